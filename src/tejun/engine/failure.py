@@ -1,0 +1,63 @@
+"""The three ways in which work ends early: it fails, is cancelled, or has to wait for a person."""
+
+from typing import Any, NamedTuple
+
+from ..language import Position
+
+
+class Failure(NamedTuple):
+    """What went wrong, as plain data with secrets masked."""
+
+    message: str
+    type: str
+    """The exception's class name; `bases` has those of its base classes."""
+    step: str = ""
+    location: str = ""
+    """`file:line:column` in the workflow; `excerpt` shows that line."""
+    excerpt: str = ""
+    traceback: str = ""
+    """The lines of the user's own code that raised, if any."""
+    bases: tuple[str, ...] = ()
+    retryable: bool = False
+    retry_after: float | None = None
+    harmless: bool = True
+    """Whether it is certain that nothing took effect."""
+    fatal: bool = False
+    """Whether it fails the run whatever `on_failure` says."""
+    causes: tuple[str, ...] = ()
+    """The paths that `resume` must forget to get past this failure. The first also identifies it."""
+
+    def __str__(self) -> str:
+        return f'step "{self.step}" failed: {self.message}' if self.step else self.message
+
+    def at(self, position: Position) -> "Failure":
+        """This failure, pointing at `position` unless it points somewhere already."""
+        return self if self.location else self._replace(location=str(position), excerpt=position.excerpt())
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Failure":
+        return cls(**fields)._replace(bases=tuple(fields["bases"]), causes=tuple(fields["causes"]))
+
+
+class Failed(Exception):
+    """Carries a failure up to the list that handles it."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+class Cancelled(BaseException):
+    """The scope around this work was cancelled."""
+
+
+class Waiting(BaseException):
+    """An approval has no answer yet. This unwinds the run, and replay brings it back."""
+
+    def __init__(self, message: str) -> None:
+        self.message = message
+
+
+def combined(failures: list[Failure]) -> Failure:
+    """One failure for a block in which several things failed: the first, with the causes of all."""
+    first = next((failure for failure in failures if failure.fatal), failures[0])
+    return first._replace(causes=tuple(cause for failure in failures for cause in failure.causes))

@@ -1,0 +1,116 @@
+"""Where in a run the interpreter is, and what expressions mean there."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ..language import Budget, Expression, ExpressionError, Workflow, evaluate, is_true, resolve, suggest
+from ..language.keys import ERROR_NAMES
+from .failure import Failed, Failure
+from .runtime import RunFacts
+from .scope import Scope, StepsView
+from .sealed import Sealed, join_sealed
+
+_HISTORY = {"pending": "has not run", "skipped": "was skipped", "cancelled": "was cancelled"}
+
+
+class Frame(NamedTuple):
+    facts: RunFacts
+    workflow: Workflow
+    inputs: dict[str, Any]
+    scope: Scope
+    visits: dict[str, int]
+    """Counted per element and per sub-workflow call, so a path does not depend on what runs beside it."""
+    name_prefix: str = ""
+    path_prefix: str = ""
+    parent: str = ""
+    status: str = "running"
+    budgets: tuple[tuple[str, Budget], ...] = ()
+    unrecovered: tuple[dict[str, Failure], ...] = ()
+    """For each list of this workflow around here, outermost first: its failures so far, by step."""
+    inherited_failures: tuple[str, ...] = ()
+    cleanup: str = ""
+    depth: int = 0
+
+    def nested(self, **fixed: Any) -> "Frame":
+        return self._replace(scope=Scope(self.scope, fixed))
+
+    def handling(self) -> tuple[str, ...]:
+        own = (failure.causes[0] for failures in self.unrecovered for failure in failures.values())
+        return (*self.inherited_failures, *own)
+
+    def value(self, parsed: Any) -> Any:
+        return resolve(parsed, self._evaluate, join_sealed)
+
+    def holds(self, condition: Expression | None) -> bool:
+        return condition is None or is_true(self._evaluate(condition))
+
+    def _lookup(self, name: str) -> Any:
+        match name:
+            case "initial_input":
+                return self.inputs
+            case "steps":
+                return StepsView(self.workflow.all_steps, self.scope)
+            case "env":
+                return self.facts.env
+            case "run":
+                facts = self.facts
+                return {
+                    "id": facts.id,
+                    "started_at": facts.started_at,
+                    "status": self.status,
+                    "url": facts.url,
+                }
+        if name in ERROR_NAMES and (error := self.scope.last_error()):
+            return getattr(error, name.removeprefix("last_error_"))
+        return self.scope.get(name)
+
+    def _evaluate(self, expression: Expression) -> Any:
+        if expression.is_secret:
+            return self._seal(expression)
+        try:
+            return evaluate(expression, self._lookup)
+        except ExpressionError as error:
+            raise Failed(self._explain(error).at(expression.at)) from None
+
+    def _seal(self, expression: Expression) -> Sealed:
+        names: dict[str, Any] = {}
+        for root, *keys in expression.reads:
+            with suppress(KeyError):
+                if root != "steps":
+                    names[root] = self._lookup(root)
+                elif keys:
+                    names.setdefault(root, {})[keys[0]] = self._lookup(root)[keys[0]]
+        return Sealed(expression.text, names)
+
+    def _explain(self, error: ExpressionError) -> Failure:
+        """For a value that is not set, say which step would have set it, and blame what kept it from doing so."""
+        steps = self.workflow.all_steps
+        match error.unset:
+            case None:
+                return Failure(str(error), "ExpressionError")
+            case ("steps", step_id, "outputs"):
+                setters = [step_id]
+            case ("env", name):
+                return Failure(f"the environment variable {name} is not set", "UnsetError")
+            case (name,) if name in ERROR_NAMES:
+                return Failure(f"{error}, as no step has failed", "UnsetError")
+            case (name,):
+                setters = [step.id for step in steps.values() if name in step.outputs.values()]
+                if not setters:
+                    known = (
+                        each for scope in self.scope.outwards() for each in (*scope.variables, *scope.fixed)
+                    )
+                    hint = f"write initial_input.{name}" if name in self.inputs else suggest(name, known)
+                    return Failure(f"{error}, and no step sets it{hint and '; '}{hint}", "UnsetError")
+            case _:
+                return Failure(str(error), "UnsetError")
+        states = {step_id: self.scope.state_of(step_id) for step_id in setters}
+        story = " and ".join(
+            f'the step "{step_id}" would have set it, but {_HISTORY.get(state.status, state.status)}'
+            if state.status not in ("succeeded", "running")
+            else f'the step "{step_id}" sets it, but not in time'
+            for step_id, state in states.items()
+        )
+        culprits = [state.failure for state in states.values() if state.failure] or [self.scope.last_error()]
+        causes = tuple(cause for failure in culprits if failure for cause in failure.causes)
+        return Failure(f"{error}; {story}", "UnsetError", causes=causes)

@@ -1,0 +1,146 @@
+"""What a run came to."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ..language import WorkflowError, jsonable
+from .failure import Failure
+
+
+class Usage(NamedTuple):
+    """What model calls spent. `cost` covers the models that have a price, and is None if none has."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+
+    def plus(self, input_tokens: int, output_tokens: int, cost: float | None, **_: Any) -> "Usage":
+        total = self.cost if cost is None else cost + (self.cost or 0)
+        return Usage(self.input_tokens + input_tokens, self.output_tokens + output_tokens, total)
+
+
+class Question(NamedTuple):
+    """An approval that waits for its answer."""
+
+    step: str
+    path: str
+    message: str
+
+
+class StepResult:
+    """One visit to a step or, for a step inside `foreach` (`repeated`), all its visits together."""
+
+    def __init__(self, id: str, path: str, started_at: float) -> None:
+        self.id = id
+        self.path = path
+        self.started_at = started_at
+        self.status = "running"
+        self.attempts = 0
+        self.seconds = 0.0
+        self.error: Failure | None = None
+        self.usage: Usage | None = None
+        self.cached = False
+        self.replayed = False
+        self.repeated = "[" in path
+        self.edges: list[tuple[str, str | None]] = []
+        """The kind and target of each edge taken out of it."""
+        self.progress: dict[str, int] | None = None
+        """For a `foreach`, or a step inside one: how many are `done` and `failed`, of what `total`."""
+
+    def __repr__(self) -> str:
+        return f"<StepResult {self.id} {self.status}>"
+
+    def to_dict(self) -> dict[str, Any]:
+        usage = {"usage": self.usage._asdict()} if self.usage else {}
+        return {
+            "id": self.id,
+            "status": self.status,
+            "attempts": self.attempts,
+            "seconds": round(self.seconds, 4),
+            **usage,
+        }
+
+    def to_record(self) -> dict[str, Any]:
+        """Everything about it as JSON values, for `from_record`."""
+        return vars(self) | {"error": self.error and self.error._asdict()}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "StepResult":
+        step = cls(record["id"], record["path"], record["started_at"])
+        vars(step).update(record)
+        step.error = record["error"] and Failure.from_dict(record["error"])
+        step.usage = record["usage"] and Usage(*record["usage"])
+        step.edges = [(kind, target) for kind, target in record["edges"]]
+        return step
+
+
+class RunResult(dict[str, Any]):
+    """A run's context (`initial_input`, the variables, and `last_error_message` after a failure) and outcome.
+
+    The values are the real ones. `to_dict()` and `repr()` mask secrets.
+    """
+
+    def __init__(
+        self,
+        run_id: str,
+        status: str,
+        *,
+        inputs: dict[str, Any],
+        variables: dict[str, Any],
+        outputs: dict[str, Any],
+        all_steps: list[StepResult],
+        error: Failure | None = None,
+        last_error_message: str | None = None,
+        waiting: tuple[Question, ...] = (),
+        usage: Usage | None = None,
+        seconds: float = 0,
+        mask: Callable[[Any], Any] = jsonable,
+    ) -> None:
+        super().__init__(initial_input=inputs, **variables)
+        if last_error_message is not None:
+            self["last_error_message"] = last_error_message
+        self.run_id = run_id
+        self.status = status
+        self.variables = variables
+        self.outputs = outputs
+        self.error = error
+        self.all_steps = all_steps
+        """`steps`, and also one entry for each step inside a `foreach`."""
+        self.steps = [step for step in all_steps if not step.repeated]
+        self.waiting = waiting
+        self.usage = usage
+        self.seconds = seconds
+        self._mask = mask
+
+    def __repr__(self) -> str:
+        return repr(self._mask(dict(self)))
+
+    def raise_for_status(self) -> "RunResult":
+        """Raise `RunError` unless the run succeeded."""
+        if self.status != "succeeded":
+            raise RunError(self)
+        return self
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `--json` prints: JSON values only, with secrets masked."""
+        summary = {
+            "run_id": self.run_id,
+            "status": self.status,
+            "outputs": {name: self._mask(value) for name, value in self.outputs.items()},
+            "variables": {name: self._mask(value) for name, value in self.variables.items()},
+            "error": self.error and {"step": self.error.step or None, "message": self.error.message},
+            "steps": [step.to_dict() for step in self.steps],
+        }
+        if self.waiting:
+            summary["waiting"] = [question._asdict() for question in self.waiting]
+        if self.usage:
+            summary["usage"] = self.usage._asdict()
+        return summary
+
+
+class RunError(WorkflowError):
+    """Raised by `raise_for_status()`; `result` is the run that did not succeed."""
+
+    def __init__(self, result: RunResult) -> None:
+        super().__init__(f"run {result.run_id}: {result.error or result.status}")
+        self.result = result

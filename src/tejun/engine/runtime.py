@@ -1,0 +1,87 @@
+"""All that the interpreter asks of the world."""
+
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from ..language import Budget, Step, Workflow
+from .events import Event
+from .failure import Failure
+
+T = TypeVar("T")
+Work = Coroutine[Any, Any, T]
+
+
+class RunFacts(NamedTuple):
+    """What expressions read under `run` and `env`: fixed when the run starts, so replay sees the same."""
+
+    id: str
+    started_at: str
+    url: str | None
+    env: Mapping[str, str]
+
+
+class Call(NamedTuple):
+    """One attempt at a task. `step` and `path` are as in `Event`; secrets in the values are still sealed."""
+
+    definition: Step
+    workflow: Workflow
+    step: str
+    path: str
+    inputs: dict[str, Any]
+    config: dict[str, Any]
+    budgets: tuple[tuple[str, Budget], ...]
+    """The budgets around it, each with the start of the paths that it covers."""
+    handling: tuple[str, ...]
+    """The failures, not recovered so far, that led here."""
+    cleanup: str
+    """Inside `finally`, the status that its workflow ended with."""
+    attempt: int = 1
+    delay: float = 0
+
+
+class Outcome(NamedTuple):
+    """How an attempt ended. A runtime that replays may skip ahead, and says so in `attempt`."""
+
+    attempt: int
+    outputs: dict[str, Any] | None = None
+    failure: Failure | None = None
+    cached: bool = False
+    replayed: tuple[float, float] | None = None
+
+
+class Expired(Exception):
+    """A bounded scope ran out of time."""
+
+
+class Runtime(Protocol):
+    """Runs one coroutine at a time, so the interpreter needs no locks.
+
+    Only `call` notices cancellation, and not when it can answer from a record. So a cancelled scope still
+    replays all that it finished.
+    """
+
+    async def call(self, call: Call) -> Outcome:
+        """Wait out the delay and the rate limit, emit `attempt_started`, and attempt it within its timeout.
+
+        Raises `Cancelled` or `Waiting`.
+        """
+
+    async def branches(self, next_branch: Callable[[], Work[bool] | None], limit: int) -> None:
+        """Run branches, `limit` at a time, until none is running and `next_branch` has no other.
+
+        A branch that returns True cancels the rest, whose `Cancelled` and `Waiting` are then dropped.
+        """
+
+    async def bound(self, seconds: float, path: str, work: Work[T]) -> T:
+        """Run `work`, cancelling it and raising `Expired` after `seconds`."""
+
+    async def shield(self, work: Work[T]) -> T:
+        """Run `work` even though the scope around it is cancelled."""
+
+    def unseal(self, value: Any) -> Any:
+        """Put the secrets into a sub-workflow's inputs. Raises `ExpressionError`."""
+
+    def now(self) -> float:
+        """Unix time, for events only."""
+
+    def emit(self, event: Event) -> None: ...

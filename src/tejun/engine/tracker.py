@@ -1,0 +1,119 @@
+"""Folds a run's events into the state of each step."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from .events import Event
+from .interpreter import Ending
+from .result import Question, RunResult, StepResult, Usage
+
+_MOST_TELLING_FIRST = ("running", "waiting", "failed", "cancelled", "succeeded", "skipped")
+
+
+class Tracker:
+    """`changed` collects the positions in `steps` that were touched, for whoever stores them to clear."""
+
+    def __init__(self, mask: Callable[[Any], Any]) -> None:
+        self.steps: list[StepResult] = []
+        self.changed: set[int] = set()
+        self.questions: dict[str, Question] = {}
+        self.usage: Usage | None = None
+        self._mask = mask
+        self._latest: dict[str, int] = {}
+        self._tallies: dict[str, Counter[str]] = {}
+        self._parked: dict[str, Event] = {}
+
+    def __call__(self, event: Event) -> None:
+        if event.kind == "step_started" and not ("[" in event.path and event.step in self._latest):
+            self._latest[event.step] = len(self.steps)
+            self.steps.append(StepResult(event.step, event.path, event.time))
+        if event.step not in self._latest:
+            return
+        self.changed.add(self._latest[event.step])
+        step = self.steps[self._latest[event.step]]
+        match event.kind:
+            case "step_started" if step.repeated:
+                self._tally(step, None, "running")
+            case "step_finished":
+                self._finish(step, event, "running")
+            case "attempt_started":
+                step.attempts += 1
+            case "attempt_finished":
+                self._count_attempt(step, event)
+            case "edge_taken" if (event.data["kind"], event.data["target"]) not in step.edges:
+                step.edges.append((event.data["kind"], event.data["target"]))
+            case "progress" if not step.repeated:
+                step.progress = dict(event.data)
+            case "usage":
+                step.usage = (step.usage or Usage()).plus(**event.data)
+                self.usage = (self.usage or Usage()).plus(**event.data)
+            case "approval_requested":
+                self.questions[event.path] = Question(event.step, event.path, event.data["message"])
+
+    def result(self, run_id: str, inputs: dict[str, Any], ending: Ending, seconds: float) -> RunResult:
+        last_error = ending.scope.error
+        return RunResult(
+            run_id,
+            ending.status,
+            inputs=inputs,
+            variables=ending.scope.variables,
+            outputs=ending.outputs,
+            all_steps=self.steps,
+            error=ending.failure and ending.failure._replace(message=self._mask(ending.failure.message)),
+            last_error_message=last_error and self._mask(last_error.message),
+            waiting=tuple(self.questions.values()) if ending.status == "waiting" else (),
+            usage=self.usage,
+            seconds=seconds,
+            mask=self._mask,
+        )
+
+    def _count_attempt(self, step: StepResult, event: Event) -> None:
+        self.questions.pop(event.path, None)
+        step.cached = event.data["cached"]
+        step.replayed = bool(event.data["replayed"])
+        if step.replayed:
+            step.attempts += event.attempt
+            started, ended = event.data["replayed"]
+            step.started_at = min(step.started_at, started)
+            step.seconds = max(step.seconds, ended - step.started_at)
+
+    def _finish(self, step: StepResult, event: Event, before: str) -> None:
+        step.error = event.failure or step.error
+        if not step.replayed:
+            step.seconds = event.time - step.started_at
+        if step.repeated:
+            self._tally(step, before, event.status)
+        else:
+            step.status = event.status
+        if event.status == "waiting":
+            self._parked[event.path] = event
+        elif self._parked or self.questions:
+            self._abandon_inside(event)
+
+    def _abandon_inside(self, block: Event) -> None:
+        """What still waits inside a finished block will never be answered."""
+        for path in [path for path in self.questions if block.path in (path, path.rpartition("[")[0])]:
+            del self.questions[path]
+        for child in [
+            each
+            for each in self._parked.values()
+            if block.path in (each.parent, each.parent.rpartition("[")[0])
+        ]:
+            del self._parked[child.path]
+            self.changed.add(self._latest[child.step])
+            cancelled = child._replace(status="cancelled", time=block.time)
+            self._finish(self.steps[self._latest[child.step]], cancelled, "waiting")
+
+    def _tally(self, step: StepResult, before: str | None, after: str) -> None:
+        tally = self._tallies.setdefault(step.id, Counter())
+        tally[after] += 1
+        if before:
+            tally[before] -= 1
+        step.status = next(status for status in _MOST_TELLING_FIRST if tally[status])
+        total = tally.total()
+        step.progress = {
+            "done": total - tally["running"] - tally["waiting"],
+            "failed": tally["failed"],
+            "total": total,
+        }

@@ -1,0 +1,59 @@
+"""From bytes to a `Workflow` whose parts know their line and column, for tools that read workflows."""
+
+from .diagnostics import Diagnostic, Position, Source, WorkflowError, display_width, in_order, suggest
+from .document import Node, decode, format_of, parse_data, parse_document, read_source
+from .evaluation import ExpressionError, evaluate, resolve
+from .expressions import Expression, Template, expressions_in, parse_text
+from .functions import FUNCTIONS
+from .inputs import accept_inputs, inputs_schema
+from .keys import Key
+from .loader import SUFFIXES, WorkflowLike, load_workflow
+from .model import Budget, Edge, Input, Schedule, Step, StepList, Webhook, Workflow
+from .reader import Reader
+from .values import TYPES, convert, describe, is_true, jsonable, to_json, to_text
+
+__all__ = [
+    "FUNCTIONS",
+    "SUFFIXES",
+    "TYPES",
+    "Budget",
+    "Diagnostic",
+    "Edge",
+    "Expression",
+    "ExpressionError",
+    "Input",
+    "Key",
+    "Node",
+    "Position",
+    "Reader",
+    "Schedule",
+    "Source",
+    "Step",
+    "StepList",
+    "Template",
+    "Webhook",
+    "Workflow",
+    "WorkflowError",
+    "WorkflowLike",
+    "accept_inputs",
+    "convert",
+    "decode",
+    "describe",
+    "display_width",
+    "evaluate",
+    "expressions_in",
+    "format_of",
+    "in_order",
+    "inputs_schema",
+    "is_true",
+    "jsonable",
+    "load_workflow",
+    "parse_data",
+    "parse_document",
+    "parse_text",
+    "read_source",
+    "resolve",
+    "suggest",
+    "to_json",
+    "to_text",
+]

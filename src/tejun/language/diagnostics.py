@@ -1,0 +1,123 @@
+"""Positions in a file, and the problems that point at them."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+
+class Source:
+    """The text of one file, under the name that messages show."""
+
+    def __init__(self, name: str, text: str = "") -> None:
+        self.name = name
+        self.text = text
+        self._lines: list[str] | None = None
+
+    @property
+    def lines(self) -> list[str]:
+        if self._lines is None:
+            self._lines = re.split("\r\n|[\r\n]", self.text)
+        return self._lines
+
+    def __repr__(self) -> str:
+        return f"Source({self.name!r})"
+
+
+class Position(NamedTuple):
+    """A place in a source, counted from 1. Line 0 stands for the file as a whole."""
+
+    source: Source
+    line: int = 0
+    column: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}:{self.column}" if self.line else self.source.name
+
+    @property
+    def text(self) -> str:
+        """The whole line that this position is on."""
+        lines = self.source.lines
+        return lines[self.line - 1] if 0 < self.line <= len(lines) else ""
+
+    def find(self, fragment: str, within: int) -> "Position":
+        """Where `fragment` is next written, up to `within` lines further down; else this position."""
+        start = max(self.column - 1, 0)
+        for number, line in enumerate(self.source.lines[self.line - 1 : self.line + within], self.line):
+            if (found := line.find(fragment, start)) >= 0:
+                return Position(self.source, number, found + 1)
+            start = 0
+        return self
+
+    def excerpt(self) -> str:
+        """The source line with the word at this position underlined, or "" without one."""
+        if not self.text.strip():
+            return ""
+        line = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", self.text)
+        before, after = line[: self.column - 1], line[self.column - 1 :]
+        before = before if len(before) <= 80 else "…" + before[-60:]
+        after = after if len(after) <= 100 else after[:80] + "…"
+        word = re.match(r"\$\{.*?\}|[\w.-]+|.?", after)
+        underline = "^" * max(display_width(word[0] if word else ""), 1)
+        gutter = " " * len(str(self.line))
+        return f"{self.line} | {before}{after}\n{gutter} | {' ' * display_width(before)}{underline}"
+
+
+class Diagnostic(NamedTuple):
+    """One problem: where it is, what is wrong, and what to do about it."""
+
+    at: Position
+    rule: str
+    message: str
+    hint: str = ""
+    severity: Literal["error", "warning"] = "error"
+
+    def __str__(self) -> str:
+        head = f"{self.at}: {self.severity}: {self.message} [{self.rule}]"
+        return "\n".join(filter(None, [head, self.at.excerpt(), self.hint and f"hint: {self.hint}"]))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "file": self.at.source.name,
+            "line": self.at.line,
+            "column": self.at.column,
+            "severity": self.severity,
+            "rule": self.rule,
+            "message": self.message,
+            "hint": self.hint or None,
+        }
+
+
+class WorkflowError(Exception):
+    """A workflow could not be loaded, started or resumed. `diagnostics` lists any located problems."""
+
+    def __init__(self, problem: str | Iterable[Diagnostic]) -> None:
+        self.diagnostics = [] if isinstance(problem, str) else in_order(problem)
+        super().__init__(problem if isinstance(problem, str) else "\n\n".join(map(str, self.diagnostics)))
+
+
+def in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Sort by position, dropping the repeats that an anchor used twice produces."""
+    unique = {(d.at.source.name, d.at.line, d.at.column, d.message): d for d in diagnostics}
+    return [unique[key] for key in sorted(unique)]
+
+
+def suggest(name: object, known: Iterable[object], plural: str = "") -> str:
+    """A hint with the known name nearest to `name`, or else (given `plural`) a list of them."""
+    from difflib import get_close_matches
+
+    names = {str(each).lower(): str(each) for each in known}
+    if close := get_close_matches(str(name).lower()[:100], names, n=1):
+        return f'did you mean "{names[close[0]]}"?'
+    if not plural or not names:
+        return ""
+    shown = list(names.values())
+    return f"the {plural} are: {', '.join(shown[:20])}{', …' if len(shown) > 20 else ''}"
+
+
+def display_width(text: str) -> int:
+    """How many terminal columns `text` takes: two for each Japanese character or emoji."""
+    if text.isascii():
+        return len(text)
+    from unicodedata import combining, east_asian_width
+
+    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)

@@ -1,0 +1,261 @@
+"""Evaluates parsed expressions by walking their trees, within a limit on work."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from .expressions import Expression, Template, path_of
+from .functions import FUNCTIONS, MAX_CHARACTERS, MAX_ELEMENTS, Unset, as_list, check_size, member
+from .values import describe, is_true, to_text
+
+MAX_ROUNDS = 1_000_000
+MAX_DIGITS = 4000
+
+Lookup = Callable[[str], Any]
+"""Gives the value of a name, or raises `KeyError`."""
+
+_OPERATORS: dict[type, tuple[str, Callable[[Any, Any], Any]]] = {
+    ast.Add: ("+", operator.add),
+    ast.Sub: ("-", operator.sub),
+    ast.Mult: ("*", operator.mul),
+    ast.Div: ("/", operator.truediv),
+    ast.FloorDiv: ("//", operator.floordiv),
+    ast.Mod: ("%", operator.mod),
+    ast.Pow: ("**", operator.pow),
+    ast.Eq: ("==", operator.eq),
+    ast.NotEq: ("!=", operator.ne),
+    ast.Lt: ("<", operator.lt),
+    ast.LtE: ("<=", operator.le),
+    ast.Gt: (">", operator.gt),
+    ast.GtE: (">=", operator.ge),
+    ast.Is: ("is", operator.is_),
+    ast.IsNot: ("is not", operator.is_not),
+    ast.In: ("in", lambda part, whole: part in whole),
+    ast.NotIn: ("not in", lambda part, whole: part not in whole),
+}
+
+
+class ExpressionError(Exception):
+    """An expression could not be evaluated. `unset` is the path it read, if the cause is a missing value."""
+
+    def __init__(self, expression: Expression, reason: str, unset: tuple[Any, ...] | None = None) -> None:
+        super().__init__(f"${{{expression.text.strip()}}}: {reason}")
+        self.expression = expression
+        self.unset = unset
+
+
+def evaluate(expression: Expression, lookup: Lookup) -> Any:
+    try:
+        return _Evaluation(lookup).value(expression.tree, {})
+    except Unset as error:
+        raise ExpressionError(expression, str(error), error.path) from None
+    except (ArithmeticError, LookupError, TypeError, ValueError, re.error, RecursionError, OSError) as error:
+        raise ExpressionError(expression, str(error)) from None
+
+
+def join_text(parts: list[Any]) -> Any:
+    return "".join(map(to_text, parts))
+
+
+def resolve(
+    value: Any, value_of: Callable[[Expression], Any], join: Callable[[list[Any]], Any] = join_text
+) -> Any:
+    """Replace the expressions in a parsed value. What they give is data, and is never looked into."""
+    if isinstance(value, Expression):
+        return value_of(value)
+    if isinstance(value, Template):
+        return join([part if isinstance(part, str) else value_of(part) for part in value.parts])
+    if type(value) is dict:
+        return {key: resolve(each, value_of, join) for key, each in value.items()}
+    if type(value) is list:
+        return [resolve(each, value_of, join) for each in value]
+    return value
+
+
+class _Evaluation:
+    def __init__(self, lookup: Lookup) -> None:
+        self._lookup = lookup
+        self._rounds = self._elements = self._characters = 0
+
+    def value(self, node: ast.expr, local: dict[str, Any]) -> Any:
+        match node:
+            case ast.Name(name):
+                try:
+                    return local[name] if name in local else self._lookup(name)
+                except KeyError:
+                    raise Unset(f'"{name}" is not set', (name,)) from None
+            case ast.Constant(constant):
+                return constant
+            case ast.Attribute(whole, key):
+                return self._part(node, whole, member, self.value(whole, local), key)
+            case ast.Subscript(whole, key):
+                return self._part(node, whole, _element, self.value(whole, local), self.value(key, local))
+            case ast.Slice(lower, upper, step):
+                return slice(*(each and self.value(each, local) for each in (lower, upper, step)))
+            case ast.Call(ast.Name("default"), [first, fallback]):
+                try:
+                    found = self.value(first, local)
+                except Unset:
+                    found = None
+                return self.value(fallback, local) if found is None else found
+            case ast.Call(ast.Name(name), arguments, keywords):
+                named = {str(each.arg): self.value(each.value, local) for each in keywords}
+                return self._call(name, self._spread(arguments, local), named)
+            case ast.Compare(first, operators, others):
+                left = self.value(first, local)
+                for op, other in zip(operators, others, strict=True):
+                    right = self.value(other, local)
+                    if not _apply(op, left, right):
+                        return False
+                    left = right
+                return True
+            case ast.BinOp(left, op, right):
+                return self._arithmetic(op, self.value(left, local), self.value(right, local))
+            case ast.BoolOp(op, operands):
+                for operand in operands:
+                    found = self.value(operand, local)
+                    if bool(found) == isinstance(op, ast.Or):
+                        break
+                return found
+            case ast.UnaryOp(op, operand):
+                found = self.value(operand, local)
+                return (
+                    not found if isinstance(op, ast.Not) else -found if isinstance(op, ast.USub) else +found
+                )
+            case ast.IfExp(test, then, otherwise):
+                return self.value(then if is_true(self.value(test, local)) else otherwise, local)
+            case ast.List(elements) | ast.Tuple(elements):
+                return self._spread(elements, local)
+            case ast.Dict(keys, values):
+                return self._map(keys, values, local)
+            case ast.ListComp(element, loops) | ast.GeneratorExp(element, loops):
+                return [self.value(element, each) for each in self._rounds_of(loops, local)]
+            case ast.DictComp(key, element, loops):
+                return {
+                    self.value(key, each): self.value(element, each) for each in self._rounds_of(loops, local)
+                }
+        raise TypeError("* can only spread a list inside a list")
+
+    def _part(
+        self, node: ast.expr, whole: ast.expr, read: Callable[[Any, Any], Any], of: Any, key: Any
+    ) -> Any:
+        try:
+            return read(of, key)
+        except Unset as error:
+            path = path_of(whole)
+            owner = ".".join(map(str, path)) if path else "the value"
+            raise Unset(f"{owner} {error}", path_of(node) or ()) from None
+
+    def _call(self, name: str, arguments: list[Any], named: dict[str, Any]) -> Any:
+        try:
+            result = FUNCTIONS[name](*arguments, **named)
+        except Unset as error:
+            raise LookupError(f"{name}(): an element {error}") from None
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name}(): {error}") from None
+        return self._counted(result)
+
+    def _arithmetic(self, op: ast.operator, left: Any, right: Any) -> Any:
+        if isinstance(op, ast.Mod) and isinstance(left, str | bytes):
+            raise TypeError("% does not format text; write the text around ${...} instead")
+        if isinstance(left, int) and isinstance(right, int):
+            if isinstance(op, ast.Pow) and abs(left) > 1:
+                check_size(left.bit_length() * right * 3 // 10, MAX_DIGITS, "digits")
+            elif isinstance(op, ast.Mult):
+                check_size((left.bit_length() + right.bit_length()) * 3 // 10, MAX_DIGITS, "digits")
+        elif isinstance(op, ast.Mult):
+            repeated, times = (right, left) if isinstance(left, int) else (left, right)
+            if isinstance(times, int) and isinstance(repeated, str | bytes | list | tuple):
+                self._count_repeats(repeated, times)
+                return repeated * times
+        result = _apply(op, left, right)
+        if isinstance(result, complex):
+            raise ValueError("the result is not a real number")
+        return self._counted(result)
+
+    def _count_repeats(self, value: Any, times: int) -> None:
+        """Repeating a list is cheap, but whoever copies or stores it pays for everything inside."""
+        self._counted(value, max(times, 1))
+        if isinstance(value, list | tuple | dict):
+            for each in value.values() if isinstance(value, dict) else value:
+                self._count_repeats(each, times)
+
+    def _counted(self, value: Any, times: int = 1) -> Any:
+        if isinstance(value, str | bytes):
+            self._characters += len(value) * times
+            check_size(self._characters, MAX_CHARACTERS, "characters")
+        elif isinstance(value, list | tuple | dict):
+            self._elements += len(value) * times
+            check_size(self._elements, MAX_ELEMENTS, "elements")
+        return value
+
+    def _spread(self, nodes: list[ast.expr], local: dict[str, Any]) -> list[Any]:
+        elements: list[Any] = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                elements += self._counted(as_list(self.value(node.value, local)))
+            else:
+                elements.append(self.value(node, local))
+        return elements
+
+    def _map(self, keys: list[ast.expr | None], values: list[ast.expr], local: dict[str, Any]) -> Any:
+        entries: dict[Any, Any] = {}
+        for key, node in zip(keys, values, strict=True):
+            value = self.value(node, local)
+            if key is not None:
+                entries[self.value(key, local)] = value
+            elif isinstance(value, Mapping):
+                entries.update(self._counted(value))
+            else:
+                raise TypeError(f"** needs a map, not {describe(value)}")
+        return entries
+
+    def _rounds_of(self, loops: list[ast.comprehension], local: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        loop, *inner = loops
+        source, local = self.value(loop.iter, local), dict(local)
+        for element in source if isinstance(source, Mapping | str) else as_list(source):
+            self._rounds += 1
+            check_size(self._rounds, MAX_ROUNDS, "rounds of `for`")
+            _bind(loop.target, element, local)
+            if all(self.value(test, local) for test in loop.ifs):
+                yield from self._rounds_of(inner, local) if inner else [local]
+
+
+def _bind(target: ast.expr, value: Any, local: dict[str, Any]) -> None:
+    if isinstance(target, ast.Name):
+        local[target.id] = value
+    elif isinstance(target, ast.Tuple | ast.List):
+        if len(parts := as_list(value)) != len(target.elts):
+            raise ValueError(f"`for` names {len(target.elts)} values, but an element has {len(parts)}")
+        for name, part in zip(target.elts, parts, strict=True):
+            _bind(name, part, local)
+
+
+def _element(whole: Any, key: Any) -> Any:
+    if isinstance(key, slice):
+        if not isinstance(whole, str | bytes | list | tuple):
+            raise TypeError(f"{describe(whole)} cannot be sliced")
+    elif (
+        isinstance(whole, Mapping)
+        or not hasattr(whole, "__getitem__")
+        or (isinstance(key, str) and isinstance(whole, str | list))
+    ):
+        return member(whole, key)
+    try:
+        return whole[key]
+    except LookupError:
+        raise Unset(f"has no element {key!r}") from None
+
+
+def _apply(op: ast.AST, left: Any, right: Any) -> Any:
+    symbol, function = _OPERATORS[type(op)]
+    try:
+        return function(left, right)
+    except TypeError:
+        mixed = isinstance(left, str) != isinstance(right, str)
+        advice = "; convert one with int(), float() or str()" if mixed and None not in (left, right) else ""
+        raise TypeError(
+            f"`{symbol}` does not work on {describe(left)} and {describe(right)}{advice}"
+        ) from None

@@ -1,0 +1,59 @@
+"""Checks the inputs given to a workflow against those it declares."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .diagnostics import Diagnostic, WorkflowError, suggest
+from .model import Input, Workflow
+from .values import convert, describe, to_json
+
+
+def accept_inputs(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The inputs converted to their types, with defaults. Raises `WorkflowError` listing all that is wrong."""
+    declared = workflow.inputs
+    if declared is None:
+        return dict(given)
+    block = workflow.node.find("inputs").key_at
+    problems = [
+        Diagnostic(
+            block, "bad-input", f'the workflow has no input "{name}"', suggest(name, declared, "inputs")
+        )
+        for name in given
+        if name not in declared
+    ]
+    accepted = {}
+    for name, spec in declared.items():
+        if given.get(name) is None and not spec.required:
+            accepted[name] = spec.default
+        elif name not in given:
+            hint = f"give it with `-i {name}=VALUE`, or declare a default"
+            problems.append(Diagnostic(spec.at, "bad-input", f'the input "{name}" is required', hint))
+        else:
+            try:
+                accepted[name] = accept_value(spec, given[name])
+            except ValueError as error:
+                problems.append(Diagnostic(spec.at, "bad-input", f'the input "{name}" {error}'))
+    if problems:
+        raise WorkflowError(problems)
+    return accepted
+
+
+def accept_value(spec: Input, value: Any) -> Any:
+    value = convert(value, spec.type) if spec.type else value
+    if spec.enum is not None and value not in spec.enum:
+        raise ValueError(f"must be one of {', '.join(map(to_json, spec.enum))}, not {describe(value)}")
+    return value
+
+
+def inputs_schema(workflow: Workflow) -> dict[str, Any]:
+    """A JSON Schema for the workflow's inputs."""
+    if workflow.inputs is None:
+        return {"type": "object", "properties": {}}
+    properties = {}
+    for name, spec in workflow.inputs.items():
+        facts = {"type": spec.type, "enum": spec.enum, "description": spec.description or None}
+        properties[name] = {
+            key: fact for key, fact in (facts | {"default": spec.default}).items() if fact is not None
+        }
+    required = [name for name, spec in workflow.inputs.items() if spec.required]
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}

@@ -1,0 +1,173 @@
+"""Every key of the language, declared once. The parser, the JSON Schema and the manual derive from these."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from .values import TYPES
+
+
+class Key(NamedTuple):
+    """One key. `type` is one of `TYPES`, or a form that the parser has a `_read_<type>` method for.
+
+    `kinds` lists the kinds of step that take it, if not all do. `keys` declares the keys of its value,
+    if that is a map.
+    """
+
+    type: str
+    doc: str
+    default: Any = None
+    required: bool = False
+    minimum: float | None = None
+    choices: tuple[str, ...] = ()
+    kinds: tuple[str, ...] = ()
+    keys: "Mapping[str, Key] | None" = None
+
+
+STEP_KINDS = ("module", "then", "steps", "parallel", "workflow")
+"""A step has exactly one of these keys, which names its kind."""
+
+ERROR_NAMES = ("last_error_message", "last_error_type", "last_error_step")
+RESERVED_NAMES = ("initial_input", "steps", "run", "env", "secrets", *ERROR_NAMES)
+RUN_FIELDS = ("id", "started_at", "status", "url")
+STEP_FIELDS = ("status", "outputs", "errors")
+RATE_UNITS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
+
+LITERAL_CODE = {
+    "shell": ("script", "env"),
+    "sql": ("query", "params"),
+    "python": ("code", "args"),
+    "javascript": ("code", "args"),
+    "template": ("template", "args"),
+}
+"""For each task, the input that is never interpolated, and the one that values reach it through."""
+
+_TASK = ("module",)
+
+RULE_KEYS = {
+    "when": Key("condition", "Take this rule only if the condition holds."),
+    "goto": Key("string", "The step to go to, or `end`.", required=True),
+}
+
+CACHE_KEYS = {"ttl_seconds": Key("number", "How long a stored result stays good.", minimum=0)}
+
+DEFAULTS_KEYS = {
+    "timeout_seconds": Key(
+        "number", "Time allowed for one attempt, element or round; null for no limit.", minimum=0.001
+    ),
+    "retries": Key("integer", "Extra attempts after a failure.", 0, minimum=0, kinds=_TASK),
+    "retry_delay_seconds": Key("number", "The wait before the first retry.", 5, minimum=0, kinds=_TASK),
+    "retry_backoff": Key("number", "Each wait is this many times the last.", 2, minimum=1, kinds=_TASK),
+    "retry_max_delay_seconds": Key("number", "The longest wait.", 300, minimum=0, kinds=_TASK),
+    "retry_on": Key("names", "Retry only these exception classes and their subclasses.", (), kinds=_TASK),
+    "rate_limit": Key("rate", "Spaces this step's attempts within a run, as in `60/minute`.", kinds=_TASK),
+    "cache": Key(
+        "cache",
+        "Reuse a success across runs while task, config and inputs are the same.",
+        kinds=_TASK,
+        keys=CACHE_KEYS,
+    ),
+    "idempotent": Key("boolean", "False if running twice does harm, as sending does.", True, kinds=_TASK),
+    "isolation": Key(
+        "string",
+        "`process` runs the task in a process of its own, which a timeout can kill.",
+        "none",
+        choices=("none", "process"),
+        kinds=_TASK,
+    ),
+}
+
+STEP_KEYS = {
+    "id": Key("id", "The step's name, unique in its file.", required=True),
+    "description": Key("string", "What the step is for.", ""),
+    "module": Key("string", "The task to call."),
+    "then": Key("steps", "Steps to run if `if` holds."),
+    "else": Key("steps", "Steps to run if `if` does not hold.", kinds=("then",)),
+    "steps": Key("steps", "Steps to run in order, as one step."),
+    "parallel": Key("branches", "Steps to run at once, each after those in its `needs`."),
+    "workflow": Key("string", "Another workflow file to run, relative to this one."),
+    "inputs": Key("values", "What the task or workflow receives.", kinds=("module", "workflow")),
+    "config": Key("values", "Settings for a task class's constructor.", kinds=_TASK),
+    "outputs": Key("variables", "For each key of the result to keep, the variable to keep it in."),
+    "if": Key("condition", "Skip the step unless this holds; with `then`, choose the list."),
+    "foreach": Key("value", "A list: run the step once for each element."),
+    "as": Key("variable", "The name of `foreach`'s current element.", "item"),
+    "while": Key("condition", "Repeat the step as long as this holds, counting rounds in `index`."),
+    "max_concurrency": Key(
+        "integer", "How many elements (default 1) or branches (default all) run at once.", minimum=1
+    ),
+    "max_item_failures": Key("allowance", "How many elements may fail, or `unlimited`.", 0),
+    "needs": Key("names", "In `parallel`: the siblings that must finish first.", ()),
+    "fail_fast": Key(
+        "boolean", "Whether one branch's failure cancels the others.", True, kinds=("parallel",)
+    ),
+    "on_success": Key("jumps", "The next step, `end`, or rules tried in order.", (), keys=RULE_KEYS),
+    "on_failure": Key("string", "The step to go to after the last attempt fails, `continue`, or `end`."),
+    "recovers": Key("boolean", "This step's success makes up for the failures that led here.", False),
+    "max_visits": Key("integer", "The most rounds, or visits in one pass of its list.", 1000, minimum=1),
+    **DEFAULTS_KEYS,
+}
+
+INPUT_KEYS = {
+    "type": Key("string", "The type that the value is converted to.", choices=TYPES),
+    "default": Key("data", "The value when none is given. Without one, the input is required."),
+    "enum": Key("array", "The values allowed."),
+    "description": Key("string", "What the input is for.", ""),
+}
+
+PRICE_KEYS = {
+    "input": Key("number", "The price of a million input tokens.", required=True, minimum=0),
+    "output": Key("number", "The price of a million output tokens.", required=True, minimum=0),
+}
+
+BUDGET_KEYS = {
+    "max_tokens": Key("integer", "No model call starts once this many tokens are spent.", minimum=0),
+    "max_cost": Key("number", "No model call starts once this much is spent.", minimum=0),
+    "prices": Key("prices", "Your prices, by model.", keys=PRICE_KEYS),
+}
+
+_TRIGGER_INPUTS = Key("values", "The run's inputs.")
+
+CRON_KEYS = {
+    "cron": Key("string", "When to start a run, as five cron fields.", required=True),
+    "timezone": Key("string", "The time zone of `cron`, as in `Asia/Tokyo`.", "UTC"),
+    "overlap": Key(
+        "string", "What to do while the last run is still going.", "skip", choices=("skip", "allow", "queue")
+    ),
+    "inputs": _TRIGGER_INPUTS,
+}
+
+BATCH_KEYS = {
+    "key": Key("value", "Events with the same key go into the same batch."),
+    "quiet_seconds": Key(
+        "number", "Start the run after this long with no new event.", required=True, minimum=0
+    ),
+}
+
+WEBHOOK_KEYS = {
+    "webhook": Key("string", "Start a run on `POST /hooks/NAME`.", required=True),
+    "verify": Key(
+        "string", "How a request proves itself.", required=True, choices=("github", "line", "token")
+    ),
+    "secret": Key("value", "The signing secret or token, as `${secrets.NAME}`.", required=True),
+    "each": Key("value", "A list in the request: treat each element as one `event`."),
+    "if": Key("condition", "Ignore the request or event unless this holds."),
+    "dedupe": Key("value", "Ignore a request or event whose value here was seen before."),
+    "batch": Key("batch", "Gather events into one run, as `events`.", keys=BATCH_KEYS),
+    "inputs": _TRIGGER_INPUTS,
+}
+
+WORKFLOW_KEYS = {
+    "$schema": Key("string", "The JSON Schema for your editor."),
+    "workflow_name": Key("string", "The name in logs and diagrams; by default, the file's."),
+    "description": Key("string", "What the workflow does.", ""),
+    "tasks": Key("names", "Python files (relative to this one) or modules that define tasks.", ()),
+    "inputs": Key("inputs", "What a run must or may be given.", keys=INPUT_KEYS),
+    "variables": Key("values", "First values of variables."),
+    "defaults": Key("defaults", "Settings for every `module` step of this file.", keys=DEFAULTS_KEYS),
+    "steps": Key("steps", "The steps, run from the top.", required=True),
+    "finally": Key("cleanup", "Steps that run after success, failure or cancellation."),
+    "outputs": Key("values", "The run's result, evaluated when it succeeds."),
+    "timeout_seconds": Key("number", "Time allowed for `steps`.", minimum=0.001),
+    "budget": Key("budget", "Limits on what model calls may spend.", keys=BUDGET_KEYS),
+    "triggers": Key("triggers", "Schedules and webhooks that start runs under `tejun serve`."),
+}

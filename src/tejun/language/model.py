@@ -1,0 +1,195 @@
+"""A loaded workflow. Nothing changes it after loading, so runs and threads share one.
+
+A field named after a key holds that key's parsed value; `keys.py` says what each means. Values that may
+hold `${...}` are plain data with `Expression` and `Template` leaves.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple
+
+from .diagnostics import Position, Source
+from .document import Node
+from .expressions import Expression
+
+
+class Jump(NamedTuple):
+    """One rule of `on_success`, as written."""
+
+    goto: str
+    when: Expression | None
+    at: Position
+
+
+class Edge(NamedTuple):
+    """A way out of a step. No target means the end of its list."""
+
+    kind: Literal["success", "failure"]
+    target: str | None
+    when: Expression | None = None
+
+
+class Cache(NamedTuple):
+    ttl_seconds: float | None = None
+
+
+class Step(NamedTuple):
+    node: Node
+    id: str
+    kind: str
+    """One of `STEP_KINDS`. `body` is the list under that key, and `otherwise` the one under `else`."""
+    description: str
+    module: str
+    workflow: str
+    """The absolute path of the sub-workflow, a key of `Workflow.files`."""
+    body: "StepList | None"
+    otherwise: "StepList | None"
+    inputs: dict[str, Any]
+    config: dict[str, Any]
+    outputs: dict[str, str]
+    condition: Expression | None
+    foreach: Any
+    item_name: str
+    repeat_while: Expression | None
+    max_concurrency: int | None
+    max_item_failures: float
+    needs: tuple[str, ...]
+    fail_fast: bool
+    on_success: tuple[Jump, ...]
+    on_failure: str | None
+    recovers: bool
+    max_visits: int
+    timeout_seconds: float | None
+    retries: int
+    retry_delay_seconds: float
+    retry_backoff: float
+    retry_max_delay_seconds: float
+    retry_on: tuple[str, ...]
+    rate_limit: float | None
+    """Seconds from one attempt to the next."""
+    cache: Cache | None
+    idempotent: bool
+    isolation: str
+    has_secrets: bool
+
+    def __repr__(self) -> str:
+        return f"<Step {self.id} at {self.at}>"
+
+    @property
+    def at(self) -> Position:
+        return self.node.at
+
+    @property
+    def lists(self) -> "list[StepList]":
+        return [each for each in (self.body, self.otherwise) if each]
+
+    def variables_set(self) -> set[str]:
+        """The variables that this step can set for the steps after it."""
+        names = set(self.outputs.values())
+        if self.foreach is None:
+            names.update(*(step.variables_set() for each in self.lists for step in each.steps.values()))
+        return names
+
+
+class StepList(NamedTuple):
+    """Steps in written order, with the edges out of each.
+
+    A step takes the first of its edges whose `when` holds, and the last has none. With no failure edge,
+    its failure fails the list. The branches of `parallel` have no edges, only `upstream`: for each
+    branch, all those it waits for, directly or not. That map and its values list needed branches first.
+    """
+
+    steps: dict[str, Step]
+    success: Mapping[str, tuple[Edge, ...]]
+    failure: Mapping[str, tuple[Edge, ...]]
+    upstream: Mapping[str, tuple[str, ...]]
+
+    def walk(self) -> Iterator[Step]:
+        """Every step, nested ones included, in written order."""
+        for step in self.steps.values():
+            yield step
+            for nested in step.lists:
+                yield from nested.walk()
+
+
+class Input(NamedTuple):
+    type: str | None
+    required: bool
+    default: Any
+    enum: list[Any] | None
+    description: str
+    at: Position
+
+
+class Budget(NamedTuple):
+    max_tokens: int | None
+    max_cost: float | None
+    prices: dict[str, dict[str, float]]
+
+
+class Schedule(NamedTuple):
+    node: Node
+    cron: str
+    timezone: str
+    overlap: str
+    inputs: dict[str, Any]
+
+
+class Batch(NamedTuple):
+    key: Any
+    quiet_seconds: float
+
+
+class Webhook(NamedTuple):
+    node: Node
+    webhook: str
+    verify: str
+    secret: Any
+    each: Any
+    condition: Expression | None
+    dedupe: Any
+    batch: Batch | None
+    inputs: dict[str, Any]
+
+
+class Workflow(NamedTuple):
+    path: str
+    """Absolute. A workflow given as a dict has a made-up name in the current directory."""
+    source: Source
+    node: Node
+    name: str
+    description: str
+    tasks: tuple[str, ...]
+    inputs: dict[str, Input] | None
+    variables: dict[str, Any]
+    steps: StepList
+    cleanup: StepList | None
+    outputs: dict[str, Any]
+    timeout_seconds: float | None
+    budget: Budget | None
+    triggers: tuple[Schedule | Webhook, ...]
+    all_steps: dict[str, Step]
+    """Every step of this file by id, nested ones and `finally` included."""
+    reads: frozenset[tuple[Any, ...]]
+    """What this file's expressions read under `env`, `secrets` and `steps`."""
+    files: "dict[str, Workflow]"
+    """This workflow and all the sub-workflows it reaches, by path."""
+
+    def __repr__(self) -> str:
+        return f"<Workflow {self.name} from {self.source.name}>"
+
+    def find_step(self, name: str) -> Step | None:
+        """The step with this id, where `parent/child` is a step of a sub-workflow."""
+        first, _, rest = name.partition("/")
+        step = self.all_steps.get(first)
+        if step and rest:
+            return self.files[step.workflow].find_step(rest) if step.workflow in self.files else None
+        return step
+
+    def reads_outputs_of(self, step_id: str) -> bool:
+        """Whether some expression of this file can read `steps.ID.outputs`."""
+        wanted = ("steps", step_id, "outputs")
+        return any(path[:3] == wanted[: len(path)] for path in self.reads)
+
+    def names_read(self, root: Literal["env", "secrets"]) -> set[str]:
+        """The environment variables or secrets that this workflow and its sub-workflows name."""
+        return {path[1] for each in self.files.values() for path in each.reads if path[0] == root}

@@ -1,0 +1,146 @@
+"""Parses one workflow file."""
+
+import os
+import re
+from typing import Any
+
+from .diagnostics import Diagnostic, Source, suggest
+from .document import Node, format_of, parse_document
+from .expressions import Expression
+from .inputs import accept_value
+from .keys import (
+    BATCH_KEYS,
+    BUDGET_KEYS,
+    CRON_KEYS,
+    DEFAULTS_KEYS,
+    INPUT_KEYS,
+    PRICE_KEYS,
+    RUN_FIELDS,
+    STEP_FIELDS,
+    WEBHOOK_KEYS,
+    WORKFLOW_KEYS,
+    Key,
+)
+from .model import Batch, Budget, Input, Schedule, StepList, Webhook, Workflow
+from .step_parser import StepParser
+from .values import convert, type_of
+
+
+def parse_workflow(
+    path: str, source: Source, files: dict[str, Workflow], problems: list[Diagnostic]
+) -> Workflow:
+    """Parse as much as can be, adding to `problems`. The result is fit to run only if there are none."""
+    root = parse_document(source, format_of(path), problems)
+    if root.value is None:
+        root.value = {}
+    return _WorkflowParser(path, problems).workflow(root, source, files)
+
+
+class _WorkflowParser(StepParser):
+    def workflow(self, root: Node, source: Source, files: dict[str, Workflow]) -> Workflow:
+        if type((defaults := root.find("defaults")).value) is dict and defaults is not root:
+            self.defaults = self.given(defaults, DEFAULTS_KEYS, "defaults")  # Steps may stand above it.
+        found = self.fields(root, WORKFLOW_KEYS, "a workflow")
+        steps: StepList = found["steps"] or StepList({}, {}, {}, {})
+        if root.find("steps").value == []:
+            self.report(root.find("steps").at, "missing-key", "a workflow needs at least one step")
+        for name in found["variables"] or ():
+            self.check_variable(name, root.find("variables", name).key_at)
+        for expression in self.expressions:
+            self._check_reads(expression)
+        lists = [steps, found["finally"]] if found["finally"] else [steps]
+        reads = (path for expression in self.expressions for path in expression.reads)
+        return Workflow(
+            path=self.path,
+            source=source,
+            node=root,
+            name=found["workflow_name"] or os.path.splitext(os.path.basename(self.path))[0],
+            description=found["description"],
+            tasks=found["tasks"],
+            inputs=found["inputs"],
+            variables=found["variables"] or {},
+            steps=steps,
+            cleanup=found["finally"],
+            outputs=found["outputs"] or {},
+            timeout_seconds=found["timeout_seconds"],
+            budget=found["budget"],
+            triggers=found["triggers"] or (),
+            all_steps={step.id: step for each in lists for step in each.walk()},
+            reads=frozenset(path for path in reads if path[0] in ("env", "secrets", "steps")),
+            files=files,
+        )
+
+    def _check_reads(self, expression: Expression) -> None:
+        for root, *keys in expression.reads:
+            if root in ("env", "secrets") and not (keys and isinstance(keys[0], str)):
+                self.report(expression.at, "expression", f"name one variable, as in {root}.NAME")
+            elif root == "secrets" and id(expression) not in self.secrets_allowed:
+                message = (
+                    "a secret can be read only in a step's `inputs` and `config`, or a trigger's `secret`"
+                )
+                self.report(expression.at, "misplaced-secret", message, "pass it to the step that needs it")
+            elif root == "run" and keys and keys[0] not in RUN_FIELDS:
+                hint = suggest(keys[0], RUN_FIELDS, "fields")
+                self.report(expression.at, "expression", f'run has no "{keys[0]}"', hint)
+            elif root == "steps" and keys and keys[0] not in self.id_places:
+                hint = suggest(keys[0], self.id_places)
+                if any(name.startswith(f"{keys[0]}-") for name in self.id_places):
+                    hint = 'an id with a hyphen is read as steps["a-b"]'
+                self.report(expression.at, "unknown-step", f'no step is named "{keys[0]}"', hint)
+            elif root == "steps" and len(keys) > 1 and keys[1] not in STEP_FIELDS:
+                hint = suggest(keys[1], STEP_FIELDS) or f"write steps.{keys[0]}.outputs.{keys[1]}"
+                self.report(expression.at, "expression", f'a step has no "{keys[1]}"', hint)
+
+    def _read_defaults(self, node: Node, key: Key) -> dict[str, Any]:
+        self.entries(node)
+        return self.defaults
+
+    def _read_inputs(self, node: Node, key: Key) -> dict[str, Input]:
+        return {name: self._input(name, child) for name, child in self.entries(node).items()}
+
+    def _input(self, name: str, node: Node) -> Input:
+        at = node.key_at
+        if type(node.value) is not dict:
+            node = Node({"type": node}, node.at)
+        found = self.fields(node, INPUT_KEYS, f'the input "{name}"')
+        kind = found["type"] or type_of(found["default"])
+        spec = Input(kind, "default" not in node.value, None, None, found["description"], at)
+        try:
+            if found["enum"] is not None:
+                choices = [self._literal(each, kind) for each in self.elements(node.find("enum"))]
+                spec = spec._replace(enum=choices)
+            if found["default"] is not None:
+                spec = spec._replace(default=accept_value(spec, self._literal(node.find("default"), kind)))
+        except ValueError as error:
+            self.report(at, "wrong-type", f'the default and choices of "{name}" {error}')
+        return spec
+
+    def _literal(self, node: Node, kind: str | None) -> Any:
+        return self.text(node) if kind == "string" else convert(node.plain(), kind) if kind else node.plain()
+
+    def _read_budget(self, node: Node, key: Key) -> Budget:
+        found = self.fields(node, BUDGET_KEYS, "budget")
+        return Budget(found["max_tokens"], found["max_cost"], found["prices"] or {})
+
+    def _read_prices(self, node: Node, key: Key) -> dict[str, dict[str, float]]:
+        return {
+            model: self.fields(child, PRICE_KEYS, "a price") for model, child in self.entries(node).items()
+        }
+
+    def _read_triggers(self, node: Node, key: Key) -> tuple[Schedule | Webhook, ...]:
+        return tuple(map(self._trigger, self.elements(node)))
+
+    def _trigger(self, node: Node) -> Schedule | Webhook:
+        if type(node.value) is dict and ("cron" in node.value or "timezone" in node.value):
+            found = self.fields(node, CRON_KEYS, "a schedule")
+            return Schedule(node, inputs=found.pop("inputs") or {}, **found)
+        found = self.fields(node, WEBHOOK_KEYS, "a webhook trigger")
+        self.allow_secrets(found["secret"])
+        if found["webhook"] is not None and not re.fullmatch(r"[\w-][\w.-]*", found["webhook"]):
+            hint = "it becomes /hooks/NAME, so use letters, digits, _ and -"
+            self.report(node.find("webhook").at, "bad-name", "this cannot be the name of a webhook", hint)
+        found["condition"] = found.pop("if")
+        return Webhook(node, inputs=found.pop("inputs") or {}, **found)
+
+    def _read_batch(self, node: Node, key: Key) -> Batch:
+        return Batch(**self.fields(node, BATCH_KEYS, "batch"))

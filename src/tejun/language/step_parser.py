@@ -1,0 +1,214 @@
+"""Parses steps and lists of steps."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from .diagnostics import Diagnostic, Position, suggest
+from .document import Node
+from .edges import link_branches, link_sequence
+from .expressions import LITERALS, OPERATOR_WORDS, Expression, Template, expressions_in
+from .keys import CACHE_KEYS, LITERAL_CODE, RATE_UNITS, RESERVED_NAMES, RULE_KEYS, STEP_KEYS, STEP_KINDS, Key
+from .model import Cache, Jump, Step, StepList
+from .reader import Reader
+from .values import convert, describe
+
+_FIELD_NAMES = {"else": "otherwise", "if": "condition", "as": "item_name", "while": "repeat_while"}
+_FIELD_NAMES |= dict.fromkeys(["then", "steps", "parallel"], "body")
+_BLANK_STEP = {_FIELD_NAMES.get(name, name): key.default for name, key in STEP_KEYS.items()}
+_OTHER_ENGINES = {
+    "name": "id",
+    "task": "module",
+    "uses": "module",
+    "type": "module",
+    "with": "inputs",
+    "args": "inputs",
+    "when": "if",
+    "condition": "if",
+    "loop": "foreach",
+    "next": "on_success",
+    "depends_on": "needs",
+    "on_error": "on_failure",
+    "timeout": "timeout_seconds",
+}
+
+
+class StepParser(Reader):
+    def __init__(self, path: str, problems: list[Diagnostic]) -> None:
+        super().__init__(problems)
+        self.path = path
+        self.defaults: dict[str, Any] = {}
+        self.id_places: dict[str, Position] = {}
+        self.secrets_allowed: set[int] = set()
+
+    def hint(self, name: object, keys: Mapping[str, Key]) -> str:
+        if keys is not STEP_KEYS:
+            return super().hint(name, keys)
+        return suggest(_OTHER_ENGINES.get(str(name), name), keys) or "a task's own settings go under `inputs`"
+
+    def allow_secrets(self, value: Any) -> bool:
+        """Let the expressions in `value` read secrets, and tell whether any does."""
+        found = {id(each) for each in expressions_in(value) if each.is_secret}
+        self.secrets_allowed |= found
+        return bool(found)
+
+    def check_variable(self, name: str, at: Position) -> str:
+        if name in RESERVED_NAMES or name in LITERALS or name in OPERATOR_WORDS:
+            self.report(
+                at, "bad-name", f'"{name}" is reserved, and cannot be a variable', "choose another name"
+            )
+        elif not re.fullmatch(r"[^\W\d]\w*", name):
+            plain = re.sub(r"\W+", "_", name).strip("_")
+            hint = f"use letters, digits and _, starting with a letter{f', as in {plain}' if plain else ''}"
+            self.report(at, "bad-name", f'"{name}" cannot be the name of a variable', hint)
+        return name
+
+    def _read_steps(self, node: Node, key: Key) -> StepList:
+        return link_sequence(self._steps_in(node), self.problems)
+
+    def _read_cleanup(self, node: Node, key: Key) -> StepList:
+        return link_sequence(self._steps_in(node), self.problems, keep_going=True)
+
+    def _read_branches(self, node: Node, key: Key) -> StepList:
+        return link_branches(self._steps_in(node), self.problems)
+
+    def _steps_in(self, node: Node) -> dict[str, Step]:
+        return {step.id: step for step in map(self._step, self.elements(node)) if step}
+
+    def _step(self, node: Node) -> Step | None:
+        if type(node.value) is not dict:
+            hint = "a step looks like `- id: greet`, with `module: log` below it"
+            self.report(
+                node.at, "wrong-type", f"a step must be a map of keys, not {describe(node.value)}", hint
+            )
+            return None
+        self._keep_code_literal(node)
+        given = self.given(node, STEP_KEYS, "a step")
+        if "id" not in node.value:
+            hint = "add `id:`; if these keys belong to the step above, remove the stray `-` before them"
+            self.report(node.at, "missing-key", 'this step has no "id"', hint)
+        if "id" not in given:
+            return None
+        kind = self._kind(node, given["id"])
+        self._check_combinations(node, kind, given)
+        fields = _BLANK_STEP | self.defaults if kind == "module" else dict(_BLANK_STEP)
+        fields.update((_FIELD_NAMES.get(name, name), value) for name, value in given.items())
+        inputs, config = fields["inputs"] or {}, fields["config"] or {}
+        if fields["module"] == "set" and fields["outputs"] is None:
+            places = {name: node.find("inputs", name).key_at for name in inputs}
+            fields["outputs"] = {name: self.check_variable(name, at) for name, at in places.items()}
+        if fields["workflow"]:
+            fields["workflow"] = os.path.normpath(
+                os.path.join(os.path.dirname(self.path), fields["workflow"])
+            )
+        if config:
+            self._check_config(node.find("config"))
+        fields.update(
+            node=node,
+            kind=kind,
+            module=fields["module"] or "",
+            workflow=fields["workflow"] or "",
+            inputs=inputs,
+            config=config,
+            outputs=fields["outputs"] or {},
+            cache=fields["cache"] if fields["idempotent"] or "cache" in given else None,
+            has_secrets=self.allow_secrets([inputs, config]),
+        )
+        return Step(**fields)
+
+    def _keep_code_literal(self, node: Node) -> None:
+        module = node.find("module").value
+        if type(module) is str and module in LITERAL_CODE:
+            code = node.find("inputs", LITERAL_CODE[module][0])
+            if type(code.value) is str:
+                self.literal.add(code)
+
+    def _kind(self, node: Node, step_id: str) -> str:
+        kinds = [kind for kind in STEP_KINDS if kind in node.value and node.value[kind].value is not None]
+        if not kinds:
+            hint = "give it one of: " + ", ".join(STEP_KINDS)
+            self.report(node.at, "missing-key", f'the step "{step_id}" does nothing', hint)
+        elif len(kinds) > 1:
+            message = f'a step cannot have both "{kinds[0]}" and "{kinds[1]}"'
+            self.report(node.find(kinds[1]).key_at, "misplaced-key", message, "make two steps of it")
+        return kinds[0] if kinds else ""
+
+    def _check_combinations(self, node: Node, kind: str, given: dict[str, Any]) -> None:
+        written = node.value
+        for name in given:
+            if kind and (kinds := STEP_KEYS[name].kinds) and kind not in kinds:
+                message = f'"{name}" goes with "{kinds[0]}", and this is a "{kind}" step'
+                self.report(written[name].key_at, "misplaced-key", message)
+        partners = {"then": "if", "as": "foreach", "max_item_failures": "foreach"}
+        if kind != "parallel":
+            partners["max_concurrency"] = "foreach"
+        for name, partner in partners.items():
+            if name in written and partner not in written:
+                self.report(written[name].key_at, "missing-key", f'"{name}" needs "{partner}" beside it')
+        if "foreach" in given:
+            self._check_foreach(node, given["foreach"])
+
+    def _check_foreach(self, node: Node, elements: Any) -> None:
+        if not isinstance(elements, list | Expression):
+            found = "text around an expression" if isinstance(elements, Template) else describe(elements)
+            hint = f"write ${{{elements}}}" if isinstance(elements, str) else ""
+            self.report(node.find("foreach").at, "wrong-type", f'"foreach" must be a list, not {found}', hint)
+        if "while" in node.value:
+            message = 'a step cannot have both "foreach" and "while"'
+            self.report(node.find("while").key_at, "misplaced-key", message, "nest one in a `steps` group")
+
+    def _check_config(self, node: Node) -> None:
+        """Task classes test their config for truth, where the text "no" would quietly count as true."""
+        if type(node.value) in (dict, list):
+            for child in node.value.values() if type(node.value) is dict else node.value:
+                self._check_config(child)
+        elif node.raw and node.raw.lower() in ("yes", "no", "on", "off"):
+            boolean = str(convert(node.raw, "boolean")).lower()
+            hint = f'write {boolean} for the boolean, or "{node.raw}" for the text'
+            self.report(node.at, "ambiguous-boolean", f"`{node.raw}` could be a boolean or text", hint)
+
+    def _read_id(self, node: Node, key: Key) -> str:
+        name = self.text(node)
+        if name in ("end", "continue") or not re.fullmatch(r"[^/\[\]@\x00-\x1f]+", name):
+            hint = "an id is not `end` or `continue`, and has none of / [ ] @"
+            self.report(node.at, "bad-name", f'"{name}" cannot be the id of a step', hint)
+        if name in self.id_places:
+            message = f'the id "{name}" is already used on line {self.id_places[name].line}'
+            self.report(node.at, "duplicate-id", message, "ids are unique in a file, nested steps included")
+        self.id_places.setdefault(name, node.at)
+        return name
+
+    def _read_variable(self, node: Node, key: Key) -> str:
+        return self.check_variable(self.text(node), node.at)
+
+    def _read_variables(self, node: Node, key: Key) -> dict[str, str]:
+        return {name: self._read_variable(child, key) for name, child in self.entries(node).items()}
+
+    def _read_jumps(self, node: Node, key: Key) -> tuple[Jump, ...]:
+        if type(node.value) is not list:
+            return (Jump(self.text(node), None, node.at),)
+        jumps: list[Jump] = []
+        for position, child in enumerate(node.value):
+            rule = self.fields(child, RULE_KEYS, "a rule of on_success")
+            if rule["goto"] and "when" not in child.value and position + 1 < len(node.value):
+                self.report(child.at, "missing-key", 'only the last rule can do without "when"')
+            if rule["goto"]:
+                jumps.append(Jump(rule["goto"], rule["when"], child.find("goto").at))
+        return tuple(jumps)
+
+    def _read_allowance(self, node: Node, key: Key) -> float:
+        if str(node.value).lower() == "unlimited":
+            return float("inf")
+        return int(self.read(node, key._replace(type="integer", minimum=0)))
+
+    def _read_rate(self, node: Node, key: Key) -> float:
+        found = re.fullmatch(rf"(\d+(?:\.\d+)?) */ *({'|'.join(RATE_UNITS)})s?", self.text(node).lower())
+        if not found or not float(found[1]):
+            raise ValueError(f"must look like 60/minute, with one of: {', '.join(RATE_UNITS)}")
+        return RATE_UNITS[found[2]] / float(found[1])
+
+    def _read_cache(self, node: Node, key: Key) -> Cache | None:
+        if type(node.value) is dict:
+            return Cache(**self.fields(node, CACHE_KEYS, "cache"))
+        return Cache() if convert(node.plain(), "boolean") else None

@@ -1,0 +1,152 @@
+"""How values turn into text, truth and declared types."""
+
+import datetime
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from .diagnostics import WorkflowError
+from .document import parse_data
+
+TYPES = ("string", "integer", "number", "boolean", "array", "object")
+
+_NOUNS = {
+    "string": "text",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "array": "a list",
+    "object": "a map",
+}
+_FALSE_WORDS = ("false", "no", "off", "0")
+_TRUE_WORDS = ("true", "yes", "on", "1")
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """JSON for any value: dates as ISO 8601, bytes as base64, and what JSON lacks as its text."""
+    try:
+        return json.dumps(value, ensure_ascii=False, indent=indent, default=jsonable, allow_nan=False)
+    except (TypeError, ValueError):  # A key that is not text, NaN, or a cycle.
+        return json.dumps(jsonable(value), ensure_ascii=False, indent=indent)
+
+
+def jsonable(value: Any, _inside: tuple[int, ...] = ()) -> Any:
+    """The same value, made only of what JSON has."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return value if value - value == 0 else None
+    if id(value) in _inside:
+        return "<cycle>"
+    _inside = (*_inside, id(value))
+    if isinstance(value, Mapping):
+        return {to_text(key): jsonable(each, _inside) for key, each in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [jsonable(each, _inside) for each in value]
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, bytes | bytearray):
+        from base64 import b64encode
+
+        return b64encode(value).decode()
+    fields = fields_of(value)
+    return str(value) if fields is None else jsonable(fields, _inside)
+
+
+def fields_of(value: Any) -> dict[str, Any] | None:
+    """The fields of a dataclass or Pydantic model as a map; None for anything else."""
+    if hasattr(type(value), "model_dump"):
+        return dict(value.model_dump())
+    if hasattr(type(value), "__dataclass_fields__"):
+        from dataclasses import fields
+
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return None
+
+
+def to_text(value: Any) -> str:
+    """A value as it appears inside text: text as it is, null as nothing, the rest as JSON."""
+    if not isinstance(value, dict | list):
+        value = jsonable(value)
+    if isinstance(value, str):
+        return value
+    return "" if value is None else to_json(value)
+
+
+def is_true(value: Any) -> bool:
+    """Truth in a condition, where texts such as "no" and "off" are false."""
+    if isinstance(value, str):
+        return value.strip().lower() not in (*_FALSE_WORDS, "")
+    return bool(value)
+
+
+def type_of(value: Any) -> str | None:
+    """The name in `TYPES` of a value's type, if it has one."""
+    kinds = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+    return next((name for kind, name in kinds.items() if isinstance(value, kind)), None)
+
+
+def describe(value: Any) -> str:
+    """A value in a few words. Long text is left out, not cut: half a secret would escape masking."""
+    if isinstance(value, str):
+        return f"the text {to_json(value)}" if len(value) <= 80 else f"a text of {len(value):,} characters"
+    if value is None or isinstance(value, int | float):
+        return to_json(value)
+    return _NOUNS.get(type_of(value) or "", f"a value of type {type(value).__name__}")
+
+
+def convert(value: Any, wanted: str) -> Any:
+    """Give `value` one of the `TYPES`, or raise `ValueError` with the end of a sentence saying why not."""
+    try:
+        converted = _CONVERTERS[wanted](value)
+    except (ValueError, OverflowError, WorkflowError):
+        converted = None
+    if converted is None:
+        raise ValueError(f"must be {_NOUNS[wanted]}, not {describe(value)}")
+    return converted
+
+
+def _string(value: Any) -> str | None:
+    unfit = value is None or isinstance(value, dict | list | tuple | set | bytes)
+    return None if unfit else to_text(value)
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, str):
+        value = int(value) if re.fullmatch(r"\s*[-+]?\d+\s*", value) else float(value)
+    if isinstance(value, bool) or not hasattr(value, "__float__"):
+        return None
+    return value if value - value == 0 else None
+
+
+def _integer(value: Any) -> int | None:
+    number = _number(value)
+    return int(number) if number is not None and number == int(number) else None
+
+
+def _boolean(value: Any) -> bool | None:
+    word = str(value).strip().lower() if isinstance(value, str | int) else None
+    return word in _TRUE_WORDS if word in _TRUE_WORDS + _FALSE_WORDS else None
+
+
+def _array(value: Any) -> list[Any] | None:
+    value = parse_data(value, "json") if isinstance(value, str) else value
+    return value if isinstance(value, list) else list(value) if isinstance(value, tuple) else None
+
+
+def _object(value: Any) -> dict[Any, Any] | None:
+    value = parse_data(value, "json") if isinstance(value, str) else value
+    return value if isinstance(value, dict) else dict(value) if isinstance(value, Mapping) else None
+
+
+_CONVERTERS = dict(zip(TYPES, (_string, _integer, _number, _boolean, _array, _object), strict=True))
+
+
+def copy_containers(value: Any) -> Any:
+    """Copy lists and maps all the way down; every other object is shared."""
+    if type(value) is dict:
+        return {key: copy_containers(each) for key, each in value.items()}
+    if type(value) is list:
+        return [copy_containers(each) for each in value]
+    return value

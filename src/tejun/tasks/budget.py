@@ -1,0 +1,52 @@
+"""Keeps model calls within a workflow's `budget`."""
+
+import threading
+from typing import NamedTuple
+
+from ..language import Budget
+from .errors import PermanentError
+
+
+class BudgetExceeded(PermanentError):
+    """The budget is spent, or cannot be kept because a model has no price."""
+
+
+class Ledger:
+    """Tokens and cost so far: for the whole run under "", and for each sub-workflow under its path."""
+
+    def __init__(self, spent: dict[str, tuple[int, float]] | None = None) -> None:
+        self.spent = spent or {}
+        self._lock = threading.Lock()
+
+    def add(self, path: str, tokens: int, cost: float | None) -> None:
+        with self._lock:
+            for prefix in ["", *(path[: n + 1] for n, character in enumerate(path) if character == "/")]:
+                before = self.spent.get(prefix, (0, 0.0))
+                self.spent[prefix] = before[0] + tokens, before[1] + (cost or 0)
+
+
+class Allowance(NamedTuple):
+    """The budgets around one attempt, outermost first, each with the prefix it is kept under in the ledger."""
+
+    ledger: Ledger
+    budgets: tuple[tuple[str, Budget], ...] = ()
+
+    def check(self, model: str) -> None:
+        for prefix, budget in self.budgets:
+            tokens, cost = self.ledger.spent.get(prefix, (0, 0.0))
+            if budget.max_tokens is not None and tokens >= budget.max_tokens:
+                raise BudgetExceeded(
+                    f"the budget is spent: {tokens:,} tokens of max_tokens {budget.max_tokens:,}"
+                )
+            if budget.max_cost is not None and self.cost(model, 0, 0) is None:
+                raise BudgetExceeded(
+                    f'the budget has max_cost but no price for "{model}"; add it to budget.prices'
+                )
+            if budget.max_cost is not None and cost >= budget.max_cost:
+                raise BudgetExceeded(f"the budget is spent: {cost:.4g} of max_cost {budget.max_cost:g}")
+
+    def cost(self, model: str, input_tokens: int, output_tokens: int) -> float | None:
+        for _, budget in reversed(self.budgets):
+            if price := budget.prices.get(model) or budget.prices.get(model.partition("/")[2]):
+                return (input_tokens * price["input"] + output_tokens * price["output"]) / 1_000_000
+        return None

@@ -1,0 +1,96 @@
+"""The tasks that one workflow can see."""
+
+import os
+from collections.abc import Iterable
+
+from ..language import Diagnostic, Position, Source, Step, Workflow, suggest
+from .definition import Task
+from .registry import ServiceRegistry, Target, service_registry
+from .sources import import_tasks, is_file
+from .tracebacks import user_traceback
+
+
+class Catalog:
+    """Looks a name up in the `tasks:` of the step's own file, then in those of the other files of the run
+    and in `tasks` (relative to `directory`), then in the registry.
+
+    Making one imports those files. Any that fails to import is listed in `problems`.
+    """
+
+    def __init__(
+        self,
+        workflow: Workflow | None = None,
+        registry: ServiceRegistry | None = None,
+        tasks: Iterable[str] = (),
+        directory: str = ".",
+    ) -> None:
+        self.problems: list[Diagnostic] = []
+        self._registries = [registry or service_registry]
+        self._tasks: dict[tuple[str, str], Task | None] = {}
+        self._own: dict[str, dict[str, Target]] = {}
+        self._shared: dict[str, Target] = {}
+        for source in tasks:
+            self._shared |= self._import(source, os.path.abspath(directory), Position(Source(source)))
+        for file in workflow.files.values() if workflow else ():
+            own = self._own[file.path] = {}
+            for source in file.tasks:
+                own |= self._import(
+                    source, os.path.dirname(file.path), file.node.find("tasks").at.find(source, 50)
+                )
+            self._shared = own | self._shared
+
+    def names(self) -> list[str]:
+        return list(
+            dict.fromkeys(
+                [*self._shared, *(name for each in self._registries for name in each.list_modules())]
+            )
+        )
+
+    def find(self, name: str, workflow: Workflow | None = None) -> Task | None:
+        key = name, workflow.path if workflow else ""
+        if key not in self._tasks:
+            found = (registry.find_module(name) for registry in self._registries)
+            target = (
+                self._own.get(key[1], {}).get(name)
+                or self._shared.get(name)
+                or next(filter(None, found), None)
+            )
+            self._tasks[key] = target and Task(name, target)
+        return self._tasks[key]
+
+    def missing(self, workflow: Workflow) -> list[Diagnostic]:
+        """The files that failed to import or, if all is well there, the steps whose task nothing provides."""
+        steps = (
+            (file, step)
+            for file in workflow.files.values()
+            for step in file.all_steps.values()
+            if step.module
+        )
+        return self.problems or [problem for file, step in steps if (problem := self._check(step, file))]
+
+    def _check(self, step: Step, workflow: Workflow) -> Diagnostic | None:
+        at = step.node.find("module").at
+        try:
+            if self.find(step.module, workflow):
+                return None
+        except Exception as error:
+            return _import_problem(step.module, error, at)
+        hint = (
+            suggest(step.module, self.names())
+            or "name the file that defines it under `tasks:`, or with --tasks"
+        )
+        return Diagnostic(at, "unknown-task", f'no task is named "{step.module}"', hint)
+
+    def _import(self, source: str, directory: str, at: Position) -> dict[str, Target]:
+        if not is_file(source) and service_registry not in self._registries:
+            self._registries.append(service_registry)  # The host may have imported the module before us.
+        try:
+            return import_tasks(source, directory)
+        except (Exception, SystemExit) as error:
+            self.problems.append(_import_problem(source, error, at))
+            return {}
+
+
+def _import_problem(source: str, error: BaseException, at: Position) -> Diagnostic:
+    message = f"{source} failed to import: {type(error).__name__}: {error}"
+    return Diagnostic(at, "task-import", message, user_traceback(error))

@@ -1,0 +1,144 @@
+"""What a task knows about the attempt it is in."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from ..language import to_text
+from .budget import Allowance, Ledger
+from .errors import PermanentError, TaskCancelled
+from .secrets import Secrets
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+Report = Callable[[Literal["log", "usage"], dict[str, Any]], None]
+
+
+class Tool(NamedTuple):
+    """A task or workflow that a task may call. `schema` is the JSON Schema of its inputs."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+    call: Callable[[dict[str, Any]], dict[str, Any]]
+
+
+class Surroundings(NamedTuple):
+    """What the runtime lends to a `Context`."""
+
+    path: str
+    directory: str
+    workflow_directory: str
+    secrets: Secrets
+    allowance: Allowance
+    report: Report
+    find_tool: "Callable[[str, Context], Tool] | None" = None
+
+
+class Context:
+    """Given to a task that has a parameter named `ctx`. A bare `Context()` serves to unit-test a task."""
+
+    def __init__(
+        self, run_id: str = "", step_id: str = "", attempt: int = 1, surroundings: Surroundings | None = None
+    ) -> None:
+        self.run_id = run_id
+        self.step_id = step_id
+        self.attempt = attempt
+        self.surroundings = surroundings or Surroundings(
+            step_id, ".", ".", Secrets(), Allowance(Ledger()), lambda kind, data: None
+        )
+        self._cancelled = False
+        self._callbacks: dict[object, Callable[[], object]] = {}
+
+    @property
+    def idempotency_key(self) -> str:
+        """A UUID for this visit or element, the same across its retries and resumes."""
+        from uuid import NAMESPACE_URL, uuid5
+
+        return str(uuid5(NAMESPACE_URL, f"tejun:{self.run_id}/{self.surroundings.path}"))
+
+    @property
+    def directory(self) -> "Path":
+        """Where the run started, on resume too. Resolve data paths against it."""
+        from pathlib import Path
+
+        return Path(self.surroundings.directory).absolute()
+
+    @property
+    def workflow_directory(self) -> "Path":
+        """The folder of the workflow file that this step is in."""
+        from pathlib import Path
+
+        return Path(self.surroundings.workflow_directory).absolute()
+
+    @property
+    def cancelled(self) -> bool:
+        """True once the attempt has timed out or the run is cancelled. Long work should check it and stop."""
+        return self._cancelled
+
+    def on_cancel(self, callback: Callable[[], object]) -> Callable[[], None]:
+        """Have `callback` called, from any thread, on cancellation. Returns a function that undoes this."""
+        key = object()
+        self._callbacks[key] = callback
+        if self._cancelled:
+            self.cancel()
+
+        def remove() -> None:
+            self._callbacks.pop(key, None)
+
+        return remove
+
+    def cancel(self) -> bool:
+        """Cancel the attempt and run its callbacks, as the runtime does. Tells whether there were any."""
+        self._cancelled = True
+        keys = list(self._callbacks)
+        for key in reversed(keys):
+            if callback := self._callbacks.pop(key, None):
+                with suppress(
+                    Exception
+                ):  # One broken callback must not keep the others from stopping things.
+                    callback()
+        return bool(keys)
+
+    def sleep(self, seconds: float) -> None:
+        """Wait, but stop the task at once if it is cancelled meanwhile."""
+        woken = threading.Event()
+        remove = self.on_cancel(woken.set)
+        try:
+            if woken.wait(min(seconds, threading.TIMEOUT_MAX)):
+                raise TaskCancelled
+        finally:
+            remove()
+
+    def log(self, message: object) -> None:
+        """Add a line to the step's log, with secrets masked."""
+        self.surroundings.report("log", {"message": self.surroundings.secrets.mask_text(to_text(message))})
+
+    def secret(self, name: str) -> str | None:
+        """What `${secrets.NAME}` gives, or None. From now on the value is masked."""
+        return self.surroundings.secrets.get(name)
+
+    def hide(self, text: str) -> None:
+        """Mask this text from now on. A result that contains it is not stored."""
+        self.surroundings.secrets.hide(text)
+
+    def check_budget(self, model: str) -> None:
+        """Call before each model call: raises `BudgetExceeded` if it must not start."""
+        self.surroundings.allowance.check(model)
+
+    def record_usage(self, model: str, input_tokens: int, output_tokens: int) -> float | None:
+        """Call after each model call, good answer or not. Returns its cost, if the model has a price."""
+        allowance = self.surroundings.allowance
+        cost = allowance.cost(model, input_tokens, output_tokens)
+        allowance.ledger.add(self.surroundings.path, input_tokens + output_tokens, cost)
+        usage = {"model": model, "input_tokens": input_tokens, "output_tokens": output_tokens, "cost": cost}
+        self.surroundings.report("usage", usage)
+        return cost
+
+    def tool(self, name: str) -> Tool:
+        """A task, or a workflow file relative to this one, to call as a part of this attempt."""
+        if self.surroundings.find_tool is None:
+            raise PermanentError(f'the tool "{name}" cannot be called here; remove `isolation: process`')
+        return self.surroundings.find_tool(name, self)

@@ -1,0 +1,232 @@
+"""A task: a function or class, with what it declares about its inputs and outputs."""
+
+import inspect
+import sys
+import typing
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ..language import suggest
+from ..language.values import fields_of
+from .annotations import coerce, is_model, schema_of
+from .context import Context
+from .errors import InputError, OutputError
+
+
+class Field(NamedTuple):
+    """One declared input or output. For a task class, `annotation` is the text from `get_module_info()`."""
+
+    annotation: Any = Any
+    required: bool = False
+    default: Any = None
+    description: str = ""
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return schema_of(self.annotation)
+
+
+class Task:
+    def __init__(self, name: str, target: Callable[..., Any]) -> None:
+        self.name = name
+        self.target = target
+        self.is_class = isinstance(target, type)
+        self.function: Callable[..., Any] = getattr(target, "execute", target) if self.is_class else target
+        self.is_async = inspect.iscoroutinefunction(self.function)
+
+    def __repr__(self) -> str:
+        return f"<Task {self.name}>"
+
+    @property
+    def description(self) -> str:
+        return str(self._module_info.get("description") or inspect.cleandoc(self.target.__doc__ or ""))
+
+    @cached_property
+    def inputs(self) -> dict[str, Field]:
+        if self.input_model:
+            return _model_fields(self.input_model)
+        if self.is_class:
+            return _described_fields(self._module_info.get("inputs")) or {}
+        return {
+            name: Field(self._hints.get(name, Any), each.default is each.empty, _default(each))
+            for name, each in self._parameters.items()
+            if name != self._context_name and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+        }
+
+    @cached_property
+    def takes_any_input(self) -> bool:
+        """Whether a call succeeds with inputs that `inputs` does not list."""
+        if self.input_model:
+            return bool(self.input_model.model_config.get("extra") != "forbid")
+        return self.is_class or any(each.kind is each.VAR_KEYWORD for each in self._parameters.values())
+
+    @cached_property
+    def outputs(self) -> dict[str, Field] | None:
+        """None if the task does not say."""
+        returned = self.output_model or self._hints.get("return")
+        if is_model(returned):
+            return _model_fields(returned)
+        if typing.is_typeddict(returned) or hasattr(returned, "__dataclass_fields__"):
+            return {name: Field(annotation) for name, annotation in _hints_of(returned).items()}
+        if returned in (str, int, float, bool, list) or typing.get_origin(returned) is list:
+            return {"result": Field(returned)}
+        return {} if returned is type(None) else _described_fields(self._module_info.get("outputs"))
+
+    @cached_property
+    def input_model(self) -> Any:
+        """The Pydantic model that all the inputs together must fit, if there is one."""
+        if self.is_class:
+            return getattr(self.target, "input_model", None)
+        hints = [self._hints.get(name) for name in self._parameters if name != self._context_name]
+        return hints[0] if len(hints) == 1 and is_model(hints[0]) else None
+
+    @cached_property
+    def output_model(self) -> Any:
+        model = getattr(self.target, "output_model", None) or self._hints.get("return")
+        return model if is_model(model) else None
+
+    def inputs_schema(self) -> dict[str, Any]:
+        """A JSON Schema for the inputs."""
+        if self.input_model:
+            return dict(self.input_model.model_json_schema())
+        properties = {
+            name: field.schema | ({"description": field.description} if field.description else {})
+            for name, field in self.inputs.items()
+        }
+        required = [name for name, field in self.inputs.items() if field.required]
+        return {
+            "type": "object",
+            "properties": properties,
+            "required": required,
+            "additionalProperties": self.takes_any_input,
+        }
+
+    def call(self, inputs: dict[str, Any], config: dict[str, Any], ctx: Context) -> Any:
+        """Call the task. Pass what it returns, awaited if need be, to `outputs_of`."""
+        context = {self._context_name: ctx} if self._context_name else {}
+        if self.is_class:
+            if self.input_model:
+                inputs = dict(_validated(self.input_model, inputs, InputError))
+            instance = self.target(config) if self._constructor_takes_config else self.target()
+            return instance.execute(inputs, **context)
+        if config:
+            raise InputError(
+                f"{self.name} is a function, and takes no `config`; move those values to `inputs`"
+            )
+        return self.target(**self._arguments(inputs), **context)
+
+    def outputs_of(self, returned: Any) -> dict[str, Any]:
+        if self.output_model:
+            returned = _validated(self.output_model, returned, OutputError)
+        if isinstance(returned, Mapping):
+            return dict(returned)
+        if returned is None:
+            return {}
+        fields = fields_of(returned)
+        return {"result": returned} if fields is None else fields
+
+    def _arguments(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        if self.input_model:
+            name = next(name for name in self._parameters if name != self._context_name)
+            whole = inputs[name] if list(inputs) == [name] and name not in self.inputs else inputs
+            return {name: _validated(self.input_model, whole, InputError)}
+        arguments = {}
+        for name, value in inputs.items():
+            if field := self.inputs.get(name):
+                if value is not None or field.required or field.default is not None:
+                    value = _coerced(name, value, field.annotation)
+            elif not self.takes_any_input:
+                hint = suggest(name, self.inputs, "inputs") or "it takes none"
+                raise InputError(f'{self.name} has no input "{name}"; {hint}', name)
+            arguments[name] = value
+        for name, field in self.inputs.items():
+            if field.required and name not in inputs:
+                raise InputError(f'{self.name} needs the input "{name}"')
+        return arguments
+
+    @cached_property
+    def _parameters(self) -> Mapping[str, inspect.Parameter]:
+        return inspect.signature(self.function).parameters
+
+    @cached_property
+    def _constructor_takes_config(self) -> bool:
+        return bool(inspect.signature(self.target).parameters)
+
+    @cached_property
+    def _hints(self) -> dict[str, Any]:
+        return _hints_of(self.function)
+
+    @cached_property
+    def _context_name(self) -> str | None:
+        return next(
+            (name for name in self._parameters if name == "ctx" or self._hints.get(name) is Context), None
+        )
+
+    @cached_property
+    def _module_info(self) -> Mapping[str, Any]:
+        try:
+            return dict(self.target.get_module_info())  # type: ignore[attr-defined]
+        except (AttributeError, TypeError):  # None, or one that needs an instance.
+            return {}
+
+
+def _hints_of(annotated: Any) -> dict[str, Any]:
+    """Annotations one by one, so that a name imported only for type checkers spoils no other."""
+    namespace = vars(sys.modules.get(getattr(annotated, "__module__", ""), typing))
+    hints = {}
+    for name, annotation in getattr(annotated, "__annotations__", {}).items():
+        holder = type("Holder", (), {"__annotations__": {name: annotation}})
+        try:
+            hints[name] = typing.get_type_hints(holder, namespace)[name]
+        except (NameError, TypeError, AttributeError, SyntaxError):
+            hints[name] = Any
+    return hints
+
+
+def _default(parameter: inspect.Parameter) -> Any:
+    return None if parameter.default is parameter.empty else parameter.default
+
+
+def _model_fields(model: Any) -> dict[str, Field]:
+    return {
+        info.alias or name: Field(
+            info.annotation,
+            info.is_required(),
+            None if info.is_required() else info.get_default(),
+            info.description or "",
+        )
+        for name, info in model.model_fields.items()
+    }
+
+
+def _described_fields(described: Any) -> dict[str, Field] | None:
+    if isinstance(described, Mapping):
+        return {str(name): Field(text if isinstance(text, str) else Any) for name, text in described.items()}
+    return {str(name): Field() for name in described} if isinstance(described, list | tuple) else None
+
+
+def _coerced(name: str, value: Any, annotation: Any) -> Any:
+    try:
+        return coerce(value, annotation)
+    except ValueError as error:
+        reason = f"is not valid: {_field_problems(error)}" if hasattr(error, "errors") else error
+        raise InputError(f'the input "{name}" {reason}', name) from None
+
+
+def _validated(model: Any, value: Any, problem: type[InputError | OutputError]) -> Any:
+    try:
+        return model.model_validate(value)
+    except ValueError as error:
+        if problem is OutputError:
+            raise OutputError(f"the result does not fit {model.__name__}: {_field_problems(error)}") from None
+        first = error.errors()[0]["loc"]  # type: ignore[attr-defined]
+        message = f"the inputs do not fit {model.__name__}: {_field_problems(error)}"
+        raise InputError(message, str(first[0]) if first else "") from None
+
+
+def _field_problems(error: Any) -> str:
+    """Pydantic's own text quotes the values, cut short, where masking could miss a secret."""
+    return "; ".join(
+        f"{'.'.join(map(str, each['loc'])) or 'the value'}: {each['msg']}" for each in error.errors()
+    )

@@ -1,0 +1,65 @@
+"""Imports the files and modules that define a user's tasks."""
+
+import importlib
+import os
+import sys
+import threading
+from types import ModuleType
+from zlib import crc32
+
+from .registry import Target, collecting
+
+FILE_MODULE_PREFIX = "tejun_tasks_"
+
+_lock = threading.RLock()
+_imported: dict[str, tuple[object, dict[str, Target]]] = {}
+
+
+def is_file(source: str) -> bool:
+    return source.lower().endswith(".py") or "/" in source or os.sep in source
+
+
+def import_tasks(source: str, directory: str) -> dict[str, Target]:
+    """The tasks that a file or module registered when we imported it. A file is read again once it changes."""
+    with _lock:
+        if not is_file(source):
+            if source not in sys.modules:
+                _make_importable(directory)
+                _imported[source] = None, _collect("", lambda: importlib.import_module(source))
+            return _imported.get(source, (None, {}))[1]
+        path = os.path.abspath(os.path.join(directory, source))
+        status = os.stat(path)
+        version = status.st_mtime_ns, status.st_size
+        if path not in _imported or _imported[path][0] != version:
+            _imported[path] = version, _collect(module_name_of(path), lambda: import_file(path))
+        return _imported[path][1]
+
+
+def module_name_of(path: str) -> str:
+    """Many workflows each have a tasks.py, so a file's module is named after its whole path."""
+    return f"{FILE_MODULE_PREFIX}{crc32(os.fsencode(path)):08x}"
+
+
+def import_file(path: str) -> ModuleType:
+    _make_importable(os.path.dirname(path))
+    module = sys.modules[module_name_of(path)] = ModuleType(module_name_of(path))
+    module.__file__ = path
+    with open(path, "rb") as file:
+        # Not through the bytecode cache, which misses an edit of the same size within a second.
+        exec(compile(file.read(), path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _make_importable(directory: str) -> None:
+    if directory not in sys.path:
+        sys.path.append(directory)
+
+
+def _collect(private_module: str, load: "Target") -> dict[str, Target]:
+    found: dict[str, Target] = {}
+    token = collecting.set((private_module, found))
+    try:
+        load()
+    finally:
+        collecting.reset(token)
+    return found

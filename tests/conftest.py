@@ -1,0 +1,53 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+
+class Folder:
+    """A test's own working directory."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __truediv__(self, name):
+        return self.path / name
+
+    def __fspath__(self):
+        return str(self.path)
+
+    def write(self, name, content) -> Path:
+        file = self.path / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, str):
+            content = textwrap.dedent(content).lstrip("\n").encode()
+        file.write_bytes(content)
+        return file
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("TEJUN_HOME", raising=False)
+    return Folder(tmp_path)
+
+
+@pytest.fixture
+def tejun(folder):
+    """Runs the real command in `folder`."""
+
+    def run(*arguments, env=None, input="", cwd=None, timeout=120):
+        return subprocess.run(
+            [sys.executable, "-m", "tejun", *map(str, arguments)],
+            cwd=cwd or folder.path,
+            env=os.environ | (env or {}),
+            input=input,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=timeout,
+        )
+
+    return run

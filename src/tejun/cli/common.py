@@ -1,0 +1,130 @@
+"""The options, exit codes and printing that commands share. Results go to stdout, all else to stderr."""
+
+import argparse
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, TextIO
+
+from tejun.language import Diagnostic, WorkflowError, read_source, to_json
+
+from ..console.text import Style, printable, write_line
+
+SUCCEEDED, FAILED, COULD_NOT_START, WAITING = range(4)
+
+
+def add_tasks_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tasks",
+        action="append",
+        default=[],
+        metavar="SOURCE",
+        help="a Python file or module that defines tasks; may be repeated",
+    )
+
+
+def add_json_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--json", action="store_true", help="print the result as JSON, and nothing else, on stdout"
+    )
+
+
+def add_run_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="a run's id, the start of one, or `last`")
+
+
+def add_env_file_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--env-file",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="read environment variables that are not set from this file; may be repeated",
+    )
+
+
+def load_env_files(paths: Iterable[str]) -> None:
+    """A later file wins over an earlier one, and the real environment over them all."""
+    variables: dict[str, str | None] = {}
+    for path in paths:
+        from io import StringIO
+
+        from tejun import PermanentError, import_extra
+
+        try:
+            dotenv = import_extra("dotenv", "dotenv")
+        except PermanentError as error:
+            raise WorkflowError(f"--env-file: {error}") from None
+        variables |= dotenv.dotenv_values(stream=StringIO(read_source(path).text, newline=None))
+    for name, value in variables.items():
+        try:
+            if value is not None:
+                os.environ.setdefault(name, value)
+        except ValueError as error:
+            raise WorkflowError(f"--env-file: {name} cannot be set: {error}") from None
+
+
+def count(text: str) -> int:
+    """The type of an option that takes a whole number from 0 up."""
+    if not (text.isdecimal() and len(text) < 19):
+        raise argparse.ArgumentTypeError(f'must be a whole number, not "{text}"')
+    return int(text)
+
+
+def say(text: str = "") -> None:
+    """Print a line for a person on stderr. Control characters in it are made visible."""
+    write_line(sys.stderr, printable(text))
+
+
+def print_diagnostics(diagnostics: Iterable[Diagnostic], stream: TextIO | None = None) -> None:
+    """Print problems with their source lines, in colour on a terminal; to stderr unless told otherwise."""
+    stream = stream or sys.stderr
+    style = Style(stream)
+    for diagnostic in diagnostics:
+        write_line(stream, style.diagnostic(diagnostic) + "\n")
+
+
+def print_refusal(error: WorkflowError, as_json: bool) -> None:
+    """Say why a command could not start; with `as_json`, also in the shape of a run's result."""
+    if error.diagnostics:
+        print_diagnostics(error.diagnostics)
+    else:
+        write_line(sys.stderr, f"{Style(sys.stderr).paint('error:', 'red')} {printable(str(error))}")
+    if as_json:
+        print_json(
+            {
+                "run_id": None,
+                "status": "failed",
+                "outputs": {},
+                "variables": {},
+                "error": {"step": None, "message": str(error)},
+                "steps": [],
+                "diagnostics": [diagnostic.to_dict() for diagnostic in error.diagnostics],
+            }
+        )
+
+
+@cache
+def reserve_stdout() -> TextIO:
+    """Return the real stdout, and from now on send to stderr all that this process or a child prints.
+
+    It is never undone, because a task left behind by its timeout may print at any later moment.
+    """
+    sys.stdout.flush()
+    reserved = open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")  # noqa: SIM115
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return reserved
+
+
+def print_json(value: Any) -> None:
+    """Print a command's one result: indented for a terminal, on one line for a program."""
+    stream = reserve_stdout()
+    text = to_json(value, indent=2 if stream.isatty() else None)
+    if not text.isascii() or "\x7f" in text:
+        unfit = "[\x7f-\x9f]" if stream.encoding.lower() == "utf-8" else "[^\0-~]"
+        text = re.sub(unfit, lambda found: json.dumps(found[0])[1:-1], text)
+    print(text, file=stream, flush=True)

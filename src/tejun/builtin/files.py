@@ -1,0 +1,170 @@
+"""The `file.read` and `file.write` tasks."""
+
+import json
+import os
+import re
+import stat
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+import yaml
+
+from tejun import Context, PermanentError, WorkflowError, parse_data, to_json, to_text
+from tejun.builtin.inputs import data_path
+from tejun.builtin.tables import format_csv, parse_csv
+
+MAX_BYTES = 100_000_000
+
+Format = Literal["text", "json", "yaml", "csv", "bytes"]
+
+_FORMATS: dict[str, Format] = {".json": "json", ".yaml": "yaml", ".yml": "yaml", ".csv": "csv", ".tsv": "csv"}
+_BINARY = {".gif", ".gz", ".jpeg", ".jpg", ".mp3", ".mp4", ".pdf", ".png", ".wav", ".webp", ".zip"}
+
+
+class ReadOutputs(TypedDict):
+    content: Any
+
+
+class WriteOutputs(TypedDict):
+    path: str
+
+
+def read(
+    path: str, ctx: Context, *, format: Format | None = None, encoding: str | None = None
+) -> ReadOutputs:
+    """Read a file and return its `content`.
+
+    Without `format` the suffix decides, and an unknown one means text. CSV gives a list of maps from
+    column name to text, whatever the separator. Text is UTF-8 or UTF-16 unless `encoding` names another.
+
+    Safe to retry. A missing file is a `FileNotFoundError`; one that cannot be parsed is never retried.
+    """
+    file = data_path(ctx, path)
+    suffix = file.suffix.lower()
+    format = format or _FORMATS.get(suffix, "bytes" if suffix in _BINARY else "text")
+    if format == "bytes":
+        return {"content": _read_bytes(file, path)}
+    text = read_text(file, path, encoding)
+    if format == "text":
+        return {"content": text}
+    if format == "csv":
+        return {"content": parse_csv(text, path, ctx.log)}
+    try:
+        return {"content": parse_data(text, format, path)}
+    except WorkflowError as error:
+        raise PermanentError(str(error)) from None
+
+
+def write(
+    path: str, content: Any, ctx: Context, *, format: Format | None = None, encoding: str = "utf-8"
+) -> WriteOutputs:
+    """Write `content` to a file, creating its folders, and return its absolute `path`.
+
+    Without `format`, text and bytes are written as they are, and other values as the suffix says. CSV takes
+    a list of maps or of lists, and keeps text that looks like a formula from being one.
+
+    Safe to retry: the file appears whole or not at all. An existing file is replaced, and keeps its mode.
+    """
+    file = data_path(ctx, path)
+    if path.endswith(("/", os.sep)) or (file.exists() and not file.is_file()):
+        raise PermanentError(f"cannot write {path}: it is a folder or a device, not a file")
+    data = _serialised(content, format, file.suffix.lower())
+    try:
+        _replace(ctx, file.resolve(), data if isinstance(data, bytes) else _encoded(data, encoding))
+    except OSError as error:
+        raise PermanentError(f"cannot write {path}: {error.strerror}") from None
+    return {"path": os.path.abspath(file)}
+
+
+def read_text(file: Path, name: str, encoding: str | None = None) -> str:
+    """A file's text, without a byte-order mark and with plain newlines."""
+    data = _read_bytes(file, name)
+    encoding = encoding or json.detect_encoding(data)
+    try:
+        text = data.decode(encoding)
+    except LookupError:
+        raise _unknown_encoding(encoding) from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise PermanentError(
+            f"{name}:{line}: this is not {encoding} text; name its `encoding` (Excel saves cp932 in Japan "
+            "and cp1252 in western Europe), or use `format: bytes`"
+        ) from None
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _read_bytes(file: Path, name: str) -> bytes:
+    if not file.exists():
+        raise FileNotFoundError(f"there is no file at {file}")
+    if not file.is_file():
+        raise PermanentError(f"cannot read {name}: it is a folder or a device, not a file")
+    if file.stat().st_size > MAX_BYTES:
+        raise PermanentError(f"{name} is larger than the limit of {MAX_BYTES / 1e6:g} MB")
+    return file.read_bytes()
+
+
+def _unknown_encoding(encoding: str) -> PermanentError:
+    return PermanentError(
+        f'no encoding is named "{encoding}"; usual ones are utf-8, utf-16, cp932 and cp1252'
+    )
+
+
+class _Dumper(yaml.SafeDumper):
+    """Also quotes text that only YAML 1.2 would read as a number, such as 1e3."""
+
+
+_Dumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"([-+]?[\d.]+([eE][-+]?\d+)?|0o[0-7]+)$"), list("-+.0123456789")
+)
+
+
+def _serialised(content: Any, format: Format | None, suffix: str) -> str | bytes:
+    if isinstance(content, bytes) and format in (None, "bytes", "text"):
+        return content
+    if format is None and not isinstance(content, str):
+        format = _FORMATS.get(suffix)
+    match format:
+        case "bytes":
+            raise PermanentError("`format: bytes` needs bytes as `content`; leave `format` out to write text")
+        case "json":
+            return to_json(content, indent=2) + "\n"
+        case "yaml":
+            return yaml.dump(
+                json.loads(to_json(content)), Dumper=_Dumper, allow_unicode=True, sort_keys=False
+            )
+        case "csv":
+            return format_csv(content, "\t" if suffix == ".tsv" else ",")
+        case _:
+            return to_text(content)
+
+
+def _encoded(text: str, encoding: str) -> bytes:
+    try:
+        return text.encode(encoding)
+    except LookupError:
+        raise _unknown_encoding(encoding) from None
+    except UnicodeEncodeError as error:
+        line = text.count("\n", 0, error.start) + 1
+        raise PermanentError(
+            f"{text[error.start]!r} on line {line} cannot be written in {encoding}"
+        ) from None
+
+
+def _replace(ctx: Context, file: Path, data: bytes) -> None:
+    mode = stat.S_IMODE(file.stat().st_mode) if file.exists() else None
+    # Renaming needs only the folder's permission, and would go straight past a read-only file's.
+    if mode is not None and not os.access(file, os.W_OK):
+        raise PermanentError(f"cannot write {file}: it is read-only")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".tejun-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode or 0o666)) as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        if mode is not None:
+            draft.chmod(mode)
+        ctx.sleep(0)  # raises if the step was cancelled
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)

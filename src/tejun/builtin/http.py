@@ -1,0 +1,115 @@
+"""The `http` task."""
+
+from collections.abc import Mapping
+from email.message import Message
+from json import loads
+from typing import Any, TypedDict
+from urllib.parse import quote, urlencode
+
+from tejun import Context, PermanentError, to_json, to_text
+from tejun.builtin.inputs import one_of
+from tejun.builtin.transport import Response, send, status_error
+
+
+class HttpOutputs(TypedDict):
+    status: int
+    headers: dict[str, str]
+    text: str
+    json: Any
+    data: bytes | None
+
+
+def http(
+    url: str,
+    ctx: Context,
+    *,
+    method: str | None = None,
+    headers: dict[str, Any] | None = None,
+    query: dict[str, Any] | None = None,
+    json: Any = None,
+    form: dict[str, Any] | None = None,
+    body: Any = None,
+    check: bool = True,
+) -> HttpOutputs:
+    """Send an HTTP request and return the reply's `status`, `headers`, `text` and `json`.
+
+    The request carries `json`, a `form` or a `body` of text or bytes; `method` is POST with one of these
+    and GET without. Nulls in `headers`, `query` and `form` are left out. The reply's `json` is null unless
+    it is JSON, and `data` holds its bytes when it is not text.
+
+    A status from 400 fails the step unless `check` is false. After 408, 429, 503 or a failure to connect,
+    nothing took effect and any step may retry; other 4xx are never retried. After another 5xx or a lost
+    reply the server may have acted, so mark a request that must not repeat with `idempotent: false`.
+    """
+    one_of(json=json, form=form, body=body, optional=True)
+    content, content_headers = _content(json, form, body)
+    own_headers = {
+        name.lower(): to_text(value) for name, value in (headers or {}).items() if value is not None
+    }
+    response = send(
+        ctx,
+        method or ("GET" if content is None else "POST"),
+        _with_query(url, query or {}),
+        headers=content_headers | own_headers,
+        body=content,
+    )
+    if check and response.status >= 400:
+        raise status_error(response)
+    return _outputs(response)
+
+
+def _content(json: Any, form: Mapping[str, Any] | None, body: Any) -> tuple[bytes | None, dict[str, str]]:
+    if json is not None:
+        return to_json(json).encode(), {"content-type": "application/json"}
+    if form is not None:
+        return _url_encoded(form).encode(), {"content-type": "application/x-www-form-urlencoded"}
+    if isinstance(body, bytes):
+        return body, {"content-type": "application/octet-stream"}
+    if isinstance(body, dict | list):
+        raise PermanentError("`body` takes text or bytes; send a map or a list as `json` or `form`")
+    if body is not None:
+        return to_text(body).encode(), {"content-type": "text/plain; charset=utf-8"}
+    return None, {}
+
+
+def _url_encoded(fields: Mapping[str, Any]) -> str:
+    pairs = [
+        (name, to_text(element))
+        for name, value in fields.items()
+        for element in (value if isinstance(value, list) else [value])
+        if element is not None
+    ]
+    return urlencode(pairs, quote_via=quote)
+
+
+def _with_query(url: str, query: Mapping[str, Any]) -> str:
+    if not (encoded := _url_encoded(query)):
+        return url
+    address = url.strip().partition("#")[0]
+    return f"{address}{'&' if '?' in address else '?'}{encoded}"
+
+
+def _outputs(response: Response) -> HttpOutputs:
+    content_type = Message()
+    content_type["content-type"] = response.headers.get("content-type", "")
+    media_type = content_type.get_content_type()
+    is_text = media_type.startswith("text/") or media_type.endswith(("json", "xml"))
+    try:
+        text = response.body.decode(content_type.get_content_charset("utf-8")).removeprefix("\ufeff")
+    except (LookupError, ValueError):
+        text = response.body.decode(errors="replace") if is_text else ""
+        is_text = False
+    return {
+        "status": response.status,
+        "headers": response.headers,
+        "text": text,
+        "json": _parsed(text) if media_type.endswith("json") or text.lstrip()[:1] in ("{", "[") else None,
+        "data": None if is_text else response.body,
+    }
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return loads(text)
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,21 @@
+"""Checks on inputs that a signature cannot express."""
+
+from pathlib import Path
+
+from tejun import Context, PermanentError
+
+
+def one_of(*, optional: bool = False, **inputs: object) -> None:
+    """Refuse alternatives that are given together and, unless `optional`, all left out."""
+    given = [name for name, value in inputs.items() if value is not None]
+    if len(given) > 1:
+        raise PermanentError(f"`{given[0]}` and `{given[1]}` cannot be used together; keep one")
+    if not given and not optional:
+        raise PermanentError("give " + " or ".join(f"`{name}`" for name in inputs))
+
+
+def data_path(ctx: Context, path: str) -> Path:
+    """Where a path points: from the run's directory, with `~` for the home folder."""
+    if not path or "\0" in path:
+        raise PermanentError(f"{path!r} is not a path")
+    return ctx.directory / (Path(path).expanduser() if path.startswith("~/") else path)

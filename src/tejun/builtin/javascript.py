@@ -1,0 +1,64 @@
+"""The `javascript` task. Its other half, which runs in Node.js, is javascript.js."""
+
+import json
+import re
+import shutil
+import uuid
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from tejun import Context, PermanentError, to_json
+from tejun.builtin.process import MAX_OUTPUT_BYTES, run_program
+
+_MAX_SAFE_INTEGER = 2**53 - 1
+
+
+class JavaScriptError(Exception):
+    """The code threw, or gave no result that can be used."""
+
+
+def javascript(code: str, ctx: Context, *, args: dict[str, Any] | None = None) -> Any:
+    """Run the `main(args)` that `code` defines in Node.js, and return what it returns.
+
+    `main` may be async and may use `require`. An object becomes the outputs; any other value is `result`.
+    `code` is literal: values reach it through `args`, as JSON, with integers beyond 2^53 as BigInt. What
+    it prints goes to the run's log.
+
+    Code that cannot be parsed is never retried. What it throws fails the attempt with a `JavaScriptError`.
+    """
+    node = shutil.which("node")
+    if not node:
+        raise PermanentError("the `javascript` task needs Node.js, and no `node` is on the PATH")
+    # Large integers cross in both directions as text behind this tag, which no data can hold by chance.
+    tag = uuid.uuid4().hex
+    with TemporaryDirectory(prefix="tejun-") as folder:
+        answer_file = Path(folder, "answer.json")
+        request = {"code": code, "args": _tagged(args or {}, tag), "tag": tag, "answerFile": str(answer_file)}
+        host = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
+        finished = run_program(ctx, [node, "-e", host], cwd=ctx.directory, stdin=json.dumps(request).encode())
+        for printed in filter(None, (finished.stdout, finished.stderr)):
+            ctx.log(printed)
+        if finished.exit_code:
+            raise finished.error("node")
+        answer = _read_answer(answer_file, tag)
+    if "refused" in answer:
+        raise PermanentError(answer["refused"])
+    if "thrown" in answer:
+        raise JavaScriptError(answer["thrown"])
+    return answer.get("result")
+
+
+def _tagged(args: dict[str, Any], tag: str) -> Any:
+    def integer(digits: str) -> int | str:
+        return int(digits) if abs(int(digits)) <= _MAX_SAFE_INTEGER else tag + digits
+
+    return json.loads(to_json(args), parse_int=integer, parse_constant=lambda name: None)
+
+
+def _read_answer(file: Path, tag: str) -> Any:
+    if not file.exists():
+        raise JavaScriptError("node ended before `main` gave a result")
+    if file.stat().st_size > MAX_OUTPUT_BYTES:
+        raise JavaScriptError(f"the result is larger than the limit of {MAX_OUTPUT_BYTES / 1e6:g} MB")
+    return json.loads(re.sub(rf'"{tag}(-?\d+)"', r"\1", file.read_text(encoding="utf-8")))

@@ -1,0 +1,209 @@
+"""Running a program so that it cannot hang the run, flood it or outlive a cancellation."""
+
+import errno
+import io
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from tejun import Context, PermanentError
+
+MAX_OUTPUT_BYTES = 100_000_000
+GRACE_SECONDS = 2
+
+
+class CommandError(Exception):
+    """A program ran and failed, so it may have done part of its work."""
+
+
+class Finished(NamedTuple):
+    exit_code: int
+    stdout: str
+    stderr: str
+
+    def error(self, program: str) -> CommandError:
+        """Why the program failed, with the last of what it printed."""
+        if self.exit_code < 0:
+            ending = f"was ended by signal {-self.exit_code} ({signal.strsignal(-self.exit_code)})"
+        else:
+            ending = f"exited with code {self.exit_code}"
+        printed = self.stderr.strip() or self.stdout.strip()
+        # Cut between words only: a secret is masked only when it is whole.
+        if len(printed) > 2000:
+            printed = " ".join(["…", *printed[-2000:].split(maxsplit=1)[1:]])
+        last_lines = "\n".join(printed.splitlines()[-20:])
+        return CommandError(f"{program} {ending}" + (f": {last_lines}" if last_lines else ""))
+
+
+def run_program(
+    ctx: Context, argv: list[str], *, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b""
+) -> Finished:
+    """Run a program to its end, with `env` added to our environment."""
+    program = _Program(_start(argv, cwd, env or {}))
+    try:
+        forget = ctx.on_cancel(program.stop)
+        try:
+            finished = program.communicate(stdin, ctx.log)
+        finally:
+            forget()
+    except BaseException:
+        program.stop()
+        raise
+    ctx.sleep(0)  # raises if the step was cancelled
+    return finished
+
+
+def _start(argv: list[str], cwd: Path, env: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+    if not cwd.is_dir():
+        raise PermanentError(f"cannot run in {cwd}: no such folder")
+    pipe = subprocess.PIPE
+    try:
+        return subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env={**os.environ, **env},
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            start_new_session=True,
+        )
+    except FileNotFoundError:
+        hint = "; give each argument its own list element, or use `script`" if " " in argv[0] else ""
+        raise PermanentError(f'no program named "{argv[0]}" was found{hint}') from None
+    except OSError as error:
+        if error.errno == errno.E2BIG:
+            raise PermanentError(
+                "the arguments or `env` are too large for the system; pass large values through `stdin`"
+            ) from None
+        raise PermanentError(f'cannot start "{argv[0]}": {error.strerror}') from None
+    except ValueError as error:
+        raise PermanentError(f"the arguments or `env` cannot be passed ({error}); use `stdin`") from None
+
+
+class _Program:
+    """A started program, which leads a session of its own."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        self.process = process
+        self.flooded = False
+        self.stopped = False
+        self.stopping = threading.Lock()
+
+    def communicate(self, stdin: bytes, log: Callable[[str], None]) -> Finished:
+        # Each pipe has a thread, so that a full one never blocks another.
+        stdout, stderr = io.BytesIO(), io.BytesIO()
+        _spawn(_feed, self.process.stdin, stdin)
+        readers = [
+            _spawn(self._collect, self.process.stdout, stdout),
+            _spawn(self._collect, self.process.stderr, stderr),
+        ]
+        exit_code = self.process.wait()
+        if not _join(readers) and not self.stopped:
+            log("stopping a background process that still holds the output; redirect that to keep it running")
+            self.stop()
+            _join(readers)
+        if self.flooded:
+            raise CommandError(
+                f"the program printed more than the limit of {MAX_OUTPUT_BYTES / 1e6:g} MB and was stopped; "
+                "send its output to a file"
+            )
+        return Finished(exit_code, _text(stdout), _text(stderr))
+
+    def stop(self) -> None:
+        """End the program and all that it started. Safe from any thread, and more than once."""
+        with self.stopping:
+            if not self.stopped:
+                self.stopped = True
+                _end_family(self.process)
+
+    def _collect(self, pipe: io.BufferedReader, buffer: io.BytesIO) -> None:
+        with pipe:
+            while chunk := pipe.read1(1 << 16):
+                buffer.write(chunk)
+                if buffer.tell() > MAX_OUTPUT_BYTES:
+                    self.flooded = True
+                    break
+        if self.flooded:
+            self.stop()
+
+
+def _spawn(function: Callable[..., None], *args: object) -> threading.Thread:
+    thread = threading.Thread(target=function, args=args, name="tejun-pipe", daemon=True)
+    thread.start()
+    return thread
+
+
+def _join(threads: list[threading.Thread]) -> bool:
+    deadline = time.monotonic() + GRACE_SECONDS
+    for thread in threads:
+        thread.join(deadline - time.monotonic())
+    return not any(thread.is_alive() for thread in threads)
+
+
+def _feed(pipe: IO[bytes], content: bytes) -> None:
+    with suppress(OSError), pipe:  # a program need not read its input
+        pipe.write(content)
+
+
+def _text(buffer: io.BytesIO) -> str:
+    text = buffer.getvalue().decode(errors="replace")
+    return text[:-2] if text.endswith("\r\n") else text.removesuffix("\n")
+
+
+def _end_family(process: "subprocess.Popen[bytes]") -> None:
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+        return
+
+    def send(number: int) -> None:
+        for group in groups:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, number)
+
+    groups = _family_groups(process.pid)
+    deadline = time.monotonic() + GRACE_SECONDS
+    try:
+        send(signal.SIGTERM)
+        while time.monotonic() < deadline and (
+            process.poll() is None or any(entry.group in groups for entry in _process_table())
+        ):
+            time.sleep(0.01)
+    finally:
+        groups |= _family_groups(process.pid)
+        send(signal.SIGKILL)
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(GRACE_SECONDS)
+
+
+class _Entry(NamedTuple):
+    pid: int
+    parent: int
+    group: int
+    session: int
+
+
+def _family_groups(leader: int) -> set[int]:
+    """The leader's process group, and those that its descendants made, as `timeout` and `setsid` do."""
+    table = _process_table()
+    family = {entry.pid for entry in table if entry.session == leader}
+    while children := {entry.pid for entry in table if entry.parent in family} - family:
+        family |= children
+    return {leader} | {entry.group for entry in table if entry.pid in family}
+
+
+def _process_table() -> list[_Entry]:
+    """The living processes; empty on a system without Linux's /proc."""
+    table = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, ValueError):  # it ended meanwhile
+            state, parent, group, session = (folder / "stat").read_bytes().rpartition(b")")[2].split()[:4]
+            if state != b"Z":
+                table.append(_Entry(int(folder.name), int(parent), int(group), int(session)))
+    return table

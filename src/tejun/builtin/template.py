@@ -1,0 +1,98 @@
+"""The `template` task."""
+
+import traceback
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from tejun import Context, PermanentError, import_extra, to_text
+from tejun.builtin.files import read_text
+from tejun.builtin.inputs import one_of
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+MAX_CHARACTERS = 100_000_000
+
+_MARKUP_SUFFIXES = {".html", ".htm", ".xhtml", ".xml", ".svg"}
+_INLINE = "<template>"  # Jinja2's file name for a template made from text
+
+
+class TemplateOutputs(TypedDict):
+    text: str
+
+
+def template(
+    ctx: Context, *, template: str | None = None, file: str | None = None, args: dict[str, Any] | None = None
+) -> TemplateOutputs:
+    """Render a Jinja2 `template`, or the one in `file`, with `args`, and return the `text`.
+
+    `file` is relative to the workflow file, and values are escaped when it is HTML or XML. The template
+    runs in Jinja2's sandbox, and a name that is not in `args` is an error. Needs the `ai` extra.
+
+    It changes nothing, and its errors are never retried.
+    """
+    one_of(template=template, file=file)
+    jinja2 = import_extra("jinja2", "ai")
+    path = ctx.workflow_directory / (file or _INLINE)
+    environment = _environment(path.parent)
+    parts, size = [], 0
+    try:
+        loaded = (
+            environment.get_template(path.name) if template is None else environment.from_string(template)
+        )
+        for part in loaded.generate(args or {}):
+            parts.append(part)
+            size += len(part)
+            if size > MAX_CHARACTERS or ctx.cancelled:
+                break
+    except jinja2.TemplateNotFound as error:
+        raise PermanentError(f'no template named "{error.name}" is in {path.parent}') from None
+    except Exception as error:
+        raise PermanentError(f"{_place(error, path.parent)}{error}") from None
+    ctx.sleep(0)  # raises if the step was cancelled
+    if size > MAX_CHARACTERS:
+        raise PermanentError(f"the text is longer than the limit of {MAX_CHARACTERS:,} characters")
+    return {"text": "".join(parts)}
+
+
+def _environment(folder: Path) -> "Environment":
+    from jinja2 import FunctionLoader, StrictUndefined
+    from jinja2.loaders import split_template_path
+    from jinja2.sandbox import SandboxedEnvironment
+
+    class KeysFirst(SandboxedEnvironment):
+        """`order.items` is the map's key, as in expressions, and only otherwise its method."""
+
+        def getattr(self, obj: Any, attribute: str) -> Any:
+            if isinstance(obj, dict) and attribute in obj:
+                return obj[attribute]
+            return super().getattr(obj, attribute)
+
+    def load(name: str) -> tuple[str, str, None] | None:
+        path = folder.joinpath(*split_template_path(name))
+        return (read_text(path, name), str(path), None) if path.is_file() else None
+
+    environment = KeysFirst(
+        loader=FunctionLoader(load),
+        undefined=StrictUndefined,
+        autoescape=lambda name: not _MARKUP_SUFFIXES.isdisjoint(Path((name or "").lower()).suffixes),
+        finalize=_shown,
+        keep_trailing_newline=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
+    return environment
+
+
+def _shown(value: Any) -> Any:
+    """Values read as they do inside `${...}` text, not as Python writes them."""
+    return to_text(value) if value is None or isinstance(value, bool | list | dict) else value
+
+
+def _place(error: Exception, folder: Path) -> str:
+    """Jinja2 tells where a template failed by putting the template's lines into the traceback."""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.filename in (_INLINE, "<unknown>"):
+            return f"line {frame.lineno} of the template: "
+        if Path(frame.filename).is_relative_to(folder) and not frame.filename.endswith(".py"):
+            return f"{Path(frame.filename).relative_to(folder)}:{frame.lineno}: "
+    return ""

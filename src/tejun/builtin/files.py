@@ -14,6 +14,7 @@ from tejun.builtin.inputs import data_path
 from tejun.builtin.tables import format_csv, parse_csv
 
 MAX_BYTES = 100_000_000
+MAX_YAML_CHARACTERS = 10_000_000  # parsing takes some fifty times the size in memory
 
 Format = Literal["text", "json", "yaml", "csv", "bytes"]
 
@@ -49,6 +50,8 @@ def read(
         return {"content": text}
     if format == "csv":
         return {"content": parse_csv(text, path, ctx.log)}
+    if format == "yaml" and len(text) > MAX_YAML_CHARACTERS:
+        raise PermanentError(f"{path} is past YAML's limit of {MAX_YAML_CHARACTERS:,} characters; use JSON")
     try:
         return {"content": parse_data(text, format, path)}
     except WorkflowError as error:

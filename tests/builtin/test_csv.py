@@ -1,0 +1,91 @@
+from pathlib import Path
+
+import pytest
+from support.one_step import failure_of, outputs_of
+
+ROWS = [{"name": "Sato, K", "zip": "01234", "kg": "1,5"}, {"name": "鈴木", "zip": "", "kg": "2,0"}]
+CLEAN = 'name,zip,kg\n"Sato, K",01234,"1,5"\n鈴木,,"2,0"\n'
+
+
+def read(text, encoding="utf-8"):
+    Path("a.csv").write_bytes(text.encode(encoding))
+    return outputs_of("file.read", path="a.csv")["content"]
+
+
+def write(content, path="a.csv"):
+    outputs_of("file.write", path=path, content=content)
+    return Path(path).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r").rstrip(),
+        "name;zip;kg\nSato, K;01234;1,5\n鈴木;;2,0\n",
+        "sep=|\nname|zip|kg\nSato, K|01234|1,5\n鈴木||2,0\n",
+        "Members\n" + CLEAN,
+        f"```csv\n{CLEAN}```\n",
+        "Members,,\nExported:,2026-01-02,\n,,\n" + CLEAN,
+        "\n" + CLEAN.replace("\n", "\n\n") + ",,\n , ,\n",
+        CLEAN.replace("\n", ",,\n"),
+        'name, zip, kg\n"Sato, K", 01234, "1,5"\n鈴木, , "2,0"\n',
+        CLEAN.replace("zip", " zip ").replace("01234", '="01234"'),
+    ],
+)
+def test_files_as_spreadsheets_save_them(text):
+    assert read(text) == ROWS
+
+
+def test_excels_unicode_text():
+    assert read("name\tzip\tkg\r\nSato, K\t01234\t1,5\r\n鈴木\t\t2,0\r\n", "utf-16") == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("", []),
+        ("a,b\n", []),
+        ("tag\nx;y\nz\n", [{"tag": "x;y"}, {"tag": "z"}]),
+        ("a,b\n1\n2\n3,4\n", [{"a": "1", "b": ""}, {"a": "2", "b": ""}, {"a": "3", "b": "4"}]),
+        ('a,b\n"1\r\n""2""",3\n', [{"a": '1\n"2"', "b": "3"}]),
+        (",a\n0,x\n1,y\n", [{"column_1": "0", "a": "x"}, {"column_1": "1", "a": "y"}]),
+        pytest.param("a,b\n1," + "x" * 500_000, [{"a": "1", "b": "x" * 500_000}], id="long cell"),
+    ],
+)
+def test_other_shapes(text, rows):
+    assert read(text) == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n1,2\n1,2,3\n", "a.csv:3: this row has 3 cells, but the header on line 1 names 2"),
+        ("a,b\n1,2,3\n4,5,6\n", "a.csv:2: this row has 3 cells"),
+        ("a,b,a\n1,2,3\n", 'a.csv:1: 2 columns are named "a"'),
+        ('a,b\n1,2\n"3,4\n5,6\n', "a.csv:3: a quoted cell is not closed"),
+    ],
+)
+def test_what_would_lose_data_is_refused(text, message):
+    Path("a.csv").write_text(text)
+    assert message in failure_of("file.read", path="a.csv").message
+
+
+def test_the_header_has_every_key():
+    assert write([{"a": 1, "b": None}, {"c": [1], "a": True}]) == "a,b,c\n1,,\ntrue,,[1]\n"
+
+
+def test_lists_are_rows_and_tsv_has_tabs():
+    assert write([["a", "b"], [1, 2]], "a.tsv") == "a\tb\n1\t2\n"
+
+
+@pytest.mark.parametrize("formula", ["=1+1", "+A1", "-1+2", "@SUM(A1)", " =1", "\t1", "'=1"])
+def test_formulas_stay_text_and_are_read_back(formula):
+    assert write([{"a": formula, "b": -5, "c": "-1.5"}]) == f"a,b,c\n'{formula},-5,-1.5\n"
+    assert outputs_of("file.read", path="a.csv")["content"] == [{"a": formula, "b": "-5", "c": "-1.5"}]
+
+
+def test_one_column_with_separators_is_read_back():
+    rows = [{"tags": "a;b"}, {"tags": "c;d"}, {"tags": "e;f"}]
+    assert read(write(rows)) == rows

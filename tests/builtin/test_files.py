@@ -1,0 +1,123 @@
+import os
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.one_step import failure_of, outputs_of
+
+DATA = {"町": ["no", "1e3", "0o17", "012", "2026-01-02", "a\nb", None, True, 1234567890123456789, 1.5]}
+
+
+def read(path, **inputs):
+    return outputs_of("file.read", path=path, **inputs)["content"]
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [("a.json", DATA), ("a.YML", DATA), ("a.md", "# 題\n"), ("a.png", b"\x89PNG\r\n\xff"), ("a", "")],
+)
+def test_what_is_written_is_read_back(path, content, tmp_path):
+    written = outputs_of("file.write", path=f"new/folder/{path}", content=content)
+    assert written == {"path": str(tmp_path / "new/folder" / path)}
+    assert read(written["path"]) == content
+    assert os.listdir("new/folder") == [path]
+
+
+@pytest.mark.parametrize(("inputs", "saved"), [({}, "[1]"), ({"format": "json"}, '"[1]"\n')])
+def test_text_is_written_as_it_is_unless_a_format_is_named(inputs, saved):
+    outputs_of("file.write", path="a.json", content="[1]", **inputs)
+    assert Path("a.json").read_text() == saved
+
+
+def test_format_overrides_the_suffix():
+    Path("a.json").write_text("[1]")
+    assert read("a.json", format="text") == "[1]"
+    assert read("a.json", format="bytes") == b"[1]"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize(
+    ("path", "text", "content"),
+    [("a.txt", "a\r\n町\r\n", "a\n町\n"), ("a.json", '{\r\n\t"a": "町"}', {"a": "町"})],
+)
+def test_files_as_windows_saves_them(encoding, path, text, content):
+    Path(path).write_bytes(text.encode(encoding))
+    assert read(path) == content
+
+
+def test_another_encoding_must_be_named():
+    outputs_of("file.write", path="a.txt", content="a\n日本語", encoding="cp932")
+    assert (
+        "a.txt:2: this is not utf-8 text; name its `encoding`"
+        in failure_of("file.read", path="a.txt").message
+    )
+    assert read("a.txt", encoding="cp932") == "a\n日本語"
+
+
+def test_broken_json_names_its_line():
+    Path("a.json").write_text('{\n"a": }')
+    failure = failure_of("file.read", path="a.json")
+    assert failure.type == "PermanentError"
+    assert "a.json:2:" in failure.message
+
+
+def test_a_missing_file_says_where_it_was_looked_for(tmp_path):
+    failure = failure_of("file.read", path="gone.txt")
+    assert failure.type == "FileNotFoundError"
+    assert str(tmp_path / "gone.txt") in failure.message
+
+
+@pytest.mark.parametrize(
+    ("path", "size", "limit"), [("a.txt", 100_000_001, "100 MB"), ("a.yaml", 10_000_001, "10,000,000")]
+)
+def test_a_file_past_the_limit_is_refused(path, size, limit):
+    with open(path, "wb") as file:
+        file.write(b"text")
+        file.truncate(size)
+    assert f"limit of {limit}" in failure_of("file.read", path=path).message
+
+
+@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
+def test_only_ordinary_files_are_opened(make):
+    make("thing")
+    assert "not a file" in failure_of("file.read", path="thing").message
+    assert "not a file" in failure_of("file.write", path="thing", content="x").message
+
+
+def test_replacing_keeps_the_mode_and_follows_a_link():
+    Path("real").write_text("old")
+    Path("real").chmod(0o770)
+    Path("link").symlink_to("real")
+    outputs_of("file.write", path="link", content="new")
+    assert Path("link").is_symlink()
+    assert (Path("real").read_text(), stat.S_IMODE(Path("real").stat().st_mode)) == ("new", 0o770)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        ({"content": "a\n🚀", "encoding": "cp932"}, "'🚀' on line 2 cannot be written in cp932"),
+        ({"content": "a", "encoding": "utf-9"}, 'no encoding is named "utf-9"'),
+        ({"content": {"a": 1}, "format": "csv"}, "a list of maps"),
+        ({"content": "a", "format": "bytes"}, "needs bytes"),
+    ],
+)
+def test_a_refused_write_leaves_the_old_file(inputs, message):
+    Path("a").write_text("old")
+    assert message in failure_of("file.write", path="a", **inputs).message
+    assert (os.listdir(), Path("a").read_text()) == (["a"], "old")
+
+
+def test_a_write_that_runs_out_of_room_leaves_the_old_file():
+    Path("a").write_text("old")
+    inputs = f"{{path: a, content: {'x' * 5000}}}"
+    Path("flow.yaml").write_text(f"steps: [{{id: a, module: file.write, inputs: {inputs}}}]")
+    program = (
+        "import resource, tejun; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000));"
+        "print(tejun.TaskRunner('flow.yaml').run()['last_error_message'])"
+    )
+    printed = subprocess.run([sys.executable, "-Bc", program], capture_output=True, text=True).stdout
+    assert "cannot write a: File too large" in printed
+    assert (sorted(os.listdir()), Path("a").read_text()) == (["a", "flow.yaml"], "old")

@@ -1,1 +1,88 @@
+"""tejun: a YAML/JSON workflow engine for AI pipelines.
+
+These are the public names. Each is imported when first used, so a small run pays for little.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
 __version__ = "0.1.0"
+
+_PUBLIC = {
+    ".check": ["check_workflow", "workflow_schema"],
+    ".diagram": ["WorkflowVisualizer"],
+    ".engine.events": ["Event"],
+    ".engine.failure": ["Failure"],
+    ".engine.result": ["RunError", "RunResult", "StepResult"],
+    ".language": [
+        "Diagnostic",
+        "Workflow",
+        "WorkflowError",
+        "load_workflow",
+        "parse_data",
+        "to_json",
+        "to_text",
+    ],
+    ".runner": ["TaskRunner"],
+    ".runtimes.journal.database": ["StoreError"],
+    ".runtimes.journal.holding": ["RunStateError"],
+    ".runtimes.journal.store": ["AttemptInfo", "LogLine", "RunInfo", "Store", "UnknownRun"],
+    ".runtimes.local.run": ["Run"],
+    ".tasks.approval": ["Answer"],
+    ".tasks.budget": ["BudgetExceeded"],
+    ".tasks.catalog": ["Catalog"],
+    ".tasks.context": ["Context", "Tool"],
+    ".tasks.definition": ["Task"],
+    ".tasks.errors": ["PermanentError", "RetryableError", "import_extra"],
+    ".tasks.registry": ["ServiceRegistry", "service_registry", "task"],
+}
+
+if TYPE_CHECKING:
+    from .check import check_workflow as check_workflow
+    from .check import workflow_schema as workflow_schema
+    from .diagram import WorkflowVisualizer as WorkflowVisualizer
+    from .engine.events import Event as Event
+    from .engine.failure import Failure as Failure
+    from .engine.result import RunError as RunError
+    from .engine.result import RunResult as RunResult
+    from .engine.result import StepResult as StepResult
+    from .language import Diagnostic as Diagnostic
+    from .language import Workflow as Workflow
+    from .language import WorkflowError as WorkflowError
+    from .language import load_workflow as load_workflow
+    from .language import parse_data as parse_data
+    from .language import to_json as to_json
+    from .language import to_text as to_text
+    from .runner import TaskRunner as TaskRunner
+    from .runtimes.journal.database import StoreError as StoreError
+    from .runtimes.journal.holding import RunStateError as RunStateError
+    from .runtimes.journal.store import AttemptInfo as AttemptInfo
+    from .runtimes.journal.store import LogLine as LogLine
+    from .runtimes.journal.store import RunInfo as RunInfo
+    from .runtimes.journal.store import Store as Store
+    from .runtimes.journal.store import UnknownRun as UnknownRun
+    from .runtimes.local.run import Run as Run
+    from .tasks.approval import Answer as Answer
+    from .tasks.budget import BudgetExceeded as BudgetExceeded
+    from .tasks.catalog import Catalog as Catalog
+    from .tasks.context import Context as Context
+    from .tasks.context import Tool as Tool
+    from .tasks.definition import Task as Task
+    from .tasks.errors import PermanentError as PermanentError
+    from .tasks.errors import RetryableError as RetryableError
+    from .tasks.errors import import_extra as import_extra
+    from .tasks.registry import ServiceRegistry as ServiceRegistry
+    from .tasks.registry import service_registry as service_registry
+    from .tasks.registry import task as task
+else:
+    __all__ = sorted(name for names in _PUBLIC.values() for name in names)
+
+    def __getattr__(name: str) -> object:
+        for module, names in _PUBLIC.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(module, __name__), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

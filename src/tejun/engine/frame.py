@@ -111,6 +111,7 @@ class Frame(NamedTuple):
             else f'the step "{step_id}" sets it, but not in time'
             for step_id, state in states.items()
         )
-        culprits = [state.failure for state in states.values() if state.failure] or [self.scope.last_error()]
+        culprits = [state.failure for state in states.values()]
+        culprits = culprits if any(culprits) else [self.scope.last_error()]
         causes = tuple(cause for failure in culprits if failure for cause in failure.causes)
         return Failure(f"{error}; {story}", "UnsetError", causes=causes)

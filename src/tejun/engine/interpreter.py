@@ -85,17 +85,17 @@ class Interpreter:
         return dict(frame._replace(status="succeeded").value(workflow.outputs))
 
     async def _finally(self, frame: Frame, status: str) -> None:
-        if frame.workflow.cleanup:
+        if steps := frame.workflow.cleanup:
             frame = frame._replace(status=status, cleanup=frame.cleanup or status)
-            await self.runtime.shield(self._sequence(frame.workflow.cleanup, frame))
+            await self.runtime.shield(self._sequence(steps, frame))
 
     async def _within(self, seconds: float | None, path: str, work: Work[T]) -> T:
         if seconds is None:
             return await work
         try:
-            return await self.runtime.bound(seconds, path + "/timeout", work)
+            return await self.runtime.bound(seconds, path + "@timeout", work)
         except Expired:
-            failure = Failure(f"timed out after {seconds:g} s", "TimeoutError", causes=(path + "/timeout",))
+            failure = Failure(f"timed out after {seconds:g} s", "TimeoutError", causes=(path + "@timeout",))
             raise Failed(failure) from None
 
     async def _sequence(self, steps: StepList, frame: Frame) -> None:
@@ -378,7 +378,7 @@ def _choose(edges: tuple[Edge, ...], step: Step, frame: Frame) -> Edge:
     except Failed as failed:
         # The step itself is finished, so it is not among the causes that `resume` forgets.
         frame.scope.error = failed.failure = _blame(
-            failed.failure, step, frame, f"{frame.path_prefix}{step.id}/when"
+            failed.failure, step, frame, f"{frame.path_prefix}{step.id}@when"
         )
         raise
 
@@ -411,5 +411,5 @@ def _too_many_visits(step: Step, frame: Frame, failures: list[Failure]) -> Faile
         message += f" (the last error was: {failures[-1].message})"
     causes = tuple(cause for failure in failures for cause in failure.causes)
     failure = Failure(message, "LimitError", fatal=True, causes=causes)
-    frame.scope.error = _blame(failure, step, frame, f"{frame.path_prefix}{step.id}/visits")
+    frame.scope.error = _blame(failure, step, frame, f"{frame.path_prefix}{step.id}@visits")
     return Failed(frame.scope.error)

@@ -67,7 +67,7 @@ class ServiceRegistry:
             module, _, attribute = BUILT_IN[name].partition(":")
             return getattr(importlib.import_module(f"tejun.{module}"), attribute)  # type: ignore[no-any-return]
         plugin = _plugins().get(name)
-        return plugin and plugin.load()  # type: ignore[no-any-return]
+        return plugin and plugin.load()
 
     def list_modules(self) -> list[str]:
         return list(dict.fromkeys([*self._modules, *BUILT_IN, *_plugins()]))

@@ -1,0 +1,1 @@
+"""The places where the interpreter runs, and what they have in common."""

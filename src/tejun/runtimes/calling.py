@@ -1,0 +1,61 @@
+"""The task's side of an attempt, the same in every runtime: what goes in, and what a failure means."""
+
+from typing import Any
+
+from ..engine.failure import Failed, Failure
+from ..engine.runtime import Call
+from ..engine.sealed import unseal
+from ..language import ExpressionError
+from ..language.values import copy_containers
+from ..tasks.errors import InputError, OutputError, PermanentError, RetryableError
+from ..tasks.secrets import Secrets
+from ..tasks.tracebacks import user_traceback
+
+MAX_MESSAGE_CHARACTERS = 10_000
+
+
+def with_secrets(value: Any, secrets: Secrets) -> Any:
+    return unseal(value, secrets.get, secrets.hide_derived)
+
+
+def arguments_of(call: Call, secrets: Secrets) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The inputs and config for one attempt: its own copies, with the secrets in."""
+    both = [call.inputs, call.config]
+    inputs, config = with_secrets(both, secrets) if call.definition.has_secrets else copy_containers(both)
+    return inputs, config
+
+
+def failure_of(error: BaseException, secrets: Secrets, call: Call | None = None) -> Failure:
+    failure = error.failure if isinstance(error, Failed) else _classified(error)
+    message = secrets.mask_text(failure.message).encode(errors="backslashreplace").decode()
+    if len(message) > MAX_MESSAGE_CHARACTERS:
+        half = MAX_MESSAGE_CHARACTERS // 2
+        message = f"{message[:half]} … {message[-half:]}"
+    failure = failure._replace(message=message, traceback=secrets.mask_text(failure.traceback))
+    if call and isinstance(error, InputError):
+        return failure.at(call.definition.node.find("inputs", error.name).key_at)
+    return failure
+
+
+def timed_out(seconds: float) -> Failure:
+    return Failure(f"timed out after {seconds:g} s", "TimeoutError", retryable=True, harmless=False)
+
+
+def _classified(error: BaseException) -> Failure:
+    if isinstance(error, ExpressionError):
+        match error.unset:
+            case ("secrets", name):
+                return Failure(
+                    f"the secret {name} is not set; set {name}, or {name}_FILE to a file", "UnsetError"
+                )
+        return Failure(str(error), "UnsetError" if error.unset else "ExpressionError")
+    name, *bases = (kind.__name__ for kind in type(error).__mro__[:-1])
+    return Failure(
+        f"the task called sys.exit({error.code!r})" if isinstance(error, SystemExit) else str(error) or name,
+        name,
+        traceback=user_traceback(error),
+        bases=tuple(bases),
+        retryable=not isinstance(error, PermanentError | OutputError),
+        retry_after=error.retry_after if isinstance(error, RetryableError) else None,
+        harmless=isinstance(error, PermanentError | RetryableError),
+    )

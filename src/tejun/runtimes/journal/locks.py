@@ -1,0 +1,52 @@
+"""Tells whether the process that holds a run is alive, by a file lock that dies with it.
+
+The locks are SQLite's own, which work alike on every system and between threads.
+"""
+
+import os
+import sqlite3
+from contextlib import closing, suppress
+
+BUSY_SECONDS = 60
+
+
+def lock(path: str) -> sqlite3.Connection:
+    """Wait for the lock on `path`. Closing the result releases it."""
+    connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    connection.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+    return connection
+
+
+class Holder:
+    """Proof of life for the runs that name it. No name is used twice, so removing the file is free of races."""
+
+    def __init__(self, directory: str) -> None:
+        self.name = os.urandom(8).hex()
+        self._path = _path(directory, self.name)
+        self._lock = lock(self._path)
+
+    def release(self) -> None:
+        self._lock.close()
+        with suppress(OSError):
+            os.remove(self._path)
+
+
+def is_alive(directory: str, holder: str | None) -> bool:
+    if not holder or not os.path.exists(path := _path(directory, holder)):
+        return False
+    try:
+        with closing(sqlite3.connect(path, timeout=0)) as connection:
+            connection.execute("PRAGMA schema_version")
+    except sqlite3.OperationalError as error:
+        return error.sqlite_errorname.startswith("SQLITE_BUSY")
+    with suppress(OSError):
+        os.remove(path)
+    return False
+
+
+def cancel_request_path(directory: str, run_id: str) -> str:
+    return os.path.join(directory, f"{run_id}.cancel")
+
+
+def _path(directory: str, holder: str) -> str:
+    return os.path.join(directory, f"{holder}.lock")

@@ -1,0 +1,139 @@
+"""The local runtime with a journal around each call: what is recorded answers at once, the rest is recorded."""
+
+import time
+from typing import Any
+
+from ...engine.events import Event, Listener
+from ...engine.failure import Cancelled, Failure, Waiting
+from ...engine.runtime import Call, Expired, Outcome, T, Work
+from ...tasks.budget import Ledger
+from ...tasks.catalog import Catalog
+from ...tasks.secrets import Secrets
+from ..calling import timed_out
+from ..codec import Unstorable
+from ..local.runtime import Attempt, LocalRuntime
+from ..local.scheduler import Scheduler
+from .cache import Cache
+from .replay import Record
+from .writer import Journal
+
+_INTERRUPTED = Failure("the run was stopped in the middle of this step", "UnknownOutcome", harmless=False)
+_RESULT_LOST = Failure("it succeeded, but its result could not be stored", "UnknownOutcome", harmless=False)
+
+
+class JournaledRuntime(LocalRuntime):
+    def __init__(
+        self,
+        run_id: str,
+        scheduler: Scheduler,
+        attempt: Attempt,
+        secrets: Secrets,
+        emit: Listener,
+        journal: Journal,
+        catalog: Catalog,
+        ledger: Ledger,
+    ) -> None:
+        super().__init__(run_id, scheduler, attempt, secrets, emit)
+        self._journal = journal
+        self._catalog = catalog
+        self._cache = Cache(journal.database, secrets)
+        self._unstored = ""
+        self._spent_before: dict[str, list[dict[str, Any]]] = {}
+        for path, usage in journal.spending() if journal.resumed else ():
+            ledger.add(path, usage["input_tokens"] + usage["output_tokens"], usage["cost"])
+            self._spent_before.setdefault(path, []).append(usage)
+
+    async def call(self, call: Call) -> Outcome:
+        for usage in self._spent_before.pop(call.path, ()):
+            self.emit(Event("usage", self.run_id, self.now(), call.step, call.path, data=usage))
+        described = self._journal.describe(call)
+        records = self._journal.records.pop(call.path, [])
+        if not records:
+            return await self._live(call, described)
+        last = records[-1]
+        must_not_repeat = not call.definition.idempotent and last.may_have_acted
+        if last.fingerprint != described["fingerprint"] and not must_not_repeat:
+            return await self._live(call, described, records)
+        times = records[0].started, last.ended or last.started
+        if last.failure or last.outputs is not None:
+            return Outcome(last.attempt, last.outputs, last.failure, replayed=times)
+        if must_not_repeat:
+            await self.sleep(0)  # If a sibling's failure cancelled it before, that happens again first.
+            failure = _RESULT_LOST if last.status == "succeeded" else _INTERRUPTED
+            return Outcome(last.attempt, failure=failure, replayed=times)
+        # An attempt that was cut short is made again, and uses up no retry.
+        asked = last.started if last.status == "waiting" else None
+        return await self._live(call._replace(attempt=last.attempt), described, [last], asked)
+
+    async def bound(self, seconds: float, path: str, work: Work[T]) -> T:
+        recorded = self._journal.records.pop(path, None)
+        try:
+            return await super().bound(0 if recorded else seconds, path, work)
+        except Expired:
+            if not recorded:
+                with self._journal.database.transaction():
+                    number = self._journal.begin(path, "", 1, {"fingerprint": ""}, [], time.time())
+                    self._journal.end(number, "failed", {"failure": timed_out(seconds)._asdict()})
+            raise
+
+    async def _live(
+        self,
+        call: Call,
+        described: dict[str, Any],
+        stale: list[Record] | None = None,
+        asked: float | None = None,
+    ) -> Outcome:
+        step, journal = call.definition, self._journal
+        task = self._catalog.find(step.module, call.workflow) if step.cache else None
+        key = self._cache.key(call, task) if task else None
+        cached = self._cache.get(key, step.cache.ttl_seconds) if key and step.cache else None
+        await self.take_turn(call, paced=cached is None)
+        started = asked or time.time()
+        deadline = step.timeout_seconds and started + step.timeout_seconds
+        number = journal.begin(call.path, call.step, call.attempt, described, stale or [], started)
+        try:
+            if cached is not None:
+                outcome = Outcome(call.attempt, cached, cached=True)
+            elif asked and deadline and time.time() >= deadline:
+                outcome = Outcome(call.attempt, failure=timed_out(step.timeout_seconds or 0))
+            else:
+                outcome = await self.attempt(call)
+        except Cancelled:
+            journal.end(number, "cancelled", {})
+            raise
+        except Waiting as question:
+            if not self._unstored:
+                self._park(call, number, question.message, deadline)
+                raise
+            message = (
+                f"the run cannot wait here, because {self._unstored}; return JSON values, bytes or dates"
+            )
+            outcome = Outcome(call.attempt, failure=Failure(message, "OutputError", fatal=True))
+        self._record(call, number, outcome, key)
+        return outcome
+
+    def _park(self, call: Call, number: int, message: str, deadline: float | None) -> None:
+        self._journal.end(number, "waiting", {"deadline": deadline})
+        if deadline:
+            self._journal.deadlines[call.path] = deadline
+        self.emit(
+            Event(
+                "approval_requested", self.run_id, self.now(), call.step, call.path, data={"message": message}
+            )
+        )
+
+    def _record(self, call: Call, number: int, outcome: Outcome, cache_key: str | None) -> None:
+        journal, durable, outputs = self._journal, not call.definition.idempotent, outcome.outputs or {}
+        if outcome.failure:
+            return journal.end(number, "failed", {"failure": outcome.failure._asdict()}, durable=durable)
+        try:
+            stored: dict[str, Any] = {"outputs": journal.packer.pack(outputs)}
+        except Unstorable as kind:
+            self._unstored = f'the result of "{call.step}" holds {kind}, which cannot be stored'
+            stored = {"outputs": journal.packer.pack(outputs, lossy=True), "lost": True}
+        journal.end(
+            number, "succeeded", stored | {"cached": True} if outcome.cached else stored, durable=durable
+        )
+        if cache_key and not outcome.cached and "lost" not in stored:
+            self._cache.put(cache_key, outputs)
+        return None

@@ -1,0 +1,1 @@
+"""Runs workflows in this process, with threads for tasks and SQLite for the journal."""

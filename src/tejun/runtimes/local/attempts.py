@@ -1,0 +1,202 @@
+"""Carries out one attempt at a task, and stops it at its timeout or on cancellation."""
+
+import inspect
+import os
+import re
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ...engine.events import Event, Listener
+from ...engine.failure import Cancelled, Failure, Waiting
+from ...engine.runtime import Call, Outcome
+from ...tasks.approval import Answer, ApprovalNeeded
+from ...tasks.budget import Allowance, Ledger
+from ...tasks.catalog import Catalog
+from ...tasks.context import Context, Surroundings, Tool
+from ...tasks.definition import Task
+from ...tasks.secrets import Secrets
+from ..calling import arguments_of, failure_of, timed_out
+from .scheduler import CancelScope, Scheduler
+from .workers import CLEANUP_SECONDS, Workers
+
+Ask = Callable[[str, str], Answer]
+"""Given a step and its message, gets a person's answer."""
+
+_STILL_RUNNING = Failure(
+    "the attempt that timed out is still running, and two must not overlap; "
+    "add `isolation: process` so that it can be killed, or have the task check ctx.cancelled",
+    "TimeoutError",
+    harmless=False,
+)
+
+
+class _Job:
+    """One call of a task, which may end on any thread."""
+
+    def __init__(self, task: Task, ctx: Context) -> None:
+        self.task = task
+        self.ctx = ctx
+        self.wake: Callable[[], object] = lambda: None
+        self.elsewhere = True
+        self.done = self.stopped = self.cooperates = False
+        self.outputs: dict[str, Any] | None = None
+        self.error: BaseException | None = None
+
+    def finish(self, returned: Any, error: BaseException | None) -> None:
+        try:
+            self.outputs, self.error = None if error else self.task.outputs_of(returned), error
+        except Exception as bad_result:
+            self.error = bad_result
+        self.done = True
+        self.wake()
+
+    def stop(self) -> None:
+        self.cooperates = self.ctx.cancel()
+        self.stopped = True
+        self.wake()
+
+
+class Attempts:
+    def __init__(
+        self,
+        run_id: str,
+        directory: str,
+        catalog: Catalog,
+        secrets: Secrets,
+        scheduler: Scheduler,
+        workers: Workers,
+        emit: Listener,
+        ledger: Ledger,
+        ask: Ask | None = None,
+    ) -> None:
+        self.inline: tuple[Context, CancelScope] | None = None
+        """The attempt that has the scheduler's thread just now, and so must be stopped from outside."""
+        self._run_id = run_id
+        self._directory = directory
+        self._catalog = catalog
+        self._secrets = secrets
+        self._scheduler = scheduler
+        self._workers = workers
+        self._emit = emit
+        self._ledger = ledger
+        self._ask = ask
+        self._thread = threading.get_ident()
+        self._left_behind: dict[str, _Job] = {}
+
+    async def __call__(self, call: Call) -> Outcome:
+        if self._left_behind and await self._still_running(call):
+            return Outcome(call.attempt, failure=_STILL_RUNNING)
+        scope, timeout = self._scheduler.current.scope, call.definition.timeout_seconds
+        job = self._start(call, scope)
+        if job.elsewhere:
+            await self._wait(job, lambda: job.done or scope.cancelled, timeout)
+        if not job.done:
+            self._left_behind[_place(call)] = job
+            self._workers.submit(job.stop)
+            await self._wait(job, lambda: job.stopped)
+            if scope.cancelled:
+                raise Cancelled
+            return Outcome(call.attempt, failure=timed_out(timeout or 0))
+        if job.error is None:
+            return Outcome(call.attempt, job.outputs)
+        if scope.cancelled:
+            raise Cancelled
+        if isinstance(job.error, ApprovalNeeded):
+            raise Waiting(self._secrets.mask_text(job.error.message))
+        return Outcome(call.attempt, failure=failure_of(job.error, self._secrets, call))
+
+    def _start(self, call: Call, scope: CancelScope) -> _Job:
+        step, scheduler = call.definition, self._scheduler
+        task = self._catalog.find(step.module, call.workflow)
+        assert task
+        job = _Job(task, self._context(call))
+        timed = scope.timed or step.timeout_seconds is not None
+        isolated = step.isolation == "process" or (timed and step.module == "python")
+        work = partial(self._work, job, call, isolated)
+        if (timed or scope.threaded) and (isolated or not task.is_async):
+            self._workers.submit(work)
+            return job
+        try:
+            self.inline = job.ctx, scope
+            if scope.cancelled:
+                raise Cancelled
+            finish = work()
+            self.inline = None
+        except KeyboardInterrupt as interrupt:  # It came just before or after the task.
+            finish = partial(job.finish, None, interrupt)
+        finally:
+            self.inline = None
+        if finish:
+            job.elsewhere = False
+            finish()
+        if isinstance(job.error, KeyboardInterrupt):
+            scheduler.on_interrupt()
+            job.ctx.cancel()
+        return job
+
+    def _work(self, job: _Job, call: Call, isolated: bool) -> Callable[[], None] | None:
+        """Call the task. Returns what finishes the job, unless the event loop is to do so."""
+        try:
+            returned = self._call(job.task, call, job.ctx, isolated)
+            if not inspect.isawaitable(returned):
+                return partial(job.finish, returned, None)
+            self._workers.await_(returned, job.ctx, job.finish)
+        except BaseException as error:
+            return partial(job.finish, None, error)
+        return None
+
+    def _call(self, task: Task, call: Call, ctx: Context, isolated: bool) -> Any:
+        inputs, config = arguments_of(call, self._secrets)
+        if isolated and task.name != "approval":
+            from .isolation import call_in_process
+
+            return call_in_process(task, inputs, config, ctx)
+        try:
+            return task.call(inputs, config, ctx)
+        except ApprovalNeeded as question:
+            if self._ask is None:
+                raise
+            return self._ask(call.path, self._secrets.mask_text(question.message)).outputs()
+
+    def _context(self, call: Call) -> Context:
+        def report(kind: Any, data: dict[str, Any]) -> None:
+            event = Event(
+                kind, self._run_id, self._scheduler.now(), call.step, call.path, "", call.attempt, data=data
+            )
+            if threading.get_ident() == self._thread:
+                self._emit(event)
+            else:
+                self._scheduler.post(partial(self._emit, event))
+
+        def find_tool(name: str, ctx: Context) -> Tool:
+            from ..tools import find_tool
+
+            return find_tool(name, ctx, self._catalog, call.workflow)
+
+        allowance = Allowance(self._ledger, call.budgets)
+        folder = os.path.dirname(call.workflow.path)
+        surroundings = Surroundings(
+            call.path, self._directory, folder, self._secrets, allowance, report, find_tool
+        )
+        return Context(self._run_id, call.step, call.attempt, surroundings)
+
+    async def _wait(self, job: _Job, condition: Callable[[], object], seconds: float | None = None) -> None:
+        scheduler = self._scheduler
+        job.wake = partial(scheduler.post, partial(scheduler.wake, scheduler.current))
+        scheduler.tasks_running += 1
+        await scheduler.until(condition, seconds)
+        scheduler.tasks_running -= 1
+        await scheduler.catch_up()  # What the task logged comes before its end.
+
+    async def _still_running(self, call: Call) -> bool:
+        job = self._left_behind.get(_place(call))
+        if job:
+            await self._wait(job, lambda: job.done, CLEANUP_SECONDS if job.cooperates else 0.1)
+        return job is not None and not job.done
+
+
+def _place(call: Call) -> str:
+    """The same for all visits to a step, but not for all elements."""
+    return re.sub(r"@\d+", "", call.path)

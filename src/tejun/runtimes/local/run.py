@@ -1,0 +1,199 @@
+"""One run in this process, from its start to its result."""
+
+import datetime
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ...engine.events import Event, Listener
+from ...engine.interpreter import Interpreter
+from ...engine.result import RunResult
+from ...engine.runtime import RunFacts
+from ...engine.tracker import Tracker
+from ...language import Workflow
+from ...tasks.budget import Ledger
+from ...tasks.catalog import Catalog
+from ...tasks.secrets import Secrets
+from .attempts import Ask, Attempts
+from .runtime import Attempt, LocalRuntime
+from .scheduler import CancelScope, Scheduler
+from .workers import Workers
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+    from ..journal.writer import Journal
+
+
+class Plan(NamedTuple):
+    """What is to be run. The journal keeps it, so that a resumed run is the same run."""
+
+    workflow: Workflow
+    inputs: dict[str, Any]
+    facts: RunFacts
+    directory: str
+    tasks: tuple[str, ...] = ()
+
+
+def new_facts(workflow: Workflow, environment: Mapping[str, str] = os.environ) -> RunFacts:
+    started_at = datetime.datetime.now().astimezone().isoformat(timespec="seconds")
+    env = {name: environment[name] for name in sorted(workflow.names_read("env")) if name in environment}
+    return RunFacts(os.urandom(6).hex(), started_at, None, env)
+
+
+class Run:
+    """A run that is ready to `execute`, once. Get one from `TaskRunner.prepare`."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        catalog: Catalog,
+        secrets: Secrets,
+        listeners: Sequence[Listener] = (),
+        *,
+        ask: Ask | None = None,
+        journal: "Journal | None" = None,
+        ledger: Ledger | None = None,
+        scheduler: Scheduler | None = None,
+        wrap: Callable[[Attempt], Attempt] = lambda attempt: attempt,
+    ) -> None:
+        self.id = plan.facts.id
+        self.workflow = plan.workflow
+        self.signal: int | None = None
+        """The signal that cancelled the run, under `handling_signals`."""
+        self._plan = plan
+        self._catalog = catalog
+        self._secrets = secrets
+        self._tracker = Tracker(secrets.mask)
+        self._listeners: list[Listener] = [self._tracker, *listeners]
+        self._ask = ask
+        self._journal = journal
+        self._ledger = ledger or Ledger()
+        self._scheduler = scheduler or Scheduler()
+        self._wrap = wrap
+        self._scope = CancelScope()
+        self._attempts: Attempts | None = None
+        self._handles_signals = self._interrupted = False
+
+    def execute(self, *, threaded: bool = False, loop: "AbstractEventLoop | None" = None) -> RunResult:
+        """Run until the workflow ends or parks. A `KeyboardInterrupt` cancels it, and is raised afterwards.
+
+        With `threaded`, no task runs on this thread, so `cancel` never waits for one. Async tasks run on
+        `loop`, which must be running on another thread, or else on a loop of the run's own.
+        """
+        plan, journal, started = self._plan, self._journal, time.monotonic()
+        self._scope.threaded = threaded
+        self._scheduler.on_interrupt = self._on_interrupt
+        with ExitStack() as stack:
+            workers = Workers(loop)
+            stack.callback(workers.close)
+            runtime = self._runtime(workers, stack)
+            resumed = bool(journal and journal.resumed)
+            self._emit(
+                Event(
+                    "run_started", self.id, time.time(), data={"workflow": plan.workflow, "resumed": resumed}
+                )
+            )
+            for message in journal.warnings if journal else ():
+                self._emit(Event("warning", self.id, time.time(), data={"message": message}))
+            ending = self._scheduler.run(
+                Interpreter(runtime, plan.facts).run(plan.workflow, plan.inputs), self._scope
+            )
+            result = self._tracker.result(self.id, plan.inputs, ending, time.monotonic() - started)
+            if journal:
+                journal.end_run(result)
+        self._emit(
+            Event(
+                "run_finished",
+                self.id,
+                time.time(),
+                status=result.status,
+                failure=result.error,
+                data={"result": result},
+            )
+        )
+        if self._interrupted and not self._handles_signals:
+            raise KeyboardInterrupt
+        return result
+
+    def cancel(self) -> None:
+        """Stop what is running, run `finally`, and end as `cancelled`. Any thread may call it."""
+        if inline := self._request_cancel():
+            inline.cancel()
+
+    @contextmanager
+    def handling_signals(self) -> Iterator[None]:
+        """On the main thread: let SIGINT and SIGTERM cancel the run, and a second one end the process."""
+        import signal
+
+        def handle(number: int, _frame: object) -> None:
+            if self.signal:
+                os._exit(128 + number)
+            self.signal = number
+            if self._request_cancel():
+                raise KeyboardInterrupt  # Into the task that has this thread, which may be blocked in anything.
+
+        previous = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+        self._handles_signals = True
+        try:
+            yield
+        finally:
+            self._handles_signals = False
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+    def _runtime(self, workers: Workers, stack: ExitStack) -> LocalRuntime:
+        scheduler, secrets, emit = self._scheduler, self._secrets, self._emit
+        self._attempts = Attempts(
+            self.id,
+            self._plan.directory,
+            self._catalog,
+            secrets,
+            scheduler,
+            workers,
+            emit,
+            self._ledger,
+            self._ask,
+        )
+        parts = self.id, scheduler, self._wrap(self._attempts), secrets, emit
+        if self._journal is None:
+            return LocalRuntime(*parts)
+        from ..journal.runtime import JournaledRuntime
+
+        stack.enter_context(self._journal.recording(self._tracker, self._cancel_by_request))
+        self._listeners.insert(1, self._journal.note)
+        scheduler.on_idle = self._journal.flush
+        return JournaledRuntime(*parts, self._journal, self._catalog, self._ledger)
+
+    def _emit(self, event: Event) -> None:
+        if event.failure and self._secrets:
+            event = event._replace(
+                failure=event.failure._replace(message=self._secrets.mask_text(event.failure.message))
+            )
+        for listener in self._listeners:
+            listener(event)
+
+    def _request_cancel(self) -> Any:
+        """Safe in a signal handler. Returns the context of a task that keeps the scheduler from noticing."""
+        self._scope.cancel_called = True
+        self._scheduler.post(lambda: self._scheduler.cancel(self._scope))
+        inline = self._attempts and self._attempts.inline
+        return inline[0] if inline and inline[1].cancelled else None
+
+    def _cancel_by_request(self) -> None:
+        import signal
+
+        main = threading.main_thread().ident
+        if self._handles_signals and not self.signal and main and hasattr(signal, "pthread_kill"):
+            signal.pthread_kill(main, signal.SIGTERM)
+        else:
+            self.cancel()
+
+    def _on_interrupt(self) -> None:
+        if self._interrupted:
+            raise KeyboardInterrupt
+        self._interrupted = True
+        self._request_cancel()

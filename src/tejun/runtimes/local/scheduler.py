@@ -1,0 +1,184 @@
+"""Takes turns among the interpreter's coroutines, all on the thread that called `run`.
+
+Tasks may run on other threads, but the interpreter, the journal and the listeners never do, so none of
+them needs a lock. This is not asyncio, which takes longer to import than a small run takes, and which
+would forbid a plain task on this thread to start a loop of its own.
+
+Only `post` may be called from another thread or from a signal handler.
+"""
+
+import heapq
+import itertools
+import time
+import types
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from ...engine.runtime import T, Work
+
+Callback = Callable[[], object]
+
+
+class CancelScope:
+    """Cancelling a scope cancels those inside it, for good. Tasks in a `threaded` one leave this thread free."""
+
+    def __init__(
+        self, parent: "CancelScope | None" = None, *, threaded: bool = False, timed: bool = False
+    ) -> None:
+        self.parent = parent
+        self.timed: bool = timed or (parent is not None and parent.timed)
+        self.threaded: bool = threaded or timed or (parent is not None and parent.threaded)
+        self.cancel_called = False
+
+    @property
+    def cancelled(self) -> bool:
+        return self.cancel_called or (self.parent is not None and self.parent.cancelled)
+
+
+class Fiber:
+    def __init__(self, work: Work[Any], scope: CancelScope, on_end: Callable[["Fiber"], object]) -> None:
+        self.work = work
+        self.scope = scope
+        self.on_end = on_end
+        self.result: Any = None
+        self.error: BaseException | None = None
+
+
+class Scheduler:
+    """With `skip_waits`, the clock jumps ahead whenever nothing but a timer is being waited for."""
+
+    current: Fiber
+
+    def __init__(self, *, skip_waits: bool = False) -> None:
+        self.tasks_running = 0
+        self.on_idle: Callback = lambda: None
+        self.on_interrupt: Callback = lambda: None
+        self._skip_waits = skip_waits
+        self._skipped = 0.0
+        self._ready: deque[Fiber] = deque()
+        self._settling: deque[Fiber] = deque()
+        self._parked: dict[Fiber, None] = {}
+        self._timers: list[tuple[float, int]] = []
+        self._alarms: dict[int, Callback] = {}
+        self._numbers = itertools.count()
+        self._inbox: SimpleQueue[Callback] = SimpleQueue()
+
+    def clock(self) -> float:
+        return time.monotonic() + self._skipped
+
+    def now(self) -> float:
+        return time.time() + self._skipped
+
+    def run(self, work: Work[T], scope: CancelScope) -> T:
+        ended: list[Fiber] = []
+        self.spawn(work, scope, ended.append)
+        while not ended:
+            if self._ready:
+                self._resume(self._ready.popleft())
+            elif self._timers and self._timers[0][0] <= self.clock():
+                self._alarms.pop(heapq.heappop(self._timers)[1], lambda: None)()
+            elif not self._inbox.empty():
+                self._inbox.get()()
+            elif self._settling:
+                self._resume(self._settling.popleft())
+            else:
+                self._block()
+        if ended[0].error:
+            raise ended[0].error
+        return ended[0].result  # type: ignore[no-any-return]
+
+    def spawn(self, work: Work[Any], scope: CancelScope, on_end: Callable[[Fiber], object]) -> None:
+        self._ready.append(Fiber(work, scope, on_end))
+
+    def post(self, callback: Callback) -> None:
+        self._inbox.put(callback)
+
+    def wake(self, fiber: Fiber) -> None:
+        if fiber in self._parked:
+            del self._parked[fiber]
+            self._ready.append(fiber)
+
+    def cancel(self, scope: CancelScope) -> None:
+        scope.cancel_called = True
+        for fiber in [fiber for fiber in self._parked if fiber.scope.cancelled]:
+            self.wake(fiber)
+
+    @contextmanager
+    def alarm(self, seconds: float | None, callback: Callback) -> Iterator[None]:
+        """Call `callback` after `seconds`, unless the block has ended by then."""
+        number = next(self._numbers)
+        if seconds is not None:
+            self._alarms[number] = callback
+            heapq.heappush(self._timers, (self.clock() + seconds, number))
+        try:
+            yield
+        finally:
+            self._alarms.pop(number, None)
+
+    @contextmanager
+    def inside(self, scope: CancelScope) -> Iterator[None]:
+        fiber, outer = self.current, self.current.scope
+        fiber.scope = scope
+        try:
+            yield
+        finally:
+            fiber.scope = outer
+
+    async def until(self, condition: Callable[[], object], seconds: float | None = None) -> None:
+        """Wait for `condition`, at most `seconds`. It is tested again on each `wake` and on cancellation."""
+        fiber, expired = self.current, False
+
+        def expire() -> None:
+            nonlocal expired
+            expired = True
+            self.wake(fiber)
+
+        with self.alarm(seconds, expire):
+            while not (expired or condition()):
+                self._parked[fiber] = None
+                await _pause()
+
+    async def settle(self) -> None:
+        """Go on only once nothing else can. So all replay, and any cancellation it leads to, comes first."""
+        self._settling.append(self.current)
+        await _pause()
+
+    async def catch_up(self) -> None:
+        """Go on after all that has been posted so far."""
+        if not self._inbox.empty():
+            fiber = self.current
+            self.post(lambda: self._ready.append(fiber))
+            await _pause()
+
+    def _resume(self, fiber: Fiber) -> None:
+        self.current = fiber
+        try:
+            fiber.work.send(None)
+            return
+        except StopIteration as finished:
+            fiber.result = finished.value
+        except BaseException as error:
+            fiber.error = error
+        fiber.on_end(fiber)
+
+    def _block(self) -> None:
+        wait = min(max(self._timers[0][0] - self.clock(), 0), 3600) if self._timers else None
+        if self._skip_waits and self._timers and not self.tasks_running:
+            self._skipped += self._timers[0][0] - self.clock()
+            return
+        self.on_idle()
+        try:
+            callback = self._inbox.get(timeout=wait)
+        except Empty:
+            return
+        except KeyboardInterrupt:
+            callback = self.on_interrupt
+        callback()
+
+
+@types.coroutine
+def _pause() -> Generator[None, None, None]:
+    yield

@@ -56,6 +56,16 @@ def test_another_encoding_must_be_named():
     assert read("a.txt", encoding="cp932") == "a\n日本語"
 
 
+def test_a_workbook_is_not_taken_for_text():
+    Path("a.xlsx").write_bytes(b"PK\x03\x04\xff")
+    assert "save its sheet as CSV" in failure_of("file.read", path="a.xlsx", format="csv").message
+
+
+def test_a_file_cannot_be_a_folder():
+    Path("a").touch()
+    assert "one of its folders is a file" in failure_of("file.write", path="a/b", content="").message
+
+
 def test_broken_json_names_its_line():
     Path("a.json").write_text('{\n"a": }')
     failure = failure_of("file.read", path="a.json")

@@ -143,6 +143,10 @@ def test_sqlite_triggers_and_pragmas(sqlite):
         assert connection.execute("SELECT DISTINCT body FROM notes").fetchall() == [("x",)]
 
 
+def test_a_question_mark_points_to_named_parameters():
+    assert "write :name instead of ?" in failure_of("sql", database=":memory:", query="SELECT ?").message
+
+
 def test_a_mistyped_path_makes_no_database():
     assert "no database at" in failure_of("sql", database="ntoes.db", query="SELECT * FROM notes").message
     assert not Path("ntoes.db").exists()

@@ -43,6 +43,8 @@ def read(
     file = data_path(ctx, path)
     suffix = file.suffix.lower()
     format = format or _FORMATS.get(suffix, "bytes" if suffix in _BINARY else "text")
+    if format != "bytes" and suffix in (".xlsx", ".xls", ".ods"):
+        raise PermanentError(f"{path} is a workbook; save its sheet as CSV, or use `format: bytes`")
     if format == "bytes":
         return {"content": _read_bytes(file, path)}
     text = read_text(file, path, encoding)
@@ -74,6 +76,8 @@ def write(
     data = _serialised(content, format, file.suffix.lower())
     try:
         _replace(ctx, file.resolve(), data if isinstance(data, bytes) else _encoded(data, encoding))
+    except (FileExistsError, NotADirectoryError):
+        raise PermanentError(f"cannot write {path}: one of its folders is a file") from None
     except OSError as error:
         raise PermanentError(f"cannot write {path}: {error.strerror}") from None
     return {"path": os.path.abspath(file)}

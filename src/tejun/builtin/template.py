@@ -33,7 +33,7 @@ def template(
     """
     one_of(template=template, file=file)
     jinja2 = import_extra("jinja2", "ai")
-    path = ctx.workflow_directory / (file or _INLINE)
+    path = ctx.workflow_directory / (_INLINE if file is None else file)
     environment = _environment(path.parent)
     parts, size = [], 0
     try:

@@ -74,6 +74,8 @@ def _statements(query: str, params: Mapping[str, Any]) -> Iterator[_Statement]:
             pieces.append("? ")
             values.append(_storable(token.value))
             continue
+        if token == "?":
+            raise PermanentError("write :name instead of ?, and give its value in `params`")
         pieces.append(token)
         if token == ";" and sqlite3.complete_statement("".join(pieces)):  # not one inside a trigger
             yield _Statement("".join(pieces), values)

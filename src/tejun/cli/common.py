@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable
+from datetime import datetime
 from functools import cache
 from typing import Any, TextIO
 
@@ -74,6 +75,10 @@ def count(text: str) -> int:
     return int(text)
 
 
+def iso_time(moment: float | None) -> str | None:
+    return datetime.fromtimestamp(moment).astimezone().isoformat(timespec="milliseconds") if moment else None
+
+
 def say(text: str = "") -> None:
     """Print a line for a person on stderr. Control characters in it are made visible."""
     write_line(sys.stderr, printable(text))
@@ -94,17 +99,14 @@ def print_refusal(error: WorkflowError, as_json: bool) -> None:
     else:
         write_line(sys.stderr, f"{Style(sys.stderr).paint('error:', 'red')} {printable(str(error))}")
     if as_json:
-        print_json(
-            {
-                "run_id": None,
-                "status": "failed",
-                "outputs": {},
-                "variables": {},
-                "error": {"step": None, "message": str(error)},
-                "steps": [],
-                "diagnostics": [diagnostic.to_dict() for diagnostic in error.diagnostics],
-            }
-        )
+        problem = {"step": None, "message": str(error)}
+        diagnostics = [diagnostic.to_dict() for diagnostic in error.diagnostics]
+        print_json(unstarted("failed") | {"error": problem, "diagnostics": diagnostics})
+
+
+def unstarted(status: str) -> dict[str, Any]:
+    """What `--json` prints for a run that never began."""
+    return {"run_id": None, "status": status, "outputs": {}, "variables": {}, "error": None, "steps": []}
 
 
 @cache

@@ -1,0 +1,51 @@
+"""Cancel a run, and wait until its `finally` steps are done.
+
+A running run is stopped by the process that holds it. For a waiting or interrupted
+one, `finally` runs here.
+
+Examples:
+  tejun cancel last
+"""
+
+import argparse
+import time
+
+from tejun import RunResult, Store, TaskRunner
+
+from .common import FAILED, SUCCEEDED, add_run_argument, add_tasks_option, print_json, say
+from .execution import Execution, add_execution_options
+
+_PATIENCE_SECONDS = 60
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run_argument(parser)
+    add_tasks_option(parser)
+    add_execution_options(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    execution, store = Execution(args), Store()
+    run = store.info(args.run)
+    if run.status == "running":
+        result = _ask_holder(store, run.id)
+        if args.json:
+            print_json(result.to_dict())
+        if result.status == "running":
+            say(f"Run {run.id} has been asked to stop, and is still running after {_PATIENCE_SECONDS} s.")
+        elif result.status != "cancelled":
+            say(f"Run {run.id} stopped before it could be cancelled; its status is {result.status}.")
+        elif not args.quiet:
+            say(f"Run {run.id} is cancelled.")
+    else:
+        runner = TaskRunner.of_run(run.id, store, pinned=True, tasks=args.tasks, **execution.runner_options())
+        execution.execute(runner.prepare_cancel(run.id))
+    return SUCCEEDED if store.info(run.id).status == "cancelled" else FAILED
+
+
+def _ask_holder(store: Store, run_id: str) -> RunResult:
+    store.request_cancel(run_id)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while store.info(run_id).status == "running" and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return store.result(run_id)

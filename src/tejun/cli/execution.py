@@ -1,0 +1,135 @@
+"""Executing a run in the foreground: its progress, approvals, summary, result and exit code."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Protocol
+
+from tejun import Event, RunResult, Workflow
+
+from ..console.live import LiveArea
+from ..console.progress import Progress
+from ..console.summary import heading, named_values, summary
+from ..console.text import Style, printable, write_line
+from .common import (
+    FAILED,
+    SUCCEEDED,
+    WAITING,
+    add_env_file_option,
+    add_json_option,
+    load_env_files,
+    print_json,
+    reserve_stdout,
+)
+
+
+class Executable(Protocol):
+    """What we need of a `Run`."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def workflow(self) -> Workflow: ...
+    @property
+    def signal(self) -> int | None: ...
+    def execute(self) -> RunResult: ...
+    def handling_signals(self) -> AbstractContextManager[object]: ...
+
+
+def add_execution_options(parser: argparse.ArgumentParser) -> None:
+    add_env_file_option(parser)
+    add_json_option(parser)
+    parser.add_argument(
+        "-q", "--quiet", action="store_true", help="print only the outputs, or what went wrong"
+    )
+    parser.add_argument(
+        "--diagram", action="store_true", help="print the Mermaid diagram before and after the run"
+    )
+
+
+class Execution:
+    """Make one before any task is imported, build the runner with `runner_options()`, then `execute` its run.
+
+    `listeners` get each event, and more may be added.
+    """
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        if args.json:
+            reserve_stdout()
+        load_env_files(args.env_file)
+        self.listeners: list[Callable[[Event], None]] = []
+        self._args = args
+        self._style = Style(sys.stderr)
+        self._live = LiveArea() if self._style.is_terminal and not args.quiet else None
+
+    def runner_options(self) -> dict[str, Any]:
+        options: dict[str, Any] = {"verbose": False, "on_event": self.on_event}
+        if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+            from .prompt import Prompt
+
+            prompt = Prompt(self._style, self._live)
+            self.listeners.append(prompt.on_event)
+            options["ask"] = prompt.ask
+        return options
+
+    def on_event(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
+
+    def execute(self, run: Executable, is_stored: bool = True) -> int:
+        """Execute the run, report it, and return the exit code."""
+        if not self._args.quiet:
+            _say(heading(run.workflow.name, run.id, self._style))
+        self._draw(run.workflow, None)
+        with self._watching(run), run.handling_signals():
+            result = run.execute()
+        self._draw(run.workflow, result)
+        self.report(result, is_stored)
+        if run.signal and result.status != "succeeded":
+            return 128 + run.signal
+        return {"succeeded": SUCCEEDED, "waiting": WAITING}.get(result.status, FAILED)
+
+    def report(self, result: RunResult, is_stored: bool = True) -> None:
+        if result.status != "succeeded" or not self._args.quiet:
+            _say("\n" * (not self._args.quiet) + summary(result, self._style))
+        if self._args.json:
+            print_json(result.to_dict())
+        elif result.outputs:
+            print(named_values(result.to_dict()["outputs"]), flush=True)
+        if is_stored and result.status != "succeeded":
+            options = [word for path in self._args.env_file for word in ("--env-file", path)]
+            _say("\n" + next_commands(result, options))
+
+    def _watching(self, run: Executable) -> AbstractContextManager[None]:
+        if self._args.quiet:
+            return nullcontext()
+        progress = Progress(
+            run.workflow, self._live.say if self._live else _say, self._style, bool(self._live)
+        )
+        self.listeners.append(progress)
+        if not self._live:
+            return nullcontext()
+        cancelling = self._style.paint("Cancelling; press Ctrl-C again to stop at once.", "yellow")
+        return self._live.showing(lambda: progress.rows() + ([cancelling] if run.signal else []))
+
+    def _draw(self, workflow: Workflow, result: RunResult | None) -> None:
+        if self._args.diagram:
+            from ..console.article import diagram
+
+            _say("\n" + diagram(workflow, result) + "\n" * (result is None))
+
+
+def next_commands(result: RunResult, options: list[str]) -> str:
+    """How to go on with a run that has not succeeded."""
+    from shlex import join
+
+    if not result.waiting:
+        return printable(f"To go on from there:\n  {join(['tejun', 'resume', result.run_id, *options])}")
+    steps = [["--step", each.path] for each in result.waiting] if len(result.waiting) > 1 else [[]]
+    commands = [join(["tejun", "approve", result.run_id, *step, *options]) for step in steps]
+    return printable("\n  ".join(["To approve (or add --reject):", *commands]))
+
+
+def _say(painted: str) -> None:
+    write_line(sys.stderr, painted)

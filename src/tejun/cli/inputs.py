@@ -1,0 +1,82 @@
+"""A run's inputs, from `--input-file` and `-i`."""
+
+import argparse
+import sys
+from typing import Any
+
+from tejun.language import (
+    Diagnostic,
+    Node,
+    Source,
+    Workflow,
+    WorkflowError,
+    decode,
+    describe,
+    format_of,
+    jsonable,
+    parse_data,
+    parse_document,
+    read_source,
+)
+
+_STDIN = "<stdin>"
+
+
+def add_input_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-i",
+        "--input",
+        action="append",
+        default=[],
+        type=_assignment,
+        metavar="NAME=VALUE",
+        help="an input, converted to its declared type, or else read as JSON if it is; may be repeated",
+    )
+    parser.add_argument(
+        "--input-file", metavar="FILE", help="a JSON or YAML map of inputs, or - for stdin; -i wins over it"
+    )
+
+
+def read_inputs(args: argparse.Namespace, workflow: Workflow) -> dict[str, Any]:
+    """The inputs as given. Those of a declared type are converted, or refused, when the run is prepared."""
+    types = {name: declared.type for name, declared in (workflow.inputs or {}).items()}
+    inputs = {}
+    for name, node in _read_file(args.input_file).items() if args.input_file else ():
+        # Where text is wanted, `1.10` must not pass through a number.
+        as_written = types.get(name) == "string" and node.raw and node.value is not None
+        inputs[str(name)] = node.raw if as_written else node.plain()
+    return inputs | {name: text if types.get(name) else _json_or_text(text) for name, text in args.input}
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (equals and name.strip()):
+        raise argparse.ArgumentTypeError(f'must be NAME=VALUE, not "{text}"')
+    return name.strip(), value
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        value = parse_data(text, "json")
+        return value if jsonable(value) == value else text  # NaN and Infinity are no JSON.
+    except (WorkflowError, RecursionError):
+        return text
+
+
+def _read_file(path: str) -> dict[Any, Node]:
+    root = _parse(decode(sys.stdin.buffer.read(), _STDIN) if path == "-" else read_source(path))
+    if root.value is not None and not isinstance(root.value, dict):
+        message = f"the inputs must be a map of names to values, not {describe(root.value)}"
+        raise WorkflowError(
+            [Diagnostic(root.at, "bad-input", message, 'write `name: value`, or {"name": "value"}')]
+        )
+    return root.value or {}
+
+
+def _parse(source: Source) -> Node:
+    try:
+        return parse_document(source, "json")
+    except WorkflowError:
+        if format_of(source.name) == "json" and source.text.strip():
+            raise
+        return parse_document(source, "yaml")

@@ -1,0 +1,64 @@
+"""`run --dry-run`: all that is checked before a run, and then its steps instead of running them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tejun import TaskRunner, WorkflowError
+from tejun.language import Step, StepList, accept_inputs, to_text
+
+from ..console.summary import named_values, paragraphs
+from ..console.text import indented, one_line, table
+from .common import SUCCEEDED, print_json, say, unstarted
+
+_KEYS_THAT_STEER = ("if", "foreach", "while", "needs", "on_success", "on_failure")
+
+
+def show_plan(runner: TaskRunner, given: dict[str, Any], as_json: bool) -> int:
+    workflow = runner.definition
+    problems = list(runner.catalog().missing(workflow))
+    try:
+        inputs = accept_inputs(workflow, given)
+    except WorkflowError as error:
+        problems += error.diagnostics
+    if problems:
+        raise WorkflowError(problems)
+    if as_json:
+        steps = [
+            {"id": name, "status": "pending", "attempts": 0, "seconds": 0} for name in workflow.all_steps
+        ]
+        print_json(unstarted("pending") | {"steps": steps, "inputs": inputs})
+    else:
+        sections = {
+            "Inputs": named_values(inputs),
+            "Steps": "\n".join(table(_rows(workflow.steps))),
+            "Finally": "\n".join(table(_rows(workflow.cleanup))),
+            "Outputs": one_line(", ".join(workflow.outputs), 1000),
+        }
+        print(
+            paragraphs(*(f"{title}:\n{indented(text, '  ')}" for title, text in sections.items() if text)),
+            flush=True,
+        )
+    say(f"\n{workflow.name} can start. Nothing was run.")
+    return SUCCEEDED
+
+
+def _rows(steps: StepList | None, margin: str = "") -> Iterator[tuple[str, str, str]]:
+    for step in steps.steps.values() if steps else ():
+        does = step.module or (step.node.find("workflow").value if step.workflow else step.kind)
+        yield margin + one_line(step.id), one_line(does), one_line("; ".join(_conduct(step)))
+        yield from _rows(step.body, margin + "  ")
+        if step.otherwise:
+            yield margin, "else", ""
+            yield from _rows(step.otherwise, margin + "  ")
+
+
+def _conduct(step: Step) -> Iterator[str]:
+    for key in _KEYS_THAT_STEER:
+        if key in step.node.value:
+            yield f"{key}: {one_line(to_text(step.node.value[key].plain()), 80)}"
+    if step.retries:
+        yield f"retries: {step.retries}"
+    if step.timeout_seconds:
+        yield f"timeout_seconds: {step.timeout_seconds:g}"
+    if not step.idempotent:
+        yield "idempotent: false"

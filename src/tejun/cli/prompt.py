@@ -1,0 +1,87 @@
+"""Asks approvals on the terminal, one at a time."""
+
+import os
+import sys
+import threading
+from contextlib import nullcontext
+
+from tejun import Answer, Event
+
+from ..console.live import LiveArea
+from ..console.text import Style, printable, write_line
+
+_APPROVED = {"y": True, "yes": True, "n": False, "no": False}
+_LATER = ("l", "later")
+
+
+class Prompt:
+    """`ask` is called on the step's thread. A question is withdrawn when its step times out or is cancelled."""
+
+    def __init__(self, style: Style, live: LiveArea | None) -> None:
+        self._style = style
+        self._live = live
+        self._turn = threading.Lock()
+        self._changed = threading.Condition()
+        self._under_way: set[str] = set()
+        self._typed: list[str] = []
+        self._is_reading = False
+
+    def on_event(self, event: Event) -> None:
+        if event.kind == "attempt_started":
+            self._under_way.add(event.path)
+        elif event.kind in ("attempt_finished", "step_finished"):
+            with self._changed:
+                self._under_way.discard(event.path)
+                self._changed.notify_all()
+
+    def ask(self, step: str, message: str) -> Answer | None:
+        """The person's answer, or None to leave the run waiting."""
+        with self._turn, self._live.paused() if self._live else nullcontext():
+            self._typed.clear()
+            text = f"{self._style.mark('waiting', printable(step))}  {printable(message)}\n"
+            while step in self._under_way:
+                line = self._read(step, text + "  Approve? y(es), n(o) or l(ater), then any comment: ")
+                word, comment = [*line.strip().split(maxsplit=1), "", ""][:2]
+                word, text = word.lower().rstrip(",.:!"), ""
+                if word in _APPROVED:
+                    return Answer(_APPROVED[word], user_name(), comment)
+                if word in _LATER or not line:
+                    break
+        return None
+
+    def _read(self, step: str, prompt: str) -> str:
+        """A line with its newline; empty after Ctrl-D, or once the question is withdrawn."""
+        sys.stderr.write(prompt)
+        sys.stderr.flush()
+        with self._changed:
+            if not self._is_reading:
+                self._is_reading = True
+                threading.Thread(target=self._read_terminal, name="tejun-prompt", daemon=True).start()
+            self._changed.wait_for(lambda: self._typed or step not in self._under_way)
+            line = self._typed.pop() if self._typed else ""
+        if not self._live and not line:
+            write_line(sys.stderr, "")
+        elif self._live and line:
+            self._live.line_was_ended()
+        return line
+
+    def _read_terminal(self) -> None:
+        # A read cannot be withdrawn, so it has a thread of its own. Blocked in sys.stdin, that thread would
+        # hold a lock that Python needs to exit.
+        try:
+            line = os.read(0, 65536).decode(os.device_encoding(0) or "utf-8", "replace")
+        except OSError:
+            line = ""
+        with self._changed:
+            self._is_reading = False
+            self._typed.append(line)
+            self._changed.notify_all()
+
+
+def user_name() -> str:
+    from getpass import getuser
+
+    try:
+        return getuser()
+    except (OSError, KeyError):  # A container's user may have no name.
+        return ""

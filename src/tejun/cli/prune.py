@@ -1,0 +1,52 @@
+"""Delete the runs that ended more than 30 days ago. Running, waiting and interrupted runs always stay.
+
+Examples:
+  tejun prune
+  tejun prune --older-than 12h --cache
+  tejun prune --keep 100
+"""
+
+import argparse
+import re
+
+from tejun import Store
+
+from ..console.text import counted, rough_duration
+from .common import SUCCEEDED, add_json_option, count, print_json
+
+_SECONDS_PER = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_DEFAULT_AGE = 30 * _SECONDS_PER["d"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--older-than",
+        type=_seconds,
+        metavar="AGE",
+        help="such as 90m, 12h, 7d or 2w, or 0 for any age (default: 30d, or 0 with --keep)",
+    )
+    parser.add_argument("--keep", type=count, metavar="N", help="keep the latest N runs, whatever their age")
+    parser.add_argument("--cache", action="store_true", help="also delete cached results of that age")
+    add_json_option(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    age = args.older_than
+    if age is None:
+        age = _DEFAULT_AGE if args.keep is None else 0
+    deleted = Store().prune(age, keep=args.keep or 0, cache=args.cache)
+    if args.json:
+        print_json({"deleted": deleted})
+    else:
+        print(f"Deleted {counted(deleted, 'run')}{f' older than {rough_duration(age)}' if age else ''}.")
+    return SUCCEEDED
+
+
+def _seconds(text: str) -> float:
+    if text == "0":
+        return 0
+    if not (age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text.strip().lower())):
+        raise argparse.ArgumentTypeError(
+            f'must be a number and a unit (s, m, h, d or w), as in 7d, not "{text}"'
+        )
+    return float(age[1]) * _SECONDS_PER[age[2]]

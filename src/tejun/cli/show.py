@@ -1,0 +1,108 @@
+"""Show a run: a timeline, then each step's inputs, outputs, attempts, logs and errors.
+
+Long values are cut and long loops sampled; --step and --json show them whole.
+Secrets are masked.
+
+Examples:
+  tejun show last
+  tejun show last --step summary
+  tejun show 3fa9 --step 'each[17]'
+"""
+
+import argparse
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from tejun import AttemptInfo, LogLine, RunInfo, RunResult, Store, WorkflowError
+from tejun.language import suggest
+
+from ..console.summary import heading, paragraphs, summary, timeline
+from ..console.text import Style, local_time, printable, terminal_size
+from .attempts import AttemptPrinter
+from .common import SUCCEEDED, add_json_option, add_run_argument, iso_time, print_json
+from .execution import next_commands
+from .runs import facts_of
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run_argument(parser)
+    parser.add_argument(
+        "--step", metavar="ID", help="show only this step, in full; also parent/child, each[3] or poll@2"
+    )
+    add_json_option(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    store = Store()
+    run = store.info(args.run)
+    result, attempts, logs = store.result(run.id), store.attempts(run.id), store.logs(run.id)
+    if args.step:
+        is_wanted = _selector(store, run.id, args.step)
+        attempts = [each for each in attempts if is_wanted(each.step, each.path)]
+        logs = [each for each in logs if is_wanted(each.step, each.path)]
+    if args.json:
+        print_json(facts_of(run) | result.to_dict() | _details(result, attempts, logs))
+        return SUCCEEDED
+    style = Style(sys.stdout)
+    printer = AttemptPrinter(style, None if args.step else terminal_size(1).columns, logs, result.status)
+    if not args.step:
+        print(_whole_run(run, result, attempts, printer, style))
+    elif attempts:
+        print(printer.steps(attempts))
+    else:
+        steps = [step for step in result.all_steps if is_wanted(step.id, step.path)]
+        lines = [
+            f"{step.path}: {step.status}" + (f"; {step.error.message}" if step.error else "")
+            for step in steps
+        ]
+        print(printable("\n".join(lines) or f"{args.step} has not run."))
+    return SUCCEEDED
+
+
+def _whole_run(
+    run: RunInfo, result: RunResult, attempts: list[AttemptInfo], printer: AttemptPrinter, style: Style
+) -> str:
+    origin = run.origin and f" by {run.origin}"
+    return paragraphs(
+        heading(run.name, run.id, style)
+        + printable(f"\n{run.file}\nstarted {local_time(run.started)}{origin}"),
+        printer.values("inputs", result["initial_input"]),
+        timeline(result, style),
+        printer.steps(attempts),
+        f"`tejun show {run.id} --step ID` shows what was left out." if printer.has_cut else "",
+        summary(result, style),
+        printer.values("outputs", result.outputs),
+        "" if result.status in ("running", "succeeded") else next_commands(result, []),
+    )
+
+
+def _selector(store: Store, run_id: str, wanted: str) -> Callable[[str, str], bool]:
+    """A test of whether a step's name and path are the wanted step, visit or element, or lie inside it."""
+    workflow = store.workflow(run_id)
+    if "[" in wanted or "@" in wanted:
+        return lambda _, path: path == wanted or path.startswith((wanted + "/", wanted + "["))
+    step = workflow.find_step(wanted)
+    if step is None:
+        names = dict.fromkeys([*workflow.all_steps, *(each.id for each in store.result(run_id).all_steps)])
+        raise WorkflowError(f'no step is named "{wanted}"\nhint: {suggest(wanted, names, "steps")}')
+    prefix = wanted.removesuffix(step.id)
+    inside = (wanted + "/", *(f"{prefix}{each.id}/" for steps in step.lists for each in steps.walk()))
+    return lambda name, _: (name + "/").startswith(inside)
+
+
+def _details(result: RunResult, attempts: list[AttemptInfo], logs: list[LogLine]) -> dict[str, Any]:
+    return {
+        "inputs": result["initial_input"],
+        "attempts": list(map(_attempt_facts, attempts)),
+        "logs": [line._asdict() | {"time": iso_time(line.time)} for line in logs],
+    }
+
+
+def _attempt_facts(attempt: AttemptInfo) -> dict[str, Any]:
+    facts = attempt._asdict()
+    failure, started, ended = facts.pop("failure"), facts.pop("started"), facts.pop("ended")
+    error = failure and {
+        name: getattr(failure, name) for name in ("type", "message", "location", "traceback")
+    }
+    return facts | {"started_at": iso_time(started), "ended_at": iso_time(ended), "error": error}

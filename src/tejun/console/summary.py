@@ -1,0 +1,123 @@
+"""What a run came to, in a few lines."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from ..engine.failure import Failure
+from ..engine.result import RunResult, StepResult, Usage
+from ..language import to_json
+from .text import Style, counted, duration, indented, one_line, printable, table
+
+
+def heading(name: str, run_id: str, style: Style) -> str:
+    return f"{style.paint(one_line(name), 'bold')}  {style.paint(f'run {run_id}', 'dim')}"
+
+
+def summary(result: RunResult, style: Style) -> str:
+    """The status, what was spent, and why the run failed or waits."""
+    verdict = style.mark(
+        result.status, "Still running" if result.status == "running" else f"Run {result.status}"
+    )
+    if result.seconds:
+        verdict += f" after {duration(result.seconds)}"
+    questions = [f"{printable(each.path)} asks: {printable(each.message)}" for each in result.waiting]
+    return paragraphs(
+        usage_table(result.all_steps, result.usage, style),
+        verdict,
+        explain(result.error, style) if result.error else "",
+        "\n".join(questions),
+    )
+
+
+def timeline(result: RunResult, style: Style) -> str:
+    """A row for each step, however often it was visited, with a bar from its first start to its last end."""
+    visits: dict[str, list[StepResult]] = {}
+    for step in result.all_steps:
+        visits.setdefault(step.id, []).append(step)
+    start = min((step.started_at for step in result.all_steps), default=0)
+    span = max((step.started_at + step.seconds - start for step in result.all_steps), default=0) or 1
+    rows = []
+    for name, steps in visits.items():
+        first, last = steps[0], steps[-1]
+        status = "interrupted" if (last.status, result.status) == ("running", "interrupted") else last.status
+        bar = style.bar(
+            (first.started_at - start) / span, (last.started_at + last.seconds - start) / span, 24
+        )
+        took = duration(sum(step.seconds for step in steps)) if status in ("succeeded", "failed") else status
+        rows.append((f"{style.mark(status)} {one_line(name, 40)}", bar, took, ", ".join(_remarks(steps))))
+    return "\n".join(table(rows, right=[2]))
+
+
+def _remarks(visits: list[StepResult]) -> Iterator[str]:
+    last, attempts = visits[-1], sum(step.attempts for step in visits)
+    if len(visits) > 1:
+        yield counted(len(visits), "visit")
+    if last.progress:
+        yield f"{last.progress['done']:,}/{last.progress['total']:,}"
+        if last.progress["failed"]:
+            yield f"{last.progress['failed']:,} failed"
+    if attempts > len(visits) * (last.progress["total"] if last.progress else 1):
+        yield counted(attempts, "attempt")
+    if last.cached and not last.progress:
+        yield "cached"
+
+
+def explain(failure: Failure, style: Style) -> str:
+    """Why something failed, at which line of the workflow, and at which of the user's code."""
+    who = f'step "{failure.step}" failed' if failure.step else "the run failed"
+    first, *rest = printable(failure.message).split("\n")
+    lines = [f"{style.paint(printable(f'{who} with {failure.type}:'), 'red')} {first}"]
+    lines += [f"  {line}" for line in rest]
+    if failure.location:
+        lines.append(f"  at {style.paint(printable(failure.location), 'bold')}")
+    if failure.excerpt:
+        lines.append(indented(printable(failure.excerpt), "    "))
+    for line in printable(failure.traceback).splitlines():
+        lines.append(f"  {line}" if line.startswith(" ") else f"  at {style.paint(line, 'bold')}")
+    return "\n".join(lines)
+
+
+def usage_table(steps: Iterable[StepResult], total: Usage | None, style: Style) -> str:
+    if total is None:
+        return ""
+    by_step: dict[str, Usage] = {}
+    for step in steps:
+        if step.usage:
+            by_step[step.id] = by_step.get(step.id, Usage()).plus(*step.usage)
+    rows = [*by_step.items(), *([("total", total)] if len(by_step) != 1 else [])]
+    header, *lines = table(
+        [
+            ("step", "tokens in", "tokens out", "" if total.cost is None else "cost"),
+            *(
+                (printable(name), f"{each.input_tokens:,}", f"{each.output_tokens:,}", cost(each))
+                for name, each in rows
+            ),
+        ],
+        right=(1, 2, 3),
+    )
+    return "\n".join([style.paint(header, "dim"), *lines])
+
+
+def cost(usage: Usage) -> str:
+    """Without a currency, as the prices are the user's own."""
+    if usage.cost is None:
+        return ""
+    return f"{usage.cost:,.6f}" if 0 < usage.cost < 0.001 else f"{usage.cost:,.4f}"
+
+
+def named_values(values: Mapping[str, Any]) -> str:
+    """`name: value` lines. Text of several lines, or a long list or map, goes below its name."""
+    lines = []
+    for name, value in values.items():
+        text = value if isinstance(value, str) and value else to_json(value)
+        if len(text) > 100 and not isinstance(value, str):
+            text = to_json(value, indent=2)
+        text = printable(text).rstrip("\n")
+        lines.append(
+            f"{printable(str(name))}:" + ("\n" + indented(text, "  ") if "\n" in text else f" {text}")
+        )
+    return "\n".join(lines)
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))

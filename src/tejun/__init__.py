@@ -32,7 +32,7 @@ _PUBLIC = {
     ".tasks.budget": ["BudgetExceeded"],
     ".tasks.catalog": ["Catalog"],
     ".tasks.context": ["Context", "Tool"],
-    ".tasks.definition": ["Task"],
+    ".tasks.definition": ["Field", "Task"],
     ".tasks.errors": ["PermanentError", "RetryableError", "import_extra"],
     ".tasks.registry": ["ServiceRegistry", "service_registry", "task"],
 }
@@ -67,6 +67,7 @@ if TYPE_CHECKING:
     from .tasks.catalog import Catalog as Catalog
     from .tasks.context import Context as Context
     from .tasks.context import Tool as Tool
+    from .tasks.definition import Field as Field
     from .tasks.definition import Task as Task
     from .tasks.errors import PermanentError as PermanentError
     from .tasks.errors import RetryableError as RetryableError

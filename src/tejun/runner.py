@@ -161,9 +161,7 @@ class TaskRunner:
             journal = start(self.store.database, plan, secrets, origin, holder)
         return Run(plan, catalog, secrets, self._listeners(), ask=self._ask, journal=journal)
 
-    def prepare_resume(
-        self, run_id: str, from_step: str | None = None, *, holder: "Holder | None" = None
-    ) -> Run:
+    def prepare_resume(self, run_id: str, from_step: str | None = None, *, holder: "Holder | None" = None) -> Run:
         """Take hold of a stored run, to go on with this runner's workflow."""
         return self._take_over(run_id, self.definition, holder, from_step=from_step)
 

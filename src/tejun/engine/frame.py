@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ..language import Budget, Expression, ExpressionError, Workflow, evaluate, is_true, resolve, suggest
+from ..language import Budget, Expression, ExpressionError, Step, Workflow, evaluate, is_true, resolve, suggest
 from ..language.keys import ERROR_NAMES
 from .failure import Failed, Failure
 from .runtime import RunFacts
@@ -33,6 +33,33 @@ class Frame(NamedTuple):
 
     def nested(self, **fixed: Any) -> "Frame":
         return self._replace(scope=Scope(self.scope, fixed))
+
+    def calling(self, step: Step, path: str, workflow: Workflow, inputs: dict[str, Any]) -> "Frame":
+        """The frame of a sub-workflow, which sees nothing of its caller."""
+        return self._replace(
+            workflow=workflow,
+            inputs=inputs,
+            scope=Scope(),
+            visits={},
+            name_prefix=f"{self.name_of(step)}/",
+            path_prefix=f"{path}/",
+            status="running",
+            unrecovered=(),
+            inherited_failures=self.handling(),
+        )
+
+    def name_of(self, step: Step) -> str:
+        return self.name_prefix + step.id
+
+    def next_path(self, step: Step) -> str:
+        number = self.visits[step.id] = self.visits.get(step.id, 0) + 1
+        return self.path_prefix + step.id + (f"@{number}" if number > 1 else "")
+
+    def blame(self, failure: Failure, step: Step, path: str) -> Failure:
+        """Put a failure down to this visit, unless it comes from a step further inside."""
+        if failure.step:
+            return failure
+        return failure._replace(step=self.name_of(step), causes=(path, *failure.causes)).at(step.at)
 
     def handling(self) -> tuple[str, ...]:
         own = (failure.causes[0] for failures in self.unrecovered for failure in failures.values())
@@ -97,9 +124,7 @@ class Frame(NamedTuple):
             case (name,):
                 setters = [step.id for step in steps.values() if name in step.outputs.values()]
                 if not setters:
-                    known = (
-                        each for scope in self.scope.outwards() for each in (*scope.variables, *scope.fixed)
-                    )
+                    known = (each for scope in self.scope.outwards() for each in (*scope.variables, *scope.fixed))
                     hint = f"write initial_input.{name}" if name in self.inputs else suggest(name, known)
                     return Failure(f"{error}, and no step sets it{hint and '; '}{hint}", "UnsetError")
             case _:

@@ -1,36 +1,24 @@
 """The meaning of a workflow, one coroutine per construct.
 
-This module does no I/O and reads no clock. Given the same outcomes for its calls, it makes the same calls
+The engine does no I/O and reads no clock. Given the same outcomes for its calls, it makes the same calls
 under the same paths: that is what lets a journal, a test or Temporal replay a run. Retries, jumps and
 scopes exist here and nowhere else.
 """
 
-from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any, NamedTuple
 
-from ..language import (
-    Edge,
-    ExpressionError,
-    Step,
-    StepList,
-    Workflow,
-    WorkflowError,
-    accept_inputs,
-    describe,
-    suggest,
-)
+from ..language import ExpressionError, Step, StepList, Workflow, WorkflowError, accept_inputs, describe, suggest
 from .events import Event, EventKind
 from .failure import Cancelled, Failed, Failure, Waiting, combined
 from .frame import Frame
+from .jumps import Pass, recover, too_many_visits
+from .parallel import Branches
 from .retries import given_up, retry_delay
 from .runtime import Call, Expired, RunFacts, Runtime, T, Work
 from .scope import Scope, StepState
-
-MAX_DEPTH = 64
-"""How many lists may be open at once, those of sub-workflows included."""
 
 Outputs = dict[str, Any]
 
@@ -52,7 +40,8 @@ class Interpreter:
         try:
             return Ending("succeeded", frame.scope, await self._workflow(frame))
         except Failed as failed:
-            frame.scope.error = frame.scope.error or failed.failure
+            if not failed.failure.step:
+                frame.scope.error = failed.failure
             return Ending("failed", frame.scope, {}, failed.failure)
         except Cancelled:
             return Ending("cancelled", frame.scope, {})
@@ -66,13 +55,10 @@ class Interpreter:
         try:
             for name, value in workflow.variables.items():
                 frame.scope.variables[name] = frame.value(value)
-            steps = self._sequence(workflow.steps, frame)
-            await self._within(workflow.timeout_seconds, frame.path_prefix, steps)
+            await self._within(workflow.timeout_seconds, frame.path_prefix, self._sequence(workflow.steps, frame))
         except Failed as failed:
             if not failed.failure.step:
-                frame.scope.error = failed.failure = failed.failure.at(
-                    workflow.node.find("timeout_seconds").at
-                )
+                frame.scope.error = failed.failure = failed.failure.at(workflow.node.find("timeout_seconds").at)
             with suppress(Failed):
                 handling = (*frame.inherited_failures, *failed.failure.causes[:1])
                 await self._finally(frame._replace(inherited_failures=handling), "failed")
@@ -93,100 +79,53 @@ class Interpreter:
         if seconds is None:
             return await work
         try:
-            return await self.runtime.bound(seconds, path + "@timeout", work)
+            return await self.runtime.bound(seconds, f"{path}@timeout", work)
         except Expired:
-            failure = Failure(f"timed out after {seconds:g} s", "TimeoutError", causes=(path + "@timeout",))
+            failure = Failure(f"timed out after {seconds:g} s", "TimeoutError", causes=(f"{path}@timeout",))
             raise Failed(failure) from None
 
     async def _sequence(self, steps: StepList, frame: Frame) -> None:
         """Follow a list's edges from its first step. It has failed if any failure is left unrecovered."""
-        if frame.depth >= MAX_DEPTH:
-            message = f"blocks and sub-workflows are nested deeper than the depth limit of {MAX_DEPTH}"
-            raise Failed(Failure(message, "LimitError", fatal=True))
-        unrecovered: dict[str, Failure] = {}
-        handled: list[tuple[str, Failure]] = []
-        visits: Counter[str] = Counter()
-        frame = frame._replace(unrecovered=(*frame.unrecovered, unrecovered), depth=frame.depth + 1)
-        target = next(iter(steps.steps), None)
+        route, target = Pass(steps, frame), next(iter(steps.steps), None)
         while target is not None:
-            step = steps.steps[target]
-            visits[target] += 1
-            if visits[target] > step.max_visits:
-                raise _too_many_visits(
-                    step, frame, [failure for name, failure in handled if visits[name] > 1]
-                )
+            step = route.arrive(target)
             try:
-                if await self._step(step, frame):
-                    _recover(step, frame)
-                edges = steps.success[target]
+                await self._step(step, route.frame)
             except Failed as failed:
-                if failed.failure.fatal:
-                    raise
-                handled.append((target, failed.failure))
-                if not _is_harmless_detour(step, steps, frame):
-                    unrecovered.setdefault(target, failed.failure)
-                edges = steps.failure[target] or (Edge("failure", None),)
-            edge = _choose(edges, step, frame)
-            self._emit(
-                "edge_taken", frame.name_prefix + target, data={"kind": edge.kind, "target": edge.target}
-            )
+                edge = route.after_failure(step, failed.failure)
+            else:
+                edge = route.after_success(step)
             target = edge.target
-        for failure in unrecovered.values():
+            self._emit("edge_taken", frame.name_of(step), data={"kind": edge.kind, "target": target})
+        for failure in route.unrecovered.values():
             raise Failed(failure)
 
-    async def _step(self, step: Step, frame: Frame) -> bool:
-        """Visit a step once, or once for each round of its `while`. False if it was skipped."""
+    async def _step(self, step: Step, frame: Frame) -> None:
+        """Visit a step once, or once for each round of its `while`, or skip it."""
         for index in count():
             inner = frame.nested(index=index) if step.repeat_while else frame
             try:
                 guard = step.condition if index == 0 and step.kind != "then" else None
-                due = inner.holds(guard) and inner.holds(step.repeat_while)
-                if due and index == step.max_visits:
-                    raise _too_many_visits(step, frame, [])
+                if not (inner.holds(guard) and inner.holds(step.repeat_while)):
+                    break
+                if index == step.max_visits:
+                    raise too_many_visits(step, frame, [])
             except Failed:
                 with self._visit(step, frame):
                     raise
-            if not due:
-                break
             with self._visit(step, frame) as path:
                 try:
                     outputs = await (self._once if step.foreach is None else self._foreach)(step, inner, path)
                 finally:
                     if inner is not frame:
                         frame.scope.absorb(inner.scope)
-                frame.scope.variables.update({step.outputs[key]: outputs[key] for key in step.outputs})
-                frame.scope.steps[step.id] = frame.scope.state_of(step.id)._replace(outputs=outputs)
+                frame.scope.variables.update({name: outputs[key] for key, name in step.outputs.items()})
+                frame.scope.steps[step.id] = frame.scope.steps[step.id]._replace(outputs=outputs)
+            recover(step, frame)
             if not step.repeat_while:
-                return True
+                return
         if index == 0:
-            with self._visit(step, frame, "skipped"):
-                pass
-        return index > 0
-
-    @contextmanager
-    def _visit(self, step: Step, frame: Frame, status: str = "succeeded") -> Iterator[str]:
-        """Give a visit its path, and keep its state and its watchers up to date however it ends."""
-        scope, name, failure = frame.scope, frame.name_prefix + step.id, None
-        number = frame.visits[step.id] = frame.visits.get(step.id, 0) + 1
-        path = frame.path_prefix + step.id + (f"@{number}" if number > 1 else "")
-        scope.steps[step.id] = StepState("running", scope.state_of(step.id).outputs)
-        self._emit("step_started", name, path, frame.parent)
-        try:
-            yield path
-        except Failed as failed:
-            if not failed.failure.step:
-                scope.error = failed.failure = _blame(failed.failure, step, frame, path)
-            elif step.foreach is not None or step.kind == "workflow":
-                scope.error = failed.failure  # Their insides have scopes of their own.
-            status, failure = "failed", failed.failure
-            raise
-        except BaseException as interruption:
-            status = "waiting" if isinstance(interruption, Waiting) else "cancelled"
-            raise
-        finally:
-            state = scope.steps[step.id]
-            scope.steps[step.id] = StepState(status, state.outputs, state.errors, failure)
-            self._emit("step_finished", name, path, frame.parent, status=status, failure=failure)
+            self._pass_over(step, frame, "skipped")
 
     async def _once(self, step: Step, frame: Frame, path: str) -> Outputs:
         """Do what the step's kind says, for one visit or one element."""
@@ -194,9 +133,7 @@ class Interpreter:
             outputs = await self._task(step, frame, path)
         else:
             block = self._sub_workflow if step.kind == "workflow" else self._block
-            outputs = await self._within(
-                step.timeout_seconds, path, block(step, frame._replace(parent=path), path)
-            )
+            outputs = await self._within(step.timeout_seconds, path, block(step, frame._replace(parent=path), path))
         for key in step.outputs:
             if key not in outputs:
                 hint = suggest(key, outputs, "keys") or "it is empty"
@@ -205,22 +142,18 @@ class Interpreter:
         return outputs
 
     async def _task(self, step: Step, frame: Frame, path: str) -> Outputs:
-        name, inputs, config = frame.name_prefix + step.id, frame.value(step.inputs), frame.value(step.config)
-        call = Call(
-            step, frame.workflow, name, path, inputs, config, frame.budgets, frame.handling(), frame.cleanup
-        )
+        name, inputs, config = frame.name_of(step), frame.value(step.inputs), frame.value(step.config)
+        call = Call(step, frame.workflow, name, path, inputs, config, frame.budgets, frame.handling(), frame.cleanup)
         while True:
             attempt, outputs, failure, cached, replayed = await self.runtime.call(call)
             status, how = "failed" if failure else "succeeded", {"cached": cached, "replayed": replayed}
-            self._emit("attempt_finished", name, path, "", attempt, status, failure, how)
+            self._emit("attempt_finished", name, path, attempt=attempt, status=status, failure=failure, data=how)
             if failure is None:
                 return outputs or {}
             delay = retry_delay(step, failure, attempt, self.facts.id + path)
             if delay is None:
                 raise Failed(given_up(step, failure, path))
-            self._emit(
-                "retry_scheduled", name, path, attempt=attempt + 1, failure=failure, data={"seconds": delay}
-            )
+            self._emit("retry_scheduled", name, path, attempt=attempt + 1, failure=failure, data={"seconds": delay})
             call = call._replace(attempt=attempt + 1, delay=delay)
 
     async def _block(self, step: Step, frame: Frame, path: str) -> Outputs:
@@ -228,12 +161,10 @@ class Interpreter:
         inner = frame.nested()
         steps = step.body if step.kind != "then" or frame.holds(step.condition) else step.otherwise
         try:
-            if steps:
-                await (
-                    self._parallel(step, steps, inner)
-                    if step.kind == "parallel"
-                    else self._sequence(steps, inner)
-                )
+            if steps and step.kind == "parallel":
+                await self._parallel(step, steps, inner)
+            elif steps:
+                await self._sequence(steps, inner)
         finally:
             frame.scope.absorb(inner.scope)
         return inner.scope.variables
@@ -244,67 +175,33 @@ class Interpreter:
             inputs = frame.value(step.inputs)
             inputs = accept_inputs(workflow, self.runtime.unseal(inputs) if step.has_secrets else inputs)
         except WorkflowError as error:
-            raise Failed(
-                Failure("; ".join(each.message for each in error.diagnostics), "InputError")
-            ) from None
+            raise Failed(Failure("; ".join(each.message for each in error.diagnostics), "InputError")) from None
         except ExpressionError as error:
             raise Failed(Failure(str(error), "UnsetError" if error.unset else "ExpressionError")) from None
-        inner = frame._replace(
-            workflow=workflow,
-            inputs=inputs,
-            scope=Scope(),
-            visits={},
-            name_prefix=f"{frame.name_prefix}{step.id}/",
-            path_prefix=f"{path}/",
-            status="running",
-            unrecovered=(),
-            inherited_failures=frame.handling(),
-        )
-        return await self._workflow(inner)
+        return await self._workflow(frame.calling(step, path, workflow, inputs))
 
-    async def _parallel(self, step: Step, branches: StepList, frame: Frame) -> None:
-        blockers = {branch.id: set(branch.needs) for branch in branches.steps.values()}
-        dependants: dict[str, list[str]] = {name: [] for name in blockers}
-        for name, needs in blockers.items():
-            for need in needs:
-                dependants[need].append(name)
-        ready = deque(name for name, needs in blockers.items() if not needs)
-        scopes: dict[str, Scope] = {}
-        failures: dict[str, Failure] = {}
+    async def _parallel(self, step: Step, steps: StepList, frame: Frame) -> None:
+        branches = Branches(steps, frame.scope)
 
-        async def run(branch: Step) -> bool:
-            seen = Scope(frame.scope)
-            for name in branches.upstream[branch.id]:
-                seen.absorb(scopes[name])
-            scopes[branch.id] = Scope(seen)
+        async def run(branch: Step, scope: Scope) -> bool:
             try:
-                if await self._step(branch, frame._replace(scope=scopes[branch.id])):
-                    _recover(branch, frame)
+                await self._step(branch, frame._replace(scope=scope))
             except Failed as failed:
                 if branch.on_failure != "continue" or failed.failure.fatal:
-                    failures[branch.id] = failed.failure
+                    branches.failures[branch.id] = failed.failure
                     return step.fail_fast or failed.failure.fatal
-            for name in dependants[branch.id]:
-                blockers[name].remove(branch.id)
-                if not blockers[name]:
-                    ready.append(name)
+            branches.release_dependants(branch)
             return False
 
         try:
-            limit = step.max_concurrency or len(blockers) or 1
-            await self.runtime.branches(
-                lambda: run(branches.steps[ready.popleft()]) if ready else None, limit
-            )
+            limit = step.max_concurrency or len(steps.steps) or 1
+            await self.runtime.branches(lambda: run(*ready) if (ready := branches.start_next()) else None, limit)
         finally:
-            for name in branches.upstream:
-                if name in scopes:
-                    frame.scope.absorb(scopes[name])
-        if failures:
-            for name in (name for name in blockers if name not in scopes):
-                with self._visit(branches.steps[name], frame, "cancelled"):
-                    pass
-            # Written order, not the order in time, so that replay finds the same.
-            frame.scope.error = combined([failures[name] for name in blockers if name in failures])
+            branches.join()
+        if branches.failures:
+            for branch in branches.never_started():
+                self._pass_over(branch, frame, "cancelled")
+            frame.scope.error = branches.failure()
             raise Failed(frame.scope.error)
 
     async def _foreach(self, step: Step, frame: Frame, path: str) -> Outputs:
@@ -315,7 +212,7 @@ class Interpreter:
             raise Failed(failure.at(step.node.find("foreach").at))
         results, failures = await self.each_element(step, frame, path, list(elements))
         errors = [{"index": n, "item": elements[n], "message": failures[n].message} for n in sorted(failures)]
-        frame.scope.steps[step.id] = frame.scope.state_of(step.id)._replace(errors=errors)
+        frame.scope.steps[step.id] = frame.scope.steps[step.id]._replace(errors=errors)
         if len(failures) > step.max_item_failures or any(failure.fatal for failure in failures.values()):
             raise Failed(combined([failures[n] for n in sorted(failures)]))
         keys = dict.fromkeys([*step.outputs, *(key for result in results if result for key in result)])
@@ -327,89 +224,59 @@ class Interpreter:
         """Run a step for each element, until too many fail. Gives the results in order, and failures by index."""
         results: list[Outputs | None] = [None] * len(elements)
         failures: dict[int, Failure] = {}
-        pending = enumerate(elements, first_index)
-        name, done, over = frame.name_prefix + step.id, 0, False
+        pending, done, over = enumerate(elements, first_index), count(), False
         # Results that nothing can read are dropped as they come, or a long loop would pile them up.
         keep_all = frame.workflow.reads_outputs_of(step.id)
 
+        def report() -> None:
+            progress = {"done": next(done), "failed": len(failures), "total": len(elements)}
+            self._emit("progress", frame.name_of(step), path, data=progress)
+
         async def run(index: int, element: Any) -> bool:
-            nonlocal done, over
+            nonlocal over
             here, scope = f"{path}[{index}]", Scope(frame.scope, {"index": index, step.item_name: element})
             try:
-                outputs = await self._once(
-                    step, frame._replace(scope=scope, visits={}, path_prefix=here + "/"), here
-                )
-                results[index - first_index] = (
-                    outputs if keep_all else {key: outputs[key] for key in step.outputs}
-                )
+                outputs = await self._once(step, frame._replace(scope=scope, visits={}, path_prefix=f"{here}/"), here)
+                results[index - first_index] = outputs if keep_all else {key: outputs[key] for key in step.outputs}
             except Failed as failed:
-                failures[index] = (
-                    failed.failure if failed.failure.step else _blame(failed.failure, step, frame, here)
-                )
+                failures[index] = frame.blame(failed.failure, step, here)
                 over = over or len(failures) > step.max_item_failures or failed.failure.fatal
             except Cancelled:
                 over = True
                 raise
-            done += 1
-            self._emit(
-                "progress", name, path, data={"done": done, "failed": len(failures), "total": len(elements)}
-            )
-            return index in failures and over
+            report()
+            return over and index in failures
 
-        def next_element() -> Work[bool] | None:
-            following = None if over else next(pending, None)
-            return run(*following) if following else None
-
-        self._emit("progress", name, path, data={"done": 0, "failed": 0, "total": len(elements)})
-        await self.runtime.branches(next_element, step.max_concurrency or 1)
+        report()
+        limit = step.max_concurrency or 1
+        await self.runtime.branches(lambda: run(*each) if not over and (each := next(pending, None)) else None, limit)
         return results, failures
+
+    @contextmanager
+    def _visit(self, step: Step, frame: Frame, status: str = "succeeded") -> Iterator[str]:
+        """Give a visit its path, and keep its state and its watchers up to date however it ends."""
+        scope, name, path, failure = frame.scope, frame.name_of(step), frame.next_path(step), None
+        scope.steps[step.id] = StepState("running", scope.state_of(step.id).outputs)
+        self._emit("step_started", name, path, frame.parent)
+        try:
+            yield path
+        except Failed as failed:
+            status, failure = "failed", frame.blame(failed.failure, step, path)
+            # A plain block's own scope has already handed over the latest error inside it.
+            if failure is not failed.failure or step.foreach is not None or step.kind == "workflow":
+                scope.error = failed.failure = failure
+            raise
+        except BaseException as interruption:
+            status = "waiting" if isinstance(interruption, Waiting) else "cancelled"
+            raise
+        finally:
+            state = scope.steps[step.id]
+            scope.steps[step.id] = StepState(status, state.outputs, state.errors, failure)
+            self._emit("step_finished", name, path, frame.parent, status=status, failure=failure)
+
+    def _pass_over(self, step: Step, frame: Frame, status: str) -> None:
+        with self._visit(step, frame, status):
+            pass
 
     def _emit(self, kind: EventKind, *fields: Any, **named: Any) -> None:
         self.runtime.emit(Event(kind, self.facts.id, self.runtime.now(), *fields, **named))
-
-
-def _blame(failure: Failure, step: Step, frame: Frame, path: str) -> Failure:
-    return failure._replace(step=frame.name_prefix + step.id, causes=(path, *failure.causes)).at(step.at)
-
-
-def _choose(edges: tuple[Edge, ...], step: Step, frame: Frame) -> Edge:
-    try:
-        return next(edge for edge in edges if frame.holds(edge.when))
-    except Failed as failed:
-        # The step itself is finished, so it is not among the causes that `resume` forgets.
-        frame.scope.error = failed.failure = _blame(
-            failed.failure, step, frame, f"{frame.path_prefix}{step.id}@when"
-        )
-        raise
-
-
-def _is_harmless_detour(step: Step, steps: StepList, frame: Frame) -> bool:
-    """Whether a step's failure leads where its success would have."""
-    if step.on_failure == "continue":
-        return True
-    with suppress(Failed):
-        if step.on_failure in steps.steps and step.on_failure != step.id:
-            return (
-                next(edge for edge in steps.success[step.id] if frame.holds(edge.when)).target
-                == step.on_failure
-            )
-    return False
-
-
-def _recover(step: Step, frame: Frame) -> None:
-    """A success makes up for that step's own failure and, with `recovers`, for those of the nearest failed list."""
-    frame.unrecovered[-1].pop(step.id, None)
-    if step.recovers:
-        next(filter(None, reversed(frame.unrecovered)), {}).clear()
-
-
-def _too_many_visits(step: Step, frame: Frame, failures: list[Failure]) -> Failed:
-    message = (
-        f"reached more than max_visits ({step.max_visits}) times; raise it if the loop is meant to go on"
-    )
-    if failures:
-        message += f" (the last error was: {failures[-1].message})"
-    causes = tuple(cause for failure in failures for cause in failure.causes)
-    failure = Failure(message, "LimitError", fatal=True, causes=causes)
-    frame.scope.error = _blame(failure, step, frame, f"{frame.path_prefix}{step.id}@visits")
-    return Failed(frame.scope.error)

@@ -96,9 +96,7 @@ class Tracker:
         for path in [path for path in self.questions if block.path in (path, path.rpartition("[")[0])]:
             del self.questions[path]
         for child in [
-            each
-            for each in self._parked.values()
-            if block.path in (each.parent, each.parent.rpartition("[")[0])
+            each for each in self._parked.values() if block.path in (each.parent, each.parent.rpartition("[")[0])
         ]:
             del self._parked[child.path]
             self.changed.add(self._latest[child.step])

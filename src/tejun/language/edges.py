@@ -6,9 +6,7 @@ from .diagnostics import Diagnostic, Position, suggest
 from .model import Edge, Step, StepList
 
 
-def link_sequence(
-    steps: dict[str, Step], problems: list[Diagnostic], *, keep_going: bool = False
-) -> StepList:
+def link_sequence(steps: dict[str, Step], problems: list[Diagnostic], *, keep_going: bool = False) -> StepList:
     """Link steps that run in order. With `keep_going`, as in `finally`, a failure does not end the list."""
     order = list(steps)
     handlers_from = _first_trailing_handler(steps)
@@ -89,9 +87,7 @@ def _check_targets(step: Step, steps: dict[str, Step], problems: list[Diagnostic
     targets = [(jump.goto, jump.at) for jump in step.on_success]
     if step.on_failure not in (None, "continue"):
         targets.append((str(step.on_failure), step.node.find("on_failure").at))
-    problems += [
-        _unknown(name, at, [*steps, "end"]) for name, at in targets if name != "end" and name not in steps
-    ]
+    problems += [_unknown(name, at, [*steps, "end"]) for name, at in targets if name != "end" and name not in steps]
     if step.needs:
         message = "`needs` orders the branches of a `parallel` block, and this step is not one"
         problems.append(Diagnostic(step.node.find("needs").key_at, "misplaced-key", message))
@@ -112,15 +108,9 @@ def _unknown(name: str, at: Position, known: list[str]) -> Diagnostic:
     return Diagnostic(at, "unknown-step", f'no step in this list is named "{name}"', hint)
 
 
-def _check_clashes(
-    steps: dict[str, Step], upstream: dict[str, tuple[str, ...]], problems: list[Diagnostic]
-) -> None:
+def _check_clashes(steps: dict[str, Step], upstream: dict[str, tuple[str, ...]], problems: list[Diagnostic]) -> None:
     sets = {name: steps[name].variables_set() for name in upstream}
-    shared = {
-        variable
-        for variable, count in Counter(v for each in sets.values() for v in each).items()
-        if count > 1
-    }
+    shared = {variable for variable, count in Counter(v for each in sets.values() for v in each).items() if count > 1}
     last_setter: dict[str, str] = {}
     for name in upstream:
         for variable in sorted(sets[name] & shared):

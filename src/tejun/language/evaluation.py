@@ -59,9 +59,7 @@ def join_text(parts: list[Any]) -> Any:
     return "".join(map(to_text, parts))
 
 
-def resolve(
-    value: Any, value_of: Callable[[Expression], Any], join: Callable[[list[Any]], Any] = join_text
-) -> Any:
+def resolve(value: Any, value_of: Callable[[Expression], Any], join: Callable[[list[Any]], Any] = join_text) -> Any:
     """Replace the expressions in a parsed value. What they give is data, and is never looked into."""
     if isinstance(value, Expression):
         return value_of(value)
@@ -121,9 +119,7 @@ class _Evaluation:
                 return found
             case ast.UnaryOp(op, operand):
                 found = self.value(operand, local)
-                return (
-                    not found if isinstance(op, ast.Not) else -found if isinstance(op, ast.USub) else +found
-                )
+                return not found if isinstance(op, ast.Not) else -found if isinstance(op, ast.USub) else +found
             case ast.IfExp(test, then, otherwise):
                 return self.value(then if is_true(self.value(test, local)) else otherwise, local)
             case ast.List(elements) | ast.Tuple(elements):
@@ -133,14 +129,10 @@ class _Evaluation:
             case ast.ListComp(element, loops) | ast.GeneratorExp(element, loops):
                 return [self.value(element, each) for each in self._rounds_of(loops, local)]
             case ast.DictComp(key, element, loops):
-                return {
-                    self.value(key, each): self.value(element, each) for each in self._rounds_of(loops, local)
-                }
+                return {self.value(key, each): self.value(element, each) for each in self._rounds_of(loops, local)}
         raise TypeError("* can only spread a list inside a list")
 
-    def _part(
-        self, node: ast.expr, whole: ast.expr, read: Callable[[Any, Any], Any], of: Any, key: Any
-    ) -> Any:
+    def _part(self, node: ast.expr, whole: ast.expr, read: Callable[[Any, Any], Any], of: Any, key: Any) -> Any:
         try:
             return read(of, key)
         except Unset as error:
@@ -256,6 +248,4 @@ def _apply(op: ast.AST, left: Any, right: Any) -> Any:
     except TypeError:
         mixed = isinstance(left, str) != isinstance(right, str)
         advice = "; convert one with int(), float() or str()" if mixed and None not in (left, right) else ""
-        raise TypeError(
-            f"`{symbol}` does not work on {describe(left)} and {describe(right)}{advice}"
-        ) from None
+        raise TypeError(f"`{symbol}` does not work on {describe(left)} and {describe(right)}{advice}") from None

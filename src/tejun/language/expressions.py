@@ -163,9 +163,7 @@ def _parse_python(text: str) -> ast.expr:
             raise
         reason = str(getattr(error, "msg", error)).split(". ")[0]
         if "nested" in reason:
-            raise ExpressionSyntaxError(
-                f"the expression nests deeper than the limit of {MAX_DEPTH}"
-            ) from None
+            raise ExpressionSyntaxError(f"the expression nests deeper than the limit of {MAX_DEPTH}") from None
         raise ExpressionSyntaxError(f"not a valid expression: {reason}", _syntax_hint(text)) from None
 
 
@@ -189,9 +187,7 @@ def _disguise(token: re.Match[str]) -> str:
         raise ExpressionSyntaxError("an expression cannot hold a comment")
     if word is None:
         # Python is to make an unknown escape, such as the \d of a pattern, an error; here it stays as written.
-        kept = re.sub(
-            r"\\(.)", lambda m: m[0] if m[1] in "\\'\"ntrxuU0\n" else "\\" + m[0], token[0], flags=re.S
-        )
+        kept = re.sub(r"\\(.)", lambda m: m[0] if m[1] in "\\'\"ntrxuU0\n" else "\\" + m[0], token[0], flags=re.S)
         return kept.replace("\\\n", "").replace("\n", "\\n").replace("\r", "\\r")
     if (word.isascii() and not keyword.iskeyword(word) and not word.startswith(_DISGUISE)) or (
         not dot and word in OPERATOR_WORDS
@@ -211,9 +207,7 @@ def _checked(node: ast.AST, depth: int) -> ast.AST:
     if isinstance(node, ast.JoinedStr):
         raise ExpressionSyntaxError("f-strings are not supported", "write the text around ${...} instead")
     if isinstance(node, ast.Set):
-        raise ExpressionSyntaxError(
-            "{a} is not a value", "write ${name} with one pair of braces, or a [list]"
-        )
+        raise ExpressionSyntaxError("{a} is not a value", "write ${name} with one pair of braces, or a [list]")
     if isinstance(node, ast.BitOr):
         raise ExpressionSyntaxError("there are no | filters", "call a function instead, as in upper(name)")
     odd_literal = isinstance(node, ast.Constant) and not isinstance(node.value, str | int | float)

@@ -15,9 +15,7 @@ def accept_inputs(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any
         return dict(given)
     block = workflow.node.find("inputs").key_at
     problems = [
-        Diagnostic(
-            block, "bad-input", f'the workflow has no input "{name}"', suggest(name, declared, "inputs")
-        )
+        Diagnostic(block, "bad-input", f'the workflow has no input "{name}"', suggest(name, declared, "inputs"))
         for name in given
         if name not in declared
     ]
@@ -52,8 +50,6 @@ def inputs_schema(workflow: Workflow) -> dict[str, Any]:
     properties = {}
     for name, spec in workflow.inputs.items():
         facts = {"type": spec.type, "enum": spec.enum, "description": spec.description or None}
-        properties[name] = {
-            key: fact for key, fact in (facts | {"default": spec.default}).items() if fact is not None
-        }
+        properties[name] = {key: fact for key, fact in (facts | {"default": spec.default}).items() if fact is not None}
     required = [name for name, spec in workflow.inputs.items() if spec.required]
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}

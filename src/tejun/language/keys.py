@@ -97,9 +97,7 @@ STEP_KEYS = {
     ),
     "max_item_failures": Key("allowance", "How many elements may fail, or `unlimited`.", 0),
     "needs": Key("names", "In `parallel`: the siblings that must finish first.", ()),
-    "fail_fast": Key(
-        "boolean", "Whether one branch's failure cancels the others.", True, kinds=("parallel",)
-    ),
+    "fail_fast": Key("boolean", "Whether one branch's failure cancels the others.", True, kinds=("parallel",)),
     "on_success": Key("jumps", "The next step, `end`, or rules tried in order.", (), keys=RULE_KEYS),
     "on_failure": Key("string", "The step to go to after the last attempt fails, `continue`, or `end`."),
     "recovers": Key("boolean", "This step's success makes up for the failures that led here.", False),
@@ -138,16 +136,12 @@ CRON_KEYS = {
 
 BATCH_KEYS = {
     "key": Key("value", "Events with the same key go into the same batch."),
-    "quiet_seconds": Key(
-        "number", "Start the run after this long with no new event.", required=True, minimum=0
-    ),
+    "quiet_seconds": Key("number", "Start the run after this long with no new event.", required=True, minimum=0),
 }
 
 WEBHOOK_KEYS = {
     "webhook": Key("string", "Start a run on `POST /hooks/NAME`.", required=True),
-    "verify": Key(
-        "string", "How a request proves itself.", required=True, choices=("github", "line", "token")
-    ),
+    "verify": Key("string", "How a request proves itself.", required=True, choices=("github", "line", "token")),
     "secret": Key("value", "The signing secret or token, as `${secrets.NAME}`.", required=True),
     "each": Key("value", "A list in the request: treat each element as one `event`."),
     "if": Key("condition", "Ignore the request or event unless this holds."),

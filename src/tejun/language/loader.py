@@ -48,9 +48,7 @@ def load_workflow(
     return root
 
 
-def _load(
-    name: str, texts: Mapping[str, str], files: dict[str, Workflow], problems: list[Diagnostic]
-) -> Workflow:
+def _load(name: str, texts: Mapping[str, str], files: dict[str, Workflow], problems: list[Diagnostic]) -> Workflow:
     path = os.path.abspath(name)
     source = Source(name, texts[path]) if path in texts else read_source(name)
     if not name.lower().endswith(SUFFIXES):

@@ -26,9 +26,7 @@ from .step_parser import StepParser
 from .values import convert, type_of
 
 
-def parse_workflow(
-    path: str, source: Source, files: dict[str, Workflow], problems: list[Diagnostic]
-) -> Workflow:
+def parse_workflow(path: str, source: Source, files: dict[str, Workflow], problems: list[Diagnostic]) -> Workflow:
     """Parse as much as can be, adding to `problems`. The result is fit to run only if there are none."""
     root = parse_document(source, format_of(path), problems)
     if root.value is None:
@@ -75,9 +73,7 @@ class _WorkflowParser(StepParser):
             if root in ("env", "secrets") and not (keys and isinstance(keys[0], str)):
                 self.report(expression.at, "expression", f"name one variable, as in {root}.NAME")
             elif root == "secrets" and id(expression) not in self.secrets_allowed:
-                message = (
-                    "a secret can be read only in a step's `inputs` and `config`, or a trigger's `secret`"
-                )
+                message = "a secret can be read only in a step's `inputs` and `config`, or a trigger's `secret`"
                 self.report(expression.at, "misplaced-secret", message, "pass it to the step that needs it")
             elif root == "run" and keys and keys[0] not in RUN_FIELDS:
                 hint = suggest(keys[0], RUN_FIELDS, "fields")
@@ -123,9 +119,7 @@ class _WorkflowParser(StepParser):
         return Budget(found["max_tokens"], found["max_cost"], found["prices"] or {})
 
     def _read_prices(self, node: Node, key: Key) -> dict[str, dict[str, float]]:
-        return {
-            model: self.fields(child, PRICE_KEYS, "a price") for model, child in self.entries(node).items()
-        }
+        return {model: self.fields(child, PRICE_KEYS, "a price") for model, child in self.entries(node).items()}
 
     def _read_triggers(self, node: Node, key: Key) -> tuple[Schedule | Webhook, ...]:
         return tuple(map(self._trigger, self.elements(node)))

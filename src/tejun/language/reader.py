@@ -35,9 +35,7 @@ class Reader:
             key = keys.get(name)
             if key is None:
                 if not str(name).startswith("x-"):
-                    self.report(
-                        child.key_at, "unknown-key", f'{what} has no key "{name}"', self.hint(name, keys)
-                    )
+                    self.report(child.key_at, "unknown-key", f'{what} has no key "{name}"', self.hint(name, keys))
             elif child.value is None and not key.required and key.type not in ("value", "condition"):
                 found[name] = key.default
             else:

@@ -20,9 +20,7 @@ def explain_yaml_slip(error: Exception, source: Source) -> Diagnostic:
     if "end of stream" in problem_text:
         return Diagnostic(places[-1], "syntax", "this quote is never closed")
     if "expected ':'" in problem_text:
-        return Diagnostic(
-            places[-1], "syntax", "this line is not `key: value`", "put a space after the colon"
-        )
+        return Diagnostic(places[-1], "syntax", "this line is not `key: value`", "put a space after the colon")
     return Diagnostic(places[0], "syntax", f"not valid YAML: {problem_text}", _hint(places[0], problem_text))
 
 
@@ -37,9 +35,7 @@ def explain_json_slip(error: ValueError, source: Source) -> Diagnostic:
         hint = "JSON has no comments; YAML does"
     elif after == "'":
         hint = "JSON takes double quotes only"
-    return Diagnostic(
-        Position(source, error.lineno, error.colno), "syntax", f"not valid JSON: {error.msg}", hint
-    )
+    return Diagnostic(Position(source, error.lineno, error.colno), "syntax", f"not valid JSON: {error.msg}", hint)
 
 
 def _explain_bad_character(error: Exception, source: Source) -> Diagnostic:

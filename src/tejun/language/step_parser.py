@@ -55,9 +55,7 @@ class StepParser(Reader):
 
     def check_variable(self, name: str, at: Position) -> str:
         if name in RESERVED_NAMES or name in LITERALS or name in OPERATOR_WORDS:
-            self.report(
-                at, "bad-name", f'"{name}" is reserved, and cannot be a variable', "choose another name"
-            )
+            self.report(at, "bad-name", f'"{name}" is reserved, and cannot be a variable', "choose another name")
         elif not re.fullmatch(r"[^\W\d]\w*", name):
             plain = re.sub(r"\W+", "_", name).strip("_")
             hint = f"use letters, digits and _, starting with a letter{f', as in {plain}' if plain else ''}"
@@ -79,9 +77,7 @@ class StepParser(Reader):
     def _step(self, node: Node) -> Step | None:
         if type(node.value) is not dict:
             hint = "a step looks like `- id: greet`, with `module: log` below it"
-            self.report(
-                node.at, "wrong-type", f"a step must be a map of keys, not {describe(node.value)}", hint
-            )
+            self.report(node.at, "wrong-type", f"a step must be a map of keys, not {describe(node.value)}", hint)
             return None
         self._keep_code_literal(node)
         given = self.given(node, STEP_KEYS, "a step")
@@ -99,9 +95,7 @@ class StepParser(Reader):
             places = {name: node.find("inputs", name).key_at for name in inputs}
             fields["outputs"] = {name: self.check_variable(name, at) for name, at in places.items()}
         if fields["workflow"]:
-            fields["workflow"] = os.path.normpath(
-                os.path.join(os.path.dirname(self.path), fields["workflow"])
-            )
+            fields["workflow"] = os.path.normpath(os.path.join(os.path.dirname(self.path), fields["workflow"]))
         if config:
             self._check_config(node.find("config"))
         fields.update(

@@ -45,9 +45,7 @@ def _classified(error: BaseException) -> Failure:
     if isinstance(error, ExpressionError):
         match error.unset:
             case ("secrets", name):
-                return Failure(
-                    f"the secret {name} is not set; set {name}, or {name}_FILE to a file", "UnsetError"
-                )
+                return Failure(f"the secret {name} is not set; set {name}, or {name}_FILE to a file", "UnsetError")
         return Failure(str(error), "UnsetError" if error.unset else "ExpressionError")
     name, *bases = (kind.__name__ for kind in type(error).__mro__[:-1])
     return Failure(

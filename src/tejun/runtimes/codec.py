@@ -43,9 +43,7 @@ def decode(stored: Any, secrets: Secrets | None) -> Any:
         case ["map", *pairs]:
             return {decode(key, secrets): decode(each, secrets) for key, each in pairs}
         case ["text", *parts]:
-            return "".join(
-                part if isinstance(part, str) else _spell(Spelling(*part), secrets) for part in parts
-            )
+            return "".join(part if isinstance(part, str) else _spell(Spelling(*part), secrets) for part in parts)
         case ["secret-number", text]:
             digits = decode(text, secrets)
             return int(digits) if digits.isdigit() else digits
@@ -83,9 +81,7 @@ def _encode(value: Any, secrets: Secrets, lossy: bool) -> Any:
         if secrets.is_secret_number(value):
             return _tag("secret-number", _encode_text(str(value), secrets, lossy))
         return (
-            value
-            if -1e308 < value < 1e308
-            else _tag("number", hex(value) if isinstance(value, int) else repr(value))
+            value if -1e308 < value < 1e308 else _tag("number", hex(value) if isinstance(value, int) else repr(value))
         )
     if isinstance(value, list):
         return [_encode(each, secrets, lossy) for each in value]
@@ -101,11 +97,7 @@ def _encode_tagged(value: Any, inner: Callable[[Any], Any], secrets: Secrets, lo
     module = kind.__module__.partition(".")[0]
     if isinstance(value, bytes | bytearray):
         # Binary data may spell a short secret by chance, and must not change when that secret does.
-        if (
-            secrets
-            and b"\0" not in value
-            and len(secrets.split(text := value.decode(errors="surrogateescape"))) > 1
-        ):
+        if secrets and b"\0" not in value and len(secrets.split(text := value.decode(errors="surrogateescape"))) > 1:
             return _tag("secret-bytes", inner(text))
         return _tag("bytes", b2a_base64(value, newline=False).decode())
     if isinstance(value, Sealed):

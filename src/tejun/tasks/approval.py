@@ -28,9 +28,7 @@ class Answer(NamedTuple):
 
     def outputs(self) -> Approved:
         if not self.approved:
-            raise Rejected(
-                "rejected" + (self.by and f" by {self.by}") + (self.comment and f": {self.comment}")
-            )
+            raise Rejected("rejected" + (self.by and f" by {self.by}") + (self.comment and f": {self.comment}"))
         return {"by": self.by, "comment": self.comment}
 
 

@@ -35,13 +35,9 @@ class Allowance(NamedTuple):
         for prefix, budget in self.budgets:
             tokens, cost = self.ledger.spent.get(prefix, (0, 0.0))
             if budget.max_tokens is not None and tokens >= budget.max_tokens:
-                raise BudgetExceeded(
-                    f"the budget is spent: {tokens:,} tokens of max_tokens {budget.max_tokens:,}"
-                )
+                raise BudgetExceeded(f"the budget is spent: {tokens:,} tokens of max_tokens {budget.max_tokens:,}")
             if budget.max_cost is not None and self.cost(model, 0, 0) is None:
-                raise BudgetExceeded(
-                    f'the budget has max_cost but no price for "{model}"; add it to budget.prices'
-                )
+                raise BudgetExceeded(f'the budget has max_cost but no price for "{model}"; add it to budget.prices')
             if budget.max_cost is not None and cost >= budget.max_cost:
                 raise BudgetExceeded(f"the budget is spent: {cost:.4g} of max_cost {budget.max_cost:g}")
 

@@ -34,38 +34,25 @@ class Catalog:
         for file in workflow.files.values() if workflow else ():
             own = self._own[file.path] = {}
             for source in file.tasks:
-                own |= self._import(
-                    source, os.path.dirname(file.path), file.node.find("tasks").at.find(source, 50)
-                )
+                own |= self._import(source, os.path.dirname(file.path), file.node.find("tasks").at.find(source, 50))
             self._shared = own | self._shared
 
     def names(self) -> list[str]:
         return list(
-            dict.fromkeys(
-                [*self._shared, *(name for each in self._registries for name in each.list_modules())]
-            )
+            dict.fromkeys([*self._shared, *(name for each in self._registries for name in each.list_modules())])
         )
 
     def find(self, name: str, workflow: Workflow | None = None) -> Task | None:
         key = name, workflow.path if workflow else ""
         if key not in self._tasks:
             found = (registry.find_module(name) for registry in self._registries)
-            target = (
-                self._own.get(key[1], {}).get(name)
-                or self._shared.get(name)
-                or next(filter(None, found), None)
-            )
+            target = self._own.get(key[1], {}).get(name) or self._shared.get(name) or next(filter(None, found), None)
             self._tasks[key] = target and Task(name, target)
         return self._tasks[key]
 
     def missing(self, workflow: Workflow) -> list[Diagnostic]:
         """The files that failed to import or, if all is well there, the steps whose task nothing provides."""
-        steps = (
-            (file, step)
-            for file in workflow.files.values()
-            for step in file.all_steps.values()
-            if step.module
-        )
+        steps = ((file, step) for file in workflow.files.values() for step in file.all_steps.values() if step.module)
         return self.problems or [problem for file, step in steps if (problem := self._check(step, file))]
 
     def _check(self, step: Step, workflow: Workflow) -> Diagnostic | None:
@@ -75,10 +62,7 @@ class Catalog:
                 return None
         except Exception as error:
             return _import_problem(step.module, error, at)
-        hint = (
-            suggest(step.module, self.names())
-            or "name the file that defines it under `tasks:`, or with --tasks"
-        )
+        hint = suggest(step.module, self.names()) or "name the file that defines it under `tasks:`, or with --tasks"
         return Diagnostic(at, "unknown-task", f'no task is named "{step.module}"', hint)
 
     def _import(self, source: str, directory: str, at: Position) -> dict[str, Target]:

@@ -96,9 +96,7 @@ class Context:
         keys = list(self._callbacks)
         for key in reversed(keys):
             if callback := self._callbacks.pop(key, None):
-                with suppress(
-                    Exception
-                ):  # One broken callback must not keep the others from stopping things.
+                with suppress(Exception):  # One broken callback must not keep the others from stopping things.
                     callback()
         return bool(keys)
 

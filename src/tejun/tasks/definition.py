@@ -111,9 +111,7 @@ class Task:
             instance = self.target(config) if self._constructor_takes_config else self.target()
             return instance.execute(inputs, **context)
         if config:
-            raise InputError(
-                f"{self.name} is a function, and takes no `config`; move those values to `inputs`"
-            )
+            raise InputError(f"{self.name} is a function, and takes no `config`; move those values to `inputs`")
         return self.target(**self._arguments(inputs), **context)
 
     def outputs_of(self, returned: Any) -> dict[str, Any]:
@@ -159,9 +157,7 @@ class Task:
 
     @cached_property
     def _context_name(self) -> str | None:
-        return next(
-            (name for name in self._parameters if name == "ctx" or self._hints.get(name) is Context), None
-        )
+        return next((name for name in self._parameters if name == "ctx" or self._hints.get(name) is Context), None)
 
     @cached_property
     def _module_info(self) -> Mapping[str, Any]:
@@ -227,6 +223,4 @@ def _validated(model: Any, value: Any, problem: type[InputError | OutputError]) 
 
 def _field_problems(error: Any) -> str:
     """Pydantic's own text quotes the values, cut short, where masking could miss a secret."""
-    return "; ".join(
-        f"{'.'.join(map(str, each['loc'])) or 'the value'}: {each['msg']}" for each in error.errors()
-    )
+    return "; ".join(f"{'.'.join(map(str, each['loc'])) or 'the value'}: {each['msg']}" for each in error.errors())

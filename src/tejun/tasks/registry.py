@@ -39,9 +39,7 @@ class ServiceRegistry:
 
     def register_module(self, name: str, module_class: Target) -> None:
         """Register a class with an `execute` method, or a function. A later one replaces an earlier."""
-        if not callable(module_class) or (
-            isinstance(module_class, type) and not hasattr(module_class, "execute")
-        ):
+        if not callable(module_class) or (isinstance(module_class, type) and not hasattr(module_class, "execute")):
             raise TypeError(f'the task "{name}" must be a function, or a class with execute(self, inputs)')
         if self is service_registry and (importing := collecting.get()):
             importing[1][name] = module_class
@@ -84,9 +82,7 @@ def task(name: Any = None, *, registry: ServiceRegistry | None = None) -> Any:
     """Register a function or class as a task, under `name` or its own. It stays an ordinary function."""
 
     def register(target: F) -> F:
-        (registry or service_registry).register_module(
-            name if isinstance(name, str) else target.__name__, target
-        )
+        (registry or service_registry).register_module(name if isinstance(name, str) else target.__name__, target)
         return target
 
     return register(name) if callable(name) else register

@@ -111,9 +111,7 @@ class Secrets:
         if self._compiled[0] != len(self):
             texts = sorted(self._spellings, key=len, reverse=True)
             whole_word = "(?<![A-Za-z0-9]){}(?![A-Za-z0-9])"
-            choices = (
-                ("{}" if len(text) >= _SHORT else whole_word).format(re.escape(text)) for text in texts
-            )
+            choices = (("{}" if len(text) >= _SHORT else whole_word).format(re.escape(text)) for text in texts)
             self._compiled = len(texts), re.compile(f"({'|'.join(choices)})")
         return self._compiled[1]
 
@@ -124,9 +122,7 @@ def _read(name: str, path: str) -> str:
             return file.read().removesuffix("\n")
     except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", "it is not UTF-8 text")
-        raise PermanentError(
-            f"cannot read the secret {name} from {path}, named by {name}_FILE: {reason}"
-        ) from None
+        raise PermanentError(f"cannot read the secret {name} from {path}, named by {name}_FILE: {reason}") from None
 
 
 def _forms(value: str) -> Iterator[tuple[str, str]]:

@@ -10,18 +10,11 @@ def user_traceback(error: BaseException) -> str:
 
     ours, stdlib = os.path.dirname(os.path.dirname(__file__)) + os.sep, sysconfig.get_path("stdlib") + os.sep
 
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)
-    ]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
     installed = [frame for frame in frames if "site-packages" in frame.filename]
-    own = [
-        frame
-        for frame in frames
-        if frame not in installed and not frame.filename.startswith((stdlib, "<frozen"))
-    ]
+    own = [frame for frame in frames if frame not in installed and not frame.filename.startswith((stdlib, "<frozen"))]
     return "\n".join(
-        f"{_shortened(frame.filename)}:{frame.lineno} in {frame.name}"
-        + (f"\n    {frame.line}" if frame.line else "")
+        f"{_shortened(frame.filename)}:{frame.lineno} in {frame.name}" + (f"\n    {frame.line}" if frame.line else "")
         for frame in (own or installed)[-3:]
     )
 

@@ -33,9 +33,7 @@ class Cache:
 
     def get(self, key: str, ttl_seconds: float | None) -> dict[str, Any] | None:
         oldest = 0 if ttl_seconds is None else time.time() - ttl_seconds
-        for row in self._database.query(
-            "SELECT outputs FROM cache WHERE key = ? AND stored > ?", key, oldest
-        ):
+        for row in self._database.query("SELECT outputs FROM cache WHERE key = ? AND stored > ?", key, oldest):
             try:
                 return dict(decode(json.loads(row["outputs"]), self._secrets))
             except WorkflowError:  # It holds a secret that is not set now.

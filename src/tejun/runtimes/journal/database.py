@@ -143,9 +143,7 @@ class Database:
     def _explained(self, error: Exception) -> StoreError:
         code = getattr(error, "sqlite_errorname", "")
         if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            advice = (
-                "it is corrupt, and was left as it is; restore a backup, or move it away to start a new one"
-            )
+            advice = "it is corrupt, and was left as it is; restore a backup, or move it away to start a new one"
         elif code.startswith(("SQLITE_FULL", "SQLITE_IOERR")) or "space" in str(error):
             advice = "the disk may be full. What was recorded is safe: free some space, then resume"
         elif code.startswith("SQLITE_BUSY"):

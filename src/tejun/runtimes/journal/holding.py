@@ -33,7 +33,8 @@ def start(database: Database, plan: Plan, secrets: Secrets, origin: str, holder:
             *(plan.facts.id, plan.workflow.name, database.portable(plan.workflow.path)),
             *(journal.holder.name, origin, time.time(), journal.pack_plan(plan)),
         )
-        sql = "INSERT INTO runs (id, name, file, holder, origin, started, plan, status) VALUES (?, ?, ?, ?, ?, ?, ?, 'running')"
+        columns = "id, name, file, holder, origin, started, plan, status"
+        sql = f"INSERT INTO runs ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, 'running')"
         journal.run = connection.execute(sql, row).lastrowid or 0
         journal.packer.write_blobs(connection, journal.run)
     return journal
@@ -73,9 +74,7 @@ def take_over(
             for record in journal.records.pop(path)
         ]
         if any(record.cleanup for record in forgotten):
-            journal.warnings.append(
-                "`finally` has already run, and may have removed things that later steps need"
-            )
+            journal.warnings.append("`finally` has already run, and may have removed things that later steps need")
         journal.forget(connection, forgotten)
         sql = "SELECT coalesce(max(number), 0) FROM attempts WHERE run = ?"
         journal.attempts_written = connection.execute(sql, (journal.run,)).fetchone()[0]
@@ -104,16 +103,12 @@ def _holding(
         raise
 
 
-def _read_plan(
-    database: Database, row: Any, unpacker: Unpacker, workflow: Workflow, tasks: tuple[str, ...]
-) -> Plan:
+def _read_plan(database: Database, row: Any, unpacker: Unpacker, workflow: Workflow, tasks: tuple[str, ...]) -> Plan:
     stored = json.loads(row["plan"])
     try:
         inputs = unpacker.unpack(stored["inputs"])
     except Unstorable as kind:
-        raise WorkflowError(
-            f"run {row['id']} cannot go on: its inputs held {kind}, which cannot be stored"
-        ) from None
+        raise WorkflowError(f"run {row['id']} cannot go on: its inputs held {kind}, which cannot be stored") from None
     added = {name: spec.default for name, spec in (workflow.inputs or {}).items() if not spec.required}
     env = {**new_facts(workflow).env, **unpacker.unpack(stored["env"])}
     facts = RunFacts(row["id"], stored["started_at"], stored["url"], env)
@@ -141,9 +136,7 @@ def _record_answer(journal: Journal, question: Question, answer: Answer, secrets
         journal.warnings.append(f'the answer came too late: "{question.path}" has timed out')
         return
     try:
-        journal.end(
-            row["number"], "succeeded", {"outputs": journal.packer.pack(answer.outputs(), lossy=True)}
-        )
+        journal.end(row["number"], "succeeded", {"outputs": journal.packer.pack(answer.outputs(), lossy=True)})
     except Rejected as rejection:
         journal.end(
             row["number"],

@@ -41,18 +41,11 @@ def read_records(database: Database, run: int, unpacker: Unpacker) -> Records:
     for row in database.query("SELECT * FROM attempts WHERE run = ? AND NOT forgotten ORDER BY number", run):
         call, outcome = json.loads(row["call"]), json.loads(row["outcome"] or "{}")
         try:
-            outputs = (
-                unpacker.unpack(outcome["outputs"])
-                if "outputs" in outcome and "lost" not in outcome
-                else None
-            )
+            outputs = unpacker.unpack(outcome["outputs"]) if "outputs" in outcome and "lost" not in outcome else None
         except Unstorable:
             outputs = None
         record = Record(
-            **{
-                name: row[name]
-                for name in ("number", "path", "step", "attempt", "status", "started", "ended")
-            },
+            **{name: row[name] for name in ("number", "path", "step", "attempt", "status", "started", "ended")},
             fingerprint=call["fingerprint"],
             idempotent=call.get("idempotent", True),
             handling=tuple(call.get("handling", ())),
@@ -95,16 +88,12 @@ def _find_start(records: Records, workflow: Workflow, from_step: str) -> tuple[s
     named = {path for path, attempts in records.items() if from_step in (path, attempts[0].step)}
     step = workflow.find_step(from_step)
     if step is None and not named:
-        hint = suggest(
-            from_step, {*workflow.all_steps, *(each[0].step for each in records.values())}, "steps"
-        )
+        hint = suggest(from_step, {*workflow.all_steps, *(each[0].step for each in records.values())}, "steps")
         raise WorkflowError(f'the workflow has no step "{from_step}" to resume from; {hint}')
     prefix = from_step[: from_step.rfind("/") + 1]
     nested = [prefix + each.id for steps in (step.lists if step else ()) for each in steps.walk()]
     inside = tuple(f"{name}/" for name in (from_step, *nested))
     covered = (
-        each[0].number
-        for path, each in records.items()
-        if path in named or f"{each[0].step}/".startswith(inside)
+        each[0].number for path, each in records.items() if path in named or f"{each[0].step}/".startswith(inside)
     )
     return named, min(covered, default=float("inf"))

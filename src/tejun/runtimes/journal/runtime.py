@@ -105,9 +105,7 @@ class JournaledRuntime(LocalRuntime):
             if not self._unstored:
                 self._park(call, number, question.message, deadline)
                 raise
-            message = (
-                f"the run cannot wait here, because {self._unstored}; return JSON values, bytes or dates"
-            )
+            message = f"the run cannot wait here, because {self._unstored}; return JSON values, bytes or dates"
             outcome = Outcome(call.attempt, failure=Failure(message, "OutputError", fatal=True))
         self._record(call, number, outcome, key)
         return outcome
@@ -116,11 +114,7 @@ class JournaledRuntime(LocalRuntime):
         self._journal.end(number, "waiting", {"deadline": deadline})
         if deadline:
             self._journal.deadlines[call.path] = deadline
-        self.emit(
-            Event(
-                "approval_requested", self.run_id, self.now(), call.step, call.path, data={"message": message}
-            )
-        )
+        self.emit(Event("approval_requested", self.run_id, self.now(), call.step, call.path, data={"message": message}))
 
     def _record(self, call: Call, number: int, outcome: Outcome, cache_key: str | None) -> None:
         journal, durable, outputs = self._journal, not call.definition.idempotent, outcome.outputs or {}
@@ -131,9 +125,7 @@ class JournaledRuntime(LocalRuntime):
         except Unstorable as kind:
             self._unstored = f'the result of "{call.step}" holds {kind}, which cannot be stored'
             stored = {"outputs": journal.packer.pack(outputs, lossy=True), "lost": True}
-        journal.end(
-            number, "succeeded", stored | {"cached": True} if outcome.cached else stored, durable=durable
-        )
+        journal.end(number, "succeeded", stored | {"cached": True} if outcome.cached else stored, durable=durable)
         if cache_key and not outcome.cached and "lost" not in stored:
             self._cache.put(cache_key, outputs)
         return None

@@ -15,6 +15,7 @@ from .values import Unpacker
 
 RUN_STATUSES = ("running", "waiting", "succeeded", "failed", "cancelled", "interrupted")
 
+_OF_STEP = "coalesce(? IN (step, path), 1)"
 _INFO = "SELECT number, id, name, file, status, holder, origin, started, ended, deadline FROM runs"
 
 
@@ -77,13 +78,9 @@ class Store:
             found = self._infos("WHERE id >= ? AND id < ? LIMIT 11", run, run + "~") if run else []
         if len(found) == 1:
             return found[0].id
-        problem = (
-            f'several runs start with "{run}":' if found else f'no run is called "{run}"; the latest are:'
-        )
+        problem = f'several runs start with "{run}":' if found else f'no run is called "{run}"; the latest are:'
         listed = [f"  {each.id}  {each.status:<11}  {each.name}" for each in found[:10] or self.runs(5)]
-        raise UnknownRun(
-            "\n".join([problem, *listed]) if listed else f"there are no runs in {self.directory}"
-        )
+        raise UnknownRun("\n".join([problem, *listed]) if listed else f"there are no runs in {self.directory}")
 
     def runs(
         self,
@@ -102,9 +99,7 @@ class Store:
         chosen = {clause: value for clause, value in filters.items() if value}
         # Only its lock tells a running run from an interrupted one, so SQL cannot count those.
         rows = -1 if status in ("running", "interrupted") else limit
-        found = self._infos(
-            f"WHERE {' AND '.join(chosen) or 1} ORDER BY number DESC LIMIT ?", *chosen.values(), rows
-        )
+        found = self._infos(f"WHERE {' AND '.join(chosen) or 1} ORDER BY number DESC LIMIT ?", *chosen.values(), rows)
         return [each for each in found if status in (None, each.status)][:limit]
 
     def overdue(self) -> list[RunInfo]:
@@ -121,9 +116,7 @@ class Store:
             json.loads(row["summary"] or "{}"),
             Unpacker(self.database, row["number"], None).unpack,
         )
-        records = self.database.query(
-            "SELECT record FROM steps WHERE run = ? ORDER BY position", row["number"]
-        )
+        records = self.database.query("SELECT record FROM steps WHERE run = ? ORDER BY position", row["number"])
         steps = [StepResult.from_record(json.loads(each["record"])) for each in records]
         usage = summary.get("usage") and Usage(*summary["usage"])
         for spent in (step.usage for step in steps if step.usage and not summary):
@@ -146,7 +139,7 @@ class Store:
         """The attempts in starting order: all, or those of one step or path."""
         number = self._row(run)["number"]
         unpack = Unpacker(self.database, number, None).unpack
-        sql = "SELECT * FROM attempts WHERE run = ? AND step != '' AND coalesce(? IN (step, path), 1) ORDER BY number LIMIT ?"
+        sql = f"SELECT * FROM attempts WHERE run = ? AND step != '' AND {_OF_STEP} ORDER BY number LIMIT ?"
         attempts = []
         for row in self.database.query(sql, number, step, limit or -1):
             call, outcome = json.loads(row["call"]), json.loads(row["outcome"] or "{}")
@@ -154,9 +147,7 @@ class Store:
                 AttemptInfo(
                     **{name: row[name] for name in ("step", "path", "attempt", "started", "ended")},
                     module=call["module"],
-                    status="interrupted"
-                    if row["status"] == "running" and row["forgotten"]
-                    else row["status"],
+                    status="interrupted" if row["status"] == "running" and row["forgotten"] else row["status"],
                     inputs=unpack(call["inputs"]),
                     config=unpack(call.get("config", [])),
                     outputs=unpack(outcome["outputs"]) if "outputs" in outcome else None,
@@ -168,7 +159,7 @@ class Store:
         return attempts
 
     def logs(self, run: str, step: str | None = None) -> list[LogLine]:
-        sql = "SELECT * FROM notes WHERE run = ? AND kind = 'log' AND coalesce(? IN (step, path), 1) ORDER BY rowid"
+        sql = f"SELECT * FROM notes WHERE run = ? AND kind = 'log' AND {_OF_STEP} ORDER BY rowid"
         return [
             LogLine(row["step"], row["path"], row["attempt"], row["time"], json.loads(row["data"])["message"])
             for row in self.database.query(sql, self._row(run)["number"], step)
@@ -192,7 +183,8 @@ class Store:
         Running, waiting and interrupted runs stay. With `cache`, results cached that long ago go too.
         """
         cutoff = time.time() - older_than_seconds
-        sql = "SELECT number FROM runs WHERE ended <= ? AND number NOT IN (SELECT number FROM runs ORDER BY number DESC LIMIT ?)"
+        latest = "SELECT number FROM runs ORDER BY number DESC LIMIT ?"
+        sql = f"SELECT number FROM runs WHERE ended <= ? AND number NOT IN ({latest})"
         numbers, deleted = [row["number"] for row in self.database.query(sql, cutoff, keep)], 0
         for start in range(0, len(numbers), 200):  # In batches, so that live runs get their turn to write.
             with self.database.transaction() as connection:
@@ -242,9 +234,7 @@ class Store:
         if alive[row["holder"]]:
             return "running"
         # Its holder may have just ended it, or handed it on.
-        still = self.database.query(
-            "SELECT 1 FROM runs WHERE id = ? AND holder IS ?", row["id"], row["holder"]
-        )
+        still = self.database.query("SELECT 1 FROM runs WHERE id = ? AND holder IS ?", row["id"], row["holder"])
         return "interrupted" if still else "running"
 
 

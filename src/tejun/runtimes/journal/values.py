@@ -32,9 +32,7 @@ class Packer:
 
     def pack(self, values: Mapping[Any, Any], *, lossy: bool = False) -> list[list[Any]]:
         """Pairs of key and value. Raises `Unstorable`, unless `lossy`."""
-        return [
-            [encode(key, self._secrets, lossy=lossy), self._pack(each, lossy)] for key, each in values.items()
-        ]
+        return [[encode(key, self._secrets, lossy=lossy), self._pack(each, lossy)] for key, each in values.items()]
 
     def write_blobs(self, connection: sqlite3.Connection, run: int) -> None:
         if self._unwritten:
@@ -53,9 +51,7 @@ class Packer:
         if (name := digest(text)) not in self._written:
             self._unwritten[name] = text
         reference = {TAG: ["blob", name]}
-        if (
-            type(encoded) is str or type(value) is bytes
-        ):  # Handed from step to step, it need not be read again.
+        if type(encoded) is str or type(value) is bytes:  # Handed from step to step, it need not be read again.
             self._last_large = value, len(self._secrets), reference
         return reference
 
@@ -77,8 +73,6 @@ class Unpacker:
             return decode(stored, self._secrets)
         name = stored[TAG][1]
         if name not in self._blobs:
-            [row] = self._database.query(
-                "SELECT content FROM blobs WHERE run = ? AND digest = ?", self._run, name
-            )
+            [row] = self._database.query("SELECT content FROM blobs WHERE run = ? AND digest = ?", self._run, name)
             self._blobs[name] = decode(json.loads(row["content"]), self._secrets)
         return self._blobs[name]

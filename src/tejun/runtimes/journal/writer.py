@@ -102,9 +102,7 @@ class Journal:
         row = self.run, self.attempts_written, path, step, attempt, started, dumps(call)
         with self._writing(durable="idempotent" in call) as connection:
             self.forget(connection, stale)
-            connection.execute(
-                "INSERT INTO attempts VALUES (?, ?, ?, ?, ?, 'running', 0, ?, NULL, ?, NULL)", row
-            )
+            connection.execute("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, 'running', 0, ?, NULL, ?, NULL)", row)
             self._write_steps(connection)
         return self.attempts_written
 

@@ -21,8 +21,8 @@ from ..calling import arguments_of, failure_of, timed_out
 from .scheduler import CancelScope, Scheduler
 from .workers import CLEANUP_SECONDS, Workers
 
-Ask = Callable[[str, str], Answer]
-"""Given a step and its message, gets a person's answer."""
+Ask = Callable[[str, str], Answer | None]
+"""Given a step and its message, gets a person's answer, or None to park the run."""
 
 _STILL_RUNNING = Failure(
     "the attempt that timed out is still running, and two must not overlap; "
@@ -156,15 +156,14 @@ class Attempts:
         try:
             return task.call(inputs, config, ctx)
         except ApprovalNeeded as question:
-            if self._ask is None:
+            answer = self._ask and self._ask(call.path, self._secrets.mask_text(question.message))
+            if answer is None:
                 raise
-            return self._ask(call.path, self._secrets.mask_text(question.message)).outputs()
+            return answer.outputs()
 
     def _context(self, call: Call) -> Context:
         def report(kind: Any, data: dict[str, Any]) -> None:
-            event = Event(
-                kind, self._run_id, self._scheduler.now(), call.step, call.path, "", call.attempt, data=data
-            )
+            event = Event(kind, self._run_id, self._scheduler.now(), call.step, call.path, "", call.attempt, data=data)
             if threading.get_ident() == self._thread:
                 self._emit(event)
             else:
@@ -177,9 +176,7 @@ class Attempts:
 
         allowance = Allowance(self._ledger, call.budgets)
         folder = os.path.dirname(call.workflow.path)
-        surroundings = Surroundings(
-            call.path, self._directory, folder, self._secrets, allowance, report, find_tool
-        )
+        surroundings = Surroundings(call.path, self._directory, folder, self._secrets, allowance, report, find_tool)
         return Context(self._run_id, call.step, call.attempt, surroundings)
 
     async def _wait(self, job: _Job, condition: Callable[[], object], seconds: float | None = None) -> None:

@@ -79,9 +79,7 @@ def _request(inputs: dict[str, Any], config: dict[str, Any], ctx: Context) -> by
     path, directory, folder, secrets, allowance, *_ = ctx.surroundings
     facts = ctx.run_id, ctx.step_id, ctx.attempt, (path, directory, folder)
     try:
-        return pickle.dumps(
-            (inputs, config, facts, secrets.names, dict(allowance.ledger.spent), allowance.budgets)
-        )
+        return pickle.dumps((inputs, config, facts, secrets.names, dict(allowance.ledger.spent), allowance.budgets))
     except Exception as error:
         raise InputError(f"the inputs cannot be sent to another process: {error}") from None
 
@@ -118,9 +116,7 @@ def _serve(load_task: Callable[[], Task], requests: IO[bytes], replies: IO[bytes
         task = load_task()
         inputs, config, (*names, places), secret_names, spent, budgets = pickle.load(requests)
         secrets = Secrets(secret_names)
-        surroundings = Surroundings(
-            places[0], places[1], places[2], secrets, Allowance(Ledger(spent), budgets), reply
-        )
+        surroundings = Surroundings(places[0], places[1], places[2], secrets, Allowance(Ledger(spent), budgets), reply)
         ctx = Context(names[0], names[1], names[2], surroundings)
         _exit_when_told(ctx, requests)
         returned = task.call(inputs, config, ctx)
@@ -157,9 +153,7 @@ def _flush() -> None:
 
 def _is_importable(target: Any) -> bool:
     module = getattr(target, "__module__", None) or "__main__"
-    findable = module.startswith((FILE_MODULE_PREFIX, "tejun.")) or PathFinder.find_spec(
-        module.partition(".")[0]
-    )
+    findable = module.startswith((FILE_MODULE_PREFIX, "tejun.")) or PathFinder.find_spec(module.partition(".")[0])
     named = getattr(sys.modules.get(module), getattr(target, "__qualname__", ""), None) is target
     return bool(module != "__main__" and findable and named)
 
@@ -171,9 +165,7 @@ def _import_task(name: str, module: str, file: str, attribute: str) -> Task:
 
 def _spawn(task: Task) -> _Child:
     pipe, module = subprocess.PIPE, sys.modules[task.target.__module__]
-    child = subprocess.Popen(
-        [sys.executable, "-P", "-c", _BOOT], stdin=pipe, stdout=pipe, start_new_session=True
-    )
+    child = subprocess.Popen([sys.executable, "-P", "-c", _BOOT], stdin=pipe, stdout=pipe, start_new_session=True)
     assert child.stdin
     assert child.stdout
     pickle.dump(sys.path, child.stdin)
@@ -183,9 +175,7 @@ def _spawn(task: Task) -> _Child:
 
 def _fork(task: Task) -> _Child:
     if not hasattr(os, "fork"):
-        raise PermanentError(
-            f"`isolation: process` needs {task.name} defined at the top level of a tasks file"
-        )
+        raise PermanentError(f"`isolation: process` needs {task.name} defined at the top level of a tasks file")
     (request_out, request_in), (reply_out, reply_in) = os.pipe(), os.pipe()
     _flush()
     if not (pid := os.fork()):

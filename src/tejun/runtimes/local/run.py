@@ -92,16 +92,10 @@ class Run:
             stack.callback(workers.close)
             runtime = self._runtime(workers, stack)
             resumed = bool(journal and journal.resumed)
-            self._emit(
-                Event(
-                    "run_started", self.id, time.time(), data={"workflow": plan.workflow, "resumed": resumed}
-                )
-            )
+            self._emit(Event("run_started", self.id, time.time(), data={"workflow": plan.workflow, "resumed": resumed}))
             for message in journal.warnings if journal else ():
                 self._emit(Event("warning", self.id, time.time(), data={"message": message}))
-            ending = self._scheduler.run(
-                Interpreter(runtime, plan.facts).run(plan.workflow, plan.inputs), self._scope
-            )
+            ending = self._scheduler.run(Interpreter(runtime, plan.facts).run(plan.workflow, plan.inputs), self._scope)
             result = self._tracker.result(self.id, plan.inputs, ending, time.monotonic() - started)
             if journal:
                 journal.end_run(result)

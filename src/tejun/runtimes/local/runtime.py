@@ -19,9 +19,7 @@ _CANNOT_PARK = Failure(
 
 
 class LocalRuntime:
-    def __init__(
-        self, run_id: str, scheduler: Scheduler, attempt: Attempt, secrets: Secrets, emit: Listener
-    ) -> None:
+    def __init__(self, run_id: str, scheduler: Scheduler, attempt: Attempt, secrets: Secrets, emit: Listener) -> None:
         self.run_id = run_id
         self.scheduler = scheduler
         self.attempt = attempt

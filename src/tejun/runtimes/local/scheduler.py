@@ -25,9 +25,7 @@ Callback = Callable[[], object]
 class CancelScope:
     """Cancelling a scope cancels those inside it, for good. Tasks in a `threaded` one leave this thread free."""
 
-    def __init__(
-        self, parent: "CancelScope | None" = None, *, threaded: bool = False, timed: bool = False
-    ) -> None:
+    def __init__(self, parent: "CancelScope | None" = None, *, threaded: bool = False, timed: bool = False) -> None:
         self.parent = parent
         self.timed: bool = timed or (parent is not None and parent.timed)
         self.threaded: bool = threaded or timed or (parent is not None and parent.threaded)

@@ -25,7 +25,7 @@ def test_verbose_logs_banner_diagrams_attempts_and_summary(capsys):
         "Blog",
         "記事を書く",
         "Before the run:\n\n```mermaid",
-        "attempt 1/2 failed: rate limit",
+        "attempt 1/2 failed with ValueError: rate limit",
         "2 attempts",
         "After the run:\n\n```mermaid",
         "Run succeeded",

@@ -72,9 +72,7 @@ def test_the_run_goes_on_when_nobody_reads_its_progress(folder):
 
 @pytest.mark.parametrize("encoding", ["ascii", "cp932"])
 def test_a_narrow_locale_loses_nothing(folder, monkeypatch, encoding):
-    folder.write(
-        "flow.yaml", "steps: [{id: a, module: log, inputs: {message: 完了🚀}}]\noutputs: {text: 完了🚀}"
-    )
+    folder.write("flow.yaml", "steps: [{id: a, module: log, inputs: {message: 完了🚀}}]\noutputs: {text: 完了🚀}")
     monkeypatch.setenv("PYTHONIOENCODING", encoding)
     command = [sys.executable, "-m", "tejun", "run", "flow.yaml"]
     plain = subprocess.run([*command, "--diagram"], capture_output=True, encoding=encoding, check=True)

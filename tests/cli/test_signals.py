@@ -37,9 +37,7 @@ def start(folder):
         folder.write("flow.yaml", workflow)
         folder.write("tasks.py", TASKS)
         command = [sys.executable, "-m", "tejun", "run", "flow.yaml", "--tasks", "tasks.py", "--json"]
-        started.append(
-            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8")
-        )
+        started.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8"))
         read_until(started[-1], until)
         return started[-1]
 
@@ -68,9 +66,7 @@ def is_alive(pid):
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 @pytest.mark.parametrize("during", BUSY)
 def test_a_signal_cancels_the_run_and_finally_runs(start, folder, during, number, code):
-    process = start(
-        f"steps: [{BUSY[during]}]\n{CLEANUP}", "retrying in" if during == "retry wait" else "▸ busy"
-    )
+    process = start(f"steps: [{BUSY[during]}]\n{CLEANUP}", "retrying in" if during == "retry wait" else "▸ busy")
     process.send_signal(number)
     stdout, stderr = process.communicate(timeout=60)
     assert (process.returncode, json.loads(stdout)["status"]) == (code, "cancelled")

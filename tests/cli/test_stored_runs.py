@@ -65,7 +65,7 @@ def test_resume_repeats_no_finished_step(tejun, folder, failed_run):
     ("options", "calls"), [([], "edited "), (["--pinned"], "second "), (["--from", "one"], "first edited ")]
 )
 def test_resume_after_an_edit(tejun, folder, failed_run, options, calls):
-    folder.write("flow.yaml", TWO_STEPS.replace("second", "edited"))
+    folder.write("flow.yaml", TWO_STEPS.replace("name: second", "name: edited"))
     assert json.loads(tejun("resume", "last", "--json", *options).stdout)["status"] == "succeeded"
     assert (folder / "calls").read_text() == calls
 

@@ -57,15 +57,13 @@ def test_what_tasks_print_scrolls_above_the_live_rows(terminal, folder):
 
 
 def test_a_retry_counts_down_and_ctrl_c_cancels(terminal):
-    with terminal(
-        "steps: [{id: a, module: element, inputs: {n: 2}, retries: 2, retry_delay_seconds: 50}]"
-    ) as session:
+    with terminal("steps: [{id: a, module: element, inputs: {n: 2}, retries: 2, retry_delay_seconds: 50}]") as session:
         session.wait_for(r"attempt 2/3 in \d+ s")
         first = re.search(r"in (\d+) s", session.screen)[1]
         session.wait_for(rf"attempt 2/3 in (?!{first})\d+ s")
         session.type("\x03")
         assert session.finish() == 130
-    assert "attempt 1/3 failed: bad element" in session.screen
+    assert "attempt 1/3 failed with ValueError: bad element" in session.screen
     assert "attempt 2/3" not in session.screen
 
 
@@ -82,9 +80,7 @@ def test_a_loop_has_a_bar_with_failures_and_time_left(terminal, folder):
     assert "10/10, 1 failed" in session.screen
 
 
-@pytest.mark.parametrize(
-    ("env", "is_coloured"), [({}, True), ({"NO_COLOR": "1"}, False), ({"TERM": "dumb"}, False)]
-)
+@pytest.mark.parametrize(("env", "is_coloured"), [({}, True), ({"NO_COLOR": "1"}, False), ({"TERM": "dumb"}, False)])
 def test_colour(terminal, env, is_coloured):
     with terminal("steps: [{id: a, module: set}]", env=env) as session:
         assert session.finish() == 0
@@ -119,9 +115,7 @@ def test_an_approval_is_asked_on_the_spot(terminal, keys, code, text):
 
 
 def test_approvals_are_asked_one_at_a_time(terminal):
-    with terminal(
-        "steps: [{id: both, parallel: [{id: a, module: approval}, {id: b, module: approval}]}]"
-    ) as session:
+    with terminal("steps: [{id: both, parallel: [{id: a, module: approval}, {id: b, module: approval}]}]") as session:
         session.wait_for(r"Approve\?")
         assert session.screen.count("Approve?") == 1
         session.type("y\n")
@@ -141,3 +135,13 @@ def test_a_question_that_timed_out_does_not_take_the_next_answer(terminal):
         session.type("y\n")
         assert session.finish() == 0
     assert "✓ patient" in session.screen
+
+
+def test_a_second_ctrl_c_leaves_no_live_rows_behind(terminal):
+    with terminal("steps: [{id: a, module: chatty}]\nfinally: [{id: tidy, module: chatty}]") as session:
+        session.wait_for(r"a +\d+ s")
+        session.type("\x03")
+        session.wait_for(r"tidy +\d+ s.*\nCancelling")
+        session.type("\x03")
+        assert session.finish() == 130
+    assert "Cancelling" not in session.screen

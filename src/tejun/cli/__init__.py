@@ -6,6 +6,7 @@ is called. Its docstring is its help, and whatever follows "Examples:" there is 
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -68,27 +69,26 @@ _BROKEN_PIPE, _INTERRUPTED = 141, 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     arguments = list(sys.argv[1:] if argv is None else argv)
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # Closed by whoever started us.
+            setattr(sys, name, open(os.devnull, "r" if name == "stdin" else "w"))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        try:
-            return _dispatch(arguments)
-        except WorkflowError as error:
-            print_refusal(error, as_json="--json" in arguments)
-            return COULD_NOT_START
-        finally:
-            sys.stdout.flush()
+        code = _run_command(arguments)
     except KeyboardInterrupt:
-        return _INTERRUPTED
+        code = _INTERRUPTED
     except BrokenPipeError:
-        # Python flushes once more as it exits, and would complain of the same pipe.
-        for descriptor in (1, 2):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-        return _BROKEN_PIPE
+        code = _BROKEN_PIPE
     except OSError as error:
         print_refusal(WorkflowError(str(error)), as_json=False)
-        return FAILED
+        code = FAILED
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # Python flushes once more as it exits, and would complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return code
 
 
 def build_parser(name: str) -> argparse.ArgumentParser:
@@ -107,6 +107,17 @@ def build_parser(name: str) -> argparse.ArgumentParser:
     )
     module.add_arguments(parser)
     return parser
+
+
+def _run_command(arguments: list[str]) -> int:
+    try:
+        code = _dispatch(arguments)
+    except WorkflowError as error:
+        print_refusal(error, as_json="--json" in arguments)
+        return COULD_NOT_START
+    if sys.stdout is not sys.stderr:
+        sys.stdout.flush()  # A result that cannot be written is a failure, unlike progress.
+    return code
 
 
 def _dispatch(arguments: list[str]) -> int:

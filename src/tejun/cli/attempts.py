@@ -26,16 +26,14 @@ class AttemptPrinter:
         self._run_status = run_status
 
     def steps(self, attempts: list[AttemptInfo]) -> str:
-        sections = []
+        sections: list[str] = []
         for of_step in _grouped(attempts, lambda each: each.step).values():
             visits = list(_grouped(of_step, lambda each: each.path).values())
             shown = _sample(visits) if self._width else visits
             sections += map(self._visit, shown)
             if left_out := len(visits) - len(shown):
                 self.has_cut = True
-                sections.append(
-                    self._style.paint(f"... and {left_out:,} more of {printable(of_step[0].step)}", "dim")
-                )
+                sections.append(self._style.paint(f"... and {left_out:,} more of {printable(of_step[0].step)}", "dim"))
         return paragraphs(*sections)
 
     def values(self, title: str, values: Mapping[str, Any] | None) -> str:

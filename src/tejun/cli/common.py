@@ -28,9 +28,7 @@ def add_tasks_option(parser: argparse.ArgumentParser) -> None:
 
 
 def add_json_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--json", action="store_true", help="print the result as JSON, and nothing else, on stdout"
-    )
+    parser.add_argument("--json", action="store_true", help="print the result as JSON, and nothing else, on stdout")
 
 
 def add_run_argument(parser: argparse.ArgumentParser) -> None:
@@ -92,8 +90,8 @@ def print_diagnostics(diagnostics: Iterable[Diagnostic], stream: TextIO | None =
         write_line(stream, style.diagnostic(diagnostic) + "\n")
 
 
-def print_refusal(error: WorkflowError, as_json: bool) -> None:
-    """Say why a command could not start; with `as_json`, also in the shape of a run's result."""
+def print_refusal(error: WorkflowError, as_json: bool, run_id: str | None = None) -> None:
+    """Say why a command could not start or go on; with `as_json`, also in the shape of a run's result."""
     if error.diagnostics:
         print_diagnostics(error.diagnostics)
     else:
@@ -101,7 +99,7 @@ def print_refusal(error: WorkflowError, as_json: bool) -> None:
     if as_json:
         problem = {"step": None, "message": str(error)}
         diagnostics = [diagnostic.to_dict() for diagnostic in error.diagnostics]
-        print_json(unstarted("failed") | {"error": problem, "diagnostics": diagnostics})
+        print_json(unstarted("failed") | {"run_id": run_id, "error": problem, "diagnostics": diagnostics})
 
 
 def unstarted(status: str) -> dict[str, Any]:

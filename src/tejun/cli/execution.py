@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Protocol
 
-from tejun import Event, RunResult, Workflow
+from tejun import Event, RunResult, Workflow, WorkflowError
 
 from ..console.live import LiveArea
 from ..console.progress import Progress
@@ -20,6 +20,7 @@ from .common import (
     add_json_option,
     load_env_files,
     print_json,
+    print_refusal,
     reserve_stdout,
 )
 
@@ -40,12 +41,8 @@ class Executable(Protocol):
 def add_execution_options(parser: argparse.ArgumentParser) -> None:
     add_env_file_option(parser)
     add_json_option(parser)
-    parser.add_argument(
-        "-q", "--quiet", action="store_true", help="print only the outputs, or what went wrong"
-    )
-    parser.add_argument(
-        "--diagram", action="store_true", help="print the Mermaid diagram before and after the run"
-    )
+    parser.add_argument("-q", "--quiet", action="store_true", help="print only the outputs, or what went wrong")
+    parser.add_argument("--diagram", action="store_true", help="print the Mermaid diagram before and after the run")
 
 
 class Execution:
@@ -65,7 +62,7 @@ class Execution:
 
     def runner_options(self) -> dict[str, Any]:
         options: dict[str, Any] = {"verbose": False, "on_event": self.on_event}
-        if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+        if sys.stdin.isatty() and sys.stderr.isatty():
             from .prompt import Prompt
 
             prompt = Prompt(self._style, self._live)
@@ -82,8 +79,12 @@ class Execution:
         if not self._args.quiet:
             _say(heading(run.workflow.name, run.id, self._style))
         self._draw(run.workflow, None)
-        with self._watching(run), run.handling_signals():
-            result = run.execute()
+        try:
+            with run.handling_signals(), self._watching(run):
+                result = run.execute()
+        except WorkflowError as error:  # The journal could not be written, and steps may have run.
+            print_refusal(error, self._args.json, run.id)
+            return FAILED
         self._draw(run.workflow, result)
         self.report(result, is_stored)
         if run.signal and result.status != "succeeded":
@@ -104,12 +105,11 @@ class Execution:
     def _watching(self, run: Executable) -> AbstractContextManager[None]:
         if self._args.quiet:
             return nullcontext()
-        progress = Progress(
-            run.workflow, self._live.say if self._live else _say, self._style, bool(self._live)
-        )
-        self.listeners.append(progress)
         if not self._live:
+            self.listeners.append(Progress(run.workflow, _say, self._style))
             return nullcontext()
+        progress = Progress(run.workflow, self._live.say, self._style, live=True)
+        self.listeners.append(progress)
         cancelling = self._style.paint("Cancelling; press Ctrl-C again to stop at once.", "yellow")
         return self._live.showing(lambda: progress.rows() + ([cancelling] if run.signal else []))
 

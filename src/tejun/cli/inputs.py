@@ -67,9 +67,7 @@ def _read_file(path: str) -> dict[Any, Node]:
     root = _parse(decode(sys.stdin.buffer.read(), _STDIN) if path == "-" else read_source(path))
     if root.value is not None and not isinstance(root.value, dict):
         message = f"the inputs must be a map of names to values, not {describe(root.value)}"
-        raise WorkflowError(
-            [Diagnostic(root.at, "bad-input", message, 'write `name: value`, or {"name": "value"}')]
-        )
+        raise WorkflowError([Diagnostic(root.at, "bad-input", message, 'write `name: value`, or {"name": "value"}')])
     return root.value or {}
 
 

@@ -1,10 +1,9 @@
-"""`run --dry-run`: all that is checked before a run, and then its steps instead of running them."""
+"""`run --dry-run`: the inputs and steps of a run that could start."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from tejun import TaskRunner, WorkflowError
-from tejun.language import Step, StepList, accept_inputs, to_text
+from tejun.language import Step, StepList, Workflow, to_text
 
 from ..console.summary import named_values, paragraphs
 from ..console.text import indented, one_line, table
@@ -13,19 +12,9 @@ from .common import SUCCEEDED, print_json, say, unstarted
 _KEYS_THAT_STEER = ("if", "foreach", "while", "needs", "on_success", "on_failure")
 
 
-def show_plan(runner: TaskRunner, given: dict[str, Any], as_json: bool) -> int:
-    workflow = runner.definition
-    problems = list(runner.catalog().missing(workflow))
-    try:
-        inputs = accept_inputs(workflow, given)
-    except WorkflowError as error:
-        problems += error.diagnostics
-    if problems:
-        raise WorkflowError(problems)
+def show_plan(workflow: Workflow, inputs: dict[str, Any], as_json: bool) -> int:
     if as_json:
-        steps = [
-            {"id": name, "status": "pending", "attempts": 0, "seconds": 0} for name in workflow.all_steps
-        ]
+        steps = [{"id": name, "status": "pending", "attempts": 0, "seconds": 0} for name in workflow.all_steps]
         print_json(unstarted("pending") | {"steps": steps, "inputs": inputs})
     else:
         sections = {

@@ -46,7 +46,5 @@ def _seconds(text: str) -> float:
     if text == "0":
         return 0
     if not (age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text.strip().lower())):
-        raise argparse.ArgumentTypeError(
-            f'must be a number and a unit (s, m, h, d or w), as in 7d, not "{text}"'
-        )
+        raise argparse.ArgumentTypeError(f'must be a number and a unit (s, m, h, d or w), as in 7d, not "{text}"')
     return float(age[1]) * _SECONDS_PER[age[2]]

@@ -20,9 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--from", dest="from_step", metavar="ID", help="also run this step again, and all that ran after it"
     )
-    parser.add_argument(
-        "--pinned", action="store_true", help="use the copy of the workflow stored with the run"
-    )
+    parser.add_argument("--pinned", action="store_true", help="use the copy of the workflow stored with the run")
     add_tasks_option(parser)
     add_execution_options(parser)
 
@@ -30,7 +28,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     execution, store = Execution(args), Store()
     run_id = store.find(args.run)
-    runner = TaskRunner.of_run(
-        run_id, store, pinned=args.pinned, tasks=args.tasks, **execution.runner_options()
-    )
+    runner = TaskRunner.of_run(run_id, store, pinned=args.pinned, tasks=args.tasks, **execution.runner_options())
     return execution.execute(runner.prepare_resume(run_id, from_step=args.from_step))

@@ -10,8 +10,10 @@ Examples:
 """
 
 import argparse
+from typing import Any
 
-from tejun import TaskRunner, Workflow, load_workflow
+from tejun import TaskRunner, WorkflowError, load_workflow
+from tejun.language import accept_inputs
 
 from .common import add_tasks_option, print_diagnostics
 from .execution import Execution, add_execution_options
@@ -26,30 +28,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dry-run", action="store_true", help="check the file and the inputs and show the plan; run nothing"
     )
-    parser.add_argument(
-        "--no-store", action="store_true", help="keep no journal: the run cannot be shown or resumed"
-    )
+    parser.add_argument("--no-store", action="store_true", help="keep no journal: the run cannot be shown or resumed")
 
 
 def main(args: argparse.Namespace) -> int:
     execution = Execution(args)
     workflow = load_workflow(args.file)
-    inputs = read_inputs(args, workflow)
+    given = read_inputs(args, workflow)
     is_stored = not (args.no_store or args.dry_run)
     runner = TaskRunner(workflow, store=is_stored or None, tasks=args.tasks, **execution.runner_options())
+    inputs = _check(runner, given, warn=not args.quiet)
     if args.dry_run:
         from .plan import show_plan
 
-        _warn(args, runner, workflow)
-        return show_plan(runner, inputs, as_json=args.json)
-    run = runner.prepare(inputs)
-    _warn(args, runner, workflow)
-    return execution.execute(run, is_stored=is_stored)
+        return show_plan(workflow, inputs, as_json=args.json)
+    return execution.execute(runner.prepare(given), is_stored=is_stored)
 
 
-def _warn(args: argparse.Namespace, runner: TaskRunner, workflow: Workflow) -> None:
-    if not args.quiet:
+def _check(runner: TaskRunner, given: dict[str, Any], warn: bool) -> dict[str, Any]:
+    """Refuse what cannot start, all problems at once, and return the converted inputs."""
+    workflow, catalog = runner.definition, runner.catalog()
+    problems = catalog.missing(workflow)
+    try:
+        inputs = accept_inputs(workflow, given)
+    except WorkflowError as error:
+        problems = [*problems, *error.diagnostics]
+    if problems:
+        raise WorkflowError(problems)
+    if warn:
         from tejun import check_workflow
 
-        findings = check_workflow(workflow, catalog=runner.catalog())
+        # These keep no run from starting, as the path at fault may not be taken.
+        findings = check_workflow(workflow, catalog=catalog)
         print_diagnostics(finding._replace(severity="warning") for finding in findings)
+    return inputs

@@ -28,9 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="STATUS",
         help=f"one of: {', '.join(_STATUSES)}",
     )
-    parser.add_argument(
-        "-n", "--limit", type=count, default=20, metavar="N", help="how many to list (default: 20)"
-    )
+    parser.add_argument("-n", "--limit", type=count, default=20, metavar="N", help="how many to list (default: 20)")
     add_json_option(parser)
 
 

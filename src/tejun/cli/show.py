@@ -52,10 +52,7 @@ def main(args: argparse.Namespace) -> int:
         print(printer.steps(attempts))
     else:
         steps = [step for step in result.all_steps if is_wanted(step.id, step.path)]
-        lines = [
-            f"{step.path}: {step.status}" + (f"; {step.error.message}" if step.error else "")
-            for step in steps
-        ]
+        lines = [f"{step.path}: {step.status}" + (f"; {step.error.message}" if step.error else "") for step in steps]
         print(printable("\n".join(lines) or f"{args.step} has not run."))
     return SUCCEEDED
 
@@ -65,8 +62,7 @@ def _whole_run(
 ) -> str:
     origin = run.origin and f" by {run.origin}"
     return paragraphs(
-        heading(run.name, run.id, style)
-        + printable(f"\n{run.file}\nstarted {local_time(run.started)}{origin}"),
+        heading(run.name, run.id, style) + printable(f"\n{run.file}\nstarted {local_time(run.started)}{origin}"),
         printer.values("inputs", result["initial_input"]),
         timeline(result, style),
         printer.steps(attempts),
@@ -102,7 +98,5 @@ def _details(result: RunResult, attempts: list[AttemptInfo], logs: list[LogLine]
 def _attempt_facts(attempt: AttemptInfo) -> dict[str, Any]:
     facts = attempt._asdict()
     failure, started, ended = facts.pop("failure"), facts.pop("started"), facts.pop("ended")
-    error = failure and {
-        name: getattr(failure, name) for name in ("type", "message", "location", "traceback")
-    }
+    error = failure and {name: getattr(failure, name) for name in ("type", "message", "location", "traceback")}
     return facts | {"started_at": iso_time(started), "ended_at": iso_time(ended), "error": error}

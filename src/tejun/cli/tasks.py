@@ -10,23 +10,22 @@ import argparse
 import re
 import sys
 from collections.abc import Mapping
+from textwrap import fill, wrap
 from typing import Any
 
 from tejun import Catalog, Task, WorkflowError, to_json
 from tejun.language import suggest
 
 from ..console.summary import paragraphs
-from ..console.text import Style, indented, one_line, printable, table
+from ..console.text import Style, indented, one_line, printable, table, terminal_size, width_of
 from .common import SUCCEEDED, add_tasks_option, say
 
-Row = tuple[str, str, str, str]
+Row = tuple[str, ...]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", help="the task to describe")
-    parser.add_argument(
-        "--markdown", action="store_true", help="describe the task, or every task, in Markdown"
-    )
+    parser.add_argument("--markdown", action="store_true", help="describe the task, or every task, in Markdown")
     add_tasks_option(parser)
 
 
@@ -41,7 +40,7 @@ def main(args: argparse.Namespace) -> int:
     elif args.name:
         print(_page(tasks[0], style))
     else:
-        print("\n".join(table((style.paint(one_line(task.name), "bold"), _gist(task)) for task in tasks)))
+        print(_listing(tasks, style))
     return SUCCEEDED
 
 
@@ -66,12 +65,26 @@ def _all(catalog: Catalog) -> list[Task]:
     return tasks
 
 
-def _gist(task: Task) -> str:
-    return one_line(task.description.partition("\n\n")[0], 120)
+def _listing(tasks: list[Task], style: Style) -> str:
+    room = terminal_size(1).columns - max(width_of(task.name) for task in tasks) - 3
+    rows = []
+    for task in tasks:
+        first, *rest = wrap(one_line(task.description.partition("\n\n")[0]), max(room, 30)) or [""]
+        rows += [(style.paint(one_line(task.name), "bold"), first), *(("", line) for line in rest)]
+    return "\n".join(table(rows))
+
+
+def _refilled(paragraph: str) -> str:
+    """Prose is fitted to the terminal; a list or an example keeps its lines."""
+    is_prose = not re.search(r"(?m)^[\s*>|-]", paragraph)
+    return fill(paragraph, terminal_size(1).columns - 1, break_on_hyphens=False) if is_prose else paragraph
 
 
 def _page(task: Task, style: Style) -> str:
-    sections = [style.paint(one_line(task.name), "bold"), printable(task.description)]
+    sections = [
+        style.paint(one_line(task.name), "bold"),
+        *map(_refilled, printable(task.description).split("\n\n")),
+    ]
     for title, rows, remark in _sections(task):
         lines = [*table([one_line(cell) for cell in row] for row in rows), *filter(None, [remark])]
         sections.append(style.paint(f"{title}:", "bold") + "\n" + indented("\n".join(lines), "  "))
@@ -81,8 +94,8 @@ def _page(task: Task, style: Style) -> str:
 def _markdown(task: Task) -> str:
     sections = [f"## `{task.name}`", task.description]
     for title, rows, remark in _sections(task):
-        cells = [(title.removesuffix("s"), "Type", "Default", "Description")]
-        cells += [(f"`{name}`", *rest) for name, *rest in rows]  # type: ignore[misc]
+        cells: list[Row] = [(title.removesuffix("s"), "Type", "Default", "Description")]
+        cells += [(f"`{name}`", *rest) for name, *rest in rows]
         used = [number for number in range(4) if any(row[number] for row in cells[1:])]
         lines = ["| " + " | ".join(_escaped(row[number]) for number in used) + " |" for row in cells]
         lines.insert(1, "|---" * len(used) + "|")
@@ -97,13 +110,11 @@ def _escaped(cell: str) -> str:
 def _sections(task: Task) -> list[tuple[str, list[Row], str]]:
     """The inputs and the outputs: a title, a row for each, and a remark on what the rows leave out."""
     if task.inputs:
-        more_inputs = (
-            "any others too" if task.takes_any_input and not (task.is_class or task.input_model) else ""
-        )
+        more_inputs = "any others too" if task.takes_any_input and not (task.is_class or task.input_model) else ""
     else:
         more_inputs = "any" if task.takes_any_input else "none"
     more_outputs = "not declared" if task.outputs is None else "" if task.outputs else "none"
-    outputs = [(name, kind, "", about) for name, kind, _, about in _rows(task.outputs or {})]
+    outputs: list[Row] = [(name, kind, "", about) for name, kind, _, about in _rows(task.outputs or {})]
     return [("Inputs", _rows(task.inputs), more_inputs), ("Outputs", outputs, more_outputs)]
 
 

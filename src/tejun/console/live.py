@@ -10,6 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from types import FrameType
 
 from .text import clip, terminal_size, write_line
 
@@ -23,7 +24,7 @@ _SECONDS_PER_FRAME = 0.1
 class LiveArea:
     def __init__(self) -> None:
         self._rows: Callable[[], list[str]] = list
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._closing = threading.Event()
         self._drained = threading.Event()
         self._terminal = 2
@@ -43,7 +44,8 @@ class LiveArea:
         threading.Thread(target=self._copy, args=(reader,), name="tejun-output", daemon=True).start()
         threading.Thread(target=self._animate, name="tejun-progress", daemon=True).start()
         try:
-            yield
+            with self._erasing_on_signals():
+                yield
         finally:
             _flush()
             for descriptor, original in originals.items():
@@ -66,6 +68,28 @@ class LiveArea:
     def line_was_ended(self) -> None:
         """The terminal has echoed an Enter, which never came through the pipe."""
         self._is_mid_line = False
+
+    @contextmanager
+    def _erasing_on_signals(self) -> Iterator[None]:
+        """A handler may end the process on the spot, which would leave the rows under the shell's prompt."""
+        import signal
+
+        def erase_first(number: int, frame: FrameType | None) -> None:
+            with self._lock, suppress(OSError):
+                if self._is_drawn:
+                    os.write(self._terminal, _ERASE)
+            handlers[number](number, frame)
+
+        handlers: dict[int, Callable[..., object]] = {}
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if callable(handler := signal.getsignal(number)):
+                handlers[number] = handler
+                signal.signal(number, erase_first)
+        try:
+            yield
+        finally:
+            for each, handler in handlers.items():
+                signal.signal(each, handler)
 
     def _copy(self, reader: int) -> None:
         # This goes on after closing, for a child that outlives its step and still holds the pipe.

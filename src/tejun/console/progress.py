@@ -58,9 +58,7 @@ class Progress:
     With `live`, something draws `rows()` below them, so they leave out what is still under way.
     """
 
-    def __init__(
-        self, workflow: Workflow, say: Callable[[str], None], style: Style, live: bool = False
-    ) -> None:
+    def __init__(self, workflow: Workflow, say: Callable[[str], None], style: Style, live: bool = False) -> None:
         self._workflow = workflow
         self._say = say
         self._style = style
@@ -121,7 +119,7 @@ class Progress:
             case "retry_scheduled":
                 self._retries[event.path] = event
                 wait = "" if self._live else f" (retrying in {duration(event.data['seconds'])})"
-                failed = f"{self._attempt_of(event.step, event.attempt - 1)} failed: {_reason(event)}{wait}"
+                failed = f"{self._attempt_of(event.step, event.attempt - 1)} failed with {_reason(event)}{wait}"
                 self._say(self._line(visit, self._style.mark("retrying"), failed))
             case "progress":
                 self._advance(visit, event)
@@ -139,9 +137,8 @@ class Progress:
         del self._visits[event.path]
         for path in [path for path in self._retries if path.partition("[")[0] == event.path]:
             del self._retries[path]
-        facts = [] if event.status in ("succeeded", "failed") else [event.status]
-        if event.status in ("succeeded", "failed"):
-            facts.append(visit.origin or duration(event.time - visit.started_at))
+        took = visit.origin or duration(event.time - visit.started_at)
+        facts = [took if event.status in ("succeeded", "failed") else event.status]
         if visit.attempt > 1:
             facts.append(f"{visit.attempt} attempts")
         detail = self._style.paint(", ".join(facts), "dim")
@@ -164,16 +161,15 @@ class Progress:
             visit.loop.failures_seen += 1
             margin = "  " * (visit.depth + 1)
             if visit.loop.failures_seen <= _FAILURES_TOLD_PER_LOOP:
-                failed = f"{self._attempt_of(event.step, event.attempt)} failed: {_reason(event)}"
+                attempt = self._attempt_of(event.step, event.attempt)
+                failed = _reason(event) if attempt.endswith(" 1/1") else f"{attempt} failed with {_reason(event)}"
                 self._say(f"{margin}{self._style.mark('failed')} {printable(event.path)}  {failed}")
             elif visit.loop.failures_seen == _FAILURES_TOLD_PER_LOOP + 1:
                 self._say(margin + self._style.paint("further failures are only counted", "dim"))
 
     def _log(self, event: Event) -> None:
         visit = self._visits.get(event.path.partition("[")[0])
-        prefix = "  " * (visit.depth + 1 if visit else 1) + self._style.paint(
-            f"{printable(event.path)} |", "dim"
-        )
+        prefix = "  " * (visit.depth + 1 if visit else 1) + self._style.paint(f"{printable(event.path)} |", "dim")
         self._say(indented(printable(event.data["message"]), prefix + " "))
 
     def _countdown(self, retry: Event, now: float) -> str:
@@ -190,7 +186,7 @@ class Progress:
 
 
 def _reason(event: Event) -> str:
-    return one_line(event.failure.message) if event.failure else ""
+    return one_line(f"{event.failure.type}: {event.failure.message}") if event.failure else ""
 
 
 def _widest_name(workflow: Workflow) -> int:

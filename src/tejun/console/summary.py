@@ -15,9 +15,7 @@ def heading(name: str, run_id: str, style: Style) -> str:
 
 def summary(result: RunResult, style: Style) -> str:
     """The status, what was spent, and why the run failed or waits."""
-    verdict = style.mark(
-        result.status, "Still running" if result.status == "running" else f"Run {result.status}"
-    )
+    verdict = style.mark(result.status, "Still running" if result.status == "running" else f"Run {result.status}")
     if result.seconds:
         verdict += f" after {duration(result.seconds)}"
     questions = [f"{printable(each.path)} asks: {printable(each.message)}" for each in result.waiting]
@@ -40,9 +38,7 @@ def timeline(result: RunResult, style: Style) -> str:
     for name, steps in visits.items():
         first, last = steps[0], steps[-1]
         status = "interrupted" if (last.status, result.status) == ("running", "interrupted") else last.status
-        bar = style.bar(
-            (first.started_at - start) / span, (last.started_at + last.seconds - start) / span, 24
-        )
+        bar = style.bar((first.started_at - start) / span, (last.started_at + last.seconds - start) / span, 24)
         took = duration(sum(step.seconds for step in steps)) if status in ("succeeded", "failed") else status
         rows.append((f"{style.mark(status)} {one_line(name, 40)}", bar, took, ", ".join(_remarks(steps))))
     return "\n".join(table(rows, right=[2]))
@@ -113,9 +109,7 @@ def named_values(values: Mapping[str, Any]) -> str:
         if len(text) > 100 and not isinstance(value, str):
             text = to_json(value, indent=2)
         text = printable(text).rstrip("\n")
-        lines.append(
-            f"{printable(str(name))}:" + ("\n" + indented(text, "  ") if "\n" in text else f" {text}")
-        )
+        lines.append(f"{printable(str(name))}:" + ("\n" + indented(text, "  ") if "\n" in text else f" {text}"))
     return "\n".join(lines)
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import TextIO
 
 from ..language import Diagnostic, display_width
@@ -72,12 +73,10 @@ def terminal_size(descriptor: int) -> os.terminal_size:
 
 
 def write_line(stream: TextIO, line: str) -> None:
-    """Print something that nobody needs: a reader that has gone away must not stop a run."""
-    try:
+    """Print a line of progress. A reader that has gone away, or a full log, must not stop a run."""
+    with suppress(OSError):
         stream.write(line + "\n")
         stream.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def printable(text: str) -> str:

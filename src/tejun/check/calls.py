@@ -1,0 +1,175 @@
+"""Checks each step against what its task or sub-workflow declares."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..language import Diagnostic, Expression, Step, Workflow, suggest
+from ..language.inputs import accept_value
+from ..language.keys import LITERAL_CODE
+from ..tasks.annotations import coerce
+from ..tasks.catalog import Catalog
+from ..tasks.definition import Task
+from .code import check_literal_code
+from .facts import UNKNOWN
+from .outline import Outline
+from .reads import constant_of
+from .traps import check_scalars
+from .types import Types
+
+
+def check_tasks_exist(workflow: Workflow, catalog: Catalog, has_sources: bool) -> list[Diagnostic]:
+    """With no file of tasks named anywhere, a host program may well register one that we do not know."""
+    problems = catalog.missing(workflow)
+    if has_sources or any(file.tasks for file in workflow.files.values()):
+        return problems
+    steps = (step for file in workflow.files.values() for step in file.all_steps.values())
+    names = {step.node.find("module").at: step.module for step in steps} if problems else {}
+    known = catalog.names() if problems else []
+    hint = "name the file that defines it under `tasks:` or with --tasks, unless your program registers it"
+    return [
+        each._replace(severity="warning", hint=hint)
+        if each.rule == "unknown-task" and not _is_near_miss(names[each.at], known)
+        else each
+        for each in problems
+    ]
+
+
+def _is_near_miss(name: str, known: list[str]) -> bool:
+    from difflib import get_close_matches
+
+    return bool(get_close_matches(name.lower()[:100], [each.lower() for each in known], 1, 0.75))
+
+
+def check_calls(outline: Outline, catalog: Catalog) -> Iterator[Diagnostic]:
+    workflow = outline.workflow
+    tasks = {name: _task(name, workflow, catalog) for name in {s.module for s in workflow.all_steps.values()} if name}
+    types = Types(outline, tasks)
+    for step in workflow.all_steps.values():
+        if task := tasks.get(step.module):
+            yield from _task_call(step, task, types)
+        elif step.workflow in workflow.files:
+            yield from _workflow_call(step, workflow.files[step.workflow], types)
+        elif step.body and step.outputs:
+            yield from _unknown_outputs(step, _variables_inside(step), f'"{step.id}" sets no variable')
+        elif step.inputs:
+            yield from check_scalars(step.node.find("inputs"), {})
+        if step.module in LITERAL_CODE:
+            yield from check_literal_code(step, outline)
+        if type(step.foreach) is Expression and (problem := types.misfit(step.foreach, "array", converts=False)):
+            yield Diagnostic(step.foreach.at, "wrong-type", f'"foreach" {problem}')
+    for expression in (*outline.values, *outline.conditions) if outline.reads_outputs else ():
+        yield from _output_reads(expression, workflow, tasks)
+
+
+def _task(name: str, workflow: Workflow, catalog: Catalog) -> Task | None:
+    try:
+        task = catalog.find(name, workflow)
+        if task:
+            _ = task.inputs, task.outputs, task.takes_any_input
+        return task
+    except Exception:  # `Catalog.missing` reports a failed import, and the run a declaration that cannot be read.
+        return None
+
+
+def _task_call(step: Step, task: Task, types: Types) -> Iterator[Diagnostic]:
+    fields, given = task.inputs, step.inputs
+    if step.config and not task.is_class:
+        message = f"{task.name} is a function, and takes no `config`"
+        yield Diagnostic(step.node.find("config").key_at, "unused-config", message, "move these to `inputs`")
+    if task.input_model:
+        from .models import check_model
+
+        yield from check_model(step, task)
+    elif fields or not task.takes_any_input:
+        for name, value in given.items():
+            if name not in fields:
+                yield from _unknown_input(step, task, name)
+            elif fields[name].annotation is not Any and (problem := _misfit(value, task, name, types)):
+                yield Diagnostic(step.node.find("inputs", name).at, "wrong-type", f'the input "{name}" {problem}')
+        for name, field in fields.items():
+            if field.required and name not in given:
+                yield Diagnostic(step.at, "missing-input", f'{task.name} needs the input "{name}"')
+    if given and (found := check_scalars(step.node.value["inputs"], types.inputs_of(task))):
+        yield from found
+    known = given if step.module == "set" else task.outputs
+    if known is not None and not step.outputs.keys() <= known.keys():
+        yield from _unknown_outputs(step, known, f"{task.name} has no output", _is_advisory(task))
+
+
+def _unknown_input(step: Step, task: Task, name: str) -> Iterator[Diagnostic]:
+    """`get_module_info()` only describes a class, so there it is a warning. `**kwargs` takes anything."""
+    if task.is_class or not task.takes_any_input:
+        at, hint = step.node.find("inputs", name).key_at, suggest(name, task.inputs, "inputs") or "it takes none"
+        severity: Any = "warning" if task.is_class else "error"
+        yield Diagnostic(at, "unknown-input", f'{task.name} has no input "{name}"', hint, severity)
+
+
+def _is_advisory(task: Task) -> bool:
+    return task.is_class and not task.output_model
+
+
+def _misfit(value: Any, task: Task, name: str, types: Types) -> str:
+    field = task.inputs[name]
+    if type(value) is Expression:
+        wanted = types.inputs_of(task)[name].get("type")
+        return types.misfit(value, wanted) if wanted else ""
+    if constant_of(value) is UNKNOWN or (value is None and not field.required and field.default is None):
+        return ""
+    try:
+        coerce(value, field.annotation)
+    except ValueError as error:
+        if not hasattr(error, "errors"):
+            return str(error)
+        from .models import describe_errors
+
+        return f"is not valid: {describe_errors(error.errors())}"
+    return ""
+
+
+def _workflow_call(step: Step, called: Workflow, types: Types) -> Iterator[Diagnostic]:
+    """The loader has already matched the names."""
+    declared = called.inputs or {}
+    for name, value in step.inputs.items():
+        spec, problem = declared.get(name), ""
+        if spec and type(value) is Expression:
+            problem = types.misfit(value, spec.type) if spec.type else ""
+        elif spec and constant_of(value) is not UNKNOWN and (value is not None or spec.required):
+            try:
+                accept_value(spec, value)
+            except ValueError as error:
+                problem = str(error)
+        if problem:
+            yield Diagnostic(step.node.find("inputs", name).at, "wrong-type", f'the input "{name}" {problem}')
+    if step.inputs:
+        yield from check_scalars(step.node.find("inputs"), {name: {"type": s.type} for name, s in declared.items()})
+
+
+def _variables_inside(block: Step) -> set[str]:
+    return {name for steps in block.lists for step in steps.steps.values() for name in step.variables_set()}
+
+
+def _unknown_outputs(step: Step, known: Any, lacks: str, advisory: bool = False) -> Iterator[Diagnostic]:
+    for key, variable in step.outputs.items():
+        if key not in known:
+            hint = suggest(key, sorted(known), "outputs") or "it has none"
+            if variable in known:
+                hint = f"the result's key comes first: `{variable}: {key}`"
+            at = step.node.find("outputs", key).key_at
+            yield Diagnostic(at, "unknown-output", f'{lacks} "{key}"', hint, "warning" if advisory else "error")
+
+
+def _output_reads(expression: Expression, workflow: Workflow, tasks: dict[str, Task | None]) -> Iterator[Diagnostic]:
+    for path in expression.reads:
+        if len(path) < 4 or path[0] != "steps" or path[2] != "outputs":
+            continue
+        step = workflow.all_steps[path[1]]
+        task = tasks.get(step.module)
+        known: Any = task.outputs if task else None
+        if step.module == "set":
+            known = step.inputs
+        elif step.kind != "module":
+            known = _variables_inside(step) if step.body else workflow.files[step.workflow].outputs
+        if known is not None and path[3] not in known:
+            severity: Any = "warning" if (task and _is_advisory(task)) or "default" in expression.text else "error"
+            hint = suggest(path[3], sorted(known), "outputs") or "it has none"
+            yield Diagnostic(expression.at, "unknown-output", f'"{step.id}" has no output "{path[3]}"', hint, severity)

@@ -1,0 +1,80 @@
+"""`pasted-secret`: a key or token written into the file. The finding never repeats it."""
+
+import re
+from collections.abc import Iterator
+
+from ..language import Diagnostic, Position, Source, Workflow
+
+_TOKENS = {
+    "sk-ant-": ("an Anthropic API key", r"sk-ant-[\w-]{24,}", "ANTHROPIC_API_KEY"),
+    "sk-": ("an API key", r"sk-(?!ant-)(?:[a-z]+-[\w-]{40,}|[A-Za-z0-9]{32,})", "API_KEY"),
+    "AIza": ("a Google API key", r"AIza[\w-]{35}", "GEMINI_API_KEY"),
+    "gh": ("a GitHub token", r"gh[pousr]_[A-Za-z0-9]{36,}", "GITHUB_TOKEN"),
+    "github_pat_": ("a GitHub token", r"github_pat_\w{40,}", "GITHUB_TOKEN"),
+    "glpat-": ("a GitLab token", r"glpat-[\w-]{20,}", "GITLAB_TOKEN"),
+    "xox": ("a Slack token", r"xox[abprs]-\d+-[\w-]{16,}", "SLACK_TOKEN"),
+    "hooks.slack.com": ("a Slack webhook's address", r"hooks\.slack\.com/services/\w+/\w+/\w{20,}", "SLACK_URL"),
+    "AKIA": ("an AWS access key", r"AKIA[A-Z2-7]{16}", "AWS_ACCESS_KEY_ID"),
+    "k_live_": ("a Stripe key", r"[sr]k_live_\w{20,}", "STRIPE_KEY"),
+    "PRIVATE KEY-": (
+        "a private key",
+        r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\n)++[\w+/]{20}[^\"']*?-{5}",
+        "PRIVATE_KEY",
+    ),
+    "Bearer ": ("a bearer token", r"(?<=Bearer )[\w.+/=-]{24,}", "API_TOKEN"),
+    "://": ("a password", r"(?<=://)[\w.%-]{1,100}:(?P<secret>[^\s@/${}\"']{8,200})(?=@)", "DATABASE_URL"),
+}
+"""By a text whose absence saves the search: what it is, its pattern, and a name to keep it under."""
+
+_KEY_WORDS = ("key", "token", "secret", "password")
+_ASSIGNMENT = (
+    r"(?i)(?:api[_-]?key|token|secret|password)[\"']?:[ \t]+[\"']?(?P<secret>[a-z0-9+/=_.-]{20,})(?![^\s\"',}])"
+)
+
+
+def find_pasted(workflow: Workflow) -> Iterator[tuple[Diagnostic, str]]:
+    """Each finding, with the text that must not be shown."""
+    source, lowered, places = workflow.source, workflow.source.text.lower(), set()
+    kinds = [kind for clue, kind in _TOKENS.items() if clue in source.text]
+    if any(word in lowered for word in _KEY_WORDS):
+        kinds.append(("a secret", _ASSIGNMENT, "NAME"))
+    for what, pattern, name in kinds:
+        line, counted = 1, 0
+        for found in re.finditer(pattern, source.text):
+            start, end = found.span(found.lastgroup or 0)
+            secret = source.text[start:end]
+            if start in places or (source.text[found.start() - 1].isalnum() and pattern is not _ASSIGNMENT):
+                continue
+            if _looks_random(secret, vague=name in ("NAME", "API_TOKEN", "DATABASE_URL")):
+                places.add(start)
+                line, counted = line + source.text.count("\n", counted, start), start
+                at = Position(source, line, start - source.text.rfind("\n", 0, start))
+                hint = (
+                    f"write ${{secrets.{name}}} and set that environment variable; if it was ever committed, replace it"
+                )
+                yield Diagnostic(at, "pasted-secret", f"this looks like {what}", hint), secret
+
+
+def without_secrets(findings: list[Diagnostic], secrets: list[str]) -> list[Diagnostic]:
+    """Findings show their source line and go into logs, so those on such a line show it masked."""
+    pattern = re.compile("|".join(re.escape(part) for each in secrets for part in each.split() if len(part) >= 8))
+    masked: dict[Source, Source] = {}
+
+    def hide(text: str) -> str:
+        return pattern.sub(lambda found: "*" * len(found[0]), text)
+
+    for source in {each.at.source for each in findings}:
+        masked[source] = Source(source.name, hide(source.text))
+    return [
+        each._replace(
+            at=each.at._replace(source=masked[each.at.source]), message=hide(each.message), hint=hide(each.hint)
+        )
+        for each in findings
+    ]
+
+
+def _looks_random(text: str, vague: bool) -> bool:
+    """False for a placeholder. Where no prefix vouches for it, it must also mix letters and digits closely."""
+    if re.search(r"(?i)example|your|dummy|changeme|placeholder|xxxxx|00000000", text):
+        return False
+    return not vague or len(re.findall(r"\d[A-Za-z]|[A-Za-z]\d", text)) >= (3 if len(text) >= 20 else 2)

@@ -1,0 +1,97 @@
+"""`unknown-name`: a name that nothing sets, or a key that `initial_input` cannot have."""
+
+import ast
+from collections.abc import Iterator
+from typing import Any
+
+from ..language import Diagnostic, Expression, StepList, suggest
+from ..language.expressions import reads_of
+from ..language.keys import RESERVED_NAMES
+from .outline import Outline, names_inside
+from .reads import expressions_of
+
+
+def check_names(outline: Outline) -> Iterator[Diagnostic]:
+    workflow, known = outline.workflow, outline.variables | set(RESERVED_NAMES)
+    paths = {path for expression in (*outline.values, *outline.conditions) for path in expression.reads}
+    declared = workflow.inputs
+    if all(path[0] in known and (declared is None or _declares(declared, path)) for path in paths):
+        return
+    places = [(each, set[str]()) for each in expressions_of([workflow.variables, workflow.outputs], [])]
+    for steps in (workflow.steps, workflow.cleanup):
+        places += _places(outline, steps, set()) if steps else ()
+    for expression, loop_names in places:
+        for path in expression.reads:
+            if path[0] not in known and path[0] not in loop_names:
+                message = f'nothing sets "{path[0]}"'
+                yield unknown(expression, path, message, _hint(outline, path, [*loop_names, *known]))
+            elif declared is not None and not _declares(declared, path):
+                hint = suggest(path[1], declared, "inputs") or "declare it under `inputs`"
+                yield unknown(expression, path, f'the workflow has no input "{path[1]}"', hint)
+
+
+def check_callers(outline: Outline) -> Iterator[Diagnostic]:
+    """A sub-workflow with no `inputs` block takes anything, so what it reads is all we have to go on."""
+    if outline.workflow.inputs is not None or not outline.callers:
+        return
+    needed, optional = set(), set()
+    for expression in (*outline.values, *outline.conditions):
+        for path in expression.reads:
+            if path[0] == "initial_input":
+                if len(path) == 1:  # As in `"key" in initial_input`.
+                    return
+                (optional if _is_defaulted(expression, path) else needed).add(path[1])
+    for step in outline.callers:
+        for key in needed - optional - step.inputs.keys():
+            message = f'{outline.workflow.source.name} reads the input "{key}", which this step does not give'
+            hint = "give it here, or declare it there under `inputs` with a default"
+            yield Diagnostic(step.at, "missing-input", message, hint, "warning")
+
+
+def unknown(expression: Expression, path: tuple[Any, ...], message: str, hint: str) -> Diagnostic:
+    """Under `default()` the run survives the slip, so it is only a warning."""
+    severity: Any = "warning" if _is_defaulted(expression, path) else "error"
+    return Diagnostic(expression.at, "unknown-name", message, hint, severity)
+
+
+def _declares(inputs: dict[str, Any], path: tuple[Any, ...]) -> bool:
+    return path[0] != "initial_input" or len(path) == 1 or path[1] in inputs
+
+
+def _is_defaulted(expression: Expression, path: tuple[Any, ...]) -> bool:
+    return any(
+        isinstance(node, ast.Call) and getattr(node.func, "id", "") == "default" and path in reads_of(node.args[0])
+        for node in ast.walk(expression.tree)
+    )
+
+
+def _places(outline: Outline, steps: StepList, outside: set[str]) -> Iterator[tuple[Expression, set[str]]]:
+    """Every expression in a list, with the names that the loops around it provide."""
+    for step in steps.steps.values():
+        inside = outside | names_inside(step)
+        yield from ((each, inside) for each in outline.arguments[step.id])
+        yield from ((each, outside) for each in expressions_of([step.foreach, *(j.when for j in step.on_success)], []))
+        if step.repeat_while:
+            yield step.repeat_while, inside
+        if step.condition:
+            yield step.condition, inside if step.kind == "then" or step.repeat_while else outside
+        for nested in step.lists:
+            yield from _places(outline, nested, inside)
+
+
+def _hint(outline: Outline, path: tuple[Any, ...], known: list[str]) -> str:
+    workflow, name = outline.workflow, path[0]
+    if name in (workflow.inputs or ()):
+        return f"an input is read as initial_input.{name}"
+    if name in ("inputs", "input"):
+        return "inputs are read as initial_input.NAME"
+    if name in outline.loop_names or name in ("item", "index"):
+        return "it exists only inside a loop, and not in the `if` or `on_success` of the `foreach` step itself"
+    if name in workflow.all_steps:
+        return f"a step's result is steps.{name}.outputs, or a variable named under its `outputs`"
+    for step in workflow.all_steps.values():
+        if name in step.outputs:
+            return f'"{step.id}" keeps its "{name}" as "{step.outputs[name]}": `outputs` is written `key: variable`'
+    if name.isupper() and not suggest(name, known):
+        return f"an environment variable is read as env.{name}, or secrets.{name}"
+    return suggest(name, known) or "set it in `variables`, or name it under a step's `outputs`"

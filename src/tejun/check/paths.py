@@ -1,0 +1,182 @@
+"""The graph of a workflow's possible runs, and the search for one run that leaves a value unset.
+
+Every point knows the facts that hold on all paths to it. That clears most reads with one `&`. For the
+rest we walk backwards from the read, carrying the facts that must *not* hold if the value is to be
+missing. A point that knows one of them is a dead end; a walk that reaches the start is the example.
+
+Walks that differ only in facts which never caused a dead end count as one. So the work depends on the
+few conditions that matter to this read, not on the number of paths.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from .facts import Facts, Test, bits_of
+
+MAX_MOVES = 300_000
+"""For one read. Past this many, we cannot show it safe and report it without a path."""
+
+GAP = "…"
+
+
+class Point:
+    """A moment in a run, reached from any of `before`. Getting here changed `writes` and ruled out `denies`."""
+
+    __slots__ = ("before", "denies", "known", "meeting", "note", "shortcuts", "test", "writes")
+
+    def __init__(self, known: int, before: "list[Point]", writes: int = 0, note: str = "") -> None:
+        self.known = known
+        self.before = before
+        self.writes = writes
+        self.note = note
+        self.denies = 0
+        self.test: Test | None = None
+        self.shortcuts: Sequence[Span] = ()
+        self.meeting: Meeting | None = None
+
+
+START = Point(0, [])
+
+
+class Span(NamedTuple):
+    """A stretch of steps that is always entered at `start`. A walk that it cannot affect jumps over it."""
+
+    start: Point
+    touched: int
+    written: int
+
+
+class Block:
+    """A `parallel` block. Its branches are numbered so that each comes after those it needs."""
+
+    def __init__(self, start: Point) -> None:
+        self.start = start
+        self.written = 0
+        self._branches_touching: dict[int, int] = {}
+
+    def add_branch(self, number: int, touched: int) -> None:
+        for fact in bits_of(touched):
+            self._branches_touching[fact // 2] = self._branches_touching.get(fact // 2, 0) | 1 << number
+
+    def branches_touching(self, facts: int) -> int:
+        branches = 0
+        for fact in bits_of(facts):
+            branches |= self._branches_touching.get(fact // 2, 0)
+        return branches
+
+
+class Meeting(NamedTuple):
+    """Says that a point comes after all of `branches`, each of which ended at its entry in `ends`."""
+
+    block: Block
+    ends: "list[Point | None]"
+    branches: int
+
+
+class _Agenda(NamedTuple):
+    """The branches that a walk has yet to pass, out of those that meet at `point`."""
+
+    point: Point
+    branches: int
+    outer: "_Agenda | None"
+
+
+class _Walk(NamedTuple):
+    point: Point
+    denied: int
+    agenda: _Agenda | None = None
+    trail: Any = None
+    """The notes passed so far, as nested pairs with the earliest outermost."""
+
+
+def join(points: Sequence[Point | None]) -> Point | None:
+    """The point that any of `points` leads to. None stands for one that no run reaches."""
+    reached = [point for point in points if point]
+    if len(reached) < 2:
+        return reached[0] if reached else None
+    known = -1
+    for point in reached:
+        known &= point.known
+    return Point(known, reached)
+
+
+class Search:
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._proofs: dict[int, tuple[int, set[object]]] = {}
+        self._moves = 0
+
+    def path_without(self, missing: int, point: Point) -> list[str] | None:
+        """The notes along a path that reaches `point` with none of the facts `missing`, if there is one."""
+        self._moves = 0
+        # Many reads of one value are safe for one reason, so we try the last proof first.
+        telling, seen = self._proofs.pop(missing, (missing, set()))
+        borrowed = bool(seen)
+        while True:
+            path, blamed = self._explore(_Walk(point, missing), telling, seen)
+            if path is not None:
+                return path
+            if not blamed:
+                self._proofs[missing] = telling, seen
+                return None
+            telling, seen, borrowed = (missing if borrowed else telling) | blamed, set(), False
+
+    def _explore(self, first: _Walk, telling: int, seen: set[object]) -> tuple[list[str] | None, int]:
+        """Tell walks apart by the facts `telling` alone. Gives a path, or the other facts that ended a walk."""
+        pending, blamed = [first], 0
+        while pending:
+            point, denied, agenda, trail = pending.pop()
+            if clash := point.known & denied:
+                blamed |= 0 if clash & telling else clash & -clash
+                continue
+            if (key := (point, denied & telling, agenda)) in seen:
+                continue
+            seen.add(key)
+            self._moves += 1
+            if self._moves > MAX_MOVES:
+                return [GAP], 0
+            denied = denied & ~point.writes | point.denies
+            if point.test and (clash := point.test.impossible(denied)):
+                blamed |= clash & ~telling
+                continue
+            walk = _Walk(point, denied, agenda, (point.note, trail) if point.note else trail)
+            if point is START:
+                return list(_notes(walk.trail)), 0
+            pending += self._back_from(walk)
+        return None, blamed
+
+    def _back_from(self, walk: _Walk) -> list[_Walk]:
+        point, denied, agenda, trail = walk
+        if point.meeting:
+            return self._back_through_block(walk, point.meeting)
+        for span in point.shortcuts:
+            if not span.touched & denied:
+                denied |= self._learnt(span.start, point, span.written)
+                return [_Walk(span.start, denied, agenda, (GAP, trail))]
+        return [_Walk(earlier, denied, agenda, trail) for earlier in reversed(point.before)]
+
+    def _back_through_block(self, walk: _Walk, meeting: Meeting) -> list[_Walk]:
+        """Go on with the last branch that is still to be passed and matters, or else leave the block."""
+        point, denied, agenda, trail = walk
+        block = meeting.block
+        if not (agenda and agenda.point.meeting and agenda.point.meeting.block is block):
+            agenda = _Agenda(point, meeting.branches, agenda)
+            denied |= self._learnt(block.start, point, block.written)
+        branches = agenda.branches & block.branches_touching(denied)
+        if not branches:
+            return [_Walk(block.start, denied, agenda.outer, trail)]
+        number = branches.bit_length() - 1
+        assert agenda.point.meeting
+        end = agenda.point.meeting.ends[number]
+        rest = agenda._replace(branches=agenda.branches & (1 << number) - 1)
+        return [_Walk(end, denied, rest, trail)] if end else []
+
+    def _learnt(self, start: Point, end: Point, written: int) -> int:
+        """What cannot have held at `start`, given the conditions that every way on to `end` tests."""
+        return self._facts.opposite(end.known & ~start.known & ~written & ~self._facts.lasting)
+
+
+def _notes(trail: Any) -> Iterator[str]:
+    while trail:
+        note, trail = trail
+        yield note

@@ -1,0 +1,120 @@
+"""Mistakes in the shape of a workflow: steps that cannot run, loops that cannot end, keys with no effect."""
+
+import ast
+from collections.abc import Iterator
+
+from ..language import Diagnostic, Expression, Step, StepList, suggest, to_json
+from ..language.expressions import path_of
+from ..language.keys import ERROR_NAMES
+from .facts import STEP_STATUSES
+from .outline import Outline
+
+_Links = dict[str | None, list[str | None]]
+"""From step to steps, where None is the end of the list."""
+
+
+def check_structure(outline: Outline) -> Iterator[Diagnostic]:
+    for steps in outline.lists:
+        if steps.upstream:
+            yield from _unordered_reads(outline, steps)
+        elif any(step.on_success or step.on_failure or step.module == "fail" for step in steps.steps.values()):
+            yield from _paths(steps)
+    for step in outline.workflow.all_steps.values():
+        if step.repeat_while:
+            yield from _stuck_while(step, step.repeat_while)
+    for expression in (*outline.conditions, *outline.values):
+        if "status" in expression.text:
+            yield from _statuses(expression)
+
+
+def _paths(steps: StepList) -> Iterator[Diagnostic]:
+    exits: _Links = {name: _targets(step, steps) for name, step in steps.steps.items()}
+    reached = _reachable(next(iter(steps.steps)), exits)
+    entries: _Links = {}
+    for name, targets in exits.items():
+        for target in targets:
+            entries.setdefault(target, []).append(name)
+    leaving, above = _reachable(None, entries), None
+    for step in steps.steps.values():
+        if step.id not in reached and above and above.id in reached:
+            hint = f'"{above.id}" never goes on to it, and nothing that runs jumps to it; add a jump, or remove it'
+            yield Diagnostic(step.at, "unreachable", f'the step "{step.id}" can never run', hint, "warning")
+        above = step
+    stuck = [step for step in steps.steps.values() if step.id in reached and step.id not in leaving]
+    if stuck:
+        last = stuck[-1]
+        message = f'after "{last.id}" the list can only go round again, or fail'
+        hint = "give the jump a `when`, so that success has a way to the end"
+        yield Diagnostic(last.node.find("on_success").at, "endless-loop", message, hint, "warning")
+
+
+def _targets(step: Step, steps: StepList) -> list[str | None]:
+    """Where a step can lead. A `fail` step that ends its list counts as a way out: it is meant."""
+    failure = [edge.target for edge in steps.failure[step.id]]
+    if step.module == "fail" and not (step.condition or step.repeat_while or step.foreach is not None):
+        return failure or [None]
+    return [*(edge.target for edge in steps.success[step.id]), *failure]
+
+
+def _reachable(start: str | None, links: _Links) -> set[str | None]:
+    reached, pending = {start}, [start]
+    while pending:
+        for target in links.get(pending.pop(), ()):
+            if target not in reached:
+                reached.add(target)
+                pending.append(target)
+    return reached
+
+
+def _stuck_while(step: Step, condition: Expression) -> Iterator[Diagnostic]:
+    """A `while` that nothing inside can change. With a failure handler or a timeout, that may be the plan."""
+    changed = step.variables_set() | {"index", "steps", *ERROR_NAMES}
+    if condition.reads and not step.on_failure and not any(path[0] in changed for path in condition.reads):
+        message = f'nothing in "{step.id}" changes what its `while` reads'
+        hint = f'set "{condition.reads[0][0]}" with the step\'s `outputs`, or compare `index` with a limit'
+        if condition.reads[0][0] in ("initial_input", "env", "run"):
+            hint = "test a variable that the step sets, or compare `index` with a limit"
+        yield Diagnostic(condition.at, "endless-loop", message, hint, "warning")
+
+
+def _unordered_reads(outline: Outline, branches: StepList) -> Iterator[Diagnostic]:
+    """A branch that asks for the status of a sibling it does not wait for always finds it pending."""
+    if not any(path[0] == "steps" for path in outline.workflow.reads):
+        return
+    members = {
+        name: [step, *(each for steps in step.lists for each in steps.walk())] for name, step in branches.steps.items()
+    }
+    owners = {step.id: name for name, steps in members.items() for step in steps}
+    for name, steps in members.items():
+        for expression in (each for step in steps for each in outline.expressions_of_step(step)):
+            for path in expression.reads:
+                owner = owners.get(path[1]) if path[0] == "steps" and path[2:3] == ("status",) else None
+                if owner and owner != name and owner not in steps[0].needs and owner not in branches.upstream[name]:
+                    message = f'"{name}" does not wait for "{owner}", so it always finds "{path[1]}" pending'
+                    yield Diagnostic(expression.at, "missing-needs", message, f'add `needs: [{owner}]` to "{name}"')
+
+
+def _statuses(expression: Expression) -> Iterator[Diagnostic]:
+    for node in ast.walk(expression.tree):
+        match node:
+            case (
+                ast.Compare(subject, [ast.Eq() | ast.NotEq()], [ast.Constant() as other])
+                | ast.Compare(ast.Constant() as other, [ast.Eq() | ast.NotEq()], [subject])
+                | ast.Compare(subject, [ast.In() | ast.NotIn()], [(ast.List() | ast.Tuple()) as other])
+            ):
+                known = _statuses_of(subject)
+                for word in getattr(other, "elts", [other]) if known else ():
+                    if isinstance(word, ast.Constant) and word.value not in known:
+                        message = f"the status is never {to_json(word.value)}"
+                        yield Diagnostic(
+                            expression.at, "unknown-status", message, suggest(word.value, known, "statuses")
+                        )
+
+
+def _statuses_of(node: ast.expr) -> tuple[str, ...]:
+    match path_of(node):
+        case ("steps", _, "status"):
+            return STEP_STATUSES
+        case ("run", "status"):
+            return ("running", "succeeded", "failed", "cancelled")
+    return ()

@@ -1,0 +1,109 @@
+"""Checks schedules and webhooks, which otherwise fail only when they first fire."""
+
+import datetime
+from collections.abc import Iterator
+from typing import Any
+
+from ..language import Diagnostic, Schedule, Webhook, Workflow, suggest
+from ..language.inputs import accept_value
+from .facts import UNKNOWN
+from .names import unknown
+from .reads import constant_of, expressions_of
+
+REQUEST_FIELDS = ("json", "text", "query", "headers")
+
+
+def check_triggers(workflow: Workflow) -> Iterator[Diagnostic]:
+    for trigger in workflow.triggers:
+        yield from _inputs(trigger, workflow)
+        if isinstance(trigger, Schedule):
+            yield from _schedule(trigger)
+            yield from _names(trigger.inputs, [], "a schedule")
+        else:
+            yield from _webhook(trigger)
+    yield from duplicate_webhooks([workflow])
+
+
+def duplicate_webhooks(workflows: list[Workflow]) -> Iterator[Diagnostic]:
+    first: dict[str, Webhook] = {}
+    for trigger in (each for workflow in workflows for each in workflow.triggers if isinstance(each, Webhook)):
+        if (other := first.setdefault(trigger.webhook, trigger)) is not trigger:
+            message = f'the webhook "{trigger.webhook}" is already declared on line {other.node.at.line}'
+            hint = "one address starts one trigger; rename this one"
+            yield Diagnostic(trigger.node.find("webhook").at, "duplicate-webhook", message, hint)
+
+
+def _inputs(trigger: Schedule | Webhook, workflow: Workflow) -> Iterator[Diagnostic]:
+    if (declared := workflow.inputs) is None:
+        return
+    for name, value in trigger.inputs.items():
+        node = trigger.node.find("inputs", name)
+        if name not in declared:
+            message = f'the workflow has no input "{name}"'
+            yield Diagnostic(node.key_at, "unknown-input", message, suggest(name, declared, "inputs"))
+        elif constant_of(value) is not UNKNOWN and (value is not None or declared[name].required):
+            try:
+                accept_value(declared[name], value)
+            except ValueError as error:
+                yield Diagnostic(node.at, "wrong-type", f'the input "{name}" {error}')
+    for name, spec in declared.items():
+        if spec.required and name not in trigger.inputs:
+            hint = "add it to the trigger's `inputs`, or declare a default"
+            yield Diagnostic(trigger.node.at, "missing-input", f'this trigger does not give the input "{name}"', hint)
+
+
+def _webhook(hook: Webhook) -> Iterator[Diagnostic]:
+    if not expressions_of(hook.secret, []):
+        hint = "write ${secrets.NAME} and set that environment variable"
+        yield Diagnostic(hook.node.find("secret").at, "pasted-secret", "the secret is written in the file", hint)
+    single = ["request", *(["event"] if hook.each is not None else [])]
+    yield from _names(hook.secret, ["secrets"], "`secret`")
+    yield from _names(hook.each, ["request"], "`each`")
+    yield from _names([hook.condition, hook.dedupe, hook.batch and hook.batch.key], single, "this webhook")
+    yield from _names(hook.inputs, ["events"] if hook.batch else single, "this webhook's `inputs`")
+
+
+def _names(value: Any, names: list[str], place: str) -> Iterator[Diagnostic]:
+    known = [*names, "env"]
+    needs = {"event": "`event` needs `each`, and no `batch` in between", "events": "`events` needs `batch`"}
+    for expression in expressions_of(value, []):
+        for path in expression.reads:
+            if path[0] not in known:
+                hint = needs.get(path[0]) if names else None
+                hint = hint or suggest(path[0], known, "names here")
+                yield unknown(expression, path, f'{place} cannot read "{path[0]}"', hint)
+            elif path[0] == "request" and path[1:] and path[1] not in REQUEST_FIELDS:
+                hint = suggest(path[1], REQUEST_FIELDS, "fields")
+                yield unknown(expression, path, f'request has no "{path[1]}"', hint)
+
+
+def _schedule(schedule: Schedule) -> Iterator[Diagnostic]:
+    if problem := _cron_problem(schedule.cron):
+        hint = 'the fields are minute, hour, day, month and weekday, as in "0 9 * * 1-5"'
+        yield Diagnostic(schedule.node.find("cron").at, "bad-schedule", problem, hint)
+    if schedule.timezone != "UTC":
+        from zoneinfo import ZoneInfo, available_timezones
+
+        try:
+            ZoneInfo(schedule.timezone)
+        except (KeyError, ValueError, OSError):
+            if known := available_timezones():  # With no database at all, we cannot tell.
+                hint = suggest(schedule.timezone, sorted(known)) or "use an IANA name, such as Asia/Tokyo"
+                message = f'no time zone is named "{schedule.timezone}"'
+                yield Diagnostic(schedule.node.find("timezone").at, "bad-schedule", message, hint)
+
+
+def _cron_problem(cron: str) -> str:
+    if (count := len(cron.split())) != 5:
+        return f"`cron` needs five fields, and has {count}"
+    try:
+        from cronsim import CronSim, CronSimError
+    except ImportError:
+        return ""
+    try:
+        next(CronSim(cron, datetime.datetime(2000, 1, 1)))
+    except CronSimError as error:
+        return f"`cron` is not valid: {str(error).lower()}"
+    except StopIteration:
+        return "`cron` matches no date"
+    return ""

@@ -1,0 +1,76 @@
+"""The types that are known before a run: those of workflow inputs and of tasks' declared outputs."""
+
+from typing import Any
+
+from ..language import Expression, Step
+from ..language.expressions import path_of
+from ..tasks.definition import Task
+from .outline import Outline
+
+_NOUNS = {
+    "string": "text",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "array": "a list",
+    "object": "a map",
+}
+_NEVER_BECOMES = {
+    "array": ("string", "integer", "number", "boolean", "object"),
+    "object": ("string", "integer", "number", "boolean", "array"),
+    "boolean": ("integer", "number", "array", "object"),
+    "integer": ("array", "object"),
+    "number": ("array", "object"),
+}
+
+
+class Types:
+    def __init__(self, outline: Outline, tasks: dict[str, Task | None]) -> None:
+        self._outline = outline
+        self._tasks = tasks
+        self._inputs: dict[str, dict[str, dict[str, Any]]] = {}
+        self._outputs: dict[tuple[str, str], str | None] = {}
+        self._variables: dict[str, str | None] | None = None
+
+    def inputs_of(self, task: Task) -> dict[str, dict[str, Any]]:
+        """The JSON Schema of each input."""
+        if task.name not in self._inputs:
+            self._inputs[task.name] = {name: field.schema for name, field in task.inputs.items()}
+        return self._inputs[task.name]
+
+    def misfit(self, expression: Expression, wanted: str, converts: bool = True) -> str:
+        """The end of a sentence saying why the expression's value can never be `wanted`, or ""."""
+        found = self._type_of(expression)
+        if found and (wanted in _NEVER_BECOMES.get(found, ()) if converts else found != wanted):
+            return f"must be {_NOUNS[wanted]}, and {expression.text.strip()} is {_NOUNS[found]}"
+        return ""
+
+    def _type_of(self, expression: Expression) -> str | None:
+        workflow = self._outline.workflow
+        match path_of(expression.tree):
+            case ("initial_input", name) if spec := (workflow.inputs or {}).get(name):
+                return spec.type
+            case ("steps", step_id, "outputs", key):
+                return self._output(workflow.all_steps[step_id], key)
+            case (name,) if name not in self._outline.loop_names and name not in workflow.variables:
+                return self._variable(name)
+        return None
+
+    def _variable(self, name: str) -> str | None:
+        """Its type, if every step that sets it agrees."""
+        if self._variables is None:
+            self._variables = {}
+            for step in self._outline.workflow.all_steps.values():
+                for key, variable in step.outputs.items():
+                    found = self._output(step, key)
+                    self._variables[variable] = found if self._variables.get(variable, found) == found else None
+        return self._variables.get(name)
+
+    def _output(self, step: Step, key: str) -> str | None:
+        if step.foreach is not None:
+            return "array"
+        if (step.module, key) not in self._outputs:
+            task = self._tasks.get(step.module)
+            field = (task.outputs or {}).get(key) if task else None
+            self._outputs[step.module, key] = field.schema.get("type") if field else None
+        return self._outputs[step.module, key]

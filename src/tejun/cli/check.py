@@ -1,0 +1,66 @@
+"""Find the mistakes in workflows without running a step.
+
+A folder is searched for workflows. The files under `tasks:` and --tasks are imported, so their top-level
+code runs. Exits with 1 on an error, or with --strict on a warning too.
+"""
+
+import argparse
+import os
+
+from tejun import Diagnostic, WorkflowError
+from tejun.check import check_workflow, find_workflows
+from tejun.language import in_order
+
+from .common import FAILED, SUCCEEDED, add_tasks_option, print_diagnostics, print_json, reserve_stdout, say
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="*", default=["."], metavar="PATH", help="a workflow, or a folder (default: this one)"
+    )
+    add_tasks_option(parser)
+    parser.add_argument("--strict", action="store_true", help="fail on warnings too")
+    parser.add_argument(
+        "--format",
+        choices=["text", "json", "github"],
+        default="text",
+        help="`github` annotates pull requests from GitHub Actions (default: text)",
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    stdout = reserve_stdout()  # A task file may print as it is imported.
+    files = {os.path.abspath(file): file for path in args.paths for file in find_workflows(path)}
+    if not files:
+        raise WorkflowError(f"no workflow found in {', '.join(args.paths)}")
+    findings = in_order(each for file in files.values() for each in check_workflow(file, tasks=args.tasks))
+    if args.format == "json":
+        print_json([each.to_dict() for each in findings])
+    elif args.format == "github":
+        stdout.writelines(map(_annotation, findings))
+    else:
+        print_diagnostics(findings, stdout)
+    stdout.flush()
+    errors = sum(each.severity == "error" for each in findings)
+    if args.format != "json":
+        counts = [_counted(n, noun) for n, noun in ((errors, "error"), (len(findings) - errors, "warning")) if n]
+        say(f"{' and '.join(counts) or 'No problems'} in {_counted(len(files), 'workflow')}.")
+    return FAILED if errors or (args.strict and findings) else SUCCEEDED
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _annotation(finding: Diagnostic) -> str:
+    """One workflow command of GitHub Actions. Its escapes keep a file's text from starting another."""
+    at = finding.at
+    places = {"line": at.line, "col": at.column} if at.line else {}
+    fields = {"file": at.source.name.replace(os.sep, "/"), **places, "title": f"tejun {finding.rule}"}
+    listed = ",".join(f"{key}={_escaped(str(value), ':,')}" for key, value in fields.items())
+    text = finding.message + (f"\nhint: {finding.hint}" if finding.hint else "")
+    return f"::{finding.severity} {listed}::{_escaped(text)}\n"
+
+
+def _escaped(text: str, more: str = "") -> str:
+    return text.translate({ord(character): f"%{ord(character):02X}" for character in "%\r\n" + more})

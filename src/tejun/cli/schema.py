@@ -1,0 +1,28 @@
+"""Print the JSON Schema of workflow files, for completion in an editor.
+
+It includes the inputs of every known task: the built-in ones, plugins, those from --tasks, and those
+under `tasks:` in the workflow given.
+"""
+
+import argparse
+import json
+
+from tejun import Catalog, WorkflowError, load_workflow, workflow_schema
+
+from .common import SUCCEEDED, add_tasks_option, reserve_stdout
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", metavar="FILE", help="a workflow whose `tasks:` to include")
+    add_tasks_option(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    stdout = reserve_stdout()  # A task file may print as it is imported.
+    # Completion is wanted most while the workflow is unfinished, so its own problems do not stop us.
+    workflow = load_workflow(args.file, problems=[]) if args.file else None
+    catalog = Catalog(workflow, tasks=args.tasks)
+    if catalog.problems:
+        raise WorkflowError(catalog.problems)
+    print(json.dumps(workflow_schema(catalog), indent=2, default=str), file=stdout, flush=True)
+    return SUCCEEDED

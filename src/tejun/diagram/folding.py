@@ -62,11 +62,7 @@ def _distances(flags: list[bool]) -> list[int]:
 
 
 def _fold(parent: Box, shown: set[str]) -> Box:
-    if (
-        parent.name
-        and parent.boxes
-        and not any(box.name in shown for box in parent.walk() if box is not parent)
-    ):
+    if parent.name and parent.boxes and not any(box.name in shown for box in parent.walk() if box is not parent):
         inside = sum(box.step is not None for box in parent.walk()) - 1
         return replace(parent, lines=[*parent.lines, counted(inside, "step")], frame="", boxes={}, links=[])
     boxes: dict[str, Box] = {}

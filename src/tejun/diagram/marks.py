@@ -63,10 +63,7 @@ def _mark_visits(box: Box, visits: list[StepResult], run_status: str) -> None:
 def _mark_path(box: Box, visits: Mapping[str, list[StepResult]]) -> None:
     """A run records the edges that it took. That it entered a list or a branch shows in what has run."""
     taken = {
-        (key, edge)
-        for key, inner in box.boxes.items()
-        for visit in visits.get(inner.name, ())
-        for edge in visit.edges
+        (key, edge) for key, inner in box.boxes.items() for visit in visits.get(inner.name, ()) for edge in visit.edges
     }
     entered = {key for key, inner in box.boxes.items() if any(each.name in visits for each in inner.walk())}
     if box.style == "succeeded" and not entered:

@@ -41,6 +41,7 @@ _BOX_STYLES = {
     "removed": f"{_RED},stroke-dasharray:4 3",
     "changed": _AMBER,
     "frame": "fill:transparent,stroke:#7d8793",
+    "unseen": "fill:transparent,stroke:transparent",
 }
 _LINK_STYLES = {
     "taken": "stroke:#2a9147,stroke-width:4px",
@@ -118,6 +119,11 @@ class _Writer:
         if box.style:
             self.classes.setdefault(box.style, []).append(node)
         ids = {HEAD: node} | {key: self._box(inner, indent) for key, inner in box.boxes.items()}
+        if _jumps_back_past_a_frame(box):
+            # The layout breaks cycles by a search from the last subgraph, and could put the end on top.
+            self.classes.setdefault("unseen", []).append(f"top_{node}")
+            self.lines += [f'{indent}subgraph top_{node} [" "]', f"{indent}    {node}", f"{indent}end"]
+            ids[HEAD] = f"top_{node}"
         for link in box.links:
             self.lines.append(f"{indent}{ids[link.source]} {self._arrow(link)} {ids[link.target]}")
         return node
@@ -135,6 +141,12 @@ class _Writer:
         return f'{arrow}|"{_label(lines)}"|' if any(lines) else arrow
 
 
+def _jumps_back_past_a_frame(box: Box) -> bool:
+    order = {key: position for position, key in enumerate([HEAD, *box.boxes])}
+    jumps_back = any(link.kind != "enter" and order[link.target] < order[link.source] for link in box.links)
+    return jumps_back and any(inner.frame for inner in box.boxes.values())
+
+
 def _label(lines: list[str]) -> str:
     return "<br/>".join(filter(None, map(_escape, lines))) or " "
 
@@ -143,4 +155,6 @@ def _escape(text: str) -> str:
     text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     if len(text) > MAX_LINE:
         text = text[: MAX_LINE - 1] + "…"
+    # Mermaid finds `$$formulas$$` and `fa:fa-icons` even in character codes, so a word joiner parts them.
+    text = re.sub(r"(?<=\$)(?=\$)|(?<=:)(?=fa-)", "\u2060", text)
     return _SYNTAX.sub(lambda match: f"#{ord(match[0])};", text)

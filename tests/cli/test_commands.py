@@ -5,7 +5,8 @@ import sys
 import pytest
 
 import tejun as package
-from tejun.cli import SUMMARIES, build_parser
+from tejun.cli import SUMMARIES
+from tejun.cli.dispatch import build_parser
 
 
 def test_version(tejun):

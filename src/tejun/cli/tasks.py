@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from textwrap import fill, wrap
 from typing import Any
 
-from tejun import Catalog, Task, WorkflowError, to_json
+from tejun import Catalog, Field, Task, WorkflowError, to_json
 from tejun.language import suggest
 
 from ..console.summary import paragraphs
@@ -118,7 +118,7 @@ def _sections(task: Task) -> list[tuple[str, list[Row], str]]:
     return [("Inputs", _rows(task.inputs), more_inputs), ("Outputs", outputs, more_outputs)]
 
 
-def _rows(fields: Mapping[str, Any]) -> list[Row]:
+def _rows(fields: Mapping[str, Field]) -> list[Row]:
     return [
         (
             name,

@@ -1,0 +1,135 @@
+"""Finds the command, parses its arguments, and turns whatever stops it into a message and an exit code."""
+
+import argparse
+import gc
+import importlib
+import io
+import os
+import sys
+from types import ModuleType
+from typing import NoReturn
+
+from tejun import __version__
+from tejun.language import WorkflowError, suggest
+
+from ..console.text import terminal_size
+from . import COMMANDS, SUMMARIES
+from .common import COULD_NOT_START, FAILED, print_refusal
+
+_OVERVIEW = """\
+usage: tejun COMMAND [ARGUMENTS]
+
+Run workflows written in YAML or JSON.
+
+{commands}
+
+Examples:
+  tejun init && tejun run workflow.yaml
+  tejun run notes.yaml -i channel=dev --json
+  tejun resume last
+
+`tejun COMMAND --help` describes a command, and `tejun --version` prints the version."""
+
+_BROKEN_PIPE, _INTERRUPTED = 141, 130
+
+
+def dispatch(arguments: list[str]) -> int:
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # Closed by whoever started us.
+            setattr(sys, name, open(os.devnull, "r" if name == "stdin" else "w"))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        code = _run_command(arguments)
+    except KeyboardInterrupt:
+        code = _INTERRUPTED
+    except BrokenPipeError:
+        code = _BROKEN_PIPE
+    except OSError as error:
+        print_refusal(WorkflowError(str(error)), as_json=False)
+        code = FAILED
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # Python flushes once more as it exits, and would complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return code
+
+
+def build_parser(name: str) -> argparse.ArgumentParser:
+    """The parser of one command in `SUMMARIES`."""
+    module = _module_of(name)
+    description, heading, examples = (module.__doc__ or SUMMARIES[name]).strip().partition("Examples:")
+    parser = _Parser(
+        prog=f"tejun {name}",
+        description=description.strip(),
+        epilog=heading + examples,
+        # Given a width, argparse does not import shutil, which takes a twentieth of a small run.
+        formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(
+            prog, max_help_position=30, width=min(terminal_size(1).columns, 100) - 2
+        ),
+        allow_abbrev=False,  # Or a new option could break a script that shortens an old one.
+    )
+    module.add_arguments(parser)
+    return parser
+
+
+def _run_command(arguments: list[str]) -> int:
+    try:
+        code = _call(arguments)
+    except WorkflowError as error:
+        print_refusal(error, as_json="--json" in arguments)
+        return COULD_NOT_START
+    if sys.stdout is not sys.stderr:
+        sys.stdout.flush()  # A result that cannot be written is a failure, unlike progress.
+    return code
+
+
+def _call(arguments: list[str]) -> int:
+    name, *rest = arguments or ["help"]
+    if name in ("--version", "-V"):
+        print(f"tejun {__version__}")
+        return 0
+    if name in ("help", "--help", "-h"):
+        if not rest:
+            print(_overview())
+            return 0
+        name, rest = rest[0], ["--help"]
+    if name not in SUMMARIES:
+        guess = f"did you mean `tejun run {name}`?" if os.path.isfile(name) else suggest(name, SUMMARIES)
+        raise WorkflowError(f'no command is named "{name}"\nhint: {guess or "`tejun --help` lists them"}')
+    args = _parse(build_parser(name), rest)
+    # All that we have imported stays to the end, so no collection need look at it, not even the one at exit.
+    gc.freeze()
+    gc.enable()
+    return int(_module_of(name).main(args))
+
+
+def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:
+    args, unknown = parser.parse_known_args(arguments)
+    if unknown:
+        word = unknown[0]
+        options = [option for action in parser._actions for option in action.option_strings]
+        if word.startswith("-"):
+            guess = suggest(word.partition("=")[0], options)
+        else:
+            guess = f"did you mean `-i {word}`?" if "=" in word and "-i" in options else ""
+        parser.error(f'"{word}" is not expected here' + (guess and f"; {guess}"))
+    return args
+
+
+def _module_of(name: str) -> ModuleType:
+    return importlib.import_module(f"{__package__}.{'import_' if name == 'import' else name}")
+
+
+def _overview() -> str:
+    groups = (
+        "\n".join([f"{heading}:", *(f"  {name:<9}{summary}" for name, summary in group.items())])
+        for heading, group in COMMANDS.items()
+    )
+    return _OVERVIEW.format(commands="\n\n".join(groups))
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise WorkflowError(f"{message}\nhint: `{self.prog} --help` describes its arguments")

@@ -75,10 +75,10 @@ class LiveArea:
         import signal
 
         def erase_first(number: int, frame: FrameType | None) -> None:
-            with self._lock, suppress(OSError):
-                if self._is_drawn:
-                    os.write(self._terminal, _ERASE)
-            handlers[number](number, frame)
+            with self._lock:
+                with suppress(OSError):
+                    os.write(self._terminal, _ERASE if self._is_drawn else b"")
+                handlers[number](number, frame)
 
         handlers: dict[int, Callable[..., object]] = {}
         for number in (signal.SIGINT, signal.SIGTERM):

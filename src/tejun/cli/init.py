@@ -1,0 +1,175 @@
+"""Start a project: a workflow that runs at once, its tests, a schema for your editor and an AGENTS.md.
+
+No file is ever overwritten. Beside a workflow.yaml of your own, only what is missing is added.
+
+Examples:
+  tejun init
+  tejun init --list
+  tejun init blog --template line-to-blog
+  tejun init --github
+"""
+
+import argparse
+import json
+import os
+import re
+import shlex
+from importlib import metadata
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import tejun
+from tejun import Catalog, WorkflowError, load_workflow, parse_data, to_json, workflow_schema
+from tejun.language import FUNCTIONS, suggest
+
+from .common import SUCCEEDED
+
+TEMPLATES = Path(tejun.__file__).with_name("templates")
+SCAFFOLD = Path(__file__).with_name("scaffold")
+
+DEFAULT_TEMPLATE = "starter"
+WORKFLOW, SCHEMA, README = "workflow.yaml", "workflow.schema.json", "README.md"
+SCHEMA_COMMENT = f"# yaml-language-server: $schema=./{SCHEMA}"
+SOURCE_VARIABLE = "${{ vars.TEJUN_SOURCE }}"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("directory", metavar="DIR", nargs="?", default=".", help="where; by default, here")
+    parser.add_argument("--template", metavar="NAME", help=f"one of: {', '.join(_template_names())}")
+    parser.add_argument("--list", action="store_true", help="describe the templates, and write nothing")
+    parser.add_argument(
+        "--github", action="store_true", help="add a GitHub Actions job that checks and tests"
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    if args.list:
+        print(_template_list())
+        return SUCCEEDED
+    directory, template = Path(args.directory), _find_template(args.template or DEFAULT_TEMPLATE)
+    is_new = bool(args.template) or not os.path.lexists(directory / WORKFLOW)
+    files = _template_files(template, directory) if is_new else {}
+    # The template's own copy, so that nothing of the user's is imported.
+    catalog = Catalog(load_workflow(template / WORKFLOW) if is_new else None)
+    files[directory / SCHEMA] = f"{to_json(workflow_schema(catalog), indent=2)}\n".encode()
+    files[directory / "AGENTS.md"] = _assistant_guide(catalog).encode()
+    if args.github:
+        files |= _github_job(directory)
+    if all(map(os.path.lexists, files)):
+        raise WorkflowError(
+            f"{directory / WORKFLOW} already exists\nhint: `tejun init DIR` starts a new project"
+        )
+    if not is_new:
+        print(f"  kept   {directory / WORKFLOW} (already exists)")
+    for path, content in files.items():
+        print(f"  wrote  {path}" if _create(path, content) else f"  kept   {path} (already exists)")
+    print("\n" + (_first_commands(template, directory) if is_new else _SCHEMA_ADVICE))
+    if not args.github:
+        print("\n`tejun init --list` shows other templates, and `tejun init --github` adds a CI job.")
+    elif not _installed_from():
+        print("\nThe job installs tejun from the repository variable TEJUN_SOURCE: set it before you push.")
+    return SUCCEEDED
+
+
+_SCHEMA_ADVICE = f"For completion in your editor, start {WORKFLOW} with this line:\n  {SCHEMA_COMMENT}"
+
+
+def _template_names() -> list[str]:
+    names = (workflow.parent.name for workflow in TEMPLATES.glob(f"*/{WORKFLOW}"))
+    return sorted(names, key=lambda name: (name != DEFAULT_TEMPLATE, name))
+
+
+def _template_list() -> str:
+    names = _template_names()
+    width = max(map(len, names))
+    documents = (parse_data((TEMPLATES / name / WORKFLOW).read_bytes(), "yaml") for name in names)
+    return "\n".join(
+        f"{name:<{width}}  {document['description'].strip()}"
+        for name, document in zip(names, documents, strict=True)
+    )
+
+
+def _find_template(name: str) -> Path:
+    if name not in _template_names():
+        guess = suggest(name, _template_names())
+        raise WorkflowError(f'no template is named "{name}"{guess and "; "}{guess}\n\n{_template_list()}')
+    return TEMPLATES / name
+
+
+def _template_files(template: Path, directory: Path) -> dict[Path, bytes]:
+    """All of a template or none: its workflow would not run with another project's tasks.py."""
+    files = {
+        directory / path.relative_to(template): path.read_bytes()
+        for path in sorted(template.rglob("*"))
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    files[directory / WORKFLOW] = f"{SCHEMA_COMMENT}\n".encode() + files[directory / WORKFLOW]
+    if os.path.lexists(directory / README):
+        files[directory / f"README.{template.name}.md"] = files.pop(directory / README)
+    if taken := [str(path) for path in files if os.path.lexists(path)]:
+        raise WorkflowError(
+            f"{', '.join(taken)} already exist{'s' if len(taken) == 1 else ''}, so nothing was written\n"
+            f"hint: use a new folder, as in `tejun init {template.name} --template {template.name}`"
+        )
+    return files
+
+
+def _create(path: Path, content: bytes) -> bool:
+    """False if the file is there already."""
+    if os.path.lexists(path):
+        return False
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(content)
+    except FileExistsError as error:
+        raise WorkflowError(f"cannot write {path}: the file {error.filename} is in the way") from None
+    except OSError as error:
+        raise WorkflowError(f"cannot write {path}: {error.strerror}") from None
+    return True
+
+
+def _first_commands(template: Path, directory: Path) -> str:
+    """A template's README opens with the commands to try."""
+    block = re.search(r"^```sh\n(.*?)^```", (template / README).read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    commands = block[1].splitlines() if block else [f"tejun run {WORKFLOW}"]
+    if not directory.samefile("."):
+        commands.insert(0, f"cd {shlex.quote(str(directory))}")
+    return "\n  ".join(["Next:", *commands])
+
+
+def _assistant_guide(catalog: Catalog) -> str:
+    signatures = []
+    for task in filter(None, map(catalog.find, catalog.names())):
+        inputs = ", ".join(name + ("" if field.required else "?") for name, field in task.inputs.items())
+        outputs = f" → {', '.join(task.outputs)}" if task.outputs else ""
+        signatures.append(f"- `{task.name}({inputs or '...'})`{outputs}")
+    return _filled("assistant-guide.md", TASKS="\n".join(signatures), FUNCTIONS=" ".join(FUNCTIONS))
+
+
+def _github_job(directory: Path) -> dict[Path, bytes]:
+    """GitHub looks for jobs only at the top of the repository, which may be above `directory`."""
+    here = directory.resolve()
+    top = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    inside = here.relative_to(top)
+    source = _installed_from() or SOURCE_VARIABLE
+    job = _filled("github-job.yml", SOURCE=to_json(source), FOLDER=to_json(inside.as_posix()))
+    name = "-".join(["tejun", *inside.parts]) + ".yml"
+    return {Path(os.path.relpath(top), ".github", "workflows", name): job.encode()}
+
+
+def _installed_from() -> str | None:
+    """The address that this copy was installed from (PEP 610), if another machine can use it."""
+    try:
+        origin = json.loads(metadata.distribution("tejun").read_text("direct_url.json") or "{}")
+    except metadata.PackageNotFoundError:
+        return None
+    url = urlsplit(origin.get("url", ""))
+    if url.scheme not in ("https", "ssh") or url.query or (url.username or "git") != "git" or url.password:
+        return None  # Local, or it may hold a credential.
+    vcs = origin.get("vcs_info")
+    return f"{vcs['vcs']}+{url.geturl()}@{vcs['commit_id']}" if vcs else str(url.geturl())
+
+
+def _filled(name: str, **values: str) -> str:
+    return re.sub(r"__([A-Z]+)__", lambda match: values[match[1]], (SCAFFOLD / name).read_text("utf-8"))

@@ -28,6 +28,7 @@ _PUBLIC = {
     ".runtimes.journal.holding": ["RunStateError"],
     ".runtimes.journal.store": ["AttemptInfo", "LogLine", "RunInfo", "Store", "UnknownRun"],
     ".runtimes.local.run": ["Run"],
+    ".runtimes.temporal": ["TemporalRun", "TemporalRunner", "TemporalStore", "TemporalWorker"],
     ".tasks.approval": ["Answer"],
     ".tasks.budget": ["BudgetExceeded"],
     ".tasks.catalog": ["Catalog"],
@@ -35,6 +36,7 @@ _PUBLIC = {
     ".tasks.definition": ["Field", "Task"],
     ".tasks.errors": ["PermanentError", "RetryableError", "import_extra"],
     ".tasks.registry": ["ServiceRegistry", "service_registry", "task"],
+    ".tasks.secrets": ["read_secret"],
 }
 
 if TYPE_CHECKING:
@@ -62,6 +64,10 @@ if TYPE_CHECKING:
     from .runtimes.journal.store import Store as Store
     from .runtimes.journal.store import UnknownRun as UnknownRun
     from .runtimes.local.run import Run as Run
+    from .runtimes.temporal import TemporalRun as TemporalRun
+    from .runtimes.temporal import TemporalRunner as TemporalRunner
+    from .runtimes.temporal import TemporalStore as TemporalStore
+    from .runtimes.temporal import TemporalWorker as TemporalWorker
     from .tasks.approval import Answer as Answer
     from .tasks.budget import BudgetExceeded as BudgetExceeded
     from .tasks.catalog import Catalog as Catalog
@@ -75,8 +81,10 @@ if TYPE_CHECKING:
     from .tasks.registry import ServiceRegistry as ServiceRegistry
     from .tasks.registry import service_registry as service_registry
     from .tasks.registry import task as task
+    from .tasks.secrets import read_secret as read_secret
 else:
-    __all__ = sorted(name for names in _PUBLIC.values() for name in names)
+    # `import *` must work without the extras.
+    __all__ = sorted(name for module, names in _PUBLIC.items() if "temporal" not in module for name in names)
 
     def __getattr__(name: str) -> object:
         for module, names in _PUBLIC.items():

@@ -21,6 +21,7 @@ class Tracker:
         self.usage: Usage | None = None
         self._mask = mask
         self._latest: dict[str, int] = {}
+        self._attempts: dict[str, int] = {}
         self._tallies: dict[str, Counter[str]] = {}
         self._parked: dict[str, Event] = {}
 
@@ -38,9 +39,9 @@ class Tracker:
             case "step_finished":
                 self._finish(step, event, "running")
             case "attempt_started":
-                step.attempts += 1
+                self._count_up_to(step, event)
             case "attempt_finished":
-                self._count_attempt(step, event)
+                self._end_attempt(step, event)
             case "edge_taken" if (event.data["kind"], event.data["target"]) not in step.edges:
                 step.edges.append((event.data["kind"], event.data["target"]))
             case "progress" if not step.repeated:
@@ -68,12 +69,19 @@ class Tracker:
             mask=self._mask,
         )
 
-    def _count_attempt(self, step: StepResult, event: Event) -> None:
+    def _count_up_to(self, step: StepResult, event: Event) -> None:
+        """By the attempt's number, as a resumed run skips the attempts before its last."""
+        step.attempts += event.attempt - self._attempts.get(event.path, 0)
+        self._attempts[event.path] = event.attempt
+
+    def _end_attempt(self, step: StepResult, event: Event) -> None:
         self.questions.pop(event.path, None)
+        self._count_up_to(step, event)
+        if not event.failure:
+            del self._attempts[event.path]
         step.cached = event.data["cached"]
         step.replayed = bool(event.data["replayed"])
         if step.replayed:
-            step.attempts += event.attempt
             started, ended = event.data["replayed"]
             step.started_at = min(step.started_at, started)
             step.seconds = max(step.seconds, ended - step.started_at)

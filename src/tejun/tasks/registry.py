@@ -23,6 +23,12 @@ BUILT_IN = {
     "file.read": "builtin.files:read",
     "file.write": "builtin.files:write",
     "template": "builtin.template:template",
+    "llm": "builtin.llm:llm",
+    "image": "builtin.image:image",
+    "line.push": "builtin.line:push",
+    "line.content": "builtin.line:content",
+    "hatena.publish": "builtin.hatena:publish",
+    "hatena.upload": "builtin.hatena:upload",
     "approval": "tasks.approval:approval",
 }
 ENTRY_POINT_GROUP = "tejun.tasks"

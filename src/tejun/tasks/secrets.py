@@ -116,6 +116,11 @@ class Secrets:
         return self._compiled[1]
 
 
+def read_secret(name: str) -> str | None:
+    """What `${secrets.NAME}` gives, outside any run. In a task, `ctx.secret` also masks it."""
+    return Secrets().get(name)
+
+
 def _read(name: str, path: str) -> str:
     try:
         with open(path, encoding="utf-8-sig") as file:

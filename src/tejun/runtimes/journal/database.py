@@ -36,6 +36,13 @@ CREATE TABLE notes (
 CREATE INDEX notes_by_run ON notes (run);
 CREATE TABLE blobs (run INTEGER NOT NULL, digest TEXT NOT NULL, content TEXT NOT NULL, PRIMARY KEY (run, digest));
 CREATE TABLE cache (key TEXT PRIMARY KEY, stored REAL NOT NULL, outputs TEXT NOT NULL);
+CREATE TABLE seen (digest BLOB PRIMARY KEY, time REAL NOT NULL) WITHOUT ROWID;
+CREATE INDEX seen_by_time ON seen (time);
+CREATE TABLE batched (
+    number INTEGER PRIMARY KEY, file TEXT NOT NULL, origin TEXT NOT NULL, key TEXT NOT NULL, time REAL NOT NULL,
+    event TEXT NOT NULL
+);
+CREATE INDEX batched_by_key ON batched (file, origin, key, time);
 """
 
 

@@ -109,10 +109,12 @@ def _read_plan(database: Database, row: Any, unpacker: Unpacker, workflow: Workf
         inputs = unpacker.unpack(stored["inputs"])
     except Unstorable as kind:
         raise WorkflowError(f"run {row['id']} cannot go on: its inputs held {kind}, which cannot be stored") from None
-    added = {name: spec.default for name, spec in (workflow.inputs or {}).items() if not spec.required}
+    for name, spec in (workflow.inputs or {}).items():
+        if not spec.required:  # It may have been added since.
+            inputs.setdefault(name, spec.default)
     env = {**new_facts(workflow).env, **unpacker.unpack(stored["env"])}
     facts = RunFacts(row["id"], stored["started_at"], stored["url"], env)
-    return Plan(workflow, added | inputs, facts, database.absolute(stored["directory"]), tasks)
+    return Plan(workflow, inputs, facts, database.absolute(stored["directory"]), tasks)
 
 
 def _question(run_id: str, status: str, summary: dict[str, Any], step: str | None) -> Question:

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ...engine.failure import Failure
@@ -209,6 +210,16 @@ class Store:
         """A hold that outlasts one run, for a server that stores runs now and executes them later."""
         with self.database.transaction():
             return Holder(self.directory)
+
+    def adopt(self, holder: Holder, wanted: Callable[[RunInfo], bool]) -> list[RunInfo]:
+        """Give `holder` the interrupted runs that are `wanted`, to resume later. Returns them, oldest first."""
+        with self.database.transaction() as connection:
+            running = self._infos("WHERE status = 'running' ORDER BY number")
+            found = [each for each in running if each.status == "interrupted" and wanted(each)]
+            connection.executemany(
+                "UPDATE runs SET holder = ? WHERE id = ?", [(holder.name, each.id) for each in found]
+            )
+        return found
 
     def _row(self, run: str) -> Any:
         return self.database.query("SELECT * FROM runs WHERE id = ?", self.find(run))[0]

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+DEMO := build/demo
+
+.PHONY: demo test lint format docs bench fuzz test-model clean
+
+demo: $(VENV)/.core  ## Run the line-to-blog pipeline on its sample notes
+	rm -rf $(DEMO)
+	$(BIN)/tejun init $(DEMO) --template line-to-blog
+	cd $(DEMO) && $(CURDIR)/$(BIN)/tejun run workflow.yaml --diagram
+
+test: $(VENV)/.dev  ## Run the tests; those that need a missing program skip, and say so
+	$(BIN)/pytest --numprocesses auto --dist loadfile $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	for file in src/tejun/templates/*/tasks.py; do $(BIN)/mypy --cache-dir .mypy_cache/templates $$file || exit 1; done
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+test-model: $(VENV)/.dev .venv-model/bin/transformers  ## Run `llm` against a real small model (a large download)
+	TRANSFORMERS_COMMAND=.venv-model/bin/transformers $(BIN)/pytest tests/real_model/check_real_model.py
+
+clean:
+	rm -rf $(VENV) .venv-model build tests/node/node_modules
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.core: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@ $(VENV)/.core
+
+.venv-model/bin/transformers:
+	$(PYTHON) -m venv .venv-model
+	.venv-model/bin/pip install torch==2.13.0 'transformers[serving]' requests pillow

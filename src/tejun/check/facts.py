@@ -17,6 +17,7 @@ Subject = Hashable
 Change = tuple[int, int]
 """The facts that stop being known, and those that become known."""
 
+NO_CHANGE = (0, 0)
 RUN_STATUS = ("run", "status")
 STEP_STATUSES = ("pending", "running", "succeeded", "failed", "skipped", "cancelled")
 UNSET, UNKNOWN = object(), object()
@@ -47,9 +48,19 @@ class Test:
         self.subjects = subjects
         self.true, self.false, self.both = true, true << 1, true * 3
         self.family: Family | None = None
+        self.implies = 0
+        """What is set whenever this holds."""
+        self._equals: tuple[Subject, Any] | None = None
+        """Large files are mostly tests of a status, so those are answered without evaluating them."""
+        match expression.tree:
+            case ast.Compare(left, [ast.Eq()], [ast.Constant(word)]) if path := path_of(left):
+                if len(path) == 3 and path[::2] == ("steps", "status"):
+                    self._equals = ("status", path[1]), word
 
     def outcome(self, values: Mapping[Subject, Any]) -> int:
         """The fact that holds when the subjects have these values, or 0 if that does not settle it."""
+        if self._equals and type(value := values.get(self._equals[0])) is str:
+            return self.true if value == self._equals[1] else self.false
         names: dict[Any, Any] = {}
         for subject in self.subjects:
             value = values.get(subject, UNKNOWN)
@@ -226,7 +237,7 @@ def _normalised(node: ast.expr) -> tuple[ast.expr, bool]:
         return node, False
     left, written, right = node.left, type(node.ops[0]), node.comparators[0]
     operator = _NEGATIONS.get(written, written)
-    if operator in _MIRRORS and _rank(left) > _rank(right):
+    if operator in _MIRRORS and not isinstance(right, ast.Constant) and _rank(left) > _rank(right):
         left, operator, right = right, _MIRRORS[operator], left
     return ast.Compare(left, [operator()], [right]), written in _NEGATIONS
 

@@ -34,7 +34,7 @@ def check_callers(outline: Outline) -> Iterator[Diagnostic]:
     """A sub-workflow with no `inputs` block takes anything, so what it reads is all we have to go on."""
     if outline.workflow.inputs is not None or not outline.callers:
         return
-    needed, optional = set(), set()
+    needed, optional = set[str](), set[str]()
     for expression in (*outline.values, *outline.conditions):
         for path in expression.reads:
             if path[0] == "initial_input":

@@ -54,7 +54,8 @@ class Block:
         self.written = 0
         self._branches_touching: dict[int, int] = {}
 
-    def add_branch(self, number: int, touched: int) -> None:
+    def add_branch(self, number: int, touched: int, written: int) -> None:
+        self.written |= written
         for fact in bits_of(touched):
             self._branches_touching[fact // 2] = self._branches_touching.get(fact // 2, 0) | 1 << number
 

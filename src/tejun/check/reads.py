@@ -60,8 +60,8 @@ class Reading:
         """The facts that the points added so far have tested or changed; and only changed."""
         self.hidden = 0
         """Facts that another branch may change meanwhile, so that testing them here says nothing outside."""
-        self.implied: dict[int, int] = {}
-        """For a fact such as "that step succeeded", what is set whenever it holds."""
+        self.settled: set[Subject] = set()
+        """What is set on every path from here on. It needs no bit, which keeps a long plain list cheap."""
         self.nullable: set[Subject] = set()
         self._settable = settable
 
@@ -91,7 +91,7 @@ class Reading:
         if fact & self.hidden:
             return point
         self.touched |= fact | opposite
-        found = Point(point.known | fact | self.implied.get(fact, 0), [point])
+        found = Point(point.known | fact, [point])
         found.denies = opposite
         return found
 
@@ -104,8 +104,10 @@ class Reading:
         return self._branch(point, condition.tree, condition, 0) if condition else (point, None)
 
     def require(self, point: Point, path: tuple[Any, ...], source: Expression | Position, absent: int = 0) -> None:
-        if (subject := self._subject(path)) and not point.known & (fact := self.facts.is_set(subject) | absent):
-            self.doubts.append(Read(path, subject, fact, point, self.step, source))
+        if (subject := self._subject(path)) and subject not in self.settled:
+            missing = self.facts.is_set(subject) | absent
+            if not point.known & missing:
+                self.doubts.append(Read(path, subject, missing, point, self.step, source))
 
     def _subject(self, path: tuple[Any, ...]) -> Subject:
         """What has to be set for `path` to be read. None if it always is, or never is (another rule's job)."""
@@ -125,7 +127,9 @@ class Reading:
             return
         match node:
             case ast.Call(ast.Name("default"), [first, fallback]):
-                self._value(point, fallback, source, absent | self._alternatives(first))
+                alternatives = list(self._alternatives(point, first))
+                if self.settled.isdisjoint(alternatives):
+                    self._value(point, fallback, source, absent | sum(map(self.facts.is_set, set(alternatives))))
             case ast.IfExp(test, then, otherwise):
                 held, failed = self._branch(point, test, source, absent)
                 self._value(held, then, source, absent)
@@ -146,13 +150,16 @@ class Reading:
                 for child in list(ast.iter_child_nodes(node))[isinstance(node, ast.Call) :]:
                     self._value(point, child, source, absent)
 
-    def _alternatives(self, node: ast.expr) -> int:
-        """In `default(a, b)`, we take it that `b` is needed only where `a` is unset."""
+    def _alternatives(self, point: Point, node: ast.expr) -> Iterator[Subject]:
+        """In `default(a, b)`, we take it that `b` is needed only where `a` is unset, or declared as null."""
         match node:
-            case ast.Call(ast.Name("default"), [first, fallback]):
-                return self._alternatives(first) | self._alternatives(fallback)
-        subject = self._subject(path) if (path := path_of(node)) else None
-        return self.facts.is_set(subject) if subject and subject not in self.nullable else 0
+            case ast.Call(ast.Name("default"), parts):
+                yield from (subject for part in parts for subject in self._alternatives(point, part))
+            case _ if (path := path_of(node)) and (subject := self._subject(path)):
+                is_sure = subject in self.settled or point.known & self.facts.is_set(subject)
+                is_about_key = is_sure and len(path) > (3 if path[0] == "steps" else 1)
+                if subject not in self.nullable and not is_about_key:
+                    yield subject
 
     def _branch(
         self, point: Point | None, node: ast.expr, source: Expression, absent: int
@@ -173,9 +180,10 @@ class Reading:
             return point, point
         test, negated = found
         held, failed = self.assuming(point, test.true, test.false), self.assuming(point, test.false, test.true)
-        for each in (held, failed):
-            if each and each is not point:
-                each.test = test
+        if held and held is not point:
+            held.test, held.known = test, held.known | test.implies
+        if failed and failed is not point:
+            failed.test = test
         return (failed, held) if negated else (held, failed)
 
 
@@ -189,13 +197,14 @@ def _tests_in(node: ast.AST, decides: bool, bound: frozenset[str] = frozenset())
         case ast.expr() if decides:
             if not bound or not any(path[0] in bound for path in reads_of(node)):
                 yield node
-            yield from _tests_in(node, False, bound)
+            if not (isinstance(node, ast.Compare) and all(map(_is_plain, (node.left, *node.comparators)))):
+                yield from _tests_in(node, False, bound)
             return
         case ast.IfExp(test):
             steering = [test]
         case ast.comprehension(ifs=tests):
             steering = tests
-        case ast.Name() | ast.Constant() | ast.Attribute(ast.Name()):
+        case _ if _is_plain(node):
             return
         case _:
             steering = []
@@ -204,3 +213,7 @@ def _tests_in(node: ast.AST, decides: bool, bound: frozenset[str] = frozenset())
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.expr | ast.comprehension | ast.keyword):
             yield from _tests_in(child, child in steering, bound)
+
+
+def _is_plain(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) or path_of(node) is not None

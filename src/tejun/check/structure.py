@@ -23,7 +23,7 @@ def check_structure(outline: Outline) -> Iterator[Diagnostic]:
         if step.repeat_while:
             yield from _stuck_while(step, step.repeat_while)
     for expression in (*outline.conditions, *outline.values):
-        if "status" in expression.text:
+        if "status" in expression.text.replace('status == "succeeded"', ""):
             yield from _statuses(expression)
 
 

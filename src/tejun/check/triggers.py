@@ -21,12 +21,12 @@ def check_triggers(workflow: Workflow) -> Iterator[Diagnostic]:
             yield from _names(trigger.inputs, [], "a schedule")
         else:
             yield from _webhook(trigger)
-    yield from duplicate_webhooks([workflow])
+    yield from _duplicate_webhooks(workflow)
 
 
-def duplicate_webhooks(workflows: list[Workflow]) -> Iterator[Diagnostic]:
+def _duplicate_webhooks(workflow: Workflow) -> Iterator[Diagnostic]:
     first: dict[str, Webhook] = {}
-    for trigger in (each for workflow in workflows for each in workflow.triggers if isinstance(each, Webhook)):
+    for trigger in (each for each in workflow.triggers if isinstance(each, Webhook)):
         if (other := first.setdefault(trigger.webhook, trigger)) is not trigger:
             message = f'the webhook "{trigger.webhook}" is already declared on line {other.node.at.line}'
             hint = "one address starts one trigger; rename this one"

@@ -29,6 +29,8 @@ _PUBLIC = {
     ".runtimes.journal.store": ["AttemptInfo", "LogLine", "RunInfo", "Store", "UnknownRun"],
     ".runtimes.local.run": ["Run"],
     ".runtimes.temporal": ["TemporalRun", "TemporalRunner", "TemporalStore", "TemporalWorker"],
+    ".runtimes.testing": ["run_tests"],
+    ".runtimes.testing.recording": ["record_test"],
     ".tasks.approval": ["Answer"],
     ".tasks.budget": ["BudgetExceeded"],
     ".tasks.catalog": ["Catalog"],
@@ -68,6 +70,8 @@ if TYPE_CHECKING:
     from .runtimes.temporal import TemporalRunner as TemporalRunner
     from .runtimes.temporal import TemporalStore as TemporalStore
     from .runtimes.temporal import TemporalWorker as TemporalWorker
+    from .runtimes.testing import run_tests as run_tests
+    from .runtimes.testing.recording import record_test as record_test
     from .tasks.approval import Answer as Answer
     from .tasks.budget import BudgetExceeded as BudgetExceeded
     from .tasks.catalog import Catalog as Catalog

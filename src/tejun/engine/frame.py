@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ..language import Budget, Expression, ExpressionError, Step, Workflow, evaluate, is_true, resolve, suggest
+from ..language import Budget, Expression, ExpressionError, Step, Workflow, evaluate, resolve, suggest
 from ..language.keys import ERROR_NAMES
 from .failure import Failed, Failure
 from .runtime import RunFacts
@@ -69,7 +69,7 @@ class Frame(NamedTuple):
         return resolve(parsed, self._evaluate, join_sealed)
 
     def holds(self, condition: Expression | None) -> bool:
-        return condition is None or is_true(self._evaluate(condition))
+        return condition is None or bool(self._evaluate(condition, as_condition=True))
 
     def _lookup(self, name: str) -> Any:
         match name:
@@ -91,11 +91,11 @@ class Frame(NamedTuple):
             return getattr(error, name.removeprefix("last_error_"))
         return self.scope.get(name)
 
-    def _evaluate(self, expression: Expression) -> Any:
+    def _evaluate(self, expression: Expression, *, as_condition: bool = False) -> Any:
         if expression.is_secret:
             return self._seal(expression)
         try:
-            return evaluate(expression, self._lookup)
+            return evaluate(expression, self._lookup, as_condition=as_condition)
         except ExpressionError as error:
             raise Failed(self._explain(error).at(expression.at)) from None
 

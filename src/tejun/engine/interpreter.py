@@ -228,9 +228,9 @@ class Interpreter:
         # Results that nothing can read are dropped as they come, or a long loop would pile them up.
         keep_all = frame.workflow.reads_outputs_of(step.id)
 
-        def report() -> None:
+        def report(failure: Failure | None = None) -> None:
             progress = {"done": next(done), "failed": len(failures), "total": len(elements)}
-            self._emit("progress", frame.name_of(step), path, data=progress)
+            self._emit("progress", frame.name_of(step), path, failure=failure, data=progress)
 
         async def run(index: int, element: Any) -> bool:
             nonlocal over
@@ -244,7 +244,7 @@ class Interpreter:
             except Cancelled:
                 over = True
                 raise
-            report()
+            report(failures.get(index))
             return over and index in failures
 
         report()

@@ -15,7 +15,8 @@ def link_sequence(steps: dict[str, Step], problems: list[Diagnostic], *, keep_go
     for position, step in enumerate(steps.values()):
         _check_targets(step, steps, problems)
         for target in (*(jump.goto for jump in step.on_success), step.on_failure):
-            jumped_to.setdefault(target or "end", step.id)
+            if target and target != "end":
+                jumped_to.setdefault(target, step.id)
         edges = [Edge("success", _target(jump.goto, steps), jump.when) for jump in step.on_success]
         if not edges or edges[-1].when is not None:
             below = order[position + 1] if position + 1 < len(order) else None

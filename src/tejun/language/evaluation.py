@@ -46,9 +46,10 @@ class ExpressionError(Exception):
         self.unset = unset
 
 
-def evaluate(expression: Expression, lookup: Lookup) -> Any:
+def evaluate(expression: Expression, lookup: Lookup, *, as_condition: bool = False) -> Any:
+    evaluation = _Evaluation(lookup)
     try:
-        return _Evaluation(lookup).value(expression.tree, {})
+        return (evaluation.truth if as_condition else evaluation.value)(expression.tree, {})
     except Unset as error:
         raise ExpressionError(expression, str(error), error.path) from None
     except (ArithmeticError, LookupError, TypeError, ValueError, re.error, RecursionError, OSError) as error:
@@ -77,6 +78,15 @@ class _Evaluation:
         self._lookup = lookup
         self._rounds = self._elements = self._characters = 0
 
+    def truth(self, node: ast.expr, local: dict[str, Any]) -> bool:
+        """Truth in a condition, where a text such as "no" is false under `not`, `and` and `or` too."""
+        match node:
+            case ast.UnaryOp(ast.Not(), operand):
+                return not self.truth(operand, local)
+            case ast.BoolOp(op, operands):
+                return (any if isinstance(op, ast.Or) else all)(self.truth(each, local) for each in operands)
+        return is_true(self.value(node, local))
+
     def value(self, node: ast.expr, local: dict[str, Any]) -> Any:
         match node:
             case ast.Name(name):
@@ -98,6 +108,8 @@ class _Evaluation:
                 except Unset:
                     found = None
                 return self.value(fallback, local) if found is None else found
+            case ast.Call(ast.Name("bool"), [operand]):
+                return self.truth(operand, local)
             case ast.Call(ast.Name(name), arguments, keywords):
                 named = {str(each.arg): self.value(each.value, local) for each in keywords}
                 return self._call(name, self._spread(arguments, local), named)
@@ -121,7 +133,7 @@ class _Evaluation:
                 found = self.value(operand, local)
                 return not found if isinstance(op, ast.Not) else -found if isinstance(op, ast.USub) else +found
             case ast.IfExp(test, then, otherwise):
-                return self.value(then if is_true(self.value(test, local)) else otherwise, local)
+                return self.value(then if self.truth(test, local) else otherwise, local)
             case ast.List(elements) | ast.Tuple(elements):
                 return self._spread(elements, local)
             case ast.Dict(keys, values):

@@ -155,7 +155,7 @@ def _closing_brace(text: str, start: int) -> int:
 
 def _parse_python(text: str) -> ast.expr:
     try:
-        return ast.parse(f"({_WORDS.sub(_disguise, text)}\n)", mode="eval").body
+        return ast.parse(re.sub("[\r\n]", " ", _WORDS.sub(_disguise, text)).strip(), mode="eval").body
     except (RecursionError, MemoryError):
         raise ExpressionSyntaxError(f"the expression nests deeper than the limit of {MAX_DEPTH}") from None
     except (SyntaxError, ValueError) as error:

@@ -37,7 +37,9 @@ def failure_of(error: BaseException, secrets: Secrets, call: Call | None = None)
     return failure
 
 
-def timed_out(seconds: float) -> Failure:
+def timed_out(seconds: float, module: str = "") -> Failure:
+    if module == "approval":
+        return Failure(f"nobody answered within {seconds:g} s", "TimeoutError")
     return Failure(f"timed out after {seconds:g} s", "TimeoutError", retryable=True, harmless=False)
 
 
@@ -55,5 +57,5 @@ def _classified(error: BaseException) -> Failure:
         bases=tuple(bases),
         retryable=not isinstance(error, PermanentError | OutputError),
         retry_after=error.retry_after if isinstance(error, RetryableError) else None,
-        harmless=isinstance(error, PermanentError | RetryableError),
+        harmless=isinstance(error, PermanentError | RetryableError) and error.harmless,
     )

@@ -7,9 +7,14 @@ from types import ModuleType
 class PermanentError(Exception):
     """Trying again cannot help, and nothing took effect. The step is not retried."""
 
+    harmless = True
+    """Set it to False on an error that comes after a part of the work has taken effect."""
+
 
 class RetryableError(Exception):
     """Nothing took effect, and trying again may help, after at least `retry_after` seconds if given."""
+
+    harmless = True
 
     def __init__(self, *args: object, retry_after: float | None = None) -> None:
         super().__init__(*args)

@@ -95,7 +95,7 @@ class JournaledRuntime(LocalRuntime):
             if cached is not None:
                 outcome = Outcome(call.attempt, cached, cached=True)
             elif asked and deadline and time.time() >= deadline:
-                outcome = Outcome(call.attempt, failure=timed_out(step.timeout_seconds or 0))
+                outcome = Outcome(call.attempt, failure=timed_out(step.timeout_seconds or 0, step.module))
             else:
                 outcome = await self.attempt(call)
         except Cancelled:

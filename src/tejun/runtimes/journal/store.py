@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ...engine.failure import Failure
 from ...engine.result import Question, RunResult, StepResult, Usage
+from ...engine.runtime import RunFacts
 from ...language import Workflow, WorkflowError, load_workflow
 from ...tasks.sources import is_file
 from .database import Database
@@ -172,6 +173,13 @@ class Store:
         sources = Unpacker(self.database, row["number"], None).unpack(json.loads(row["plan"])["sources"])
         texts = {self.database.absolute(path): text for path, text in sources.items()}
         return load_workflow(shown_path(self.database.absolute(row["file"])), texts=texts)
+
+    def facts(self, run: str) -> RunFacts:
+        """What the run's expressions read under `run` and `env`."""
+        row = self._row(run)
+        plan = json.loads(row["plan"])
+        env = Unpacker(self.database, row["number"], None).unpack(plan["env"])
+        return RunFacts(row["id"], plan["started_at"], plan["url"], env)
 
     def task_sources(self, run: str) -> list[str]:
         """The `--tasks` that the run was started with."""

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+from weakref import WeakSet
 
 from ...engine.events import Event, Listener
 from ...engine.failure import Cancelled, Failure, Waiting
@@ -73,6 +74,7 @@ class Attempts:
     ) -> None:
         self.inline: tuple[Context, CancelScope] | None = None
         """The attempt that has the scheduler's thread just now, and so must be stopped from outside."""
+        self.under_way: WeakSet[Context] = WeakSet()
         self._run_id = run_id
         self._directory = directory
         self._catalog = catalog
@@ -98,7 +100,7 @@ class Attempts:
             await self._wait(job, lambda: job.stopped)
             if scope.cancelled:
                 raise Cancelled
-            return Outcome(call.attempt, failure=timed_out(timeout or 0))
+            return Outcome(call.attempt, failure=timed_out(timeout or 0, call.definition.module))
         if job.error is None:
             return Outcome(call.attempt, job.outputs)
         if scope.cancelled:
@@ -112,6 +114,7 @@ class Attempts:
         task = self._catalog.find(step.module, call.workflow)
         assert task
         job = _Job(task, self._context(call))
+        self.under_way.add(job.ctx)
         timed = scope.timed or step.timeout_seconds is not None
         isolated = step.isolation == "process" or (timed and step.module == "python")
         work = partial(self._work, job, call, isolated)

@@ -125,7 +125,7 @@ class Run:
 
         def handle(number: int, _frame: object) -> None:
             if self.signal:
-                os._exit(128 + number)
+                self._abort(128 + number)
             self.signal = number
             if self._request_cancel():
                 raise KeyboardInterrupt  # Into the task that has this thread, which may be blocked in anything.
@@ -176,6 +176,17 @@ class Run:
         self._scheduler.post(lambda: self._scheduler.cancel(self._scope))
         inline = self._attempts and self._attempts.inline
         return inline[0] if inline and inline[1].cancelled else None
+
+    def _abort(self, exit_code: int) -> None:
+        """Leave at once, but first let the tasks under way signal their children."""
+        contexts = list(self._attempts.under_way if self._attempts else ())
+        stoppers = [threading.Thread(target=ctx.cancel, daemon=True) for ctx in contexts]
+        for stopper in stoppers:
+            stopper.start()
+        deadline = time.monotonic() + 0.2
+        for stopper in stoppers:
+            stopper.join(max(deadline - time.monotonic(), 0))
+        os._exit(exit_code)
 
     def _cancel_by_request(self) -> None:
         import signal

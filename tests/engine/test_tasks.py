@@ -1,0 +1,161 @@
+"""How tasks are written, found and called."""
+
+import dataclasses
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tejun import Context, RunError, ServiceRegistry, TaskRunner, WorkflowError, task
+
+
+def one_step(target, **step):
+    registry = ServiceRegistry()
+    registry.register_module("It", target)
+    flow = {
+        "steps": [{"id": "a", "module": "It", "retry_delay_seconds": 0, **step}],
+        "outputs": {"all": "${steps.a.outputs}"},
+    }
+    return TaskRunner(flow, registry=registry).run()
+
+
+def test_a_class_gets_a_new_instance_and_fresh_inputs_for_each_attempt():
+    seen = []
+
+    class Writer:
+        def __init__(self, config=None):
+            self.config, self.calls = config, 0
+
+        def execute(self, inputs, ctx):
+            self.calls += 1
+            inputs["rows"].append(ctx.attempt)
+            seen.append((self.config, self.calls, inputs["rows"], ctx.step_id, ctx.idempotency_key))
+            raise ValueError("again")
+
+    one_step(Writer, config={"tone": "dry"}, inputs={"rows": []}, retries=1)
+    key = seen[0][-1]
+    assert seen == [({"tone": "dry"}, 1, [1], "a", key), ({"tone": "dry"}, 1, [2], "a", key)]
+    one_step(Writer, inputs={"rows": []})
+    assert seen[-1][-1] != key
+
+
+def test_a_class_needs_no_constructor_and_module_info_requires_nothing():
+    class Bare:
+        async def execute(self, inputs):
+            return {"got": inputs}
+
+        @classmethod
+        def get_module_info(cls):
+            return {"inputs": {"texts": "List[str]"}}
+
+    assert one_step(Bare).outputs == {"all": {"got": {}}}
+
+
+def test_a_dataclass_result_is_its_fields():
+    point = dataclasses.make_dataclass("Point", ["x", "y"])
+    assert one_step(lambda: point(1, 2)).outputs == {"all": {"x": 1, "y": 2}}
+
+
+@pytest.mark.parametrize(
+    ("step", "words"),
+    [
+        ({"inputs": {"titel": "x"}}, 'has no input "titel"; did you mean "title"?'),
+        ({}, 'needs the input "title"'),
+        ({"inputs": {"title": None}}, '"title" must be text, not null'),
+        ({"inputs": {"title": "x", "sizes": [1, "big"]}}, '"sizes" at [1] must be a whole number'),
+        ({"inputs": {"title": "x"}, "config": {"a": 1}}, "takes no `config`"),
+    ],
+)
+def test_inputs_that_do_not_fit_a_function_are_not_retried(step, words):
+    def publish(title: str, sizes: list[int] | None = None):
+        return None
+
+    result = one_step(publish, retries=2, **step)
+    assert words in result.error.message
+    assert result.steps[0].attempts == 1
+
+
+def test_null_is_accepted_wherever_the_annotation_allows_it():
+    def needs(first: str | None, second: int | None = 5):
+        return {"got": [first, second]}
+
+    assert one_step(needs, inputs={"first": None, "second": None}).outputs["all"] == {"got": [None, None]}
+
+
+def test_the_result_is_the_context_and_says_how_it_went():
+    def broken():
+        raise ValueError("no luck")
+
+    result = one_step(broken)
+    assert result == {"initial_input": {}, "last_error_message": "no luck"}
+    assert (result.status, result.error.step, result.error.type) == ("failed", "a", "ValueError")
+    assert 'raise ValueError("no luck")' in result.error.traceback
+    with pytest.raises(RunError, match='step "a" failed: no luck'):
+        result.raise_for_status()
+
+
+def test_the_registry():
+    registry = ServiceRegistry()
+
+    @task(registry=registry)
+    def double(n: int):
+        return n * 2
+
+    assert registry.get_module("double") is double
+    assert double(2) == 4
+    with pytest.raises(ValueError, match='did you mean "double"'):
+        registry.get_module("duble")
+    with pytest.raises(TypeError, match="execute"):
+        registry.register_module("NoExecute", dict)
+
+
+def test_names_are_looked_up_when_a_run_starts():
+    registry = ServiceRegistry()
+    runner = TaskRunner({"steps": [{"id": "a", "module": "Late"}]}, registry=registry)
+    with pytest.raises(WorkflowError, match='no task is named "Late"'):
+        runner.run()
+    registry.register_module("Late", lambda: None)
+    assert runner.run() is runner.context
+    assert runner.workflow["steps"][0]["id"] == "a"
+
+
+def test_each_workflow_sees_its_own_tasks_file_as_it_is_now(folder):
+    def greeting(name, word):
+        folder.write(f"{name}/tasks.py", f"from tejun import task\n@task\ndef greet(): return {word!r}")
+        flow = "tasks: [tasks.py]\nsteps: [{id: a, module: greet, outputs: {result: word}}]"
+        return TaskRunner(folder.write(f"{name}/flow.yaml", flow))
+
+    english, swedish = greeting("en", "hello"), greeting("sv", "hej")
+    assert [english.run()["word"], swedish.run()["word"], english.run()["word"]] == ["hello", "hej", "hello"]
+    greeting("en", "howdy!")
+    assert english.run()["word"] == "howdy!"
+    with pytest.raises(WorkflowError, match="no task is named"):
+        TaskRunner({"steps": [{"id": "a", "module": "greet"}]}).run()
+
+
+def test_a_tasks_file_that_fails_to_import_is_reported_as_such(folder):
+    folder.write("tasks.py", "x = 1\nimport no_such_library")
+    runner = TaskRunner(folder.write("flow.yaml", "tasks: tasks.py\nsteps: [{id: a, module: mine}]"))
+    with pytest.raises(WorkflowError) as raised:
+        runner.run()
+    [problem] = raised.value.diagnostics
+    assert "tasks.py failed to import: ModuleNotFoundError" in problem.message
+    assert problem.hint.startswith("tasks.py:2")
+
+
+def test_a_plugin_is_found_by_its_entry_point(folder):
+    folder.write("site/shouting.py", "def shout(text): return text.upper()")
+    folder.write("site/shouting-1.dist-info/METADATA", "Name: shouting\nVersion: 1")
+    folder.write("site/shouting-1.dist-info/entry_points.txt", "[tejun.tasks]\nshout = shouting:shout")
+    folder.write("flow.yaml", "steps: [{id: a, module: shout, inputs: {text: hi}, outputs: {result: loud}}]")
+    program = "import tejun; print(tejun.TaskRunner('flow.yaml').run()['loud'])"
+    assert subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"PYTHONPATH": "site"}) == b"HI\n"
+
+
+def test_a_bare_context_serves_unit_tests():
+    ctx, stopped = Context(), []
+    ctx.log("nobody listens")
+    ctx.on_cancel(lambda: stopped.append(True))
+    ctx.cancel()
+    assert (ctx.cancelled, stopped, ctx.attempt) == (True, [True], 1)

@@ -1,0 +1,102 @@
+"""Backoff, rate limits, and timeouts that stop things."""
+
+import os
+import threading
+import time
+
+import pytest
+
+from tejun import RetryableError, ServiceRegistry, TaskRunner
+
+
+def run(target, on_event=None, **step):
+    registry = ServiceRegistry()
+    registry.register_module("It", target)
+    return TaskRunner({"steps": [{"id": "a", "module": "It", **step}]}, registry=registry, on_event=on_event).run()
+
+
+def waits_of(error, **step):
+    events = []
+
+    def broken():
+        raise error
+
+    run(broken, events.append, **step)
+    return [event.data["seconds"] for event in events if event.kind == "retry_scheduled"]
+
+
+def test_waits_grow_to_the_maximum_with_a_tenth_of_jitter():
+    waits = waits_of(ValueError(), retries=4, retry_delay_seconds=0.001, retry_backoff=3, retry_max_delay_seconds=0.01)
+    for wait, base in zip(waits, [0.001, 0.003, 0.009, 0.01], strict=True):
+        assert base <= wait <= base * 1.1
+
+
+def test_retry_after_is_the_least_wait():
+    assert waits_of(RetryableError("busy", retry_after=0.02), retries=1, retry_delay_seconds=0) == [0.02]
+
+
+def test_a_rate_limit_spaces_attempts():
+    events = []
+    run(lambda: None, events.append, foreach=[1, 2, 3, 4], max_concurrency=4, rate_limit="1200/minute")
+    starts = [event.time for event in events if event.kind == "attempt_started"]
+    assert starts[-1] - starts[0] >= 0.14
+
+
+def test_a_plain_task_is_told_and_left_behind_and_never_overlapped():
+    release, contexts = threading.Event(), []
+
+    def stubborn(ctx):
+        contexts.append(ctx)
+        release.wait(60)
+
+    result = run(stubborn, timeout_seconds=0.2, retries=2, retry_delay_seconds=0)
+    release.set()
+    assert [ctx.cancelled for ctx in contexts] == [True]
+    assert "add `isolation: process`" in result.error.message
+
+
+def is_gone(pid):
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return True
+    return False
+
+
+SPIN = """
+import os, pathlib, re
+
+def main():
+    pathlib.Path("pid").write_text(str(os.getpid()))
+    re.match("(a*)*b", "a" * 100)
+"""
+
+
+@pytest.mark.parametrize("kind", ["tasks file", "python step"])
+def test_an_isolated_task_is_killed_even_while_it_holds_the_interpreter(folder, kind):
+    folder.write("tasks.py", SPIN + "import tejun\ntejun.task('spin')(main)")
+    step = (
+        {"module": "spin", "isolation": "process"}
+        if kind == "tasks file"
+        else {"module": "python", "inputs": {"code": SPIN}}
+    )
+    result = TaskRunner({"tasks": ["tasks.py"], "steps": [{"id": "a", "timeout_seconds": 4, **step}]}).run()
+    assert result.error.type == "TimeoutError"
+    pid, deadline = int((folder / "pid").read_text()), time.monotonic() + 10
+    while not is_gone(pid) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert is_gone(pid)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_task_defined_in_a_function_can_be_isolated_too():
+    events = []
+
+    def where(ctx):
+        ctx.log("hello")
+        return os.getpid()
+
+    assert run(where, events.append, isolation="process", outputs={"result": "pid"})["pid"] != os.getpid()
+    assert [event.data["message"] for event in events if event.kind == "log"] == ["hello"]
+    assert "exit code 9" in run(lambda: os._exit(9), isolation="process").error.message
+    assert "cannot be sent back" in run(lambda: threading.Lock(), isolation="process").error.message

@@ -93,7 +93,8 @@ def test_nor_those_that_used_up_max_visits(world):
 
 
 def test_inside_a_loop_in_a_sub_workflow_only_the_rest_runs(world):
-    each = "{id: each, foreach: [p, q, r], steps: [{id: one, module: do, inputs: {name: '${item}1'}}, {id: two, module: do, inputs: {name: '${item}2'}}]}"
+    body = "{id: one, module: do, inputs: {name: '${item}1'}}, {id: two, module: do, inputs: {name: '${item}2'}}"
+    each = f"{{id: each, foreach: [p, q, r], steps: [{body}]}}"
     world.folder.write("sub.yaml", steps(each) + f"finally: [{do('tidy')}]")
     world.run(steps(do("a"), "{id: sub, workflow: sub.yaml}"), ["q2"])
     assert (world.resume().status, world.calls) == ("succeeded", ["q2", "r1", "r2", "tidy"])
@@ -177,8 +178,8 @@ def test_a_cancelled_run_goes_on_and_tidies_up_again(world):
 def test_rotating_a_secret_repeats_nothing_and_env_stays_as_it_was(world, monkeypatch):
     flow = """
         steps:
-          - {id: a, module: do, inputs: {name: "${env.STAGE}", value: "Bearer ${secrets.KEY}"}, outputs: {value: header}}
-          - {id: b, module: do, inputs: {name: b, value: "${header}"}}
+          - {id: a, module: do, inputs: {name: "${env.STAGE}", value: "Bearer ${secrets.KEY}"}, outputs: {value: auth}}
+          - {id: b, module: do, inputs: {name: b, value: "${auth}"}}
           - {id: c, module: do, inputs: {name: c}}
     """
     monkeypatch.setenv("KEY", "old-key")
@@ -189,7 +190,7 @@ def test_rotating_a_secret_repeats_nothing_and_env_stays_as_it_was(world, monkey
         world.resume()
     monkeypatch.setenv("KEY", "new-key")
     monkeypatch.setenv("STAGE", "prod")
-    assert (world.resume()["header"], world.calls) == ("Bearer new-key", ["c"])
+    assert (world.resume()["auth"], world.calls) == ("Bearer new-key", ["c"])
 
 
 def test_data_paths_stay_relative_to_where_the_run_started(world, monkeypatch):

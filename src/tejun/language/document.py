@@ -11,12 +11,11 @@ from typing import Any, Literal
 import yaml
 
 from .diagnostics import Diagnostic, Position, Source, WorkflowError
-from .slips import WIDE_SPACES, explain_json_slip, explain_yaml_slip
+from .slips import MAX_NESTING, WIDE_SPACES, explain_json_slip, explain_yaml_slip, too_deep
 
 Format = Literal["yaml", "json"]
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
-MAX_NESTING = 100
 MAX_ALIASED_VALUES = 500_000
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -159,7 +158,7 @@ class _Builder:
 
     def _check_depth(self, more: int, at: Position) -> None:
         if len(self._open) + more > MAX_NESTING:
-            raise _refusal(at, f"nesting is deeper than the limit of {MAX_NESTING} levels", rule="limit")
+            raise WorkflowError([too_deep(at)])
 
     def _pair_up(self, nodes: list[Node]) -> dict[Any, Node]:
         entries: dict[Any, Node] = {}
@@ -244,8 +243,7 @@ def _load_json(source: Source) -> Any:
     except ValueError as error:
         raise WorkflowError([explain_json_slip(error, source)]) from None
     except RecursionError:
-        message = f"nesting is deeper than the limit of {MAX_NESTING} levels"
-        raise _refusal(Position(source, 1, 1), message, rule="limit") from None
+        raise WorkflowError([too_deep(Position(source, 1, 1))]) from None
 
 
 def _feed_json(source: Source, builder: _Builder) -> None:

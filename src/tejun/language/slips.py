@@ -5,7 +5,12 @@ import re
 
 from .diagnostics import Diagnostic, Position, Source
 
+MAX_NESTING = 100
 WIDE_SPACES = {"\u3000": "a full-width space (U+3000)", "\u00a0": "a no-break space (U+00A0)"}
+
+
+def too_deep(at: Position) -> Diagnostic:
+    return Diagnostic(at, "limit", f"nesting is deeper than the limit of {MAX_NESTING} levels")
 
 
 def explain_yaml_slip(error: Exception, source: Source) -> Diagnostic:
@@ -17,6 +22,8 @@ def explain_yaml_slip(error: Exception, source: Source) -> Diagnostic:
         if problem := _explain_spacing(at):
             return problem
     problem_text = str(getattr(error, "problem", error))
+    if "nesting depth" in problem_text:  # libyaml, reading ahead, met its own limit before we met ours.
+        return too_deep(places[0])
     if "end of stream" in problem_text:
         return Diagnostic(places[-1], "syntax", "this quote is never closed")
     if "expected ':'" in problem_text:

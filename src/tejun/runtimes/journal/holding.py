@@ -64,6 +64,7 @@ def take_over(
         journal.run, journal.resumed = row["number"], True
         if answer:
             _record_answer(journal, _question(run_id, status, summary, answer[1]), answer[0], secrets)
+            journal.commit()
         unpacker = Unpacker(database, journal.run, secrets)
         plan = _read_plan(database, row, unpacker, workflow, tasks)
         journal.records = read_records(database, journal.run, unpacker)
@@ -75,9 +76,9 @@ def take_over(
         ]
         if any(record.cleanup for record in forgotten):
             journal.warnings.append("`finally` has already run, and may have removed things that later steps need")
-        journal.forget(connection, forgotten)
+        journal.forget(forgotten)
         sql = "SELECT coalesce(max(number), 0) FROM attempts WHERE run = ?"
-        journal.attempts_written = connection.execute(sql, (journal.run,)).fetchone()[0]
+        journal.last_number = connection.execute(sql, (journal.run,)).fetchone()[0]
         connection.execute("DELETE FROM steps WHERE run = ?", (journal.run,))
         connection.execute(
             "UPDATE runs SET status = 'running', holder = ?, plan = ?, ended = NULL, deadline = NULL, summary = NULL"
@@ -85,6 +86,7 @@ def take_over(
             (journal.holder.name, journal.pack_plan(plan), journal.run),
         )
         journal.packer.write_blobs(connection, journal.run)
+        journal.commit()
     return journal, plan
 
 

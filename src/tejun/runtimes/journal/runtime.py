@@ -56,6 +56,7 @@ class JournaledRuntime(LocalRuntime):
             return await self._live(call, described, records)
         times = records[0].started, last.ended or last.started
         if last.failure or last.outputs is not None:
+            self._journal.reuse(records)
             return Outcome(last.attempt, last.outputs, last.failure, replayed=times)
         if must_not_repeat:
             await self.sleep(0)  # If a sibling's failure cancelled it before, that happens again first.
@@ -71,9 +72,8 @@ class JournaledRuntime(LocalRuntime):
             return await super().bound(0 if recorded else seconds, path, work)
         except Expired:
             if not recorded:
-                with self._journal.database.transaction():
-                    number = self._journal.begin(path, "", 1, {"fingerprint": ""}, [], time.time())
-                    self._journal.end(number, "failed", {"failure": timed_out(seconds)._asdict()})
+                number = self._journal.begin(path, "", 1, {"fingerprint": ""}, time.time())
+                self._journal.end(number, "failed", {"failure": timed_out(seconds)._asdict()})
             raise
 
     async def _live(
@@ -90,7 +90,9 @@ class JournaledRuntime(LocalRuntime):
         await self.take_turn(call, paced=cached is None)
         started = asked or time.time()
         deadline = step.timeout_seconds and started + step.timeout_seconds
-        number = journal.begin(call.path, call.step, call.attempt, described, stale or [], started)
+        journal.forget(stale or [])
+        number = journal.begin(call.path, call.step, call.attempt, described, started)
+        journal.commit(durable=not step.idempotent)
         try:
             if cached is not None:
                 outcome = Outcome(call.attempt, cached, cached=True)
@@ -108,6 +110,8 @@ class JournaledRuntime(LocalRuntime):
             message = f"the run cannot wait here, because {self._unstored}; return JSON values, bytes or dates"
             outcome = Outcome(call.attempt, failure=Failure(message, "OutputError", fatal=True))
         self._record(call, number, outcome, key)
+        if not step.idempotent:
+            journal.commit(durable=True)
         return outcome
 
     def _park(self, call: Call, number: int, message: str, deadline: float | None) -> None:
@@ -117,15 +121,15 @@ class JournaledRuntime(LocalRuntime):
         self.emit(Event("approval_requested", self.run_id, self.now(), call.step, call.path, data={"message": message}))
 
     def _record(self, call: Call, number: int, outcome: Outcome, cache_key: str | None) -> None:
-        journal, durable, outputs = self._journal, not call.definition.idempotent, outcome.outputs or {}
+        journal, outputs = self._journal, outcome.outputs or {}
         if outcome.failure:
-            return journal.end(number, "failed", {"failure": outcome.failure._asdict()}, durable=durable)
+            journal.end(number, "failed", {"failure": outcome.failure._asdict()})
+            return
         try:
             stored: dict[str, Any] = {"outputs": journal.packer.pack(outputs)}
         except Unstorable as kind:
             self._unstored = f'the result of "{call.step}" holds {kind}, which cannot be stored'
             stored = {"outputs": journal.packer.pack(outputs, lossy=True), "lost": True}
-        journal.end(number, "succeeded", stored | {"cached": True} if outcome.cached else stored, durable=durable)
+        journal.end(number, "succeeded", stored | {"cached": True} if outcome.cached else stored)
         if cache_key and not outcome.cached and "lost" not in stored:
             self._cache.put(cache_key, outputs)
-        return None

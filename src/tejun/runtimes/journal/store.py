@@ -141,7 +141,7 @@ class Store:
         """The attempts in starting order: all, or those of one step or path."""
         number = self._row(run)["number"]
         unpack = Unpacker(self.database, number, None).unpack
-        sql = f"SELECT * FROM attempts WHERE run = ? AND step != '' AND {_OF_STEP} ORDER BY number LIMIT ?"
+        sql = f"SELECT * FROM attempts WHERE run = ? AND step != '' AND {_OF_STEP} ORDER BY started LIMIT ?"
         attempts = []
         for row in self.database.query(sql, number, step, limit or -1):
             call, outcome = json.loads(row["call"]), json.loads(row["outcome"] or "{}")

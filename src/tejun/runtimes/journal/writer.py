@@ -1,8 +1,11 @@
-"""Writes one run into the journal, for the one process that holds it."""
+"""Writes one run into the journal, for the one process that holds it.
+
+Writes gather until `commit`, which comes before any task starts and before the run waits or ends. So an
+attempt's end shares a commit with the next one's start, and nothing acts on a result that is not recorded.
+"""
 
 import json
 import os
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -15,7 +18,7 @@ from ...engine.runtime import Call
 from ...engine.tracker import Tracker
 from ...tasks.secrets import Secrets
 from ..local.run import Plan
-from .database import Database
+from .database import Database, StoreError
 from .locks import Holder, cancel_request_path
 from .replay import Record, Records
 from .values import Packer, digest, dumps
@@ -35,10 +38,12 @@ class Journal:
         self.records: Records = {}
         self.warnings: list[str] = []
         self.deadlines: dict[str, float] = {}
-        self.attempts_written = 0
+        self.last_number = 0
         self.holder = holder or Holder(database.directory)
         self._owns_holder = holder is None
         self._tracker = Tracker(secrets.mask)
+        self._unwritten: list[tuple[str, tuple[object, ...]]] = []
+        self._has_begun = False
 
     def release(self) -> None:
         if self._owns_holder:
@@ -62,6 +67,10 @@ class Journal:
             threading.Thread(target=watch, name="tejun-cancel", daemon=True).start()
         try:
             yield
+        except BaseException:
+            with suppress(StoreError):
+                self.commit()
+            raise
         finally:
             over.set()
             with suppress(OSError):
@@ -94,54 +103,53 @@ class Journal:
         described.update((key, value) for key, value in optional.items() if value)
         return described if step.idempotent else described | {"idempotent": False}
 
-    def begin(
-        self, path: str, step: str, attempt: int, call: dict[str, Any], stale: list[Record], started: float
-    ) -> int:
-        """Record that an attempt is about to start, in place of the `stale` ones."""
-        self.attempts_written += 1
-        row = self.run, self.attempts_written, path, step, attempt, started, dumps(call)
-        with self._writing(durable="idempotent" in call) as connection:
-            self.forget(connection, stale)
-            connection.execute("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, 'running', 0, ?, NULL, ?, NULL)", row)
-            self._write_steps(connection)
-        return self.attempts_written
+    def begin(self, path: str, step: str, attempt: int, call: dict[str, Any], started: float) -> int:
+        """Record that an attempt is about to start, and return its number. Commit before making it."""
+        self.last_number += 1
+        row = self.last_number, path, step, attempt, started, dumps(call)
+        self._write("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, 'running', 0, ?, NULL, ?, NULL)", *row)
+        self._has_begun = True
+        return self.last_number
 
-    def end(self, number: int, status: str, outcome: dict[str, Any], *, durable: bool = False) -> None:
-        with self._writing(durable=durable) as connection:
-            connection.execute(
-                "UPDATE attempts SET status = ?, ended = ?, outcome = ? WHERE run = ? AND number = ?",
-                (status, time.time(), dumps(outcome), self.run, number),
+    def end(self, number: int, status: str, outcome: dict[str, Any]) -> None:
+        sql = "UPDATE attempts SET status = ?3, ended = ?4, outcome = ?5 WHERE run = ?1 AND number = ?2"
+        self._write(sql, number, status, time.time(), dumps(outcome))
+
+    def forget(self, records: list[Record]) -> None:
+        for record in records:
+            self._write("UPDATE attempts SET forgotten = 1 WHERE run = ? AND number = ?", record.number)
+
+    def reuse(self, records: list[Record]) -> None:
+        """Keep the numbers in the order of the run as it now goes, which is what `--from` cuts."""
+        for record in records if self._has_begun else ():
+            self.last_number += 1
+            self._write(
+                "UPDATE attempts SET number = ?3 WHERE run = ?1 AND number = ?2", record.number, self.last_number
             )
-
-    def forget(self, connection: sqlite3.Connection, records: list[Record]) -> None:
-        if records:
-            rows = [(self.run, record.number) for record in records]
-            connection.executemany("UPDATE attempts SET forgotten = 1 WHERE run = ? AND number = ?", rows)
 
     def note(self, event: Event) -> None:
-        """Keep what a task logs or spends. Spending is written at once, as a budget must survive a crash."""
+        """Keep what a task logs or spends, at once: a budget must survive a crash."""
         if event.kind in ("log", "usage") and event.attempt:
-            row = (
-                self.run,
-                event.path,
-                event.step,
-                event.attempt,
-                event.time,
-                event.kind,
-                dumps(dict(event.data)),
-            )
-            with self._writing() as connection:
-                connection.execute("INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+            row = event.path, event.step, event.attempt, event.time, event.kind, dumps(dict(event.data))
+            self._write("INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
+            self.commit()
+
+    def commit(self, *, durable: bool = False) -> None:
+        steps, changed = self._tracker.steps, self._tracker.changed
+        for position in changed:
+            self._write("INSERT OR REPLACE INTO steps VALUES (?, ?, ?)", position, dumps(steps[position].to_record()))
+        changed.clear()
+        if self._unwritten:
+            with self.database.transaction(durable=durable) as connection:
+                self.packer.write_blobs(connection, self.run)
+                for sql, parameters in self._unwritten:
+                    connection.execute(sql, parameters)
+            self._unwritten.clear()
 
     def spending(self) -> list[tuple[str, dict[str, Any]]]:
         """The path and usage of every model call so far, forgotten attempts included."""
         rows = self.database.query("SELECT path, data FROM notes WHERE run = ? AND kind = 'usage'", self.run)
         return [(row["path"], json.loads(row["data"])) for row in rows]
-
-    def flush(self) -> None:
-        if self._tracker.changed:
-            with self._writing() as connection:
-                self._write_steps(connection)
 
     def end_run(self, result: RunResult) -> None:
         if self.resumed:
@@ -157,28 +165,15 @@ class Journal:
             "usage": result.usage,
             "seconds": result.seconds,
         }
-        deadline = min(
-            (self.deadlines[each.path] for each in result.waiting if each.path in self.deadlines),
-            default=None,
-        )
-        with self._writing() as connection:
-            self._write_steps(connection)
-            connection.execute(
-                "UPDATE runs SET status = ?, holder = NULL, ended = ?, deadline = ?, summary = ? WHERE number = ?",
-                (result.status, None if result.waiting else time.time(), deadline, dumps(summary), self.run),
-            )
+        deadlines = [self.deadlines[each.path] for each in result.waiting if each.path in self.deadlines]
+        ended = None if result.waiting else time.time()
+        sql = "UPDATE runs SET status = ?2, holder = NULL, ended = ?3, deadline = ?4, summary = ?5 WHERE number = ?1"
+        self._write(sql, result.status, ended, min(deadlines, default=None), dumps(summary))
+        self.commit()
 
-    @contextmanager
-    def _writing(self, *, durable: bool = False) -> Iterator[sqlite3.Connection]:
-        with self.database.transaction(durable=durable) as connection:
-            self.packer.write_blobs(connection, self.run)
-            yield connection
-
-    def _write_steps(self, connection: sqlite3.Connection) -> None:
-        steps, changed = self._tracker.steps, self._tracker.changed
-        rows = [(self.run, position, dumps(steps[position].to_record())) for position in changed]
-        connection.executemany("INSERT OR REPLACE INTO steps VALUES (?, ?, ?)", rows)
-        changed.clear()
+    def _write(self, sql: str, *parameters: object) -> None:
+        """Add a statement to the next commit. Its first parameter is the run's number."""
+        self._unwritten.append((sql, (self.run, *parameters)))
 
 
 def _by_name(pair: list[Any]) -> str:

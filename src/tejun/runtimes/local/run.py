@@ -159,7 +159,7 @@ class Run:
 
         stack.enter_context(self._journal.recording(self._tracker, self._cancel_by_request))
         self._listeners.insert(1, self._journal.note)
-        scheduler.on_idle = self._journal.flush
+        scheduler.on_idle = self._journal.commit
         return JournaledRuntime(*parts, self._journal, self._catalog, self._ledger)
 
     def _emit(self, event: Event) -> None:

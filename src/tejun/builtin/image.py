@@ -1,0 +1,42 @@
+"""The `image` task."""
+
+import re
+from typing import TypedDict
+
+from tejun import Context, PermanentError
+from tejun.builtin.llm.model import Usage
+from tejun.builtin.llm.providers import choose_models, first_success
+
+
+class ImageOutputs(TypedDict):
+    data: bytes
+    media_type: str
+    usage: Usage
+
+
+def image(
+    model: str | list[str],
+    prompt: str,
+    ctx: Context,
+    *,
+    aspect_ratio: str | None = None,
+    base_url: str | None = None,
+    api_key: str | None = None,
+) -> ImageOutputs:
+    """Have a model make a picture, and return its `data`, its `media_type` and the `usage`.
+
+    `model` is `gemini/NAME` or `openai/NAME`; a list falls back in order. `aspect_ratio` is like `16:9`.
+    Keys, errors and the budget are as for `llm`. Safe to retry, though each attempt is billed.
+    """
+    if not prompt.strip():
+        raise PermanentError("`prompt` is empty; describe the picture")
+    ratio = _ratio(aspect_ratio) if aspect_ratio else None
+    models = choose_models(ctx, model, base_url, api_key)
+    picture = first_success(models, lambda chosen: chosen.draw(prompt, ratio))
+    return {"data": picture.data, "media_type": picture.media_type, "usage": models[0].usage}
+
+
+def _ratio(text: str) -> tuple[int, int]:
+    if not (edges := re.fullmatch(r"\s*([1-9]\d{0,3})\s*:\s*([1-9]\d{0,3})\s*", text)):
+        raise PermanentError(f'`aspect_ratio` is width:height, as in 16:9, not "{text}"')
+    return int(edges[1]), int(edges[2])

@@ -1,0 +1,104 @@
+"""The `llm` task."""
+
+from typing import Any, TypedDict
+
+from tejun import Context, PermanentError, to_text
+from tejun.builtin.inputs import one_of
+from tejun.builtin.llm.agent import converse, find_tools
+from tejun.builtin.llm.answers import Shape, shape_of_fields, shape_of_schema
+from tejun.builtin.llm.model import Message, Model, Question, Usage
+from tejun.builtin.llm.providers import choose_models, first_success
+from tejun.builtin.pictures import read_picture
+from tejun.language import jsonable
+
+
+class LlmOutputs(TypedDict):
+    text: str
+    data: Any
+    model: str
+    usage: Usage
+
+
+def llm(
+    model: str | list[str],
+    ctx: Context,
+    *,
+    prompt: str | None = None,
+    messages: list[dict[str, Any]] | None = None,
+    system: str | None = None,
+    images: Any = None,
+    temperature: float | None = None,
+    max_tokens: int | None = None,
+    fields: dict[str, Any] | None = None,
+    schema: dict[str, Any] | None = None,
+    tools: list[str] | None = None,
+    max_turns: int = 10,
+    base_url: str | None = None,
+    api_key: str | None = None,
+) -> LlmOutputs:
+    """Ask a language model, and return its `text`, its `data`, the `model` that answered and the `usage`.
+
+    `model` is `gemini/NAME`, `openai/NAME`, `anthropic/NAME` or `ollama/NAME`; a list falls back in order.
+    Keys come from GEMINI_API_KEY, OPENAI_API_KEY and ANTHROPIC_API_KEY. Give a `prompt`, or `messages` of
+    `role` and `content`. `images` are paths, bytes, or maps of `data` and `media_type`.
+
+    With `fields` (typed like workflow inputs) or a JSON `schema` (which needs the `ai` extra), `data` is
+    the checked answer. With `tools` (task names or workflow files) the model may call those, and has
+    `max_turns` turns to answer.
+
+    A busy service and an empty, cut-off or unfit answer may be retried; a wrong key, spent credit, a daily
+    quota and a refusal never are. A retry starts afresh, so its tools may be called again.
+    """
+    one_of(prompt=prompt, messages=messages)
+    for name, limit in (("max_tokens", max_tokens), ("max_turns", max_turns)):
+        if limit is not None and limit < 1:
+            raise PermanentError(f"`{name}` must be at least 1, not {limit}")
+    models = choose_models(ctx, model, base_url, api_key)
+    shape = _shape(fields, schema)
+    instructions, turns = _turns([{"role": "user", "content": prompt}] if messages is None else messages)
+    question = Question(
+        "\n\n".join(filter(None, [system, *instructions])),
+        _with_pictures(ctx, turns, images),
+        None if temperature is None else float(temperature),
+        max_tokens,
+        shape.schema if shape else None,
+        find_tools(ctx, tools or []),
+    )
+
+    def ask(chosen: Model) -> LlmOutputs:
+        text = converse(chosen, question, max_turns)
+        data = shape.read(text) if shape else None
+        return {"text": text, "data": data, "model": chosen.full_name, "usage": chosen.usage}
+
+    return first_success(models, ask)
+
+
+def _shape(fields: dict[str, Any] | None, schema: dict[str, Any] | None) -> Shape | None:
+    one_of(fields=fields, schema=schema, optional=True)
+    if fields is not None:
+        return shape_of_fields(fields)
+    return None if schema is None else shape_of_schema(jsonable(schema))
+
+
+def _turns(messages: list[dict[str, Any]]) -> tuple[list[str], list[Message]]:
+    """The texts of the system messages, and the other messages."""
+    instructions, turns = [], []
+    for number, message in enumerate(messages):
+        role, text = to_text(message.get("role")).lower(), to_text(message.get("content"))
+        if role not in ("system", "user", "assistant") or "content" not in message:
+            raise PermanentError(f"messages[{number}] needs a `role` (system, user or assistant) and `content`")
+        if role == "system":
+            instructions.append(text)
+        elif text.strip():  # Providers refuse an empty turn.
+            turns.append(Message("user" if role == "user" else "assistant", text))
+    if all(turn.role != "user" for turn in turns):
+        raise PermanentError("there is nothing to ask: the prompt, or every message from the user, is empty")
+    return instructions, turns
+
+
+def _with_pictures(ctx: Context, turns: list[Message], images: Any) -> list[Message]:
+    """The pictures go with the user's last message."""
+    given = images if isinstance(images, list) else [] if images is None else [images]
+    pictures = [read_picture(ctx, image, f"images[{number}]") for number, image in enumerate(given)]
+    last = max(number for number, turn in enumerate(turns) if turn.role == "user")
+    return [*turns[:last], turns[last]._replace(pictures=pictures), *turns[last + 1 :]]

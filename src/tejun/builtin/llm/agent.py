@@ -1,0 +1,73 @@
+"""A conversation in which the model may call tools before it answers."""
+
+import re
+
+from tejun import Context, PermanentError, Tool, to_json
+from tejun.builtin.llm.answers import parse_json
+from tejun.builtin.llm.model import AnswerError, Json, Model, Question, ToolCall, ToolResult
+from tejun.language import describe
+
+MAX_RESULT_CHARACTERS = 100_000
+LOGGED_CHARACTERS = 500
+
+
+def find_tools(ctx: Context, names: list[str]) -> list[Tool]:
+    """The tools, each under a name of its own that every provider accepts."""
+    tools: dict[str, Tool] = {}
+    for tool in map(ctx.tool, dict.fromkeys(names)):
+        name = re.sub(r"[^A-Za-z0-9_-]+", "_", tool.name)[:50]
+        name = name if name[0].isalpha() else f"tool_{name}"
+        while name in tools:
+            name += "_"
+        tools[name] = tool._replace(name=name)
+    return list(tools.values())
+
+
+def converse(model: Model, question: Question, max_turns: int) -> str:
+    """The model's final text."""
+    conversation = model.begin(question)
+    tools = {tool.name: tool for tool in question.tools}
+    for turn in range(1, max_turns + 1):
+        text, calls = model.reply(conversation)
+        if not (calls and tools):
+            if not text.strip():
+                raise AnswerError("the answer is empty")
+            return text
+        if turn < max_turns:  # After the last, no one would read the results.
+            model.add_results(conversation, [_result(model, tools, call) for call in calls])
+    raise PermanentError(f"no answer within `max_turns` ({max_turns}): the model was still calling tools")
+
+
+def _result(model: Model, tools: dict[str, Tool], call: ToolCall) -> ToolResult:
+    """Run one call. Whatever is wrong with it is told to the model, which may do better next turn."""
+    ctx = model.ctx
+    mask = ctx.surroundings.secrets.mask_text
+    ctx.sleep(0)  # raises if the step was cancelled
+    shown = call.arguments if isinstance(call.arguments, str) else to_json(call.arguments or {})
+    ctx.log(_shortened(mask(f"tool {call.name} {shown}"), LOGGED_CHARACTERS))
+    try:
+        if call.name not in tools:
+            raise LookupError(f"there is no such tool; the tools are: {', '.join(tools)}")
+        arguments = _arguments(call)
+        model.has_acted = True
+        text, failed = mask(to_json(tools[call.name].call(arguments))), False
+    except Exception as error:
+        text, failed = mask(str(error) or type(error).__name__), True
+    ctx.log(f"tool {call.name} {'failed' if failed else 'returned'}: {_shortened(text, LOGGED_CHARACTERS)}")
+    return ToolResult(call, _shortened(text, MAX_RESULT_CHARACTERS), failed)
+
+
+def _arguments(call: ToolCall) -> Json:
+    try:
+        # A copy, because the original goes back to the provider and a tool may change what it is given.
+        text = call.arguments if isinstance(call.arguments, str) else to_json(call.arguments or {})
+        arguments = parse_json(text.strip() or "{}")
+    except ValueError as error:
+        raise ValueError(f"the arguments are not valid JSON: {error}") from None
+    if not isinstance(arguments, dict):
+        raise ValueError(f"the arguments must be a JSON object, not {describe(arguments)}")
+    return arguments
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters left out)"

@@ -1,0 +1,122 @@
+"""Finds the JSON in a model's text, and checks it against `fields` or `schema`."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from tejun import PermanentError, Workflow, WorkflowError, import_extra, load_workflow
+from tejun.builtin.llm.model import AnswerError, Json
+from tejun.language import accept_inputs, describe, inputs_schema
+
+_OPENING = re.compile(r"""\{\s*["'}]|\[\s*(?:[]\[{"\d-]|true|false|null)""")
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.?)*+(?:"|\Z)|[][{}]', re.DOTALL)
+_FENCE_BEFORE = re.compile(r"```\w*\s*\Z")
+
+
+class Shape(NamedTuple):
+    """What an answer must look like. `accept` returns the data, or raises `AnswerError`."""
+
+    schema: Json
+    accept: Callable[[Any], Any]
+
+    def read(self, text: str) -> Any:
+        return self.accept(_find_json(text, {"object": "{", "array": "["}.get(str(self.schema.get("type")))))
+
+
+def shape_of_fields(fields: Json) -> Shape:
+    """Fields are declared, converted and checked exactly as a workflow's inputs are."""
+    if not fields:
+        raise PermanentError("`fields` is empty; name what the answer holds, as in {title: string}")
+    try:
+        form = load_workflow({"inputs": fields, "steps": [{"id": "none", "module": "set"}]})
+    except WorkflowError as error:
+        problems = "; ".join(filter(None, (t for d in error.diagnostics for t in (d.message, d.hint))))
+        raise PermanentError(
+            f"`fields` is not valid: {_about_fields(problems or str(error))} (nested data needs `schema`)"
+        ) from None
+    schema = inputs_schema(form)
+    for field in schema["properties"].values():
+        if field.get("type") == "array":
+            field["items"] = {}  # It allows anything, but providers want it said.
+    return Shape(schema, partial(_accept_fields, form))
+
+
+def shape_of_schema(schema: Json) -> Shape:
+    jsonschema = import_extra("jsonschema", "ai")
+    referencing = import_extra("referencing", "ai")
+    kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+    try:
+        kind.check_schema(schema)
+    except jsonschema.SchemaError as error:
+        raise PermanentError(f"`schema` is not a JSON Schema: at {error.json_path}, {error.message}") from None
+    validator = kind(schema, registry=referencing.Registry())  # An empty one fetches no remote $ref.
+
+    def accept(value: Any) -> Any:
+        try:
+            problem = jsonschema.exceptions.best_match(validator.iter_errors(value))
+        except referencing.exceptions.Unresolvable as error:
+            raise PermanentError(f'`schema` has a $ref to "{error.ref}", which is not inside it') from None
+        if problem:
+            raise AnswerError(f"the answer does not fit `schema`: at {problem.json_path}, {problem.message}")
+        return value
+
+    return Shape(schema, accept)
+
+
+def parse_json(text: str) -> Any:
+    """JSON as models write it, with raw line breaks in strings. Raises `ValueError`."""
+
+    def refuse(constant: str) -> None:
+        raise ValueError(f"{constant} is not a JSON value")
+
+    try:
+        return json.loads(text, strict=False, parse_constant=refuse)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def _accept_fields(form: Workflow, value: Any) -> Json:
+    if not isinstance(value, dict):
+        raise AnswerError(f"the answer must be a map of `fields`, not {describe(value)}")
+    try:
+        return accept_inputs(form, {name: value[name] for name in form.inputs or () if name in value})
+    except WorkflowError as error:
+        problems = "; ".join(_about_fields(each.message) for each in error.diagnostics)
+        raise AnswerError(f"the answer does not fit `fields`: {problems}") from None
+
+
+def _about_fields(message: str) -> str:
+    return message.replace('the input "', 'the field "')
+
+
+def _find_json(text: str, bracket: str | None) -> Any:
+    """The answer among thoughts and pleasantries: the last fenced value, or else the last value.
+
+    Never a part of a broken value, nor a draft before it: either might fit by chance and be wrong.
+    """
+    try:
+        return parse_json(re.sub(r"\A```\w*\n|\n```\Z", "", text.strip()))
+    except ValueError:
+        spans = [span for span in _outermost_values(text) if bracket in (None, text[span.start])]
+    fenced = [span for span in spans if _FENCE_BEFORE.search(text, max(span.start - 40, 0), span.start)]
+    if not spans:
+        raise AnswerError(f"the answer holds no JSON of the kind asked for; it is {describe(text)}")
+    try:
+        return parse_json(text[(fenced or spans)[-1]])
+    except ValueError as error:
+        raise AnswerError(f"the answer's JSON is broken or cut off: {error}") from None
+
+
+def _outermost_values(text: str) -> Iterator[slice]:
+    """Where each list or map lies, valid or not. One that is never closed runs to the end."""
+    end = 0
+    while opening := _OPENING.search(text, end):
+        depth, end = 0, len(text)
+        for token in _STRING_OR_BRACKET.finditer(text, opening.start()):
+            depth += {"{": 1, "[": 1, "}": -1, "]": -1}.get(token[0], 0)
+            if not depth:
+                end = token.end()
+                break
+        yield slice(opening.start(), end)

@@ -1,0 +1,69 @@
+"""From the `model` input to adapters, and falling back from one to the next."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from tejun import BudgetExceeded, Context, PermanentError, RetryableError
+from tejun.builtin.llm.anthropic import Anthropic
+from tejun.builtin.llm.gemini import Gemini
+from tejun.builtin.llm.model import Model, Usage
+from tejun.builtin.llm.openai import Ollama, OpenAI
+from tejun.builtin.service import after_effects
+from tejun.builtin.transport import HttpError
+
+T = TypeVar("T")
+
+PROVIDERS: dict[str, type[Model]] = {
+    "gemini": Gemini,
+    "openai": OpenAI,
+    "anthropic": Anthropic,
+    "ollama": Ollama,
+}
+
+
+def choose_models(ctx: Context, model: str | list[str], base_url: str | None, api_key: str | None) -> list[Model]:
+    """The models to try, which all add to one `usage`.
+
+    `base_url` and `api_key` belong to the first model's provider, so that no provider gets another's key.
+    """
+    names = [name.strip() for name in ([model] if isinstance(model, str) else model)]
+    if not names:
+        raise PermanentError("`model` is an empty list; name at least one model")
+    providers = [_provider(name) for name in names]
+    usage = Usage(input_tokens=0, output_tokens=0, cost=None)
+    return [
+        provider(ctx, name, usage, *((base_url, api_key) if provider is providers[0] else (None, None)))
+        for name, provider in zip(names, providers, strict=True)
+    ]
+
+
+def first_success(models: list[Model], use: Callable[[Model], T]) -> T:
+    """Use each model in turn until one succeeds. None follows one whose tools have run, lest they run twice."""
+    errors: list[Exception] = []
+    for model in models:
+        try:
+            return use(model)
+        except BudgetExceeded:
+            with after_effects(model.has_acted):
+                raise
+        except (PermanentError, RetryableError, HttpError, ConnectionError, TimeoutError) as error:
+            error.args = (f"{model.full_name}: {error}",)
+            if model.has_acted or len(models) == 1:
+                with after_effects(model.has_acted):
+                    raise
+            errors.append(error)
+            if model is not models[-1]:
+                model.ctx.log(f"{error}; falling back to {models[len(errors)].full_name}")
+    message = "every model failed: " + "; ".join(map(str, errors))
+    waits = [getattr(each, "retry_after", None) or 0 for each in errors if not isinstance(each, PermanentError)]
+    raise RetryableError(message, retry_after=min(waits) or None) if waits else PermanentError(message)
+
+
+def _provider(full_name: str) -> type[Model]:
+    provider, _, name = full_name.partition("/")
+    if not name or provider.lower() not in PROVIDERS:
+        raise PermanentError(
+            f'the model "{full_name}" must be written PROVIDER/NAME, with one of {", ".join(PROVIDERS)}; '
+            "for another OpenAI-compatible server, write openai/NAME and give its `base_url`"
+        )
+    return PROVIDERS[provider.lower()]

@@ -62,7 +62,7 @@ class Frame(NamedTuple):
         return failure._replace(step=self.name_of(step), causes=(path, *failure.causes)).at(step.at)
 
     def handling(self) -> tuple[str, ...]:
-        own = (failure.causes[0] for failures in self.unrecovered for failure in failures.values())
+        own = [failure.causes[0] for failures in self.unrecovered for failure in failures.values()]
         return (*self.inherited_failures, *own)
 
     def value(self, parsed: Any) -> Any:

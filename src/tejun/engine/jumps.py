@@ -1,6 +1,6 @@
 """One pass through a list of steps: where each outcome leads, and whether the list has failed."""
 
-from collections import Counter
+from collections import defaultdict
 from contextlib import suppress
 
 from ..language import Edge, Step, StepList
@@ -19,7 +19,7 @@ class Pass:
         self.unrecovered: dict[str, Failure] = {}
         self.frame = frame._replace(unrecovered=(*frame.unrecovered, self.unrecovered), depth=frame.depth + 1)
         self._steps = steps
-        self._visits: Counter[str] = Counter()
+        self._visits: defaultdict[str, int] = defaultdict(int)
         self._handled: list[tuple[str, Failure]] = []
 
     def arrive(self, step_id: str) -> Step:
@@ -54,7 +54,10 @@ class Pass:
             raise _between_steps(failed.failure, step, self.frame) from None
 
     def _first(self, edges: tuple[Edge, ...]) -> Edge:
-        return next((edge for edge in edges[:-1] if self.frame.holds(edge.when)), edges[-1])
+        for edge in edges:
+            if self.frame.holds(edge.when):
+                break
+        return edge
 
 
 def recover(step: Step, frame: Frame) -> None:

@@ -15,6 +15,9 @@ class StepState(NamedTuple):
     failure: Failure | None = None
 
 
+_PENDING = StepState()
+
+
 class Scope:
     """Reads fall through to the parent; writes stay here until the parent absorbs them.
 
@@ -36,18 +39,12 @@ class Scope:
         self.error = other.error or self.error
 
     def get(self, name: str) -> Any:
-        for scope in self.outwards():
-            if name in scope.variables:
-                return scope.variables[name]
-            if name in scope.fixed:
-                return scope.fixed[name]
-        raise KeyError(name)
+        if name in self.variables:
+            return self.variables[name]
+        return self.parent.get(name) if self.parent and name not in self.fixed else self.fixed[name]
 
     def state_of(self, step_id: str) -> StepState:
-        for scope in self.outwards():
-            if step_id in scope.steps:
-                return scope.steps[step_id]
-        return StepState()
+        return self.steps.get(step_id) or (self.parent.state_of(step_id) if self.parent else _PENDING)
 
     def last_error(self) -> Failure | None:
         return next((scope.error for scope in self.outwards() if scope.error), None)

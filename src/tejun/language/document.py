@@ -6,7 +6,7 @@ nesting and runaway aliases before they cost anything.
 
 import json
 import re
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import yaml
 
@@ -24,9 +24,18 @@ _WORDS: dict[str, Any] = {
     **dict.fromkeys(["true", "True", "TRUE"], True),
     **dict.fromkeys(["false", "False", "FALSE"], False),
 }
-_INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,999})|0x[0-9a-fA-F]{1,999}|0o[0-7]{1,999}")
-_FLOAT = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*|(?=[eE]))|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
+_NOT_PLAIN_TEXT = {*(word[:1] for word in _WORDS), *"0123456789+-.", *WIDE_SPACES}
+"""The first characters of the scalars that need a closer look."""
+_INTEGER = r"[-+]?(?:0|[1-9][0-9]{0,999})|0x[0-9a-fA-F]{1,999}|0o[0-7]{1,999}"
+_FLOAT = r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*|(?=[eE]))|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
 _JSON_TOKEN = r'"(?:[^"\\]|\\.)*+"|[^\s,:\[\]{}"]+|[\[\]{}\n]'
+
+
+class _Mark(NamedTuple):
+    """Like a YAML parser's mark, counted from 0."""
+
+    line: int
+    column: int
 
 
 class Node:
@@ -36,12 +45,26 @@ class Node:
     map holds this node under.
     """
 
-    __slots__ = ("at", "key_at", "raw", "value")
+    __slots__ = ("_mark", "_source", "key", "raw", "value")
 
-    def __init__(self, value: Any, at: Position, raw: str | None = None) -> None:
+    def __init__(self, value: Any, source: Source, mark: "_Mark", raw: str | None = None) -> None:
         self.value = value
-        self.at = self.key_at = at
         self.raw = raw
+        self.key: Node | None = None
+        self._source = source
+        self._mark = mark
+
+    @property
+    def at(self) -> Position:
+        return Position(self._source, self._mark.line + 1, self._mark.column + 1)
+
+    @property
+    def key_at(self) -> Position:
+        return (self.key or self).at
+
+    def holding(self, value: Any) -> "Node":
+        """Another value at this position."""
+        return Node(value, self._source, self._mark)
 
     def plain(self) -> Any:
         """The value without positions."""
@@ -111,61 +134,65 @@ class _Builder:
     """Assembles nodes, given in document order, into a tree."""
 
     def __init__(self, source: Source) -> None:
-        self.root = Node(None, Position(source, 1, 1))
+        self.root = Node(None, source, _Mark(0, 0))
         self.problems: list[Diagnostic] = []
-        self._open: list[tuple[Node, list[Node], str | None, int]] = []
-        self._children: list[Node] = []
-        self._anchors: dict[str, tuple[Node, int, int]] = {}
-        self._size = self._aliased = 0
-
-    def scalar(self, node: Node, anchor: str | None = None) -> None:
-        self._children.append(node)
-        self._size += 1
-        if anchor:
-            self._anchors[anchor] = node, 1 + len(str(node.value)) // 100, 0
+        self.nodes: list[Node] = []
+        """The finished nodes that have no parent yet. Add scalars here."""
+        self.anchors: dict[str, Node] = {}
+        self._open: list[tuple[Node, int, str | None]] = []
+        self._measures: dict[int, tuple[int, int]] = {}
+        self._aliased = 0
 
     def open(self, node: Node, anchor: str | None = None) -> None:
-        self._check_depth(1, node.at)
-        self.scalar(node)
-        self._open.append((node, self._children, anchor, self._size))
-        self._children = []
+        if len(self._open) >= MAX_NESTING:
+            raise WorkflowError([too_deep(node.at)])
+        self._open.append((node, len(self.nodes), anchor))
 
     def close(self) -> None:
-        node, siblings, anchor, size_before = self._open.pop()
-        node.value = self._pair_up(self._children) if type(node.value) is dict else self._children
-        self._children = siblings
+        node, start, anchor = self._open.pop()
+        children = self.nodes[start:]
+        self.nodes[start:] = [node]
+        node.value = self._pair_up(children) if type(node.value) is dict else children
         if anchor:
-            self._anchors[anchor] = node, self._size - size_before + 1, _depth(node, {})
+            self.anchors[anchor] = node
 
-    def alias(self, anchor: str, at: Position) -> None:
-        if anchor not in self._anchors:
+    def alias(self, anchor: str, alias: Node) -> None:
+        if anchor not in self.anchors:
             hint = "quote a text that starts with *"
-            raise _refusal(at, f"no anchor &{anchor} is complete before this alias", hint)
-        node, size, depth = self._anchors[anchor]
-        self._size += size
+            raise _refusal(alias.at, f"no anchor &{anchor} is complete before this alias", hint)
+        alias.value, alias.raw = self.anchors[anchor].value, self.anchors[anchor].raw
+        size, depth = self._measure(alias.value)
         self._aliased += size
-        self._check_depth(depth, at)
+        if len(self._open) + depth > MAX_NESTING:
+            raise WorkflowError([too_deep(alias.at)])
         if self._aliased > MAX_ALIASED_VALUES:
             message = f"aliases expand to more than the limit of {MAX_ALIASED_VALUES:,} values"
-            raise _refusal(at, message, rule="limit")
-        self._children.append(Node(node.value, at, node.raw))
+            raise _refusal(alias.at, message, rule="limit")
+        self.nodes.append(alias)
 
     def finish(self) -> None:
-        documents = [node for node in self._children if node.raw != ""]
+        documents = [node for node in self.nodes if node.raw != ""]
         if len(documents) > 1:
             raise _refusal(documents[1].at, "the file holds a second document", "remove the `---` above it")
         self.root = documents[0] if documents else self.root
 
-    def _check_depth(self, more: int, at: Position) -> None:
-        if len(self._open) + more > MAX_NESTING:
-            raise WorkflowError([too_deep(at)])
+    def _measure(self, value: Any) -> tuple[int, int]:
+        """The size and depth of a value with its aliases expanded."""
+        if type(value) not in (dict, list):
+            return 1 + len(value) // 100 if type(value) is str else 1, 0
+        if id(value) not in self._measures:
+            inner = [self._measure(node.value) for node in (value.values() if type(value) is dict else value)]
+            self._measures[id(value)] = 1 + sum(size for size, _ in inner), 1 + max((n for _, n in inner), default=0)
+        return self._measures[id(value)]
 
     def _pair_up(self, nodes: list[Node]) -> dict[Any, Node]:
         entries: dict[Any, Node] = {}
         merged: dict[Any, Node] = {}
-        for key, node in zip(nodes[::2], nodes[1::2], strict=True):
-            node.key_at = key.at
-            if type(key.value) in (dict, list):
+        pending = iter(nodes)
+        for key in pending:
+            node = next(pending)
+            node.key = key
+            if key.raw is None and type(key.value) in (dict, list):
                 hint = "write ${name} for a value; quote a text that starts with { or ["
                 raise _refusal(key.at, "a list or map stands where a key should be", hint)
             if key.raw == "<<":
@@ -185,55 +212,52 @@ class _Builder:
         return {key: value for each in reversed(maps) for key, value in each.value.items()}
 
 
-def _depth(node: Node, known: dict[int, int]) -> int:
-    if type(node.value) not in (dict, list):
-        return 0
-    if id(node.value) not in known:
-        children = node.value.values() if type(node.value) is dict else node.value
-        known[id(node.value)] = 1 + max((_depth(child, known) for child in children), default=0)
-    return known[id(node.value)]
-
-
 def _feed_yaml(source: Source, builder: _Builder) -> None:
+    add = builder.nodes.append
     try:
         for event in iter(_LOADER(source.text).get_event, None):
             kind = type(event)
-            if kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-                builder.close()
-                continue
-            at = Position(source, event.start_mark.line + 1, event.start_mark.column + 1)
             if kind is yaml.ScalarEvent:
-                builder.scalar(_yaml_scalar(event, at), event.anchor)
+                text = event.value
+                add(node := Node(text, source, event.start_mark, text))
+                if event.style or event.tag or text[:1] in _NOT_PLAIN_TEXT:
+                    _interpret(node, event)
+                if event.anchor:
+                    builder.anchors[event.anchor] = node
+            elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                builder.close()
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
-                _check_tag(event.tag, at)
-                builder.open(Node({} if kind is yaml.MappingStartEvent else [], at), event.anchor)
+                builder.open(
+                    node := Node({} if kind is yaml.MappingStartEvent else [], source, event.start_mark), event.anchor
+                )
+                if event.tag:
+                    _check_tag(event.tag, node.at)
             elif kind is yaml.AliasEvent:
-                builder.alias(event.anchor, at)
+                builder.alias(event.anchor, Node(None, source, event.start_mark))
     except (yaml.YAMLError, ValueError) as error:
         raise WorkflowError([explain_yaml_slip(error, source)]) from None
     builder.finish()
 
 
-def _yaml_scalar(event: Any, at: Position) -> Node:
+def _interpret(node: Node, event: Any) -> None:
+    """Give a scalar the value that YAML 1.2 reads in it."""
     text = event.value
-    if event.style or event.tag:
-        _check_tag(event.tag, at)
-        if not event.tag or event.tag.endswith("str"):
-            return Node(text, at)
-    if text in _WORDS:
-        return Node(_WORDS[text], at, text)
-    if text[0] in "0123456789+-.":
-        if _INTEGER.fullmatch(text):
-            return Node(int(text, 0), at, text)
-        if _FLOAT.fullmatch(text):
-            return Node(float(text), at, text)
-    elif text[0] in WIDE_SPACES and not at.text[: at.column - 1].strip(" -"):
-        raise _refusal(at, f"{WIDE_SPACES[text[0]]} is used as indentation", "indent with ordinary spaces")
-    return Node(text, at, text)
+    if event.tag:
+        _check_tag(event.tag, node.at)
+    if event.tag.endswith("str") if event.tag else event.style:
+        node.raw = None
+    elif text in _WORDS:
+        node.value = _WORDS[text]
+    elif text[0] in WIDE_SPACES and not node.at.text[: node.at.column - 1].strip(" -"):
+        raise _refusal(node.at, f"{WIDE_SPACES[text[0]]} is used as indentation", "indent with ordinary spaces")
+    elif not text[0].isalpha() and re.fullmatch(_INTEGER, text):
+        node.value = int(text, 0)
+    elif not text[0].isalpha() and re.fullmatch(_FLOAT, text):
+        node.value = float(text)
 
 
-def _check_tag(tag: str | None, at: Position) -> None:
-    if tag and tag.removeprefix("tag:yaml.org,2002:") not in ("str", "int", "float", "bool", "map", "seq"):
+def _check_tag(tag: str, at: Position) -> None:
+    if tag.removeprefix("tag:yaml.org,2002:") not in ("str", "int", "float", "bool", "map", "seq"):
         raise _refusal(at, f"the YAML tag {tag} is not supported", "quote a text that starts with !")
 
 
@@ -248,18 +272,18 @@ def _load_json(source: Source) -> Any:
 
 def _feed_json(source: Source, builder: _Builder) -> None:
     _load_json(source)  # Once the text is known to be valid, its tokens alone give the tree.
-    line, line_start = 1, 0
+    line = line_start = 0
     for token in re.finditer(_JSON_TOKEN, source.text):
         text = token[0]
-        at = Position(source, line, token.start() - line_start + 1)
+        mark = _Mark(line, token.start() - line_start)
         if text == "\n":
             line, line_start = line + 1, token.end()
         elif text in "{[":
-            builder.open(Node({} if text == "{" else [], at))
+            builder.open(Node({} if text == "{" else [], source, mark))
         elif text in "}]":
             builder.close()
         else:
-            builder.scalar(Node(json.loads(text), at, None if text[0] == '"' else text))
+            builder.nodes.append(Node(json.loads(text), source, mark, None if text[0] == '"' else text))
     builder.finish()
 
 

@@ -14,8 +14,8 @@ LITERALS = {"true": True, "false": False, "null": None, "True": True, "False": F
 OPERATOR_WORDS = frozenset({"and", "or", "not", "in", "is", "if", "else", "for"})
 
 _STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
-_BRACES = re.compile(_STRING + r"""|[{}"']""", re.DOTALL)
-_WORDS = re.compile(_STRING + r"|\d[\w.]*|(\.\s*)?([^\W\d]\w*)|#", re.DOTALL)
+_BRACES = "(?s)" + _STRING + r"""|[{}"']"""
+_WORDS = "(?s)" + _STRING + r"|\d[\w.]*|(\.\s*)?([^\W\d]\w*)|#"
 _DISGUISE = "_tejun_"
 _ALLOWED = (
     *(ast.Constant, ast.Name, ast.Attribute, ast.Subscript, ast.Slice, ast.List, ast.Tuple, ast.Dict),
@@ -49,7 +49,7 @@ class Expression(NamedTuple):
 
     @property
     def is_secret(self) -> bool:
-        return any(path[0] == "secrets" for path in self.reads)
+        return "secrets" in self.text and any(path[0] == "secrets" for path in self.reads)
 
 
 class Template(NamedTuple):
@@ -60,6 +60,8 @@ class Template(NamedTuple):
 
 def parse_text(text: str, at: Position) -> str | Expression | Template:
     """Parse a text value into itself, one whole expression, or a template."""
+    if text[2:-1].isidentifier() and text[:2] + text[-1] == "${}":
+        return parse_expression(text[2:-1], at, 1)
     parts: list[str | Expression] = []
     literal, position, lines = "", 0, text.count("\n") + 20  # Folded text spans more lines than it has.
     while (start := text.find("${", position)) >= 0:
@@ -143,7 +145,7 @@ def reads_of(node: ast.AST, bound: frozenset[str] = frozenset()) -> Iterator[tup
 
 def _closing_brace(text: str, start: int) -> int:
     depth = 0
-    for token in _BRACES.finditer(text, start):
+    for token in re.compile(_BRACES).finditer(text, start):
         if token[0] in ("'", '"'):
             raise ExpressionSyntaxError("a quote in this expression is never closed", fragment="${")
         depth += (token[0] == "{") - (token[0] == "}")
@@ -155,7 +157,7 @@ def _closing_brace(text: str, start: int) -> int:
 
 def _parse_python(text: str) -> ast.expr:
     try:
-        return ast.parse(re.sub("[\r\n]", " ", _WORDS.sub(_disguise, text)).strip(), mode="eval").body
+        return ast.parse(re.sub("[\r\n]", " ", re.sub(_WORDS, _disguise, text)).strip(), mode="eval").body
     except (RecursionError, MemoryError):
         raise ExpressionSyntaxError(f"the expression nests deeper than the limit of {MAX_DEPTH}") from None
     except (SyntaxError, ValueError) as error:

@@ -97,7 +97,7 @@ class _WorkflowParser(StepParser):
     def _input(self, name: str, node: Node) -> Input:
         at = node.key_at
         if type(node.value) is not dict:
-            node = Node({"type": node}, node.at)
+            node = node.holding({"type": node})
         found = self.fields(node, INPUT_KEYS, f'the input "{name}"')
         kind = found["type"] or type_of(found["default"])
         spec = Input(kind, "default" not in node.value, None, None, found["description"], at)

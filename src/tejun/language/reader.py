@@ -56,10 +56,10 @@ class Reader:
         return suggest(name, keys, "keys")
 
     def read(self, node: Node, key: Key) -> Any:
-        if key.type not in TYPES:
-            return getattr(self, f"_read_{key.type}")(node, key)
         if key.type == "string":
             value: Any = self.text(node)
+        elif key.type not in TYPES:
+            return getattr(self, "_read_" + key.type)(node, key)
         elif isinstance(node.value, str) and "${" in node.value:
             raise ValueError("takes a fixed value, not an expression")
         else:
@@ -120,5 +120,5 @@ class Reader:
         except ExpressionSyntaxError as error:
             self.report(at.find(error.fragment, text.count("\n") + 1), "expression", str(error), error.hint)
             return []  # Fit for any place, so that one slip gives one problem.
-        self.expressions += expressions_in(parsed)
+        self.expressions += [parsed] if type(parsed) is Expression else expressions_in(parsed)
         return parsed

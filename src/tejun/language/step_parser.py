@@ -16,7 +16,10 @@ from .values import convert, describe
 
 _FIELD_NAMES = {"else": "otherwise", "if": "condition", "as": "item_name", "while": "repeat_while"}
 _FIELD_NAMES |= dict.fromkeys(["then", "steps", "parallel"], "body")
-_BLANK_STEP = {_FIELD_NAMES.get(name, name): key.default for name, key in STEP_KEYS.items()}
+_FIELD_OF = {name: _FIELD_NAMES.get(name, name) for name in STEP_KEYS}
+_BLANK_STEP = dict.fromkeys(Step._fields) | {_FIELD_OF[name]: key.default for name, key in STEP_KEYS.items()}
+_KEYS_OF = {kind: {name for name, key in STEP_KEYS.items() if kind in (key.kinds or [kind])} for kind in STEP_KINDS}
+_PARTNERS = {"then": "if", "as": "foreach", "max_item_failures": "foreach", "max_concurrency": "foreach"}
 _OTHER_ENGINES = {
     "name": "id",
     "task": "module",
@@ -39,7 +42,7 @@ class StepParser(Reader):
         super().__init__(problems)
         self.path = path
         self.defaults: dict[str, Any] = {}
-        self.id_places: dict[str, Position] = {}
+        self.id_places: dict[str, Node] = {}
         self.secrets_allowed: set[int] = set()
 
     def hint(self, name: object, keys: Mapping[str, Key]) -> str:
@@ -56,7 +59,7 @@ class StepParser(Reader):
     def check_variable(self, name: str, at: Position) -> str:
         if name in RESERVED_NAMES or name in LITERALS or name in OPERATOR_WORDS:
             self.report(at, "bad-name", f'"{name}" is reserved, and cannot be a variable', "choose another name")
-        elif not re.fullmatch(r"[^\W\d]\w*", name):
+        elif not name.isidentifier():
             plain = re.sub(r"\W+", "_", name).strip("_")
             hint = f"use letters, digits and _, starting with a letter{f', as in {plain}' if plain else ''}"
             self.report(at, "bad-name", f'"{name}" cannot be the name of a variable', hint)
@@ -80,6 +83,7 @@ class StepParser(Reader):
             self.report(node.at, "wrong-type", f"a step must be a map of keys, not {describe(node.value)}", hint)
             return None
         self._keep_code_literal(node)
+        expressions_before = len(self.expressions)
         given = self.given(node, STEP_KEYS, "a step")
         if "id" not in node.value:
             hint = "add `id:`; if these keys belong to the step above, remove the stray `-` before them"
@@ -89,7 +93,8 @@ class StepParser(Reader):
         kind = self._kind(node, given["id"])
         self._check_combinations(node, kind, given)
         fields = _BLANK_STEP | self.defaults if kind == "module" else dict(_BLANK_STEP)
-        fields.update((_FIELD_NAMES.get(name, name), value) for name, value in given.items())
+        for name, value in given.items():
+            fields[_FIELD_OF[name]] = value
         inputs, config = fields["inputs"] or {}, fields["config"] or {}
         if fields["module"] == "set" and fields["outputs"] is None:
             places = {name: node.find("inputs", name).key_at for name in inputs}
@@ -107,9 +112,12 @@ class StepParser(Reader):
             config=config,
             outputs=fields["outputs"] or {},
             cache=fields["cache"] if fields["idempotent"] or "cache" in given else None,
-            has_secrets=self.allow_secrets([inputs, config]),
+            has_secrets=self._any_secret_since(expressions_before) and self.allow_secrets([inputs, config]),
         )
-        return Step(**fields)
+        return Step._make(fields.values())
+
+    def _any_secret_since(self, start: int) -> bool:
+        return any(expression.is_secret for expression in self.expressions[start:])
 
     def _keep_code_literal(self, node: Node) -> None:
         module = node.find("module").value
@@ -130,16 +138,12 @@ class StepParser(Reader):
 
     def _check_combinations(self, node: Node, kind: str, given: dict[str, Any]) -> None:
         written = node.value
-        for name in given:
-            if kind and (kinds := STEP_KEYS[name].kinds) and kind not in kinds:
-                message = f'"{name}" goes with "{kinds[0]}", and this is a "{kind}" step'
-                self.report(written[name].key_at, "misplaced-key", message)
-        partners = {"then": "if", "as": "foreach", "max_item_failures": "foreach"}
-        if kind != "parallel":
-            partners["max_concurrency"] = "foreach"
-        for name, partner in partners.items():
-            if name in written and partner not in written:
-                self.report(written[name].key_at, "missing-key", f'"{name}" needs "{partner}" beside it')
+        for name in given.keys() - _KEYS_OF[kind] if kind else ():
+            message = f'"{name}" goes with "{STEP_KEYS[name].kinds[0]}", and this is a "{kind}" step'
+            self.report(written[name].key_at, "misplaced-key", message)
+        for name in _PARTNERS.keys() & written.keys():
+            if _PARTNERS[name] not in written and (name, kind) != ("max_concurrency", "parallel"):
+                self.report(written[name].key_at, "missing-key", f'"{name}" needs "{_PARTNERS[name]}" beside it')
         if "foreach" in given:
             self._check_foreach(node, given["foreach"])
 
@@ -164,13 +168,13 @@ class StepParser(Reader):
 
     def _read_id(self, node: Node, key: Key) -> str:
         name = self.text(node)
-        if name in ("end", "continue") or not re.fullmatch(r"[^/\[\]@\x00-\x1f]+", name):
+        if name in ("end", "continue") or not (name.isidentifier() or re.fullmatch(r"[^/\[\]@\x00-\x1f]+", name)):
             hint = "an id is not `end` or `continue`, and has none of / [ ] @"
             self.report(node.at, "bad-name", f'"{name}" cannot be the id of a step', hint)
         if name in self.id_places:
-            message = f'the id "{name}" is already used on line {self.id_places[name].line}'
+            message = f'the id "{name}" is already used on line {self.id_places[name].at.line}'
             self.report(node.at, "duplicate-id", message, "ids are unique in a file, nested steps included")
-        self.id_places.setdefault(name, node.at)
+        self.id_places.setdefault(name, node)
         return name
 
     def _read_variable(self, node: Node, key: Key) -> str:

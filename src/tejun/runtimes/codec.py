@@ -73,11 +73,11 @@ def decode(stored: Any, secrets: Secrets | None) -> Any:
 
 
 def _encode(value: Any, secrets: Secrets, lossy: bool) -> Any:
-    if value is None or isinstance(value, bool):
-        return value
     if isinstance(value, str):
-        return _encode_text(str.__str__(value), secrets, lossy)
-    if isinstance(value, int | float):
+        return _encode_text(str.__str__(value), secrets, lossy) if secrets else value
+    if value is None:
+        return value
+    if isinstance(value, (int, float)):  # A union would be built anew on each call.
         if secrets.is_secret_number(value):
             return _tag("secret-number", _encode_text(str(value), secrets, lossy))
         return (

@@ -23,6 +23,10 @@ def is_model(annotation: Any) -> bool:
     return isinstance(annotation, type) and hasattr(annotation, "model_validate")
 
 
+def allows_null(annotation: Any) -> bool:
+    return annotation is Any or type(None) in typing.get_args(annotation)
+
+
 def coerce(value: Any, annotation: Any) -> Any:
     """Convert a value to its annotation, or raise `ValueError` with the end of a sentence saying why not.
 
@@ -76,6 +80,8 @@ def _coerce_part(key: Any, value: Any, annotation: Any) -> Any:
 
 
 def _coerce_to_any(value: Any, choices: tuple[Any, ...]) -> Any:
+    if value is None and type(None) in choices:
+        return None
     exact = [each for each in choices if (typing.get_origin(each) or each) is type(value)]
     errors = []
     for choice in exact or [each for each in choices if each is not type(None)]:

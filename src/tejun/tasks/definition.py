@@ -1,7 +1,5 @@
 """A task: a function or class, with what it declares about its inputs and outputs."""
 
-import inspect
-import sys
 import typing
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -9,9 +7,10 @@ from typing import Any, NamedTuple
 
 from ..language import suggest
 from ..language.values import fields_of
-from .annotations import coerce, is_model, schema_of
+from .annotations import allows_null, coerce, is_model, schema_of
 from .context import Context
 from .errors import InputError, OutputError
+from .signatures import REQUIRED, hints_of, signature_of
 
 
 class Field(NamedTuple):
@@ -33,14 +32,16 @@ class Task:
         self.target = target
         self.is_class = isinstance(target, type)
         self.function: Callable[..., Any] = getattr(target, "execute", target) if self.is_class else target
-        self.is_async = inspect.iscoroutinefunction(self.function)
+        self._parameters, self._takes_any_keyword, self.is_async = signature_of(self.function)
 
     def __repr__(self) -> str:
         return f"<Task {self.name}>"
 
     @property
     def description(self) -> str:
-        return str(self._module_info.get("description") or inspect.cleandoc(self.target.__doc__ or ""))
+        from inspect import cleandoc
+
+        return str(self._module_info.get("description") or cleandoc(self.target.__doc__ or ""))
 
     @cached_property
     def inputs(self) -> dict[str, Field]:
@@ -49,9 +50,9 @@ class Task:
         if self.is_class:
             return _described_fields(self._module_info.get("inputs")) or {}
         return {
-            name: Field(self._hints.get(name, Any), each.default is each.empty, _default(each))
-            for name, each in self._parameters.items()
-            if name != self._context_name and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+            name: Field(self._hints.get(name, Any), default is REQUIRED, None if default is REQUIRED else default)
+            for name, default in self._parameters.items()
+            if name != self._context_name
         }
 
     @cached_property
@@ -59,7 +60,7 @@ class Task:
         """Whether a call succeeds with inputs that `inputs` does not list."""
         if self.input_model:
             return bool(self.input_model.model_config.get("extra") != "forbid")
-        return self.is_class or any(each.kind is each.VAR_KEYWORD for each in self._parameters.values())
+        return self.is_class or self._takes_any_keyword
 
     @cached_property
     def outputs(self) -> dict[str, Field] | None:
@@ -68,7 +69,7 @@ class Task:
         if is_model(returned):
             return _model_fields(returned)
         if typing.is_typeddict(returned) or hasattr(returned, "__dataclass_fields__"):
-            return {name: Field(annotation) for name, annotation in _hints_of(returned).items()}
+            return {name: Field(annotation) for name, annotation in hints_of(returned).items()}
         if returned in (str, int, float, bool, list) or typing.get_origin(returned) is list:
             return {"result": Field(returned)}
         return {} if returned is type(None) else _described_fields(self._module_info.get("outputs"))
@@ -132,8 +133,9 @@ class Task:
         arguments = {}
         for name, value in inputs.items():
             if field := self.inputs.get(name):
-                if value is not None or field.required or field.default is not None:
-                    value = _coerced(name, value, field.annotation)
+                if value is None and not field.required and not allows_null(field.annotation):
+                    continue  # Null for an optional input means its default.
+                value = value if type(value) is field.annotation else _coerced(name, value, field.annotation)
             elif not self.takes_any_input:
                 hint = suggest(name, self.inputs, "inputs") or "it takes none"
                 raise InputError(f'{self.name} has no input "{name}"; {hint}', name)
@@ -144,16 +146,14 @@ class Task:
         return arguments
 
     @cached_property
-    def _parameters(self) -> Mapping[str, inspect.Parameter]:
-        return inspect.signature(self.function).parameters
-
-    @cached_property
     def _constructor_takes_config(self) -> bool:
-        return bool(inspect.signature(self.target).parameters)
+        from inspect import signature
+
+        return bool(signature(self.target).parameters)
 
     @cached_property
     def _hints(self) -> dict[str, Any]:
-        return _hints_of(self.function)
+        return hints_of(self.function)
 
     @cached_property
     def _context_name(self) -> str | None:
@@ -165,23 +165,6 @@ class Task:
             return dict(self.target.get_module_info())  # type: ignore[attr-defined]
         except (AttributeError, TypeError):  # None, or one that needs an instance.
             return {}
-
-
-def _hints_of(annotated: Any) -> dict[str, Any]:
-    """Annotations one by one, so that a name imported only for type checkers spoils no other."""
-    namespace = vars(sys.modules.get(getattr(annotated, "__module__", ""), typing))
-    hints = {}
-    for name, annotation in getattr(annotated, "__annotations__", {}).items():
-        holder = type("Holder", (), {"__annotations__": {name: annotation}})
-        try:
-            hints[name] = typing.get_type_hints(holder, namespace)[name]
-        except (NameError, TypeError, AttributeError, SyntaxError):
-            hints[name] = Any
-    return hints
-
-
-def _default(parameter: inspect.Parameter) -> Any:
-    return None if parameter.default is parameter.empty else parameter.default
 
 
 def _model_fields(model: Any) -> dict[str, Field]:

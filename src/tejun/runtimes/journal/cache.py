@@ -1,6 +1,5 @@
 """Results kept across runs, for steps with `cache`."""
 
-import inspect
 import json
 import marshal
 import time
@@ -47,6 +46,8 @@ class Cache:
 
 
 def _source_of(target: Any) -> str:
+    import inspect
+
     if getattr(target, "__module__", "").startswith("tejun."):
         return "built-in"  # Upgrading tejun must not throw away what was paid for.
     try:

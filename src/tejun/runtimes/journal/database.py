@@ -24,10 +24,13 @@ CREATE INDEX runs_by_deadline ON runs (deadline) WHERE deadline IS NOT NULL;
 CREATE TABLE attempts (
     run INTEGER NOT NULL, number INTEGER NOT NULL, path TEXT NOT NULL, step TEXT NOT NULL,
     attempt INTEGER NOT NULL, status TEXT NOT NULL, forgotten INTEGER NOT NULL, started REAL NOT NULL, ended REAL,
-    call TEXT NOT NULL, outcome TEXT, PRIMARY KEY (run, number)
+    call TEXT NOT NULL, idempotent INTEGER NOT NULL, handling TEXT NOT NULL, outcome TEXT,
+    PRIMARY KEY (run, number)
 ) WITHOUT ROWID;
 CREATE TABLE steps (
-    run INTEGER NOT NULL, position INTEGER NOT NULL, record TEXT NOT NULL, PRIMARY KEY (run, position)
+    run INTEGER NOT NULL, position INTEGER NOT NULL, step TEXT NOT NULL, path TEXT NOT NULL, started REAL NOT NULL,
+    status TEXT NOT NULL, attempts INTEGER NOT NULL, seconds REAL NOT NULL, edges TEXT NOT NULL, details TEXT,
+    PRIMARY KEY (run, position)
 ) WITHOUT ROWID;
 CREATE TABLE notes (
     run INTEGER NOT NULL, path TEXT NOT NULL, step TEXT NOT NULL, attempt INTEGER NOT NULL, time REAL NOT NULL,

@@ -20,7 +20,7 @@ class Record(NamedTuple):
     status: str
     started: float
     ended: float | None
-    fingerprint: str
+    call: str
     idempotent: bool
     handling: tuple[str, ...]
     cleanup: str
@@ -39,17 +39,17 @@ Records = dict[str, list[Record]]
 def read_records(database: Database, run: int, unpacker: Unpacker) -> Records:
     records: Records = {}
     for row in database.query("SELECT * FROM attempts WHERE run = ? AND NOT forgotten ORDER BY number", run):
-        call, outcome = json.loads(row["call"]), json.loads(row["outcome"] or "{}")
+        outcome = json.loads(row["outcome"] or "{}")
         try:
             outputs = unpacker.unpack(outcome["outputs"]) if "outputs" in outcome and "lost" not in outcome else None
         except Unstorable:
             outputs = None
         record = Record(
             **{name: row[name] for name in ("number", "path", "step", "attempt", "status", "started", "ended")},
-            fingerprint=call["fingerprint"],
-            idempotent=call.get("idempotent", True),
-            handling=tuple(call.get("handling", ())),
-            cleanup=call.get("cleanup", ""),
+            call=row["call"],
+            idempotent=bool(row["idempotent"]),
+            handling=tuple(row["handling"].split("\n")),
+            cleanup=json.loads(row["call"])[-1],
             outputs=outputs,
             failure=Failure.from_dict(outcome["failure"]) if "failure" in outcome else None,
         )

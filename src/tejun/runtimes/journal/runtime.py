@@ -52,7 +52,7 @@ class JournaledRuntime(LocalRuntime):
             return await self._live(call, described)
         last = records[-1]
         must_not_repeat = not call.definition.idempotent and last.may_have_acted
-        if last.fingerprint != described["fingerprint"] and not must_not_repeat:
+        if last.call != described and not must_not_repeat:
             return await self._live(call, described, records)
         times = records[0].started, last.ended or last.started
         if last.failure or last.outputs is not None:
@@ -72,14 +72,13 @@ class JournaledRuntime(LocalRuntime):
             return await super().bound(0 if recorded else seconds, path, work)
         except Expired:
             if not recorded:
-                number = self._journal.begin(path, "", 1, {"fingerprint": ""}, time.time())
-                self._journal.end(number, "failed", {"failure": timed_out(seconds)._asdict()})
+                self._journal.expire(path)
             raise
 
     async def _live(
         self,
         call: Call,
-        described: dict[str, Any],
+        described: str,
         stale: list[Record] | None = None,
         asked: float | None = None,
     ) -> Outcome:
@@ -91,7 +90,7 @@ class JournaledRuntime(LocalRuntime):
         started = asked or time.time()
         deadline = step.timeout_seconds and started + step.timeout_seconds
         journal.forget(stale or [])
-        number = journal.begin(call.path, call.step, call.attempt, described, started)
+        number = journal.begin(call, described, started)
         journal.commit(durable=not step.idempotent)
         try:
             if cached is not None:

@@ -7,12 +7,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ...engine.failure import Failure
-from ...engine.result import Question, RunResult, StepResult, Usage
+from ...engine.result import Question, RunResult, Usage
 from ...engine.runtime import RunFacts
 from ...language import Workflow, WorkflowError, load_workflow
 from ...tasks.sources import is_file
 from .database import Database
 from .locks import Holder, cancel_request_path, is_alive
+from .steps import step_of
 from .values import Unpacker
 
 RUN_STATUSES = ("running", "waiting", "succeeded", "failed", "cancelled", "interrupted")
@@ -118,8 +119,8 @@ class Store:
             json.loads(row["summary"] or "{}"),
             Unpacker(self.database, row["number"], None).unpack,
         )
-        records = self.database.query("SELECT record FROM steps WHERE run = ? ORDER BY position", row["number"])
-        steps = [StepResult.from_record(json.loads(each["record"])) for each in records]
+        records = self.database.query("SELECT * FROM steps WHERE run = ? ORDER BY position", row["number"])
+        steps = list(map(step_of, records))
         usage = summary.get("usage") and Usage(*summary["usage"])
         for spent in (step.usage for step in steps if step.usage and not summary):
             usage = (usage or Usage()).plus(*spent)
@@ -144,14 +145,14 @@ class Store:
         sql = f"SELECT * FROM attempts WHERE run = ? AND step != '' AND {_OF_STEP} ORDER BY started LIMIT ?"
         attempts = []
         for row in self.database.query(sql, number, step, limit or -1):
-            call, outcome = json.loads(row["call"]), json.loads(row["outcome"] or "{}")
+            (module, inputs, config, _), outcome = json.loads(row["call"]), json.loads(row["outcome"] or "{}")
             attempts.append(
                 AttemptInfo(
                     **{name: row[name] for name in ("step", "path", "attempt", "started", "ended")},
-                    module=call["module"],
+                    module=module,
                     status="interrupted" if row["status"] == "running" and row["forgotten"] else row["status"],
-                    inputs=unpack(call["inputs"]),
-                    config=unpack(call.get("config", [])),
+                    inputs=unpack(inputs),
+                    config=unpack(config),
                     outputs=unpack(outcome["outputs"]) if "outputs" in outcome else None,
                     failure=Failure.from_dict(outcome["failure"]) if "failure" in outcome else None,
                     cached="cached" in outcome,

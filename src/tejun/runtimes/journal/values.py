@@ -46,7 +46,8 @@ class Packer:
         if value is last and secrets_known == len(self._secrets):
             return reference
         encoded = encode(value, self._secrets, lossy=lossy)
-        if not isinstance(encoded, str | list | dict) or len(text := dumps(encoded)) < BLOB_CHARACTERS:
+        small = len(encoded) < BLOB_CHARACTERS if type(encoded) is str else type(encoded) not in (list, dict)
+        if small or len(text := dumps(encoded)) < BLOB_CHARACTERS:
             return encoded
         if (name := digest(text)) not in self._written:
             self._unwritten[name] = text

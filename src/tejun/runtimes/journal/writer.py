@@ -21,7 +21,8 @@ from ..local.run import Plan
 from .database import Database, StoreError
 from .locks import Holder, cancel_request_path
 from .replay import Record, Records
-from .values import Packer, digest, dumps
+from .steps import row_of
+from .values import Packer, dumps
 
 CANCEL_POLL_SECONDS = 0.2
 
@@ -93,23 +94,22 @@ class Journal:
             }
         )
 
-    def describe(self, call: Call) -> dict[str, Any]:
-        """What is stored about a call, with the fingerprint that tells whether a record still answers it."""
-        step, pack = call.definition, self.packer.pack
-        inputs, config = pack(call.inputs, lossy=True), pack(call.config, lossy=True)
-        essence = [step.module, sorted(inputs, key=_by_name), sorted(config, key=_by_name), call.cleanup]
-        described = {"module": step.module, "fingerprint": digest(dumps(essence)), "inputs": inputs}
-        optional = {"config": config, "handling": call.handling, "cleanup": call.cleanup}
-        described.update((key, value) for key, value in optional.items() if value)
-        return described if step.idempotent else described | {"idempotent": False}
+    def describe(self, call: Call) -> str:
+        """What was asked, as it is stored. A record answers a call for as long as this is the same."""
+        pack = self.packer.pack
+        inputs = pack(dict(sorted(call.inputs.items())) if len(call.inputs) > 1 else call.inputs, lossy=True)
+        config = pack(dict(sorted(call.config.items())), lossy=True) if call.config else []
+        return dumps([call.definition.module, inputs, config, call.cleanup])
 
-    def begin(self, path: str, step: str, attempt: int, call: dict[str, Any], started: float) -> int:
+    def begin(self, call: Call, described: str, started: float) -> int:
         """Record that an attempt is about to start, and return its number. Commit before making it."""
-        self.last_number += 1
-        row = self.last_number, path, step, attempt, started, dumps(call)
-        self._write("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, 'running', 0, ?, NULL, ?, NULL)", *row)
         self._has_begun = True
-        return self.last_number
+        facts = described, call.definition.idempotent, "\n".join(call.handling)
+        return self._insert(call.path, call.step, call.attempt, "running", started, *facts)
+
+    def expire(self, path: str) -> None:
+        """Record that a block ran out of time."""
+        self._insert(path, "", 1, "failed", time.time(), dumps(["", [], [], ""]), True, "")
 
     def end(self, number: int, status: str, outcome: dict[str, Any]) -> None:
         sql = "UPDATE attempts SET status = ?3, ended = ?4, outcome = ?5 WHERE run = ?1 AND number = ?2"
@@ -137,7 +137,9 @@ class Journal:
     def commit(self, *, durable: bool = False) -> None:
         steps, changed = self._tracker.steps, self._tracker.changed
         for position in changed:
-            self._write("INSERT OR REPLACE INTO steps VALUES (?, ?, ?)", position, dumps(steps[position].to_record()))
+            self._write(
+                "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", position, *row_of(steps[position])
+            )
         changed.clear()
         if self._unwritten:
             with self.database.transaction(durable=durable) as connection:
@@ -171,10 +173,13 @@ class Journal:
         self._write(sql, result.status, ended, min(deadlines, default=None), dumps(summary))
         self.commit()
 
+    def _insert(self, *fields: object) -> int:
+        self.last_number += 1
+        self._write(
+            "INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, 0, ?, NULL, ?, ?, ?, NULL)", self.last_number, *fields
+        )
+        return self.last_number
+
     def _write(self, sql: str, *parameters: object) -> None:
         """Add a statement to the next commit. Its first parameter is the run's number."""
         self._unwritten.append((sql, (self.run, *parameters)))
-
-
-def _by_name(pair: list[Any]) -> str:
-    return str(pair[0])

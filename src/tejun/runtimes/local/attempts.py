@@ -1,6 +1,5 @@
 """Carries out one attempt at a task, and stops it at its timeout or on cancellation."""
 
-import inspect
 import os
 import re
 import threading
@@ -143,7 +142,7 @@ class Attempts:
         """Call the task. Returns what finishes the job, unless the event loop is to do so."""
         try:
             returned = self._call(job.task, call, job.ctx, isolated)
-            if not inspect.isawaitable(returned):
+            if not hasattr(type(returned), "__await__"):
                 return partial(job.finish, returned, None)
             self._workers.await_(returned, job.ctx, job.finish)
         except BaseException as error:

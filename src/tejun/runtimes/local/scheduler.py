@@ -141,8 +141,9 @@ class Scheduler:
 
     async def settle(self) -> None:
         """Go on only once nothing else can. So all replay, and any cancellation it leads to, comes first."""
-        self._settling.append(self.current)
-        await _pause()
+        if self._ready or self._settling or self._timers or not self._inbox.empty():
+            self._settling.append(self.current)
+            await _pause()
 
     async def catch_up(self) -> None:
         """Go on after all that has been posted so far."""

@@ -34,21 +34,23 @@ _ASSIGNMENT = (
 
 def find_pasted(workflow: Workflow) -> Iterator[tuple[Diagnostic, str]]:
     """Each finding, with the text that must not be shown."""
-    source, lowered, places = workflow.source, workflow.source.text.lower(), set()
-    kinds = [kind for clue, kind in _TOKENS.items() if clue in source.text]
+    source, places = workflow.source, set()
+    text = "\n".join(source.lines) if "\r" in source.text else source.text
+    lowered = text.lower()
+    kinds = [kind for clue, kind in _TOKENS.items() if clue in text]
     if any(word in lowered for word in _KEY_WORDS):
         kinds.append(("a secret", _ASSIGNMENT, "NAME"))
     for what, pattern, name in kinds:
         line, counted = 1, 0
-        for found in re.finditer(pattern, source.text):
+        for found in re.finditer(pattern, text):
             start, end = found.span(found.lastgroup or 0)
-            secret = source.text[start:end]
-            if start in places or (source.text[found.start() - 1].isalnum() and pattern is not _ASSIGNMENT):
+            secret = text[start:end]
+            if start in places or (text[found.start() - 1].isalnum() and pattern is not _ASSIGNMENT):
                 continue
             if _looks_random(secret, vague=name in ("NAME", "API_TOKEN", "DATABASE_URL")):
                 places.add(start)
-                line, counted = line + source.text.count("\n", counted, start), start
-                at = Position(source, line, start - source.text.rfind("\n", 0, start))
+                line, counted = line + text.count("\n", counted, start), start
+                at = Position(source, line, start - text.rfind("\n", 0, start))
                 hint = (
                     f"write ${{secrets.{name}}} and set that environment variable; if it was ever committed, replace it"
                 )

@@ -17,6 +17,7 @@ Schema = dict[str, Any]
 
 _SCALAR = ["string", "number", "boolean"]
 _EXPRESSION = {"type": "string", "pattern": r"\$\{", "patternErrorMessage": "Expected a ${...} expression."}
+_NULL = {"type": "null"}
 _NUMBER_TEXT = r"^\s*[-+]?[0-9_]*\.?[0-9_]*([eE][-+]?[0-9]+)?\s*$"
 
 
@@ -63,12 +64,18 @@ def _map_of(keys: Mapping[str, Key]) -> Schema:
 def _described(key: Key) -> Schema:
     forms = _forms(key)
     if forms and not key.required and key.type != "condition":
-        forms.append({"type": "null", "doNotSuggest": True})
+        forms.append(_NULL)
     default = {"default": key.default} if isinstance(key.default, int | float | str) and key.default != "" else {}
     return {"description": key.doc, **default, **_any_of(forms)}
 
 
 def _any_of(forms: list[Schema]) -> Schema:
+    """Forms of different types become one schema, for which editors give better messages than for `anyOf`."""
+    types = [form.get("type") for form in forms]
+    if len(forms) > 1 and all(isinstance(each, str) for each in types) and len(set(types)) == len(types):
+        keywords = [key for form in forms for key in form if key != "type"]
+        if len(set(keywords)) == len(keywords) and not {"enum", "const"}.intersection(keywords):
+            return {key: each for form in forms for key, each in form.items()} | {"type": types}
     return {"anyOf": forms} if len(forms) > 1 else forms[0] if forms else {}
 
 
@@ -102,7 +109,7 @@ def _forms(key: Key) -> list[Schema]:
         case "cache":
             return [*_forms(Key("boolean", "")), nested]
         case "inputs" if key.keys:
-            short = [*_forms(key.keys["type"]), {"type": "null", "doNotSuggest": True}]
+            short = [*_forms(key.keys["type"]), _NULL]
             return [{"type": "object", "additionalProperties": _any_of([nested, *short])}]
         case "prices":
             return [{"type": "object", "additionalProperties": nested}]
@@ -119,7 +126,7 @@ def _converting_to(kind: str) -> list[Schema]:
     """The other values that are converted to a type."""
     match kind:
         case "string":
-            return [{"type": ["number", "boolean"], "doNotSuggest": True}]
+            return [{"type": "number"}, {"type": "boolean"}]
         case "integer" | "number":
             return [_text_like(_NUMBER_TEXT, "Expected a number.")]
         case "boolean":
@@ -155,9 +162,10 @@ def _task_keys(task: Task, definitions: dict[str, Schema]) -> dict[str, Schema]:
         definitions[prefix + name] = _loosened(model, prefix)
     inputs = _loosened_parts(declared, prefix)
     inputs.pop("type", None)
+    inputs["title"] = f"inputs of {task.name}"
     if task.input_model and not task.is_class:
         # It may also be given whole, under the name of the function's parameter.
-        inputs = {"properties": inputs.get("properties", {})}
+        inputs = {key: inputs[key] for key in ("title", "properties") if key in inputs}
     outputs = {
         name: {"description": field.description or "The variable to keep it in."}
         for name, field in (task.outputs or {}).items()
@@ -171,12 +179,16 @@ def _loosened(schema: Schema, prefix: str) -> Schema:
     strict = _loosened_parts({key: each for key, each in schema.items() if key not in notes}, prefix)
     if not strict.keys() & {"type", "enum", "const", "anyOf", "$ref"}:
         return notes
-    forms = [*strict.pop("anyOf", [strict]), _EXPRESSION, {"type": "null", "doNotSuggest": True}]
+    forms = strict.pop("anyOf", [strict])
     if choices := schema.get("enum") or ([schema["const"]] if "const" in schema else []):
         forms.append(_in_any_case(tuple(map(str, choices))))
     elif isinstance(schema.get("type"), str):
         forms += _converting_to(schema["type"])
-    return {**notes, "anyOf": forms}
+    if text := next((form for form in forms if "pattern" in form), None):
+        text["pattern"] += "|" + _EXPRESSION["pattern"]
+    else:
+        forms.append(_EXPRESSION)
+    return {**notes, **_any_of([*forms, _NULL])}
 
 
 def _loosened_parts(schema: Schema, prefix: str) -> Schema:

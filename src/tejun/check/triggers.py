@@ -25,12 +25,14 @@ def check_triggers(workflow: Workflow) -> Iterator[Diagnostic]:
 
 
 def _duplicate_webhooks(workflow: Workflow) -> Iterator[Diagnostic]:
-    first: dict[str, Webhook] = {}
+    """Triggers may share an address to treat different events differently. These two take the same ones."""
+    first: dict[object, Webhook] = {}
     for trigger in (each for each in workflow.triggers if isinstance(each, Webhook)):
-        if (other := first.setdefault(trigger.webhook, trigger)) is not trigger:
-            message = f'the webhook "{trigger.webhook}" is already declared on line {other.node.at.line}'
-            hint = "one address starts one trigger; rename this one"
-            yield Diagnostic(trigger.node.find("webhook").at, "duplicate-webhook", message, hint)
+        filters = tuple(each.text.strip() for each in expressions_of([trigger.each, trigger.condition], []))
+        if (other := first.setdefault((trigger.webhook, filters), trigger)) is not trigger:
+            message = f'the webhook "{trigger.webhook}" is also on line {other.node.at.line}, so a request runs twice'
+            hint = "rename this one, or give each its own `if`"
+            yield Diagnostic(trigger.node.find("webhook").at, "duplicate-webhook", message, hint, "warning")
 
 
 def _inputs(trigger: Schedule | Webhook, workflow: Workflow) -> Iterator[Diagnostic]:
@@ -56,7 +58,7 @@ def _webhook(hook: Webhook) -> Iterator[Diagnostic]:
     if not expressions_of(hook.secret, []):
         hint = "write ${secrets.NAME} and set that environment variable"
         yield Diagnostic(hook.node.find("secret").at, "pasted-secret", "the secret is written in the file", hint)
-    single = ["request", *(["event"] if hook.each is not None else [])]
+    single = ["request", "event"]
     yield from _names(hook.secret, ["secrets"], "`secret`")
     yield from _names(hook.each, ["request"], "`each`")
     yield from _names([hook.condition, hook.dedupe, hook.batch and hook.batch.key], single, "this webhook")
@@ -65,12 +67,12 @@ def _webhook(hook: Webhook) -> Iterator[Diagnostic]:
 
 def _names(value: Any, names: list[str], place: str) -> Iterator[Diagnostic]:
     known = [*names, "env"]
-    needs = {"event": "`event` needs `each`, and no `batch` in between", "events": "`events` needs `batch`"}
     for expression in expressions_of(value, []):
         for path in expression.reads:
             if path[0] not in known:
-                hint = needs.get(path[0]) if names else None
-                hint = hint or suggest(path[0], known, "names here")
+                hint = suggest(path[0], known, "names here")
+                if path[0] == "events" and "event" in names:
+                    hint = "`events` exists only in the `inputs` of a webhook with `batch`"
                 yield unknown(expression, path, f'{place} cannot read "{path[0]}"', hint)
             elif path[0] == "request" and path[1:] and path[1] not in REQUEST_FIELDS:
                 hint = suggest(path[1], REQUEST_FIELDS, "fields")

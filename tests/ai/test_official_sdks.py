@@ -1,0 +1,187 @@
+"""Keeps the stand-ins honest: the official SDKs work against them, and send what we send."""
+
+from base64 import b64encode, urlsafe_b64encode
+
+import anthropic
+import linebot.v3.messaging as line_sdk
+import openai
+import pydantic
+import pytest
+from google import genai
+from linebot.v3 import WebhookParser
+from support.one_step import outputs_of
+from support.standins import JPEG, PNG, Calls
+from support.standins.gemini import camel_case
+
+ASK = {"prompt": "Name it.", "system": "Be brief.", "images": [JPEG], "max_tokens": 50}
+FIELDS = {"name": "string"}
+SCHEMA = {
+    "type": "object",
+    "properties": {"name": {"type": "string"}},
+    "required": ["name"],
+    "additionalProperties": False,
+}
+SLEEP = {"type": "object", "properties": {"seconds": {"type": "number"}}}
+ENCODED = b64encode(JPEG).decode()
+
+
+class Named(pydantic.BaseModel):
+    name: str
+
+
+def last_two(stand_in, *headers):
+    """The SDK's request and ours, once their path and these headers are seen to agree."""
+    theirs, ours = stand_in.requests[-2:]
+    assert (ours.method, ours.path) == (theirs.method, theirs.path)
+    assert [ours.headers[name] for name in headers] == [theirs.headers[name] for name in headers]
+    return theirs, ours
+
+
+def without_titles(schema):
+    if not isinstance(schema, dict):
+        return schema
+    return {key: without_titles(value) for key, value in schema.items() if key != "title"}
+
+
+@pytest.fixture
+def gemini_client(services):
+    with genai.Client(api_key=services.gemini.key, http_options={"base_url": services.gemini.url}) as client:
+        yield client
+
+
+@pytest.fixture
+def openai_client(services):
+    with openai.OpenAI(api_key=services.openai.key, base_url=f"{services.openai.url}/v1", max_retries=0) as client:
+        yield client
+
+
+@pytest.fixture
+def anthropic_client(services):
+    with anthropic.Anthropic(api_key=services.anthropic.key, base_url=services.anthropic.url, max_retries=0) as client:
+        yield client
+
+
+def test_gemini(services, gemini_client):
+    config = {
+        "system_instruction": "Be brief.",
+        "max_output_tokens": 50,
+        "response_mime_type": "application/json",
+        "response_json_schema": SCHEMA,
+    }
+    contents = [genai.types.Part.from_bytes(data=JPEG, mime_type="image/jpeg"), "Name it."]
+    reply = gemini_client.models.generate_content(model="m", contents=contents, config=config)
+    assert outputs_of("llm", model="gemini/m", fields=FIELDS, **ASK)["data"] == reply.parsed
+    theirs, ours = last_two(services.gemini, "x-goog-api-key")
+    theirs.body = theirs.body.replace(urlsafe_b64encode(JPEG), b64encode(JPEG))
+    expected = camel_case(theirs.json)
+    expected["systemInstruction"].pop("role", None)
+    assert ours.json == expected
+
+
+def test_gemini_tools(services, gemini_client):
+    def sleep(seconds: float) -> dict:
+        return {}
+
+    services.gemini.answers = [Calls(("sleep", {"seconds": 0})), "Rested."] * 2
+    chat = gemini_client.chats.create(model="m", config={"tools": [sleep]})
+    assert chat.send_message("Rest.").text == "Rested."
+    outputs_of("llm", model="gemini/m", prompt="Rest.", tools=["sleep"])
+    theirs, ours = (camel_case(services.gemini.requests[n].json)["contents"] for n in (1, 3))
+    for turns in (theirs, ours):
+        del turns[2]["parts"][0]["functionResponse"]["response"]
+    assert ours == theirs
+
+
+def test_gemini_pictures(services, gemini_client):
+    config = {"response_modalities": ["IMAGE"], "image_config": {"aspect_ratio": "16:9"}}
+    reply = gemini_client.models.generate_content(model="m", contents="Snow", config=config)
+    assert reply.parts[1].inline_data.data == PNG
+    outputs_of("image", model="gemini/m", prompt="Snow", aspect_ratio="16:9")
+    theirs, ours = last_two(services.gemini)
+    assert ours.json == camel_case(theirs.json)
+
+
+def test_openai(services, openai_client):
+    picture = {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{ENCODED}"}}
+    messages = [{"role": "user", "content": [picture, {"type": "text", "text": "Name it."}]}]
+    reply = openai_client.chat.completions.parse(model="m", messages=messages, max_tokens=50, response_format=Named)
+    data = outputs_of("llm", model="openai/m", fields=FIELDS, **ASK)["data"]
+    assert reply.choices[0].message.parsed == Named(**data)
+    theirs, ours = (request.json for request in last_two(services.openai, "authorization"))
+    assert ours["messages"].pop(0)["content"].startswith("Be brief.")
+    theirs["response_format"]["json_schema"]["name"] = "answer"
+    theirs.pop("stream", None)
+    assert ours == without_titles(theirs)
+
+
+def test_openai_tools(services, openai_client):
+    services.openai.answers = [Calls(("sleep", {"seconds": 0})), "Rested."] * 2
+    request = {"model": "m", "tools": [{"type": "function", "function": {"name": "sleep", "parameters": SLEEP}}]}
+    messages = [{"role": "user", "content": "Rest."}]
+    message = openai_client.chat.completions.create(messages=messages, **request).choices[0].message
+    messages += [message, {"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": "{}"}]
+    openai_client.chat.completions.create(messages=messages, **request)
+    outputs_of("llm", model="openai/m", prompt="Rest.", tools=["sleep"])
+    assert services.openai.requests[3].json["messages"] == services.openai.requests[1].json["messages"]
+
+
+def test_openai_pictures(services, openai_client):
+    assert openai_client.images.generate(model="m", prompt="Snow", size="1536x864").data[0].b64_json
+    outputs_of("image", model="openai/m", prompt="Snow", aspect_ratio="16:9")
+    theirs, ours = last_two(services.openai)
+    assert ours.json == theirs.json
+
+
+def test_anthropic(services, anthropic_client):
+    picture = {"type": "image", "source": {"type": "base64", "media_type": "image/jpeg", "data": ENCODED}}
+    messages = [{"role": "user", "content": [picture, {"type": "text", "text": "Name it."}]}]
+    reply = anthropic_client.messages.parse(
+        model="m", system="Be brief.", messages=messages, max_tokens=50, output_format=Named
+    )
+    assert reply.parsed_output == Named(**outputs_of("llm", model="anthropic/m", fields=FIELDS, **ASK)["data"])
+    theirs, ours = last_two(services.anthropic, "anthropic-version")
+    assert ours.json == without_titles(theirs.json)
+
+
+def test_anthropic_tools(services, anthropic_client):
+    services.anthropic.answers = [Calls(("sleep", {"seconds": 0})), "Rested."] * 2
+    request = {"model": "m", "max_tokens": 50, "tools": [{"name": "sleep", "input_schema": SLEEP}]}
+    messages = [{"role": "user", "content": "Rest."}]
+    blocks = anthropic_client.messages.create(messages=messages, **request).content
+    result = {"type": "tool_result", "tool_use_id": blocks[1].id, "content": "{}", "is_error": False}
+    messages += [{"role": "assistant", "content": blocks}, {"role": "user", "content": [result]}]
+    anthropic_client.messages.create(messages=messages, **request)
+    outputs_of("llm", model="anthropic/m", prompt="Rest.", tools=["sleep"])
+    assert services.anthropic.requests[3].json["messages"] == services.anthropic.requests[1].json["messages"]
+
+
+def test_the_sdks_read_the_stand_ins_errors(services, gemini_client, openai_client, anthropic_client):
+    services.gemini.answers = [services.gemini.error(400, "Bad.")]
+    with pytest.raises(genai.errors.ClientError, match="INVALID_ARGUMENT"):
+        gemini_client.models.generate_content(model="m", contents="Hi")
+    with pytest.raises(openai.BadRequestError, match="messages is empty"):
+        openai_client.chat.completions.create(model="m", messages=[])
+    with pytest.raises(anthropic.BadRequestError, match="messages is empty"):
+        anthropic_client.messages.create(model="m", messages=[], max_tokens=1)
+
+
+def test_line_push(services):
+    line = services.line
+    api = line_sdk.MessagingApi(line_sdk.ApiClient(line_sdk.Configuration(host=line.url, access_token=line.token)))
+    request = line_sdk.PushMessageRequest(to=line.user, messages=[line_sdk.TextMessage(text="Hi")])
+    assert api.push_message(request).sent_messages[0].id == "1"
+    outputs_of("line.push", to=line.user, text="Hi")
+    theirs, ours = last_two(line, "authorization", "content-type")
+    assert ours.json | {"notificationDisabled": False} == theirs.json
+    with pytest.raises(line_sdk.ApiException, match="409"):
+        api.push_message(request, x_line_retry_key=ours.headers["x-line-retry-key"])
+
+
+def test_line_webhook_and_content(services):
+    line = services.line
+    body, headers = line.webhook(line.event("雪"), line.event(JPEG))
+    text, photo = WebhookParser(line.channel_secret).parse(body.decode(), headers["x-line-signature"])
+    assert text.message.text == "雪"
+    api = line_sdk.MessagingApiBlob(line_sdk.ApiClient(line_sdk.Configuration(host=line.url, access_token=line.token)))
+    assert api.get_message_content(photo.message.id) == outputs_of("line.content", message_id=photo.message.id)["data"]
+    last_two(line, "authorization")

@@ -58,9 +58,9 @@ def _print_tests(tests: "list[Verdict]", style: Style) -> None:
         for problem in (*test.problems, *test.warnings):
             text = style.diagnostic(problem)
             if text not in shown:
-                print(f"\n{indented(text, '    ')}\n")
+                print(indented(text, "      "))
             elif problem.severity == "error":
-                print(f"    {printable(str(problem.at))}: as above")
+                print(f"      {printable(str(problem.at))}: as above")
             shown.add(text)
 
 
@@ -86,7 +86,8 @@ def _share(total: int, untested: int, noun: str) -> str:
 def _summary(tests: "list[Verdict]", explored: bool, style: Style) -> str:
     failed = sum(not test.passed for test in tests)
     parts = [style.paint(f"{failed:,} failed", "red")] if failed else []
-    parts.append(style.paint(f"{len(tests) - failed:,} passed", "green"))
+    if failed < len(tests):
+        parts.append(style.paint(f"{len(tests) - failed:,} passed", "green"))
     if explored:
         parts.append(f"{counted(sum(test.explored for test in tests), 'failure')} explored")
     return f"{', '.join(parts)} in {duration(sum(test.seconds for test in tests))}"

@@ -147,8 +147,8 @@ class _Comparison:
             elif expected is _ABSENT:
                 yield Diagnostic(found.key_at, "expect", f"{name} is {self._shown(actual)}, and was not expected")
             elif _is_long_text(expected, actual):
-                message = f"{name} differs (- expected, + actual)"
-                yield Diagnostic(found.at, "expect", message + _diff(self.secrets.mask_text(expected), actual))
+                diff = _diff(self.secrets.mask_text(expected), actual)
+                yield Diagnostic(found.at, "expect", f"{name} is not the text expected", diff)
             else:
                 message = f"{name} is {self._shown(actual)}, but {self._shown(expected)} was expected"
                 yield Diagnostic(found.at, "expect", message, hint)
@@ -223,7 +223,7 @@ def _diff(expected: str, actual: str) -> str:
         text = text if len(text) <= _WIDTH else text[:_WIDTH] + "…"
         is_visible = sign == " " or (text and text == text.rstrip())
         shown.append("  ⋮" if sign == "@" else f"  {sign} {text if is_visible else to_json(text)}")
-    return "\n".join(["", *shown, *["  ⋮"] * (len(lines) > MAX_DIFF_LINES), " "])
+    return "\n".join(["- expected, + actual", *shown, *["  ⋮"] * (len(lines) > MAX_DIFF_LINES)])
 
 
 def _common_length(first: Any, second: Any) -> int:

@@ -15,6 +15,9 @@ from .cases import Case, Mock
 from .places import key_of, step_of
 from .rehearsal import Rehearsal, stand_in
 
+Spares = dict[str, dict[str, Any]]
+"""Outputs to answer with, by step."""
+
 _NOT_TRIED = ("set", "log", "fail")
 """The first two do not fail, and the last has failed already."""
 _FAILURE = Mock(error="failed by --explore")
@@ -40,7 +43,7 @@ def explore_case(base: Rehearsal, siblings: Sequence[Case]) -> tuple[int, list[D
     return len(victims), [_finding(base.case.workflow, *each) for each in causes.values()]
 
 
-def _explored(base: Rehearsal, victim: str, spares: dict[str, Mock]) -> "_Exploration":
+def _explored(base: Rehearsal, victim: str, spares: Spares) -> "_Exploration":
     """A handler may read an environment variable that the test had no need to give."""
     case = base.case
     while True:
@@ -54,10 +57,10 @@ def _explored(base: Rehearsal, victim: str, spares: dict[str, Mock]) -> "_Explor
         case = case._replace(env=case.env | {name: stand_in(name) for name in missed})
 
 
-def _spare_answers(base: Rehearsal, siblings: Sequence[Case]) -> dict[str, Mock]:
+def _spare_answers(base: Rehearsal, siblings: Sequence[Case]) -> Spares:
     """A successful answer for each step that the file's tests mock, or that this test ran for real."""
     spares = {
-        step_of(key): Mock(mock.outputs)
+        step_of(key): mock.outputs
         for case in siblings
         for key, answers in case.mocks.items()
         for mock in answers
@@ -65,7 +68,7 @@ def _spare_answers(base: Rehearsal, siblings: Sequence[Case]) -> dict[str, Mock]
     }
     for call, _, _, outcome in base.exchanges:
         if call.step in base.case.real and not outcome.failure:
-            spares[call.step] = spares[key_of(call.step, call.path)] = Mock(outcome.outputs)
+            spares[call.step] = spares[key_of(call.step, call.path)] = outcome.outputs or {}
     return spares
 
 
@@ -90,7 +93,7 @@ def _position(workflow: Workflow, location: str) -> Position:
 
 
 class _Exploration(Rehearsal):
-    def __init__(self, base: Rehearsal, case: Case, victim: str, spares: dict[str, Mock]) -> None:
+    def __init__(self, base: Rehearsal, case: Case, victim: str, spares: Spares) -> None:
         super().__init__(case, base.catalog)
         self.guessed = False
         self.played: set[tuple[str, ...]] = set()
@@ -105,11 +108,10 @@ class _Exploration(Rehearsal):
         return mock
 
     async def unmocked(self, call: Call, attempt: Attempt) -> Outcome:
-        mock = self._spares.get(key_of(call.step, call.path)) or self._spares.get(call.step)
-        if mock is None:
-            self.guessed = True
-            mock = Mock(_guessed_outputs(call))
-        return await self.play(mock, call)
+        known = self._spares.get(key_of(call.step, call.path)) or self._spares.get(call.step, {})
+        guesses = _guessed_outputs(call)
+        self.guessed |= not guesses.keys() <= known.keys()
+        return Outcome(call.attempt, guesses | known)
 
 
 def _guessed_outputs(call: Call) -> dict[str, Any]:

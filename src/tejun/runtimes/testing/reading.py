@@ -158,7 +158,7 @@ class _CaseReader(Reader):
 
     def _read_expectation(self, node: Node, key: Key) -> Expectation:
         problems_before = len(self.problems)
-        fields = self.fields(Node({}, node.at) if node.value is None else node, EXPECT_KEYS, "`expect`")
+        fields = self.fields(node.holding({}) if node.value is None else node, EXPECT_KEYS, "`expect`")
         says_something = any(value for name, value in fields.items() if name != "exact")
         if not says_something and fields["path"] is None and len(self.problems) == problems_before:
             self.report(node.key_at, "expects-nothing", "this test expects nothing", key.doc)

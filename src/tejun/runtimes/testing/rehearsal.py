@@ -138,16 +138,16 @@ class Rehearsal:
     async def _outcome(self, call: Call, attempt: Attempt) -> Outcome:
         step = call.definition
         if mock := self.mock_for(call):
-            return await self.play(mock, call)
+            return await self._play(mock, call)
         if step.module not in HARMLESS_TASKS or call.step in self.case.real:
             return await self.unmocked(call, attempt)
         if step.module == "sleep" and (seconds := _seconds_of(call)) is not None:
-            return await self.play(Mock(seconds=seconds), call)
+            return await self._play(Mock(seconds=seconds), call)
         # On a thread of its own, it would race with the mocks.
         with self._scheduler.inside(CancelScope()):
             return await attempt(call._replace(definition=step._replace(timeout_seconds=None, isolation="none")))
 
-    async def play(self, mock: Mock, call: Call) -> Outcome:
+    async def _play(self, mock: Mock, call: Call) -> Outcome:
         seconds, timeout = _FOREVER if mock.hangs else mock.seconds, call.definition.timeout_seconds
         if seconds:
             scope = self._scheduler.current.scope

@@ -62,7 +62,7 @@ class Report:
                 fields = {key: _for_xml(text) for key, text in fields.items()}
                 case = SubElement(suite, "testcase", fields, time=f"{test.seconds:.4f}")
                 if not test.passed:
-                    message = _for_xml(test.problems[0].message.partition("\n")[0])
+                    message = _for_xml(test.problems[0].message)
                     SubElement(case, "failure", message=message).text = _for_xml(test.explanation)
         indent(root)
         return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"

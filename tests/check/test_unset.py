@@ -191,6 +191,7 @@ CASES = {
           - {id: remove, if: steps.create.status == "succeeded", module: work, inputs: {v: "${path}"}}
           - {id: cheer, if: run.status == "succeeded", module: work, inputs: {v: "${size}"}}
           - {id: tell, if: run.status == "failed", module: work, inputs: {v: "${last_error_message}"}}
+          - {id: blame, if: steps.fill.status == "failed", module: work, inputs: {v: "${path} ${last_error_type}"}}
           - {id: bare, module: work, inputs: {v: "${path}"}}  # <- maybe-unset
           - id: perhaps_cancelled
             if: run.status != "succeeded"

@@ -27,7 +27,7 @@ class BranchFlow(StepFlow):
     def _parallel(self, step: Step, branches: StepList, start: Point) -> Exits:
         """A branch starts from the ends of its `needs`, and the block ends where all its branches have."""
         changes = {name: self._changes(branches.steps[name]) for name in branches.upstream}
-        block, changed, contested = Block(start), 0, 0
+        block, changed, contested, fallible = Block(start), 0, 0, 0
         for each in changes.values():
             contested |= changed & each
             changed |= each
@@ -43,16 +43,18 @@ class BranchFlow(StepFlow):
             self.touched = self.written = 0
             self.hidden = hidden | contested | changed & ~visible
             entry = _after_all(Meeting(block, passes, upstream), [need.passed for need in needs], needs)
-            ends = self._run_branch(branches.steps[name], entry, idle, step.fail_fast)
+            may_be_blocked = bool(upstream & fallible)
+            ends = self._run_branch(branches.steps[name], entry, idle, step.fail_fast, may_be_blocked)
             done[name] = _Branch(*ends, upstream | 1 << number, visible)
             passes.append(done[name].passed)
+            fallible |= bool(done[name].failed) << number
             block.add_branch(number, self.touched, self.written)
             touched |= self.touched
         self.touched, self.written, self.hidden, self._stops = touched, written | block.written, hidden, stops
         return self._block_ends(step, block, list(done.values()))
 
     def _run_branch(
-        self, branch: Step, entry: Point | None, idle: Point, fail_fast: bool
+        self, branch: Step, entry: Point | None, idle: Point, fail_fast: bool, may_be_blocked: bool
     ) -> tuple[Point | None, Point | None, Point | None, Point | None]:
         self._stops = stops = list[Point | None]()
         passed = failed = None
@@ -66,7 +68,7 @@ class BranchFlow(StepFlow):
         return (
             passed,
             failed,
-            stopped if fail_fast else join([passed, failed, unstarted if branch.needs else None]),
+            stopped if fail_fast else join([passed, failed, unstarted if may_be_blocked else None]),
             stopped,
         )
 

@@ -107,7 +107,9 @@ class _Flow(BranchFlow):
         if not ways_in:
             return None
         before = arrivals.setdefault(step.id, [])
-        return self._limited(Point(ways_in.known & ~self.facts.changing, before), step)
+        head = Point(ways_in.known & ~self.facts.changing, before)
+        self._limit_at(step, head)
+        return head
 
     def _failure_flags(self, steps: StepList, loops: dict[int, int]) -> tuple[dict[str, int], dict[str, int]]:
         """The flag that each step's failure raises. They share one, but a step in a loop can lower its own."""

@@ -60,14 +60,16 @@ class StepFlow(Reading, ABC):
         point = self.after(point, self.facts.change({"index": 0}))
         point, refused = self.decide(point, step.condition if step.kind != "then" else None)
         point, never = self.decide(point, step.repeat_while)
-        head = point and self._limited(Point(point.known & ~self.facts.changing, [point]), step)
+        head = point and Point(point.known & ~self.facts.changing, [point])
         passed, failed = self._visit(step, head)
         self.step = step
         again, passed = self.decide(self.after(passed, self._later_round()), step.repeat_while)
         if head and again:
             head.before.append(again)
+            self._limit_at(step, self.after(again, self._status(step, "failed")))
         self.loop_names, leave = outer, self.facts.change({"index": UNKNOWN})
-        self._stop_with(mark, leave)
+        if leave[0] and self._stops:
+            self._stops.append(self.after(self._stops_since(mark), leave))
         return self.after(passed, leave), self.after(failed, leave), self.after(join([refused, never]), leave)
 
     def _later_round(self) -> Change:
@@ -90,8 +92,7 @@ class StepFlow(Reading, ABC):
                 self.after(passed, self._status(step, "succeeded")),
                 self.after(failed, self._status(step, "failed")),
             )
-            if self._stops:
-                self._stop_with(mark, self._status(step, "cancelled", "failed"))
+            self._stop_visit(step, mark)
             if passed:
                 self._note_implications(step, passed)
         return passed, failed
@@ -101,9 +102,9 @@ class StepFlow(Reading, ABC):
             return self._bounded(step, point)
         self.evaluate(point, self._outline.arguments[step.id])
         self._stop_at(step, point)
+        self._may_abort |= step.kind == "workflow"
         if step.module in NEVER_FAIL:
             return point, None
-        self._may_abort |= step.kind == "workflow"
         failed = self.after(point, self._error(step if step.module else None), f"{step.id} (fails)")
         return None if step.module == "fail" else point, failed
 
@@ -193,15 +194,29 @@ class StepFlow(Reading, ABC):
             if all(outcome == test.false for outcome in others):
                 test.implies = passed.known & self.facts.lasting
 
-    def _limited(self, point: Point, step: Step) -> Point:
+    def _limit_at(self, step: Step, point: Point | None) -> None:
         """Too many visits end the run here, whatever `on_failure` says."""
         self._may_abort = True
-        self._stop_at(step, point)
-        return point
+        if self._stops is not None:
+            self._stops.append(self.after(point, self._error(step), f"{step.id} (exceeds max_visits)"))
 
-    def _stop_with(self, mark: int, change: Change) -> None:
-        if self._stops and change[0]:
-            self._stops[mark:] = [self.after(join(self._stops[mark:]), change)]
+    def _stop_at(self, step: Step, point: Point | None) -> None:
+        if self._stops is not None:
+            self._stops.append(self.after(point, NO_CHANGE, f"{step.id} (is cancelled)"))
+
+    def _stops_since(self, mark: int) -> Point | None:
+        """Take out the stops that were added after there were `mark` of them."""
+        if not self._stops:
+            return None
+        stopped, self._stops[mark:] = join(self._stops[mark:]), []
+        return stopped
+
+    def _stop_visit(self, step: Step, mark: int) -> None:
+        """A stop leaves the step cancelled, or failed if it was a limit that something inside ran into."""
+        if (stopped := self._stops_since(mark)) and self._stops is not None:
+            self._stops.append(self.after(stopped, self._status(step, "cancelled")))
+            if self._may_abort and not step.module:
+                self._stops.append(self.after(self.after(stopped, self._error(None)), self._status(step, "failed")))
 
     def _by_flags(self, point: Point | None, flags: list[int]) -> Exits:
         raised = [self.assuming(point, flag, flag << 1) for flag in flags]
@@ -221,10 +236,6 @@ class StepFlow(Reading, ABC):
         inside = (each for steps in step.lists for each in steps.walk())
         recovers = step.recovers or any(each.recovers for each in inside)
         return sum(map(sum, self._flags)) * 3 if recovers else 0
-
-    def _stop_at(self, step: Step, point: Point | None) -> None:
-        if self._stops is not None:
-            self._stops.append(self.after(point, NO_CHANGE, f"{step.id} (is stopped)"))
 
 
 def _tests_zero(test: Test) -> bool:

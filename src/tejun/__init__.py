@@ -25,7 +25,7 @@ _PUBLIC = {
     ],
     ".runner": ["TaskRunner"],
     ".runtimes.journal.database": ["StoreError"],
-    ".runtimes.journal.holding": ["RunStateError"],
+    ".runtimes.journal.resuming": ["RunStateError"],
     ".runtimes.journal.store": ["AttemptInfo", "LogLine", "RunInfo", "Store", "UnknownRun"],
     ".runtimes.local.run": ["Run"],
     ".runtimes.temporal": ["TemporalRun", "TemporalRunner", "TemporalStore", "TemporalWorker"],
@@ -59,7 +59,7 @@ if TYPE_CHECKING:
     from .language import to_text as to_text
     from .runner import TaskRunner as TaskRunner
     from .runtimes.journal.database import StoreError as StoreError
-    from .runtimes.journal.holding import RunStateError as RunStateError
+    from .runtimes.journal.resuming import RunStateError as RunStateError
     from .runtimes.journal.store import AttemptInfo as AttemptInfo
     from .runtimes.journal.store import LogLine as LogLine
     from .runtimes.journal.store import RunInfo as RunInfo

@@ -182,7 +182,7 @@ class TaskRunner:
         return Catalog(self.definition, self._registry, self._tasks)
 
     def _take_over(self, run_id: str, workflow: Workflow, holder: "Holder | None", **purpose: Any) -> Run:
-        from .runtimes.journal.holding import take_over
+        from .runtimes.journal.resuming import take_over
 
         store, secrets = self._store(), Secrets(workflow.names_read("secrets"))
         run_id = store.find(run_id)

@@ -1,6 +1,7 @@
 """How tasks are written, found and called."""
 
 import dataclasses
+import functools
 import os
 import subprocess
 import sys
@@ -81,6 +82,21 @@ def test_null_is_accepted_wherever_the_annotation_allows_it():
         return {"got": [first, second]}
 
     assert one_step(needs, inputs={"first": None, "second": None}).outputs["all"] == {"got": [None, None]}
+
+
+def test_null_for_an_optional_input_that_cannot_be_null_means_its_default():
+    def sized(size: int = 5):
+        return size
+
+    assert one_step(sized, inputs={"size": None}).outputs["all"] == {"result": 5}
+
+
+def test_a_decorated_function_keeps_its_signature():
+    @functools.cache
+    def double(n: int, *, by=2):
+        return n * by
+
+    assert one_step(double, inputs={"n": "4"}).outputs["all"] == {"result": 8}
 
 
 def test_the_result_is_the_context_and_says_how_it_went():

@@ -193,6 +193,15 @@ def test_rotating_a_secret_repeats_nothing_and_env_stays_as_it_was(world, monkey
     assert (world.resume()["auth"], world.calls) == ("Bearer new-key", ["c"])
 
 
+def test_a_secret_that_is_also_a_word_of_the_file_leaves_the_stored_copy_whole(world, monkeypatch):
+    monkeypatch.setenv("ROLE", "admin")
+    world.run(
+        steps("{id: a, module: do, inputs: {name: '${secrets.ROLE}'}}", "{id: ok, module: approval}", do("admin"))
+    )
+    monkeypatch.setenv("ROLE", "guest")
+    assert (world.runner().approve("last").status, world.calls) == ("succeeded", ["admin"])
+
+
 def test_data_paths_stay_relative_to_where_the_run_started(world, monkeypatch):
     world.run(steps(do("a"), "{id: b, module: file.write, inputs: {path: out.txt, content: hi}}"), ["a"])
     world.broken = {}

@@ -59,6 +59,12 @@ class Secrets:
             self._values[name] = value
         return self._values[name]
 
+    def long_ones(self) -> "Secrets":
+        """Only those too long to turn up in a text by chance."""
+        return Secrets(
+            [name for name, value in self._values.items() if len(value) >= 2 * _DISTINCTIVE], self._environment
+        )
+
     def hide(self, text: str) -> None:
         self._learn(None, text)
 

@@ -119,7 +119,7 @@ class Database:
             )
             self._check_format(connection)
             connection.row_factory = sqlite3.Row
-            connection.execute("PRAGMA synchronous = NORMAL")
+            connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000")
             self._local.connection, self._local.durable = connection, False
         return self._local.connection  # type: ignore[no-any-return]
 
@@ -135,7 +135,8 @@ class Database:
             os.close(os.open(draft, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600))
             with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
                 connection.executescript(
-                    "PRAGMA journal_mode = OFF; PRAGMA auto_vacuum = INCREMENTAL;"
+                    # Each step commits a few short rows, and pays for every page they touch.
+                    "PRAGMA page_size = 1024; PRAGMA journal_mode = OFF; PRAGMA auto_vacuum = INCREMENTAL;"
                     f"BEGIN; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
                     f"{_SCHEMA} COMMIT; PRAGMA journal_mode = WAL;"
                 )

@@ -1,34 +1,19 @@
-"""Taking hold of a run: a new one, or a stored one to resume, answer or cancel."""
+"""Takes hold of a run, so that no other process writes to it."""
 
-import json
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from ...engine.failure import Failure
-from ...engine.result import Question
-from ...engine.runtime import RunFacts
-from ...language import Workflow, WorkflowError
-from ...tasks.approval import Answer, Rejected
 from ...tasks.secrets import Secrets
-from ..calling import failure_of
-from ..codec import Unstorable
-from ..local.run import Plan, new_facts
+from ..local.run import Plan
 from .database import Database
-from .locks import Holder, is_alive
-from .replay import paths_to_forget, read_records
-from .values import Unpacker
+from .locks import Holder
 from .writer import Journal
 
 
-class RunStateError(WorkflowError):
-    """The run is not in a state that allows this: it is held by another process, or over, or not waiting."""
-
-
 def start(database: Database, plan: Plan, secrets: Secrets, origin: str, holder: Holder | None) -> Journal:
-    with _holding(database, plan.facts.id, secrets, holder) as (journal, connection):
+    with holding(database, plan.facts.id, secrets, holder) as (journal, connection):
         row = (
             *(plan.facts.id, plan.workflow.name, database.portable(plan.workflow.path)),
             *(journal.holder.name, origin, time.time(), journal.pack_plan(plan)),
@@ -40,58 +25,8 @@ def start(database: Database, plan: Plan, secrets: Secrets, origin: str, holder:
     return journal
 
 
-def take_over(
-    database: Database,
-    run_id: str,
-    workflow: Workflow,
-    tasks: tuple[str, ...],
-    secrets: Secrets,
-    holder: Holder | None,
-    *,
-    from_step: str | None = None,
-    answer: tuple[Answer, str | None] | None = None,
-    to_cancel: bool = False,
-) -> tuple[Journal, Plan]:
-    """Hold a stored run and make its records ready for replay. If anything is refused, nothing has changed."""
-    with _holding(database, run_id, secrets, holder) as (journal, connection):
-        [row] = database.query("SELECT * FROM runs WHERE id = ?", run_id)
-        status, summary = row["status"], json.loads(row["summary"] or "{}")
-        if row["holder"] != journal.holder.name and is_alive(database.directory, row["holder"]):
-            raise RunStateError(f"run {run_id} is running in another process; wait for it, or cancel it")
-        if (status == "succeeded" and not from_step) or (to_cancel and status in ("failed", "cancelled")):
-            hint = "" if to_cancel or answer else "; to run a part of it again, name a step with --from"
-            raise RunStateError(f"run {run_id} is over (it {'was ' * (status == 'cancelled')}{status}){hint}")
-        journal.run, journal.resumed = row["number"], True
-        if answer:
-            _record_answer(journal, _question(run_id, status, summary, answer[1]), answer[0], secrets)
-            journal.commit()
-        unpacker = Unpacker(database, journal.run, secrets)
-        plan = _read_plan(database, row, unpacker, workflow, tasks)
-        journal.records = read_records(database, journal.run, unpacker)
-        error = Failure.from_dict(summary["error"]) if summary.get("error") else None
-        forgotten = [
-            record
-            for path in paths_to_forget(journal.records, workflow, status, error, from_step)
-            for record in journal.records.pop(path)
-        ]
-        if any(record.cleanup for record in forgotten):
-            journal.warnings.append("`finally` has already run, and may have removed things that later steps need")
-        journal.forget(forgotten)
-        sql = "SELECT coalesce(max(number), 0) FROM attempts WHERE run = ?"
-        journal.last_number = connection.execute(sql, (journal.run,)).fetchone()[0]
-        connection.execute("DELETE FROM steps WHERE run = ?", (journal.run,))
-        connection.execute(
-            "UPDATE runs SET status = 'running', holder = ?, plan = ?, ended = NULL, deadline = NULL, summary = NULL"
-            " WHERE number = ?",
-            (journal.holder.name, journal.pack_plan(plan), journal.run),
-        )
-        journal.packer.write_blobs(connection, journal.run)
-        journal.commit()
-    return journal, plan
-
-
 @contextmanager
-def _holding(
+def holding(
     database: Database, run_id: str, secrets: Secrets, holder: Holder | None
 ) -> Iterator[tuple[Journal, sqlite3.Connection]]:
     journal = None
@@ -103,47 +38,3 @@ def _holding(
         if journal:
             journal.release()
         raise
-
-
-def _read_plan(database: Database, row: Any, unpacker: Unpacker, workflow: Workflow, tasks: tuple[str, ...]) -> Plan:
-    stored = json.loads(row["plan"])
-    try:
-        inputs = unpacker.unpack(stored["inputs"])
-    except Unstorable as kind:
-        raise WorkflowError(f"run {row['id']} cannot go on: its inputs held {kind}, which cannot be stored") from None
-    for name, spec in (workflow.inputs or {}).items():
-        if not spec.required:  # It may have been added since.
-            inputs.setdefault(name, spec.default)
-    env = {**new_facts(workflow).env, **unpacker.unpack(stored["env"])}
-    facts = RunFacts(row["id"], stored["started_at"], stored["url"], env)
-    return Plan(workflow, inputs, facts, database.absolute(stored["directory"]), tasks)
-
-
-def _question(run_id: str, status: str, summary: dict[str, Any], step: str | None) -> Question:
-    waiting = [Question(*each) for each in summary.get("waiting", ())]
-    if not waiting:
-        raise RunStateError(f"run {run_id} is not waiting for an approval (its status is {status})")
-    matching = [each for each in waiting if step == each.path] or [
-        each for each in waiting if step in (None, each.step)
-    ]
-    if len(matching) != 1:
-        problem = "waits for several approvals" if matching else f'is not waiting for an answer to "{step}"'
-        names = ", ".join(each.path for each in waiting[:20])
-        raise RunStateError(f"run {run_id} {problem}; name one of these with --step: {names}")
-    return matching[0]
-
-
-def _record_answer(journal: Journal, question: Question, answer: Answer, secrets: Secrets) -> None:
-    sql = "SELECT number, outcome FROM attempts WHERE run = ? AND path = ? AND status = 'waiting' AND NOT forgotten"
-    [row] = journal.database.query(sql, journal.run, question.path)
-    if time.time() >= (json.loads(row["outcome"])["deadline"] or float("inf")):
-        journal.warnings.append(f'the answer came too late: "{question.path}" has timed out')
-        return
-    try:
-        journal.end(row["number"], "succeeded", {"outputs": journal.packer.pack(answer.outputs(), lossy=True)})
-    except Rejected as rejection:
-        journal.end(
-            row["number"],
-            "failed",
-            {"failure": failure_of(rejection, secrets)._replace(traceback="")._asdict()},
-        )

@@ -1,7 +1,8 @@
 """The local runtime with a journal around each call: what is recorded answers at once, the rest is recorded."""
 
 import time
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from ...engine.events import Event, Listener
 from ...engine.failure import Cancelled, Failure, Waiting
@@ -13,9 +14,11 @@ from ..calling import timed_out
 from ..codec import Unstorable
 from ..local.runtime import Attempt, LocalRuntime
 from ..local.scheduler import Scheduler
-from .cache import Cache
-from .replay import Record
 from .writer import Journal
+
+if TYPE_CHECKING:
+    from .cache import Cache
+    from .replay import Record
 
 _INTERRUPTED = Failure("the run was stopped in the middle of this step", "UnknownOutcome", harmless=False)
 _RESULT_LOST = Failure("it succeeded, but its result could not be stored", "UnknownOutcome", harmless=False)
@@ -36,12 +39,17 @@ class JournaledRuntime(LocalRuntime):
         super().__init__(run_id, scheduler, attempt, secrets, emit)
         self._journal = journal
         self._catalog = catalog
-        self._cache = Cache(journal.database, secrets)
         self._unstored = ""
         self._spent_before: dict[str, list[dict[str, Any]]] = {}
         for path, usage in journal.spending() if journal.resumed else ():
             ledger.add(path, usage["input_tokens"] + usage["output_tokens"], usage["cost"])
             self._spent_before.setdefault(path, []).append(usage)
+
+    @cached_property
+    def _cache(self) -> "Cache":
+        from .cache import Cache
+
+        return Cache(self._journal.database, self.secrets)
 
     async def call(self, call: Call) -> Outcome:
         for usage in self._spent_before.pop(call.path, ()):
@@ -79,7 +87,7 @@ class JournaledRuntime(LocalRuntime):
         self,
         call: Call,
         described: str,
-        stale: list[Record] | None = None,
+        stale: "list[Record] | None" = None,
         asked: float | None = None,
     ) -> Outcome:
         step, journal = call.definition, self._journal

@@ -10,6 +10,7 @@ from ...engine.failure import Failure
 from ...engine.result import Question, RunResult, Usage
 from ...engine.runtime import RunFacts
 from ...language import Workflow, WorkflowError, load_workflow
+from ...tasks.secrets import Secrets
 from ...tasks.sources import is_file
 from .database import Database
 from .locks import Holder, cancel_request_path, is_alive
@@ -171,7 +172,11 @@ class Store:
     def workflow(self, run: str) -> Workflow:
         """The copy of the workflow that the run last ran with."""
         row = self._row(run)
-        sources = Unpacker(self.database, row["number"], None).unpack(json.loads(row["plan"])["sources"])
+        stored = json.loads(row["plan"])["sources"]
+        try:
+            sources = Unpacker(self.database, row["number"], Secrets()).unpack(stored)
+        except WorkflowError:  # A secret was pasted into the file, and is not set here.
+            sources = Unpacker(self.database, row["number"], None).unpack(stored)
         texts = {self.database.absolute(path): text for path, text in sources.items()}
         return load_workflow(shown_path(self.database.absolute(row["file"])), texts=texts)
 

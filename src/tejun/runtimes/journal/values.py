@@ -25,14 +25,20 @@ def digest(text: str) -> str:
 
 class Packer:
     def __init__(self, secrets: Secrets) -> None:
-        self._secrets = secrets
+        self.secrets = secrets
         self._unwritten: dict[str, str] = {}
         self._written: set[str] = set()
         self._last_large: tuple[object, int, Any] = (None, 0, None)
 
     def pack(self, values: Mapping[Any, Any], *, lossy: bool = False) -> list[list[Any]]:
         """Pairs of key and value. Raises `Unstorable`, unless `lossy`."""
-        return [[encode(key, self._secrets, lossy=lossy), self._pack(each, lossy)] for key, each in values.items()]
+        return [[encode(key, self.secrets, lossy=lossy), self._pack(each, lossy)] for key, each in values.items()]
+
+    def masking(self, secrets: Secrets) -> "Packer":
+        """A packer that looks for other secrets, and whose blobs are written with ours."""
+        other = Packer(secrets)
+        other._unwritten = self._unwritten
+        return other
 
     def write_blobs(self, connection: sqlite3.Connection, run: int) -> None:
         if self._unwritten:
@@ -43,9 +49,9 @@ class Packer:
 
     def _pack(self, value: Any, lossy: bool) -> Any:
         last, secrets_known, reference = self._last_large
-        if value is last and secrets_known == len(self._secrets):
+        if value is last and secrets_known == len(self.secrets):
             return reference
-        encoded = encode(value, self._secrets, lossy=lossy)
+        encoded = encode(value, self.secrets, lossy=lossy)
         small = len(encoded) < BLOB_CHARACTERS if type(encoded) is str else type(encoded) not in (list, dict)
         if small or len(text := dumps(encoded)) < BLOB_CHARACTERS:
             return encoded
@@ -53,7 +59,7 @@ class Packer:
             self._unwritten[name] = text
         reference = {TAG: ["blob", name]}
         if type(encoded) is str or type(value) is bytes:  # Handed from step to step, it need not be read again.
-            self._last_large = value, len(self._secrets), reference
+            self._last_large = value, len(self.secrets), reference
         return reference
 
 

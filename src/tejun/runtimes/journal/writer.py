@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...engine.events import Event
 from ...engine.result import RunResult, Usage
@@ -20,15 +20,17 @@ from ...tasks.secrets import Secrets
 from ..local.run import Plan
 from .database import Database, StoreError
 from .locks import Holder, cancel_request_path
-from .replay import Record, Records
 from .steps import row_of
 from .values import Packer, dumps
+
+if TYPE_CHECKING:
+    from .replay import Record, Records
 
 CANCEL_POLL_SECONDS = 0.2
 
 
 class Journal:
-    """Get one from `holding.start` or `holding.take_over`, and use it inside `recording`."""
+    """Get one from `holding.start` or `resuming.take_over`, and use it inside `recording`."""
 
     def __init__(self, database: Database, run_id: str, secrets: Secrets, holder: Holder | None) -> None:
         self.database = database
@@ -79,20 +81,19 @@ class Journal:
             self.release()
 
     def pack_plan(self, plan: Plan) -> str:
-        portable, workflow = self.database.portable, plan.workflow
-        return dumps(
-            {
-                "directory": portable(plan.directory),
-                "tasks": [portable(source) for source in plan.tasks],
-                "sources": self.packer.pack(
-                    {portable(path): each.source.text for path, each in workflow.files.items()}, lossy=True
-                ),
-                "inputs": self.packer.pack(plan.inputs, lossy=True),
-                "env": self.packer.pack(plan.facts.env, lossy=True),
-                "started_at": plan.facts.started_at,
-                "url": plan.facts.url,
-            }
-        )
+        portable, pack = self.database.portable, self.packer.pack
+        sources = {portable(path): file.source.text for path, file in plan.workflow.files.items()}
+        packed = {
+            "directory": portable(plan.directory),
+            "tasks": [portable(source) for source in plan.tasks],
+            # A short secret may be a word of the file by chance, and must not change it when rotated.
+            "sources": self.packer.masking(self.packer.secrets.long_ones()).pack(sources),
+            "inputs": pack(plan.inputs, lossy=True),
+            "env": pack(plan.facts.env, lossy=True),
+            "started_at": plan.facts.started_at,
+            "url": plan.facts.url,
+        }
+        return dumps(packed)
 
     def describe(self, call: Call) -> str:
         """What was asked, as it is stored. A record answers a call for as long as this is the same."""
@@ -115,11 +116,11 @@ class Journal:
         sql = "UPDATE attempts SET status = ?3, ended = ?4, outcome = ?5 WHERE run = ?1 AND number = ?2"
         self._write(sql, number, status, time.time(), dumps(outcome))
 
-    def forget(self, records: list[Record]) -> None:
+    def forget(self, records: "list[Record]") -> None:
         for record in records:
             self._write("UPDATE attempts SET forgotten = 1 WHERE run = ? AND number = ?", record.number)
 
-    def reuse(self, records: list[Record]) -> None:
+    def reuse(self, records: "list[Record]") -> None:
         """Keep the numbers in the order of the run as it now goes, which is what `--from` cuts."""
         for record in records if self._has_begun else ():
             self.last_number += 1

@@ -1,18 +1,20 @@
 """How long `check` takes, against a plain run, and how that grows with the number of steps.
 
-Run it from anywhere: python bench/check.py
+Usage: python bench/check.py [REPEATS]. Each figure is the best of that many.
 """
 
 import gc
+import json
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-import yaml
-
 from tejun import ServiceRegistry, check_workflow, load_workflow
+
+REPEATS = int(sys.argv[1]) if sys.argv[1:] else 3
+TASKS = "from tejun import task\n@task\ndef work(value=None): return {'value': value}"
 
 registry = ServiceRegistry()
 registry.register_module("work", lambda value=None: {"value": value})
@@ -61,7 +63,7 @@ def imported(size):
     return [{"id": f"p{n}", "parallel": [branch(m) for m in range(n, n + 100)]} for n in range(0, size, 100)]
 
 
-def best(action, repeats=5):
+def best(action, repeats=REPEATS):
     times = []
     for _ in range(repeats):
         gc.collect()
@@ -71,27 +73,30 @@ def best(action, repeats=5):
     return min(times) * 1000
 
 
-def checking(steps):
+def in_process(steps):
     workflow = load_workflow({"steps": steps})
     assert check_workflow(workflow, registry=registry) == []
     return best(lambda: check_workflow(workflow, registry=registry))
 
 
-def command(folder, *arguments):
-    line = [sys.executable, "-m", "tejun", *arguments]
-    return best(lambda: subprocess.run(line, cwd=folder, check=True, capture_output=True))
+def command(steps, *arguments):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "tasks.py").write_text(TASKS)
+        Path(folder, "flow.json").write_text(json.dumps({"tasks": ["tasks.py"], "steps": steps}))
+        line = [sys.executable, "-m", "tejun", *arguments, "flow.json"]
+        return best(lambda: subprocess.run(line, cwd=folder, check=True, capture_output=True))
 
 
 def main():
-    print(f"{'check_workflow, already loaded':32}{'100 steps':>12}{'1,000':>12}{'10,000':>12}   growth")
-    for shape in (chain, one_handler, far_conditions, one_condition, loops, imported):
-        small, medium, large = (checking(shape(size)) for size in (100, 1000, 10_000))
-        times = "".join(f"{each:9.1f} ms" for each in (small, medium, large))
-        print(f"{shape.__name__:32}{times}   {medium / small:.1f}x, {large / medium:.1f}x")
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "chain.yaml").write_text(yaml.safe_dump({"steps": chain(1000)}))
-        check, run = command(folder, "check", "chain.yaml"), command(folder, "run", "--quiet", "chain.yaml")
-    print(f"1,000 steps: tejun check {check:.0f} ms, tejun run --quiet {run:.0f} ms ({check / run:.2f}x)")
+    measures = {"check_workflow, once loaded": in_process, "tejun check": lambda steps: command(steps, "check")}
+    for title, measure in measures.items():
+        print(f"{title:28}{'100 steps':>12}{'1,000':>12}{'10,000':>12}   growth")
+        for shape in (chain, one_handler, far_conditions, one_condition, loops, imported):
+            small, medium, large = (measure(shape(size)) for size in (100, 1000, 10_000))
+            times = "".join(f"{each:9.1f} ms" for each in (small, medium, large))
+            print(f"  {shape.__name__:26}{times}   {medium / small:.1f}x, {large / medium:.1f}x")
+    check, run = command(chain(1000), "check"), command(chain(1000), "run", "--quiet")
+    print(f"A chain of 1,000: tejun check {check:.0f} ms, tejun run --quiet {run:.0f} ms ({check / run:.2f}x)")
 
 
 if __name__ == "__main__":

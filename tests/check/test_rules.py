@@ -248,3 +248,9 @@ def test_other_things_that_are_no_workflow(folder):
     folder.write("flow.txt", "steps: []")
     for bad in ["absent.yaml", folder / "flow.txt", {"steps": [object()]}]:
         assert [each.rule for each in check_workflow(bad)] == ["file"]
+
+
+def test_no_finding_shows_the_secret_of_a_webhook(check):
+    [finding] = check("triggers: [{webhook: a, verify: token, secret: sesame}]\nsteps: [{id: a, module: work}]")
+    assert finding.rule == "pasted-secret"
+    assert "sesame" not in str(finding)

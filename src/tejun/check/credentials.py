@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ..language import Diagnostic, Position, Source, Workflow
+from ..language import Diagnostic, Position, Source, Webhook, Workflow
 
 _TOKENS = {
     "sk-ant-": ("an Anthropic API key", r"sk-ant-[\w-]{24,}", "ANTHROPIC_API_KEY"),
@@ -34,7 +34,19 @@ _ASSIGNMENT = (
 
 def find_pasted(workflow: Workflow) -> Iterator[tuple[Diagnostic, str]]:
     """Each finding, with the text that must not be shown."""
-    source, places = workflow.source, set()
+    found = list(_by_pattern(workflow.source))
+    lines = {finding.at.line for finding, _ in found}
+    yield from found
+    for trigger in workflow.triggers:
+        if isinstance(trigger, Webhook) and isinstance(trigger.secret, str | int):
+            if (at := trigger.node.find("secret").at).line in lines:
+                continue
+            hint = "write ${secrets.NAME} and set that environment variable"
+            yield Diagnostic(at, "pasted-secret", "the secret is written in the file", hint), str(trigger.secret)
+
+
+def _by_pattern(source: Source) -> Iterator[tuple[Diagnostic, str]]:
+    places = set()
     text = "\n".join(source.lines) if "\r" in source.text else source.text
     lowered = text.lower()
     kinds = [kind for clue, kind in _TOKENS.items() if clue in text]
@@ -59,7 +71,7 @@ def find_pasted(workflow: Workflow) -> Iterator[tuple[Diagnostic, str]]:
 
 def without_secrets(findings: list[Diagnostic], secrets: list[str]) -> list[Diagnostic]:
     """Findings show their source line and go into logs, so those on such a line show it masked."""
-    pattern = re.compile("|".join(re.escape(part) for each in secrets for part in each.split() if len(part) >= 8))
+    pattern = re.compile("|".join(re.escape(part) for each in secrets for part in each.split() if len(part) >= 4))
     masked: dict[Source, Source] = {}
 
     def hide(text: str) -> str:

@@ -16,6 +16,7 @@ from .facts import Facts, Test, bits_of
 MAX_MOVES = 300_000
 """For one read. Past this many, we cannot show it safe and report it without a path."""
 
+PROOFS_KEPT = 50
 GAP = "…"
 
 
@@ -105,6 +106,7 @@ class Search:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._proofs: dict[int, tuple[int, set[object]]] = {}
+        self._lessons: dict[tuple[Point, Point], int] = {}
         self._moves = 0
 
     def path_without(self, missing: int, point: Point) -> list[str] | None:
@@ -119,6 +121,8 @@ class Search:
                 return path
             if not blamed:
                 self._proofs[missing] = telling, seen
+                if len(self._proofs) > PROOFS_KEPT:
+                    del self._proofs[next(iter(self._proofs))]
                 return None
             telling, seen, borrowed = (missing if borrowed else telling) | blamed, set(), False
 
@@ -136,7 +140,10 @@ class Search:
             self._moves += 1
             if self._moves > MAX_MOVES:
                 return [GAP], 0
-            denied = denied & ~point.writes | point.denies
+            if point.writes:
+                denied ^= denied & point.writes
+            if point.denies:
+                denied |= point.denies
             if point.test and (clash := point.test.impossible(denied)):
                 blamed |= clash & ~telling
                 continue
@@ -152,7 +159,8 @@ class Search:
             return self._back_through_block(walk, point.meeting)
         for span in point.shortcuts:
             if not span.touched & denied:
-                denied |= self._learnt(span.start, point, span.written)
+                if learnt := self._learnt(span.start, point, span.written):
+                    denied |= learnt
                 return [_Walk(span.start, denied, agenda, (GAP, trail))]
         return [_Walk(earlier, denied, agenda, trail) for earlier in reversed(point.before)]
 
@@ -174,7 +182,9 @@ class Search:
 
     def _learnt(self, start: Point, end: Point, written: int) -> int:
         """What cannot have held at `start`, given the conditions that every way on to `end` tests."""
-        return self._facts.opposite(end.known & ~start.known & ~written & ~self._facts.lasting)
+        if (start, end) not in self._lessons:
+            self._lessons[start, end] = self._facts.opposite(end.known & ~(start.known | written | self._facts.lasting))
+        return self._lessons[start, end]
 
 
 def _notes(trail: Any) -> Iterator[str]:

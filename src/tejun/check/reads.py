@@ -83,7 +83,7 @@ class Reading:
         if not writes:
             return Point(point.known | gives, [point], 0, note)
         self.written |= writes
-        return Point(point.known & ~writes | gives, [point], writes, note)
+        return Point(point.known ^ (point.known & writes) | gives, [point], writes, note)
 
     def assuming(self, point: Point | None, fact: int, opposite: int) -> Point | None:
         if not point or point.known & opposite:

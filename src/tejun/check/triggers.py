@@ -55,9 +55,6 @@ def _inputs(trigger: Schedule | Webhook, workflow: Workflow) -> Iterator[Diagnos
 
 
 def _webhook(hook: Webhook) -> Iterator[Diagnostic]:
-    if not expressions_of(hook.secret, []):
-        hint = "write ${secrets.NAME} and set that environment variable"
-        yield Diagnostic(hook.node.find("secret").at, "pasted-secret", "the secret is written in the file", hint)
     single = ["request", "event"]
     yield from _names(hook.secret, ["secrets"], "`secret`")
     yield from _names(hook.each, ["request"], "`each`")

@@ -1,5 +1,10 @@
+import shutil
+from pathlib import Path
+
 import pytest
 from support.standins import Services
+
+import tejun
 
 
 @pytest.fixture(autouse=True)
@@ -17,3 +22,16 @@ def provider(request, services):
     stand_in = getattr(services, request.param)
     stand_in.model = f"{request.param}/some-model"
     return stand_in
+
+
+@pytest.fixture
+def copy_template(folder):
+    """Copies a template into the test's folder, with no waits between retries."""
+
+    def copy(name):
+        shutil.copytree(Path(tejun.__file__).with_name("templates") / name, folder, dirs_exist_ok=True)
+        workflow = folder / "workflow.yaml"
+        text = workflow.read_text("utf-8").replace("retry_delay_seconds: 10", "retry_delay_seconds: 0")
+        workflow.write_text(text, "utf-8")
+
+    return copy

@@ -11,7 +11,8 @@ NOTES = "雨の日に、古い喫茶店で本を読む\n\n窓際の席に座っ�
 
 @pytest.fixture(autouse=True)
 def template(use_template, monkeypatch):
-    monkeypatch.delenv("THUMBNAIL", raising=False)
+    for name in ("THUMBNAIL", "APPROVAL", "BLOG_MODE", "BLOG_MODEL", "BLOG_IMAGE_MODEL"):
+        monkeypatch.delenv(name, raising=False)
     use_template("line-to-blog")
 
 
@@ -113,4 +114,4 @@ def test_a_failure_before_the_user_is_known_is_still_reported(run, folder, input
     result = run(**inputs)
     assert (result["status"], statuses(result)["handle_error"]) == ("failed", "succeeded")
     assert cause in result["error"]["message"]
-    assert "No post was made" in result["log"]
+    assert "could not be finished" in result["log"]

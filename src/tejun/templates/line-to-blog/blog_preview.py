@@ -7,6 +7,8 @@ from pathlib import Path
 from string import Template
 from zlib import crc32
 
+import blog_html
+
 from tejun.language import display_width
 
 TITLE_COLUMNS = 72
@@ -15,7 +17,6 @@ CARD_LINES = 4
 
 NOTICE = '<p class="notice" lang="en">No model wrote this text: it is the notes as they were typed.</p>'
 
-_BULLET = re.compile(r"\s*(?:[-*] |[・•])\s*")
 _NOT_IN_XML = re.compile(r"[\x00-\x1f\ufffe\uffff]")
 # A line may break after a word or a Japanese character, but not before closing punctuation.
 _UNBREAKABLE = re.compile(r"(?:[^\s\u2e80-\U0010ffff]{1,24}|\S)[、。，．！？」』）ー]{0,2}\s*")
@@ -27,20 +28,7 @@ def compose(notes: list[str]) -> tuple[str, str]:
     first_line = " ".join(first_line.lstrip("#").split())
     title = _wrap(first_line, TITLE_COLUMNS, 1)[0] or "Notes"
     body = [rest, *notes[1:]] if title == first_line else notes
-    return title, "\n".join([*(_block(note) for note in body if note.strip()), NOTICE])
-
-
-def _block(note: str) -> str:
-    lines = [line.strip() for line in note.strip().splitlines()]
-    if heading := re.match(r"#+ +(.*)", lines[0]):
-        rest = "\n".join(lines[1:])
-        return f"<h2>{escape(heading[1])}</h2>{_block(rest) if rest else ''}"
-    start = len(lines)
-    while start and _BULLET.match(lines[start - 1]):
-        start -= 1
-    paragraph = "<br>".join(map(escape, lines[:start]))
-    items = "".join(f"<li>{escape(_BULLET.sub('', line, count=1))}</li>" for line in lines[start:])
-    return (paragraph and f"<p>{paragraph}</p>") + (items and f"<ul>{items}</ul>")
+    return title, "\n".join([*map(blog_html.layout, body), NOTICE])
 
 
 def _wrap(text: str, columns: int, most_lines: int) -> list[str]:

@@ -77,6 +77,9 @@ CASES = {
           - {id: c, module: javascript, inputs: {code: "function main({name}) { return `${name}` }"}}
           - {id: d, module: javascript, inputs: {code: "function main() { return '${name}' }"}}  # <- literal-code
           - {id: e, module: template, inputs: {template: "Dear ${name}"}}  # <- literal-code
+          - {id: f, module: python, inputs: {code: "def main(name): return f'${name}'"}}
+          - {id: g, module: python, inputs: {code: "def main(name): return '${name}'"}}  # <- literal-code
+          - {id: h, module: shell, inputs: {script: 'name="${name}"; echo "$name"'}}  # <- literal-code
     """,
     "credentials": """
         variables:

@@ -16,7 +16,8 @@ _READ_AS = {
 }
 _OWN_NAME = {
     "shell": r"(?<![\w$-]){0}\+?=|\b(?:for|select|read|local|declare|getopts|mapfile)\b[^\n;$]*\b{0}\b",
-    "javascript": r"\b{0}\b",
+    "javascript": r"(?s)\A(?=.*`).*\b{0}\b",
+    "python": r"(?s)\A(?=.*(?:\bf[\"']|Template\()).*\b{0}\b",
 }
 """These languages have a `${name}` of their own. The pattern tells that the code itself knows the name."""
 
@@ -27,7 +28,8 @@ def check_literal_code(step: Step, outline: Outline) -> Iterator[Diagnostic]:
     if type(code) is not str or "${" not in code:
         return
     placeholders = r"\$\{\s*([^\W\d]\w*)([^${}]*)\}"
-    around = re.sub(placeholders, "", code)
+    # In `name = ${name}`, the left side is no sign that the code has such a name of its own.
+    around = re.sub(placeholders, "", re.sub(r"""\b(\w+) *= *["'`]?\$\{\1\}""", "", code))
     for text, (name, rest) in {found[0]: found.groups() for found in re.finditer(placeholders, code)}.items():
         is_part = rest.startswith((".", "["))
         is_variable = name in outline.variables or name in outline.loop_names or name in ERROR_NAMES

@@ -23,6 +23,9 @@ format: $(VENV)/.dev
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
+docs: $(VENV)/.dev  ## Write docs/reference/ from the code
+	$(BIN)/python docs/generate.py
+
 test-model: $(VENV)/.dev .venv-model/bin/transformers  ## Run `llm` against a real small model (a large download)
 	TRANSFORMERS_COMMAND=.venv-model/bin/transformers $(BIN)/pytest tests/real_model/check_real_model.py
 

@@ -98,4 +98,4 @@ else:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return [*__all__, "__version__"]
+        return [*(name for names in _PUBLIC.values() for name in names), "__version__"]

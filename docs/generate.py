@@ -1,0 +1,146 @@
+"""Writes docs/reference/ from what the code declares. Run `make docs`; a test fails while the pages are stale."""
+
+import argparse
+import importlib
+import inspect
+import re
+import subprocess
+import sys
+from functools import cached_property
+from pathlib import Path
+
+import tejun
+from tejun.cli import SUMMARIES
+from tejun.cli.dispatch import build_parser
+from tejun.language import FUNCTIONS, TYPES, keys, to_json
+
+FOLDER = Path(__file__).parent / "reference"
+NOTICE = "<!-- Written by docs/generate.py. Edit the code, then run `make docs`. -->"
+
+KEY_SECTIONS = {
+    "Workflow": keys.WORKFLOW_KEYS,
+    "Step": keys.STEP_KEYS,
+    "Rule of `on_success`": keys.RULE_KEYS,
+    "`cache`": keys.CACHE_KEYS,
+    "Input": keys.INPUT_KEYS,
+    "`budget`": keys.BUDGET_KEYS,
+    "Price": keys.PRICE_KEYS,
+    "Schedule": keys.CRON_KEYS,
+    "Webhook": keys.WEBHOOK_KEYS,
+    "`batch`": keys.BATCH_KEYS,
+}
+
+
+def table(headings, rows):
+    cells = [headings, ["---"] * len(headings), *rows]
+    return "\n".join(
+        "| " + " | ".join(" ".join(cell.replace("|", "\\|").split()) for cell in row) + " |" for row in cells
+    )
+
+
+def key_row(name, key):
+    notes = [key.doc]
+    if key.choices:
+        notes.append(f"One of {', '.join(f'`{choice}`' for choice in key.choices)}.")
+    if key.kinds:
+        notes.append(f"Only with {' or '.join(f'`{kind}`' for kind in key.kinds)}.")
+    default = "required" if key.required else "" if key.default in (None, "", ()) else f"`{to_json(key.default)}`"
+    return [f"`{name}`", key.type if key.type in (*TYPES, "condition") else "", default, " ".join(notes)]
+
+
+def keys_page():
+    yield "# Keys"
+    yield "[The language](../language.md) says how they work together."
+    yield f"`defaults` takes these keys of a step: {', '.join(f'`{name}`' for name in keys.DEFAULTS_KEYS)}."
+    for title, declared in KEY_SECTIONS.items():
+        yield f"## {title}"
+        yield table(["Key", "Type", "Default", "Meaning"], [key_row(*each) for each in declared.items()])
+
+
+def functions_page():
+    yield "# Functions of expressions"
+    rows = [[f"`{name}({parameters_of(function)})`", inspect.getdoc(function)] for name, function in FUNCTIONS.items()]
+    yield table(["Function", "Gives"], rows)
+
+
+def tasks_page():
+    yield "# Built-in tasks"
+    yield "[Tasks](../tasks.md), [AI steps](../ai.md) and [services](../services.md) have examples and limits."
+    yield subprocess.check_output([sys.executable, "-m", "tejun", "tasks", "--markdown"], encoding="utf-8").strip()
+
+
+def commands_page():
+    yield "# Commands"
+    yield "[The command line](../commands.md) covers output, exit codes and environment variables."
+    for name in SUMMARIES:
+        parser = build_parser(name)
+        options = [each for each in parser._actions if each.dest != "help" and each.help != argparse.SUPPRESS]
+        yield f"## tejun {name}"
+        yield parser.description
+        yield table(["Argument", "Meaning"], [[f"`{spelling_of(each)}`", each.help or ""] for each in options])
+        if examples := inspect.cleandoc(parser.epilog.removeprefix("Examples:")):
+            yield f"```sh\n{examples}\n```"
+
+
+def spelling_of(option):
+    value = option.metavar or ("|".join(option.choices) if option.choices else option.dest.upper())
+    return f"{', '.join(option.option_strings)} {'' if option.nargs == 0 else value}".strip()
+
+
+def api_page():
+    yield "# Python API"
+    yield "Everything here is imported from `tejun`, and will keep working in later releases. The rest is internal."
+    for name in public_names():
+        value = getattr(tejun, name)
+        yield f"## {name}"
+        yield from described(name, value)
+        for member, attribute in members_of(value):
+            yield f"- `{member}{signature_of(attribute)}` {' '.join((inspect.getdoc(attribute) or '').split())}".strip()
+
+
+def public_names():
+    return sorted(
+        (name for names in importlib.import_module("tejun")._PUBLIC.values() for name in names), key=str.lower
+    )
+
+
+def described(name, value):
+    if inspect.isfunction(value) or (inspect.isclass(value) and not issubclass(value, BaseException | dict)):
+        yield f"```text\n{name}{signature_of(value)}\n```"
+    if value.__doc__ and not value.__doc__.startswith(f"{name}("):
+        yield inspect.cleandoc(value.__doc__)
+
+
+def members_of(value):
+    for name, attribute in vars(value).items() if inspect.isclass(value) else ():
+        kinds = property | cached_property | classmethod | staticmethod
+        if not name.startswith("_") and (inspect.isfunction(attribute) or isinstance(attribute, kinds)):
+            yield name, getattr(value, name)
+
+
+def signature_of(value):
+    return f"({parameters_of(value)})" if callable(value) else ""
+
+
+def parameters_of(function):
+    parameters = inspect.signature(function).parameters.values()
+    bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
+    return re.sub(
+        r"=(<.*?>(?=,|$)|mappingproxy\(\{\}\))", "=...", str(inspect.Signature(bare))[1:-1].replace("<lambda>", "f")
+    )
+
+
+def pages():
+    makers = {
+        "keys": keys_page,
+        "functions": functions_page,
+        "tasks": tasks_page,
+        "commands": commands_page,
+        "api": api_page,
+    }
+    return {FOLDER / f"{name}.md": "\n\n".join([NOTICE, *make()]) + "\n" for name, make in makers.items()}
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

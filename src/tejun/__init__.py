@@ -30,6 +30,8 @@ _PUBLIC = {
     ".runtimes.local.run": ["Run"],
     ".runtimes.temporal": ["TemporalRun", "TemporalRunner", "TemporalStore", "TemporalWorker"],
     ".runtimes.testing": ["run_tests"],
+    ".runtimes.testing.coverage": ["Coverage"],
+    ".runtimes.testing.report": ["Verdict"],
     ".runtimes.testing.recording": ["record_test"],
     ".tasks.approval": ["Answer"],
     ".tasks.budget": ["BudgetExceeded"],
@@ -71,7 +73,9 @@ if TYPE_CHECKING:
     from .runtimes.temporal import TemporalStore as TemporalStore
     from .runtimes.temporal import TemporalWorker as TemporalWorker
     from .runtimes.testing import run_tests as run_tests
+    from .runtimes.testing.coverage import Coverage as Coverage
     from .runtimes.testing.recording import record_test as record_test
+    from .runtimes.testing.report import Verdict as Verdict
     from .tasks.approval import Answer as Answer
     from .tasks.budget import BudgetExceeded as BudgetExceeded
     from .tasks.catalog import Catalog as Catalog

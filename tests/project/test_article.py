@@ -36,7 +36,7 @@ class DiaristTask:
 
     @classmethod
     def get_module_info(cls):
-        return {"name": "Diarist", "inputs": {"texts": "List[str]", "images": "List[Dict]"}, "outputs": {"title": "str"}}
+        return {"name": "Diarist", "inputs": {"texts": "List[str]"}, "outputs": {"title": "str"}}
 
 service_registry.register_module("Diarist", DiaristTask)
 runner = TaskRunner("diary.yaml")

@@ -25,7 +25,7 @@ def blocks(page):
     return re.findall(r"^```(\w+)(.*)\n((?s:.*?))^```", page.read_text(encoding="utf-8"), re.MULTILINE)
 
 
-@each([page for page in PAGES if page.name != "rules.md"])  # Its workflows are wrong on purpose.
+@each(PAGES)
 def test_every_whole_workflow_loads(page, folder):
     for language, _, text in blocks(page):
         if language == "yaml" and re.search("^steps:", text, re.MULTILINE):

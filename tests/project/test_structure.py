@@ -9,7 +9,14 @@ from pathlib import Path
 import tejun
 
 SOURCE = Path(tejun.__file__).parent
-LAYERS = [{"language"}, {"engine", "tasks"}, {"check", "diagram"}, {"console"}, {"runtimes"}, {"runner"}]
+LAYERS = [
+    {"language"},
+    {"engine", "tasks"},
+    {"check", "diagram"},
+    {"console"},
+    {"runtimes"},
+    {"runner", "pytest_plugin"},
+]
 OPEN_TO_CLIENTS = {"", "language", "check", "diagram", "console"}
 
 
@@ -51,6 +58,7 @@ RetryableError Run RunError RunInfo RunResult RunStateError ServiceRegistry Step
 TaskRunner TemporalRun TemporalRunner TemporalStore TemporalWorker Tool UnknownRun Workflow WorkflowError
 WorkflowVisualizer check_workflow import_extra load_workflow parse_data read_secret record_test run_tests
 service_registry task to_json to_text workflow_schema
+Coverage Verdict
 """
 
 PLAIN_RUN = """

@@ -1,0 +1,51 @@
+"""Who may use the pages and the API: the token, the cookie that stands for it, and the refusal of other sites."""
+
+import hmac
+import secrets
+from urllib.parse import urlsplit
+
+from flask import Request, Response
+
+COOKIE_SECONDS = 30 * 24 * 3600
+
+
+def same_text(given: str, expected: str) -> bool:
+    """Compares in constant time."""
+    return hmac.compare_digest(given.encode(errors="surrogatepass"), expected.encode(errors="surrogatepass"))
+
+
+def bearer_token(request: Request) -> str:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+class Access:
+    def __init__(self, token: str | None, url: str, port: int) -> None:
+        self.key = secrets.token_urlsafe(24)
+        """Goes into the printed address. It dies with the process, so a log never holds a token that was set."""
+        self._token = token or self.key
+        self._public = urlsplit(url)
+        self._cookie_name = f"tejun_{port}"  # Browsers share a host's cookies among all its ports.
+        self._cookie = hmac.digest(self._token.encode(errors="surrogatepass"), b"cookie", "sha256").hex()
+
+    def allows(self, request: Request) -> bool:
+        cookie = request.cookies.get(self._cookie_name, "")
+        return same_text(bearer_token(request), self._token) or same_text(cookie, self._cookie)
+
+    def opens(self, text: str) -> bool:
+        """Whether this is worth a cookie."""
+        return same_text(text, self._token) or same_text(text, self.key)
+
+    def set_cookie(self, request: Request, response: Response) -> None:
+        secure = self._public.scheme == "https" and request.host == self._public.netloc
+        # Lax, not Strict: a link to a run in a chat message must open it.
+        response.set_cookie(
+            self._cookie_name, self._cookie, COOKIE_SECONDS, httponly=True, samesite="Lax", secure=secure
+        )
+
+    def is_from_elsewhere(self, request: Request) -> bool:
+        """Whether a browser made this request for another origin. Other clients send neither header."""
+        if site := request.headers.get("Sec-Fetch-Site"):
+            return site not in ("same-origin", "none")
+        origin = request.headers.get("Origin")
+        return origin is not None and origin.partition("://")[2] not in (request.host, self._public.netloc)

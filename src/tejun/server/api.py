@@ -1,0 +1,110 @@
+"""The JSON API. The pages change nothing themselves: their buttons call it."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from flask import Blueprint, Response, request
+from werkzeug.exceptions import BadRequest, Conflict
+
+from tejun import Answer, RunInfo
+from tejun.language import convert, inputs_schema, jsonable, suggest
+
+from .bodies import parse_body
+from .context import listed_runs, service, trigger_facts, workflow_named
+from .library import Entry
+
+api = Blueprint("api", __name__, url_prefix="/api")
+
+
+def as_json(value: Any, status: int = 200) -> Response:
+    return Response(json.dumps(jsonable(value)) + "\n", status, mimetype="application/json")
+
+
+@api.get("/workflows")
+def workflows() -> Response:
+    return as_json([_workflow(entry) for entry in service().library.entries.values()])
+
+
+@api.post("/workflows/<path:name>/runs")
+def start(name: str) -> Response:
+    entry = workflow_named(name)
+    if entry.runner is None:
+        raise Conflict(f"{entry.name} cannot be loaded: {entry.findings[0].message} ({entry.findings[0].at})")
+    return run(service().start(entry.runner, _body(inputs="object").get("inputs", {})))
+
+
+@api.get("/runs")
+def runs() -> Response:
+    return as_json([_run(each) for each in listed_runs()])
+
+
+@api.get("/runs/<run_id>")
+def run(run_id: str) -> Response:
+    return as_json(service().store.result(run_id).to_dict())
+
+
+@api.post("/runs/<run_id>/approve")
+def approve(run_id: str) -> Response:
+    run_id, body = service().store.find(run_id), _body(step="string", reject="boolean", comment="string", by="string")
+    answer = Answer(not body.get("reject"), body.get("by") or "web", body.get("comment", ""))
+    service().answer(run_id, answer, body.get("step"))
+    return run(run_id)
+
+
+@api.post("/runs/<run_id>/cancel")
+def cancel(run_id: str) -> Response:
+    run_id = service().store.find(run_id)
+    _body()
+    service().cancel(run_id)
+    return run(run_id)
+
+
+@api.post("/runs/<run_id>/resume")
+def resume(run_id: str) -> Response:
+    run_id = service().store.find(run_id)
+    service().resume(run_id, _body(**{"from": "string"}).get("from"))
+    return run(run_id)
+
+
+def _body(**types: str) -> dict[str, Any]:
+    """The fields given. A misspelt one is refused: ignoring `rejcet` would approve."""
+    body = parse_body(request.get_data()) if request.get_data().strip() else {}
+    if not isinstance(body, dict):
+        raise BadRequest("the body must be a JSON object")
+    fields = {}
+    for name, value in body.items():
+        if name not in types:
+            raise BadRequest(f'the body cannot have "{name}"; {suggest(name, types, "fields") or "leave it empty"}')
+        try:
+            if value is not None:
+                fields[name] = convert(value, types[name])
+        except ValueError as error:
+            raise BadRequest(f'"{name}" {error}') from None
+    return fields
+
+
+def _workflow(entry: Entry) -> dict[str, Any]:
+    definition = entry.runner and entry.runner.definition
+    return {
+        "name": entry.name,
+        "workflow_name": entry.title,
+        "description": definition.description if definition else "",
+        "inputs": definition and inputs_schema(definition),
+        "triggers": [trigger_facts(trigger) for trigger in entry.triggers],
+        "broken": entry.broken,
+        "findings": [finding.to_dict() for finding in entry.findings],
+    }
+
+
+def _run(run: RunInfo) -> dict[str, Any]:
+    entry = service().library.at(run.file)
+    return {
+        "run_id": run.id,
+        "workflow": entry and entry.name,
+        "workflow_name": run.name,
+        "status": run.status,
+        "origin": run.origin,
+        "started_at": datetime.fromtimestamp(run.started, UTC),
+        "ended_at": run.ended and datetime.fromtimestamp(run.ended, UTC),
+    }

@@ -1,0 +1,65 @@
+"""What the API and the pages both read from a request and the service."""
+
+import time
+from typing import Any
+
+from flask import current_app, request
+from werkzeug.exceptions import BadRequest, Conflict, NotFound
+
+from tejun import RunInfo
+from tejun.language import Schedule, suggest
+
+from .library import Entry
+from .service import Service
+from .timetable import next_time
+from .triggers import Trigger
+from .webhooks import secret_of
+
+STATUSES = ("running", "waiting", "succeeded", "failed", "cancelled", "interrupted")
+PAGE_SIZE, MAX_PAGE_SIZE = 50, 1000
+
+
+def service() -> Service:
+    found: Service = current_app.extensions["tejun"]
+    return found
+
+
+def workflow_named(name: str) -> Entry:
+    """A name is only ever looked up among the loaded workflows, never joined to a path."""
+    library = service().library
+    found = library.named(name)
+    if len(found) > 1:
+        raise Conflict(f'several workflows are named "{name}"; use one of: {", ".join(e.name for e in found)}')
+    if not found:
+        hint = suggest(name, library.entries, "workflows")
+        raise NotFound(f'no workflow is named "{name}"' + (hint and f"; {hint}"))
+    return found[0]
+
+
+def page_size() -> int:
+    limit = request.args.get("limit") or str(PAGE_SIZE)
+    if not (limit.isdecimal() and len(limit) < 9 and 1 <= int(limit) <= MAX_PAGE_SIZE):
+        raise BadRequest(f"limit must be a whole number from 1 to {MAX_PAGE_SIZE:,}")
+    return int(limit)
+
+
+def listed_runs() -> list[RunInfo]:
+    """The runs that the query's `status`, `workflow`, `before` and `limit` ask for."""
+    status, name = request.args.get("status") or None, request.args.get("workflow")
+    if status not in (None, *STATUSES):
+        raise BadRequest(f"status must be one of: {', '.join(STATUSES)}")
+    file = workflow_named(name).path if name else None
+    return service().store.runs(page_size(), status=status, file=file, before=request.args.get("before") or None)
+
+
+def trigger_facts(trigger: Trigger[Any]) -> dict[str, Any]:
+    rule = trigger.rule
+    if isinstance(rule, Schedule):
+        upcoming = next_time(rule.cron, rule.timezone, time.time())
+        return {"cron": rule.cron, "timezone": rule.timezone, "overlap": rule.overlap, "next": upcoming}
+    return {
+        "webhook": rule.webhook,
+        "verify": rule.verify,
+        "secret_is_set": bool(secret_of(trigger)),
+        "batched": service().batches.count(trigger),
+    }

@@ -1,0 +1,126 @@
+"""The workflows of the served folder, kept up to date as their files change."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tejun import Diagnostic, Store, TaskRunner, WorkflowError, check_workflow
+from tejun.check import find_workflows
+from tejun.language import SUFFIXES, Position, Schedule, Source, in_order
+
+from .timetable import next_time
+from .triggers import Trigger, triggers_of
+
+log = logging.getLogger(__name__)
+
+_NOT_WATCHED = ("node_modules", "__pycache__", "site-packages")
+
+
+class Entry(NamedTuple):
+    """One file. While it is `broken`, `runner` and `triggers` are those of its last good version, if any."""
+
+    name: str
+    path: str
+    runner: TaskRunner | None
+    triggers: tuple[Trigger[Any], ...]
+    findings: list[Diagnostic]
+    broken: bool
+
+    @property
+    def title(self) -> str:
+        return self.runner.definition.name if self.runner else self.name
+
+
+class Library:
+    """`refresh` is for one thread. It swaps `entries` whole, so others read them without a lock."""
+
+    def __init__(self, directory: str, store: Store, tasks: Iterable[str] = ()) -> None:
+        self.directory = os.path.abspath(directory)
+        self.entries: dict[str, Entry] = {}
+        self._store = store
+        self._tasks = tuple(tasks)
+        self._stamps: dict[str, object] | None = None
+
+    def named(self, name: str) -> list[Entry]:
+        """The workflow with this name, or else those in subfolders with this stem."""
+        entries = self.entries
+        if name in entries:
+            return [entries[name]]
+        return [entry for entry in entries.values() if Path(entry.path).stem == name]
+
+    def at(self, path: str) -> Entry | None:
+        return next((entry for entry in self.entries.values() if entry.path == path), None)
+
+    def triggers(self, kind: type) -> list[Trigger[Any]]:
+        every = (trigger for entry in self.entries.values() for trigger in entry.triggers)
+        return [trigger for trigger in every if isinstance(trigger.rule, kind)]
+
+    def contains(self, path: str) -> bool:
+        """Whether the path, with links followed, is inside the served folder."""
+        return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.directory))
+
+    def refresh(self) -> bool:
+        """Load the workflows again if any file has changed, and return whether one had."""
+        stamps = {path: _stamp(path) for path in self._watched()}
+        if stamps == self._stamps:
+            return False
+        self._stamps = stamps
+        # A bad edit can make a file look like no workflow at all.
+        known = {entry.path: entry for entry in self.entries.values() if os.path.isfile(entry.path)}
+        paths = {*map(os.path.abspath, find_workflows(self.directory)), *known}
+        entries: dict[str, Entry] = {}
+        for path in sorted(filter(self.contains, paths)):
+            file = Path(path).relative_to(self.directory).as_posix()
+            name = os.path.splitext(file)[0]
+            name = file if name in entries else name
+            entries[name] = self._load(name, file, path, known.get(path))
+        self.entries = entries
+        return True
+
+    def _load(self, name: str, file: str, path: str, before: Entry | None) -> Entry:
+        shown = path.removeprefix(os.path.join(os.getcwd(), ""))
+        try:
+            runner = TaskRunner(shown, store=self._store, verbose=False, tasks=self._tasks)
+            if problems := [*runner.catalog().missing(runner.definition), *_bad_schedules(runner)]:
+                raise WorkflowError(problems)
+        except WorkflowError as error:
+            findings = error.diagnostics or [Diagnostic(Position(Source(shown)), "file", str(error))]
+            last_good = before or Entry(name, path, None, (), [], False)
+            if list(map(str, findings)) != list(map(str, last_good.findings)):
+                outcome = "its last good version stays in use" if last_good.runner else "it is not served"
+                log.error("%s has errors, so %s\n%s", shown, outcome, error)
+            return last_good._replace(name=name, findings=findings, broken=True)
+        if before and not (before.runner and _texts(before.runner) == _texts(runner) and not before.broken):
+            log.info("%s was loaded again", shown)
+        findings = in_order(check_workflow(shown, tasks=self._tasks))
+        return Entry(name, path, runner, tuple(triggers_of(file, runner)), findings, False)
+
+    def _watched(self) -> Iterator[str]:
+        for folder, folders, files in os.walk(self.directory):
+            folders[:] = [each for each in folders if not each.startswith(".") and each not in _NOT_WATCHED]
+            yield from (os.path.join(folder, each) for each in files if each.lower().endswith((*SUFFIXES, ".py")))
+        for entry in self.entries.values():
+            yield from entry.runner.definition.files if entry.runner else ()
+
+
+def _stamp(path: str) -> object:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+def _texts(runner: TaskRunner) -> list[str]:
+    return [each.source.text for each in runner.definition.files.values()]
+
+
+def _bad_schedules(runner: TaskRunner) -> Iterator[Diagnostic]:
+    for rule in runner.definition.triggers:
+        try:
+            if isinstance(rule, Schedule):
+                next_time(rule.cron, rule.timezone, 0)
+        except ValueError as error:
+            yield Diagnostic(rule.node.at, "bad-trigger", str(error))

@@ -1,0 +1,87 @@
+"""The server's process: listen, tick until a signal comes, then stop gracefully."""
+
+import logging
+import os
+import signal
+import socket
+import threading
+import time
+
+from waitress.server import create_server
+
+from tejun import PermanentError, Store, StoreError, WorkflowError, read_secret
+
+from .access import Access
+from .service import Service
+from .settings import Settings
+from .web import create_app
+
+log = logging.getLogger(__name__)
+
+TICK_SECONDS = 0.5
+MAX_DRAINED_BYTES = 64 * 1024 * 1024
+"""A client that is cut off while it sends never reads its 413, so a body too large is still received up to this."""
+
+
+def serve(settings: Settings) -> None:
+    """Serve until SIGINT or SIGTERM. It needs the main thread, and the process must exit once it returns."""
+    listener = _listen(settings.host, settings.port)
+    port = listener.getsockname()[1]
+    settings = settings._replace(port=port, url=settings.url or _local_url(settings.host, port))
+    access = Access(_token(), settings.url, port)
+    service = Service(settings, Store())
+    app = create_app(service, access)
+    signals = _catch_signals()
+    service.begin()
+    # Waitress warns whenever a request waits for a thread, which is how it is meant to take a burst.
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    server = create_server(
+        app, sockets=[listener], ident="tejun", max_request_body_size=MAX_DRAINED_BYTES, asyncore_use_poll=True
+    )
+    threading.Thread(target=server.run, name="tejun-http", daemon=True).start()
+    log.info("serving %s; workflows: %s", settings.directory, ", ".join(service.library.entries) or "none yet")
+    print(f"{settings.url}/?token={access.key}", flush=True)
+    while not signals:
+        try:
+            service.tick(time.time())
+        except Exception as error:  # The next tick may fare better, and webhooks must go on being answered.
+            log.error("%s", error, exc_info=not isinstance(error, StoreError))
+        time.sleep(TICK_SECONDS)
+    log.info("stopping: running steps have %g s to finish; a second signal stops at once", settings.grace_seconds)
+    if left := service.dispatcher.stop():
+        log.info("runs left to resume at the next start: %s", f"{left:,}")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        reason = getattr(error, "strerror", None) or str(error)
+        reason = reason.partition(" (while")[0]
+        raise WorkflowError(f"cannot listen on {host}:{port}: {reason}; try another --host or --port") from None
+
+
+def _local_url(host: str, port: int) -> str:
+    host = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _token() -> str:
+    try:
+        return (read_secret("TEJUN_TOKEN") or "").strip()
+    except PermanentError as error:
+        raise WorkflowError(str(error)) from None
+
+
+def _catch_signals() -> list[int]:
+    """Returns the list to which the first SIGINT or SIGTERM is added. A second one ends the process."""
+    caught: list[int] = []
+
+    def handle(number: int, _frame: object) -> None:
+        if caught:
+            os._exit(128 + number)
+        caught.append(number)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    return caught

@@ -1,0 +1,118 @@
+"""All of the server but HTTP: what it does by itself as time passes, and what people can do to runs."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from tejun import Answer, Run, RunInfo, RunStateError, Store, TaskRunner, WorkflowError
+from tejun.language import Schedule
+
+from .batches import Batches
+from .dispatcher import Dispatcher, Job, QueueFull
+from .library import Library
+from .schedules import Schedules
+from .settings import Settings
+from .triggers import forget_old_keys
+from .webhooks import Webhooks
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 30
+TIDY_SECONDS = 3600
+
+
+class Service:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.settings = settings
+        self.store = store
+        self.library = Library(settings.directory, store, settings.tasks)
+        self.dispatcher = Dispatcher(store, settings)
+        self.batches = Batches(self.library, self.dispatcher, store)
+        self.webhooks = Webhooks(self.library, self.dispatcher, self.batches, store)
+        self._schedules = Schedules(self.library, self.dispatcher, store)
+        self._overdue_retries: dict[str, float] = {}
+        self._next_tidying = 0.0
+
+    def begin(self) -> None:
+        """Load the workflows, and queue the runs that an earlier server left unfinished."""
+        self.library.refresh()
+        self.webhooks.warn_of_unset_secrets()
+        if adopted := self.store.adopt(self.dispatcher.holder, self._is_own):
+            log.info("resuming interrupted runs: %s", f"{len(adopted):,}")
+        alone = {
+            (trigger.runner.definition.path, trigger.origin)
+            for trigger in self.library.triggers(Schedule)
+            if trigger.rule.overlap != "allow"
+        }
+        self.dispatcher.enqueue(Job(run.id, run.file, run.origin, (run.file, run.origin) in alone) for run in adopted)
+
+    def tick(self, now: float) -> None:
+        """Do what is due at the Unix time `now`."""
+        edited = self.library.refresh()
+        if edited:
+            self.webhooks.warn_of_unset_secrets()
+        self._schedules.tick(now)
+        self.batches.tick(now, edited=edited)
+        self.dispatcher.retry_stalled(at_once=edited)
+        self._enforce_deadlines()
+        if now >= self._next_tidying:
+            self._next_tidying = now + TIDY_SECONDS
+            forget_old_keys(self.store, now)
+
+    def start(self, runner: TaskRunner, inputs: Mapping[str, Any]) -> str:
+        with self.dispatcher.admitting() as admission:
+            return admission.start(runner, inputs, "api")
+
+    def answer(self, run_id: str, answer: Answer, step: str | None) -> None:
+        holder = self.dispatcher.holder
+        self._take_over(run_id, lambda runner: runner.prepare_answer(run_id, answer, step, holder=holder))
+
+    def resume(self, run_id: str, from_step: str | None = None) -> None:
+        holder = self.dispatcher.holder
+        self._take_over(run_id, lambda runner: runner.prepare_resume(run_id, from_step, holder=holder))
+
+    def cancel(self, run_id: str) -> None:
+        def hold(runner: TaskRunner) -> Run:
+            run = runner.prepare_cancel(run_id, holder=self.dispatcher.holder)
+            self.store.request_cancel(run_id)  # This outlasts `run`, and a restart.
+            return run
+
+        if self.store.info(run_id).status == "running":
+            self.store.request_cancel(run_id)
+        else:
+            self._take_over(run_id, hold)
+        self.dispatcher.hurry(run_id)
+
+    def _take_over(self, run_id: str, prepare: Callable[[TaskRunner], Run], *, only_if: str = "") -> None:
+        """Record a change to a stored run, and queue it. Work already accepted does not need room in the queue."""
+        runner = TaskRunner.of_run(run_id, self.store, pinned=True, verbose=False, tasks=self.settings.tasks)
+        with self.dispatcher.admitting() as admission:
+            run = self.store.info(run_id)
+            if run.status == "running":  # The journal would let this server take a run that it holds already.
+                raise RunStateError(f"run {run_id} is running; wait for it, or cancel it")
+            if only_if in ("", run.status):
+                prepare(runner)
+                admission.jobs.append(Job(run.id, run.file, run.origin))
+
+    def _enforce_deadlines(self) -> None:
+        holder, now = self.dispatcher.holder, time.monotonic()
+        self._overdue_retries = {run_id: due for run_id, due in self._overdue_retries.items() if due > now}
+        for run in self.store.overdue():
+            if run.id in self._overdue_retries or not self._is_own(run):
+                continue
+
+            def hold(runner: TaskRunner, run_id: str = run.id) -> Run:
+                return runner.prepare_resume(run_id, holder=holder)
+
+            try:
+                self._take_over(run.id, hold, only_if="waiting")
+            except (RunStateError, QueueFull):
+                continue  # Somebody has just answered it, or the server is stopping.
+            except WorkflowError as error:
+                self._overdue_retries[run.id] = now + RETRY_SECONDS
+                log.error("run %s is past its deadline, but cannot go on: %s", run.id, error)
+
+    def _is_own(self, run: RunInfo) -> bool:
+        """A run from the command line is its user's to resume, and one of another folder is another server's."""
+        return run.origin.partition(":")[0] in ("api", "cron", "webhook") and self.library.contains(run.file)

@@ -1,0 +1,137 @@
+"""The Flask application: the guard in front of every route, the open routes, and errors as JSON or as a page."""
+
+import logging
+from urllib.parse import quote, urlencode
+
+from flask import Flask, Response, make_response, render_template, request, send_file
+from werkzeug.exceptions import Forbidden, HTTPException, NotFound, RequestEntityTooLarge, Unauthorized
+
+from tejun import RunStateError, StoreError, UnknownRun, WorkflowError
+
+from . import mermaid
+from .access import Access
+from .api import api, as_json
+from .bodies import MAX_BYTES
+from .dispatcher import QueueFull
+from .pages import pages
+from .service import Service
+
+log = logging.getLogger(__name__)
+
+RETRY_AFTER_SECONDS = 10
+
+_OPEN = ("health", "hook", "static", "mermaid_script", "sign_in")
+_READING = ("GET", "HEAD", "OPTIONS")
+
+
+def create_app(service: Service, access: Access) -> Flask:
+    app = Flask(__name__)
+    app.extensions["tejun"] = service
+    app.config["MAX_CONTENT_LENGTH"] = MAX_BYTES
+    app.register_blueprint(api)
+    app.register_blueprint(pages)
+    app.register_error_handler(Exception, _explain)
+    local_mermaid = mermaid.local_copy()
+    app.jinja_env.globals.update(mermaid=mermaid, local_mermaid=local_mermaid)
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    headers = _security_headers("'self'" if local_mermaid else f"'self' {mermaid.CDN_URL}")
+
+    @app.before_request
+    def guard() -> Response | None:
+        if request.method not in _READING and request.endpoint != "hook" and access.is_from_elsewhere(request):
+            raise Forbidden("another site cannot change anything here")
+        if request.blueprint == "pages" and access.opens(request.args.get("token", "")):
+            query = urlencode([pair for pair in request.args.items() if pair[0] != "token"])
+            return signed_in(quote(request.path) + (query and f"?{query}"))
+        if request.endpoint not in _OPEN and not access.allows(request):
+            raise Unauthorized("this needs the token, as `Authorization: Bearer TOKEN`")
+        return None
+
+    @app.after_request
+    def protect(response: Response) -> Response:
+        response.headers.update(headers)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    def signed_in(destination: str) -> Response:
+        response = Response(status=303, headers={"Location": destination})
+        access.set_cookie(request, response)
+        return response
+
+    @app.post("/sign-in")
+    def sign_in() -> Response:
+        path = request.form.get("path", "")
+        if not access.opens(request.form.get("token", "").strip()):
+            return make_response(render_template("sign-in.html", path=path, wrong=True), 401)
+        return signed_in("/" + quote(path.lstrip("/")))  # Always a path here, never another site.
+
+    @app.get("/healthz")
+    def health() -> Response:
+        service.store.runs(1)
+        return as_json({"status": "ok"})
+
+    @app.post("/hooks/<name>")
+    def hook(name: str) -> Response:
+        return as_json({"runs": service.webhooks.receive(name, request)})
+
+    @app.get("/mermaid.min.js")
+    def mermaid_script() -> Response:
+        if local_mermaid is None:
+            raise NotFound
+        return send_file(local_mermaid, "text/javascript")
+
+    return app
+
+
+def _security_headers(scripts: str) -> dict[str, str]:
+    # Mermaid colours its drawings with inline styles. With nothing else allowed, a style can send nothing out.
+    policy = (
+        f"default-src 'none'; script-src {scripts}; style-src 'self' 'unsafe-inline'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    )
+    return {
+        "Content-Security-Policy": policy,
+        "X-Content-Type-Options": "nosniff",
+        "Referrer-Policy": "same-origin",
+    }
+
+
+def _explain(error: Exception) -> Response:
+    status, message = _status_of(error)
+    if request.endpoint == "hook" and status != 404:
+        log.warning("%s was refused with %s: %s", request.path, status, message)
+    if request.path.startswith(("/api/", "/hooks/", "/healthz")):
+        response = as_json({"error": message}, status)
+    elif status == 401:
+        response = make_response(render_template("sign-in.html", path=request.path), status)
+    else:
+        response = make_response(render_template("error.html", status=status, message=message), status)
+    if isinstance(error, HTTPException):
+        response.headers.extend(each for each in error.get_headers() if each[0] != "Content-Type")
+    if status == 401:
+        response.headers.setdefault("WWW-Authenticate", "Bearer")
+    if status == 503:
+        response.headers.setdefault("Retry-After", str(RETRY_AFTER_SECONDS))
+    return response
+
+
+def _status_of(error: Exception) -> tuple[int, str]:
+    match error:
+        case RequestEntityTooLarge():
+            return 413, f"the body is larger than the limit of {MAX_BYTES:,} bytes"
+        case HTTPException():
+            return error.code or 500, error.description or error.name
+        case UnknownRun():
+            return 404, str(error)
+        case RunStateError():
+            return 409, str(error)
+        case QueueFull() | StoreError():
+            return 503, str(error)
+        case WorkflowError(diagnostics=[]):
+            return 400, str(error)
+        case WorkflowError():
+            # Any other rule means that the workflow's own files are broken just now, and not the request.
+            callers_fault = all(each.rule == "bad-input" for each in error.diagnostics)
+            return 400 if callers_fault else 503, "; ".join(each.message for each in error.diagnostics)
+    log.error("%s %s failed", request.method, request.path, exc_info=error)
+    return 500, "the server met an unexpected error; its log has the details"

@@ -1,0 +1,97 @@
+"""The activities of a worker. Each hands its work to other threads, so that heartbeats go out whatever tasks do."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from temporalio import activity
+from temporalio.common import RawValue
+from temporalio.exceptions import ApplicationError
+
+from ...language import WorkflowError
+from ..local.scheduler import CancelScope, Fiber
+from .server import first_event
+from .site import Machine, Site
+from .wire import CHECK, FORMAT, KEEP, Job, pack, unpack
+
+HEARTBEAT_SECONDS = 1
+"""Also how long a cancellation takes to arrive, as it comes in answer to a heartbeat."""
+
+_RUNS_REMEMBERED = 500
+
+
+class Activities:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._sites: OrderedDict[str, asyncio.Task[Site]] = OrderedDict()
+
+    @activity.defn(name=CHECK)
+    async def check(self, run_id: RawValue) -> RawValue:
+        with _heartbeats():
+            try:
+                return pack((await self._site(unpack(run_id))).check())
+            except WorkflowError as error:
+                return pack({"refusal": str(error), "diagnostics": [each.to_dict() for each in error.diagnostics]})
+
+    @activity.defn(name=KEEP)
+    async def keep(self, _part: RawValue) -> RawValue:
+        """Does nothing: scheduling it has put its input into the history."""
+        return pack(None)
+
+    @activity.defn(dynamic=True)
+    async def attempt(self, arguments: Sequence[RawValue]) -> RawValue:
+        request, scheduler, loop = unpack(arguments[0]), self._machine.scheduler, asyncio.get_running_loop()
+        scope = CancelScope(threaded=True, timed=request["timed"])
+        ended: asyncio.Future[Fiber] = loop.create_future()
+
+        def on_end(fiber: Fiber) -> None:
+            loop.call_soon_threadsafe(ended.set_result, fiber)
+
+        with _heartbeats():
+            work = (await self._site(request["run"])).attempt(activity.info().activity_type, request)
+            scheduler.post(lambda: scheduler.spawn(work, scope, on_end))
+            while not ended.done():
+                try:
+                    await asyncio.wait([ended])
+                except asyncio.CancelledError:
+                    scheduler.post(lambda: scheduler.cancel(scope))
+        if error := ended.result().error:
+            raise error
+        reply: dict[str, Any] = ended.result().result
+        reason = activity.cancellation_details()
+        if "cancelled" in reply and not (reason and reason.cancel_requested):
+            raise ApplicationError(f"{self._machine.name} was shut down")
+        return pack(reply)
+
+    async def _site(self, run_id: str) -> Site:
+        site = self._sites.pop(run_id, None)
+        if site is None or (site.done() and site.exception()):
+            site = asyncio.create_task(self._open(run_id))
+        self._sites[run_id] = site
+        if len(self._sites) > _RUNS_REMEMBERED:
+            self._sites.popitem(last=False)
+        return await asyncio.shield(site)
+
+    async def _open(self, run_id: str) -> Site:
+        """The workflow's text is read from the run's history, once, instead of going with every attempt."""
+        started = (await first_event(activity.client(), run_id)).workflow_execution_started_event_attributes
+        job = Job.within(started.input.payloads[0])
+        if job.format > FORMAT:
+            raise WorkflowError(f"the worker {self._machine.name} has an older tejun than this; upgrade it")
+        return await asyncio.to_thread(Site, job, self._machine)
+
+
+@contextmanager
+def _heartbeats() -> Iterator[None]:
+    async def beat() -> None:
+        while True:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            activity.heartbeat()
+
+    beating = asyncio.create_task(beat())
+    try:
+        yield
+    finally:
+        beating.cancel()

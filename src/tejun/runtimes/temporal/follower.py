@@ -1,0 +1,185 @@
+"""Reads a run from Temporal, and makes of it the events and the result of a local run."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from temporalio.client import (
+    Client,
+    WorkflowFailureError,
+    WorkflowQueryRejectedError,
+)
+from temporalio.common import QueryRejectCondition, RawValue
+from temporalio.exceptions import ApplicationError, CancelledError
+from temporalio.service import RPCError, RPCStatusCode
+
+from ...engine.events import Event
+from ...engine.failure import Failure
+from ...engine.interpreter import Ending
+from ...engine.result import RunResult
+from ...engine.scope import Scope
+from ...engine.tracker import Tracker
+from ...language import Diagnostic, Position, Source, WorkflowError
+from ..codec import Unstorable, decode
+from .feed import Block, unseen
+from .server import PATIENCE
+from .wire import KEEP, Job, unpack, unpack_failure, unsqueeze
+from .workflows import REFUSED
+
+
+class Asked(NamedTuple):
+    """A waiting approval, and the workflow that takes its answer: the run's own, or a slice's."""
+
+    step: str
+    path: str
+    workflow_id: str
+
+
+class Glimpse(NamedTuple):
+    """A run under way. `blocks` has the events since the glimpse before."""
+
+    blocks: list[Block]
+    asked: list[Asked]
+    is_busy: bool
+
+    @property
+    def is_parked(self) -> bool:
+        return bool(self.asked) and not self.is_busy
+
+
+class Follower:
+    """The coroutines only fetch, on the SDK's loop; the rest folds what they fetched, on the caller's thread."""
+
+    def __init__(self, client: Client, job: Job, started: float, *, masked: bool = False) -> None:
+        self.seen: dict[str, int] = {}
+        self._client = client
+        self._job = job
+        self._started = self._latest = started
+        self._secrets = job.secrets()
+        self._masked = masked
+        self._tracker = Tracker(self._secrets.mask)
+        self._cursors: dict[str, int] = {}
+        self._open: dict[str, Event] = {}
+
+    async def glimpse(self) -> Glimpse | None:
+        """None before the run is accepted and after it has ended. Needs a worker."""
+        cursors = dict(self._cursors)
+        found = await self._glimpse(self._job.id, cursors)
+        self._cursors = cursors  # Only now, or a failure half-way would lose events.
+        return found
+
+    async def variables(self) -> Any:
+        return unpack(await self._query(self._job.id, "variables"))
+
+    async def report(self) -> dict[str, Any]:
+        """Wait for the run's end, through any outage. Raises `WorkflowError` if a worker refused the run."""
+        while True:
+            try:
+                return await self._report()
+            except RPCError as error:
+                if error.status in (RPCStatusCode.NOT_FOUND, RPCStatusCode.PERMISSION_DENIED):
+                    raise
+            await asyncio.sleep(1)
+
+    def take(self, blocks: list[Block]) -> list[tuple[str, int, Event]]:
+        """Fold in the events that are new, and give them with their workflows and numbers."""
+        fresh = list(unseen(blocks, self.seen, self._job.id))
+        for _, _, event in fresh:
+            self._tracker(event)
+            self._latest = max(self._latest, event.time)
+            if event.kind == "step_started":
+                self._open[event.path] = event
+            elif event.kind == "step_finished":
+                self._open.pop(event.path, None)
+        return fresh
+
+    def close_steps(self, status: str) -> list[Event]:
+        """End the steps that are under way, innermost first, as unwinding a local run does."""
+        events = [
+            event._replace(kind="step_finished", time=self._latest, status=status)
+            for event in reversed(self._open.values())
+        ]
+        self._open.clear()
+        for event in events:
+            self._tracker(event)
+        return events
+
+    def result(self, report: dict[str, Any]) -> RunResult:
+        """From a report, or as much of one as there is: only `status` is needed."""
+        scope = Scope()
+        scope.variables = self._values(report.get("variables", {}))
+        scope.error = unpack_failure(report.get("last_error"))
+        outputs, failure = self._values(report.get("outputs", {})), unpack_failure(report.get("failure"))
+        ending, seconds = Ending(report["status"], scope, outputs, failure), report.get("ended", self._latest)
+        return self._tracker.result(self._job.id, self._values(self._job.inputs), ending, seconds - self._started)
+
+    def _values(self, stored: Any) -> dict[str, Any]:
+        """With the real secrets in if this process has them too, and otherwise masked."""
+        if not self._masked:
+            with suppress(WorkflowError, Unstorable):
+                return dict(decode(stored, self._secrets))
+        return dict(decode(stored, None))
+
+    async def _glimpse(self, workflow_id: str, cursors: dict[str, int]) -> Glimpse | None:
+        blocks: list[Block] = []
+        while True:
+            try:
+                page = unpack(await self._query(workflow_id, "progress", cursors.get(workflow_id, 0)))
+            except WorkflowQueryRejectedError:
+                page = None
+            if page is None:
+                return Glimpse(blocks, [], True) if blocks else None
+            blocks += page["blocks"]
+            cursors[workflow_id] = page["next"]
+            if not page["more"]:
+                break
+        asked, is_busy = [Asked(step, path, workflow_id) for step, path in page["questions"]], page["busy"]
+        for child in await asyncio.gather(*(self._glimpse_slice(each, cursors) for each in page["children"])):
+            blocks += child.blocks
+            asked += child.asked
+            is_busy = is_busy or not child.is_parked
+        return Glimpse(blocks, asked, is_busy)
+
+    async def _glimpse_slice(self, workflow_id: str, cursors: dict[str, int]) -> Glimpse:
+        """One that has ended, or is yet to start, counts as busy."""
+        try:
+            return await self._glimpse(workflow_id, cursors) or Glimpse([], [], True)
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            return Glimpse([], [], True)
+
+    async def _query(self, workflow_id: str, name: str, *arguments: Any) -> Any:
+        return await self._client.get_workflow_handle(workflow_id).query(
+            name,
+            args=arguments,
+            result_type=RawValue,
+            reject_condition=QueryRejectCondition.NOT_OPEN,  # Or a worker would replay all of it to answer.
+            rpc_timeout=PATIENCE,
+        )
+
+    async def _report(self) -> dict[str, Any]:
+        handle, cause = self._client.get_workflow_handle(self._job.id, result_type=RawValue), None
+        try:
+            if "report" in (result := unpack(await handle.result())):
+                return dict(unsqueeze(result["report"]))
+        except WorkflowFailureError as error:
+            cause = error.cause
+        if isinstance(cause, ApplicationError) and cause.type == REFUSED:
+            raise WorkflowError(list(map(self._diagnostic, cause.details[0]["diagnostics"])) or cause.message)
+        parts = [
+            unpack(scheduled.input.payloads[0])
+            async for event in handle.fetch_history_events()
+            if (scheduled := event.activity_task_scheduled_event_attributes).activity_type.name == KEEP
+        ]
+        if parts and isinstance(cause, ApplicationError | CancelledError | None):
+            return dict(unsqueeze("".join(parts)))
+        if isinstance(cause, CancelledError):
+            return {"status": "cancelled"}
+        failure = Failure(f"Temporal ended the run: {cause}", type(cause).__name__, harmless=False)
+        return {"status": "failed", "failure": failure._asdict()}
+
+    def _diagnostic(self, fields: dict[str, Any]) -> Diagnostic:
+        source = Source(fields["file"], self._job.sources.get(fields["file"], ""))
+        at = Position(source, fields["line"], fields["column"])
+        return Diagnostic(at, fields["rule"], fields["message"], fields["hint"] or "")

@@ -1,0 +1,215 @@
+"""`TemporalRun`: follows a run on Temporal, answers it and cancels it."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from temporalio.client import (
+    WorkflowQueryFailedError,
+    WorkflowUpdateFailedError,
+    WorkflowUpdateRPCTimeoutOrCancelledError,
+)
+from temporalio.service import RPCError
+
+from ...engine.events import Event, Listener
+from ...engine.result import RunResult
+from ...language import WorkflowError
+from ...tasks.approval import Answer
+from ..codec import encode
+from ..journal.resuming import RunStateError
+from .follower import Asked, Follower, Glimpse
+from .server import PATIENCE, Server, is_silence
+from .wire import Job, pack
+
+Ask = Callable[[str, str], Answer | None]
+
+_SECONDS_BETWEEN_GLIMPSES = 0.3
+_NOT_TOLD_AGAIN = ("attempt_started", "retry_scheduled", "approval_requested", "log")
+
+
+class TemporalRun:
+    """A run that workers carry out whether or not anyone follows it. `TemporalRunner.start` gives one."""
+
+    def __init__(
+        self, server: Server, job: Job, started: float, listeners: Sequence[Listener] = (), ask: Ask | None = None
+    ) -> None:
+        self.id = job.id
+        self.workflow = job.workflow
+        self.signal: int | None = None
+        """The signal that cancelled the run, under `handling_signals`."""
+        self._server = server
+        self._job = job
+        self._started = started
+        self._listeners = listeners
+        self._ask = ask
+        self._told: dict[str, int] = {}
+        self._asking: dict[str, threading.Thread] = {}
+        self._cancelling: Future[None] | None = None
+
+    def execute(self, *, past_approvals: bool = False) -> RunResult:
+        """Follow the run until it ends or, unless `past_approvals`, has nothing left to do but wait for an answer.
+
+        An outage of the server or the workers is a warning, and is waited out.
+        """
+        follower = self._follower()
+        self._emit("run_started", data={"workflow": self.workflow, "resumed": bool(self._told)})
+        ending = self._server.submit(follower.report())
+        try:
+            report = self._follow(follower, ending, past_approvals)
+        finally:
+            ending.cancel()
+        self._tell(follower.take(report.get("events", [])))
+        for event in follower.close_steps("waiting" if report["status"] == "waiting" else "cancelled"):
+            self._publish(event)
+        self._told = follower.seen
+        result = follower.result(report)
+        self._emit("run_finished", status=result.status, failure=result.error, data={"result": result})
+        return result
+
+    def answer(self, answer: Answer, step: str | None = None) -> None:
+        """Answer a waiting approval. `step` is needed if several wait."""
+        waiting = self._catch_up("is not waiting for an approval").asked
+        if not waiting:
+            raise RunStateError(f"run {self.id} is not waiting for an approval (its status is running)")
+        matching = [each for each in waiting if step == each.path] or [
+            each for each in waiting if step in (None, each.step)
+        ]
+        if len(matching) != 1:
+            problem = "waits for several approvals" if matching else f'is not waiting for an answer to "{step}"'
+            names = ", ".join(each.path for each in waiting[:20])
+            raise RunStateError(f"run {self.id} {problem}; name one of these with --step: {names}")
+        self._send(answer, matching[0])
+
+    def cancel(self) -> None:
+        """Have the workers stop what is running and run `finally`. Returns once Temporal has the request."""
+        self._server.call(self._server.client.get_workflow_handle(self.id).cancel(rpc_timeout=PATIENCE))
+        self._cancelling = Future()
+
+    @contextmanager
+    def handling_signals(self) -> Iterator[None]:
+        """On the main thread: let SIGINT and SIGTERM cancel the run, and a second one end the process."""
+
+        def handle(number: int, _frame: object) -> None:
+            if self.signal:
+                os._exit(128 + number)
+            self.signal = number
+            self._cancelling = self._server.submit(self._server.client.get_workflow_handle(self.id).cancel())
+
+        previous = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+    def wait_until_accepted(self) -> None:
+        """Raise `WorkflowError` if no worker takes the run, or the one that does cannot run it."""
+        follower, server = self._follower(), self._server
+        ending = server.submit(follower.report())
+        try:
+            while not ending.done():
+                glimpse = server.submit(follower.glimpse())
+                _wait_for_either(ending, glimpse)
+                if not glimpse.cancel() and not ending.done() and glimpse.result():
+                    return
+                wait([ending], 0.02)
+            ending.result()
+        except (RPCError, KeyboardInterrupt) as error:
+            # Or it would run, unasked, whenever a worker next appears.
+            server.call(server.client.get_workflow_handle(self.id).terminate(reason="no worker took it in time"))
+            raise (self._explained(error) if isinstance(error, RPCError) else error) from None
+        finally:
+            ending.cancel()
+
+    def _follow(self, follower: Follower, ending: Future[dict[str, Any]], past_approvals: bool) -> dict[str, Any]:
+        warned, pause = "", 0.02
+        while not wait([ending], pause).done:
+            pause = min(pause * 2, _SECONDS_BETWEEN_GLIMPSES)
+            looking = self._server.submit(follower.glimpse())
+            _wait_for_either(ending, looking)
+            if looking.cancel() or ending.done():
+                break
+            try:
+                glimpse = looking.result() or Glimpse([], [], True)
+                self._tell(follower.take(glimpse.blocks), glimpse.asked)
+                is_asking = any(thread.is_alive() for thread in self._asking.values())
+                if glimpse.is_parked and not (past_approvals or is_asking or self._cancelling):
+                    if self._asking:  # An answer may have gone out since the glimpse, so take another.
+                        self._asking.clear()
+                        continue
+                    return {"status": "waiting", "variables": self._server.submit(follower.variables()).result()}
+                warned = ""
+            except (RPCError, WorkflowQueryFailedError) as error:
+                if (message := str(self._explained(error)).partition("\n")[0]) != warned:
+                    self._emit("warning", data={"message": f"{message}; the run waits"})
+                warned, pause = message, 1
+        try:
+            return ending.result()
+        except RPCError as error:
+            raise self._explained(error) from None
+
+    def _catch_up(self, otherwise: str) -> Glimpse:
+        """Look at the run as it stands. What has happened so far will be told as done earlier."""
+        follower = self._follower()
+        try:
+            glimpse = self._server.submit(follower.glimpse()).result()
+        except RPCError as error:
+            raise self._explained(error) from None
+        if glimpse is None:
+            raise RunStateError(f"run {self.id} {otherwise} (it is over, or has not begun)")
+        follower.take(glimpse.blocks)
+        self._told = follower.seen
+        return glimpse
+
+    def _tell(self, events: list[tuple[str, int, Event]], asked: Sequence[Asked] = ()) -> None:
+        waiting = {each.path: each for each in asked}
+        for origin, number, event in events:
+            if number >= self._told.get(origin, 0):
+                self._publish(event)
+                if self._ask and event.kind == "approval_requested" and event.path in waiting:
+                    arguments = self._ask, waiting[event.path], event.data["message"]
+                    self._asking[event.path] = threading.Thread(target=self._put, args=arguments, daemon=True)
+                    self._asking[event.path].start()
+            elif event.kind == "attempt_finished":
+                self._publish(event._replace(data={**event.data, "replayed": (event.time, event.time)}))
+            elif event.kind not in _NOT_TOLD_AGAIN:
+                self._publish(event)
+
+    def _put(self, ask: Ask, question: Asked, message: str) -> None:
+        if answer := ask(question.path, message):
+            with suppress(RunStateError):  # Someone else was quicker, or it has timed out.
+                self._send(answer, question)
+
+    def _send(self, answer: Answer, question: Asked) -> None:
+        fields = pack(encode(answer._asdict() | {"path": question.path}, self._job.secrets(), lossy=True))
+        handle = self._server.client.get_workflow_handle(question.workflow_id)
+        try:
+            self._server.call(handle.execute_update("answer", fields, rpc_timeout=PATIENCE))
+        except WorkflowUpdateFailedError as error:
+            raise RunStateError(f"run {self.id}: {getattr(error.cause, 'message', error.cause)}") from None
+        except WorkflowUpdateRPCTimeoutOrCancelledError:
+            raise self._server.no_worker() from None
+
+    def _explained(self, error: Exception) -> WorkflowError:
+        if isinstance(error, RPCError) and is_silence(error):
+            return self._server.no_worker()
+        return WorkflowError(f"Temporal at {self._server.address} says: {error}")
+
+    def _follower(self) -> Follower:
+        return Follower(self._server.client, self._job, self._started)
+
+    def _emit(self, kind: Any, **fields: Any) -> None:
+        self._publish(Event(kind, self.id, time.time(), **fields))
+
+    def _publish(self, event: Event) -> None:
+        for listener in self._listeners:
+            listener(event)
+
+
+def _wait_for_either(*futures: Future[Any]) -> None:
+    wait(futures, return_when=FIRST_COMPLETED)

@@ -1,0 +1,156 @@
+"""`TemporalRunner`: runs a workflow on Temporal from Python."""
+
+import asyncio
+import os
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from concurrent.futures import Future
+from functools import cached_property
+from typing import Any
+
+from ...engine.events import Listener
+from ...engine.result import RunResult
+from ...language import Workflow, WorkflowError, WorkflowLike, accept_inputs, load_workflow
+from ...tasks.approval import Answer
+from ...tasks.secrets import Secrets
+from ..local.run import new_facts
+from .run import Ask, TemporalRun
+from .server import PATIENCE, Server
+from .slices import WORKFLOW_TASK_TIMEOUT
+from .store import TemporalStore
+from .wire import FORMAT, RUN, Job, Unsendable, pack, sendable
+
+_MAX_SLICE_SIZE = 2000
+
+
+class TemporalRunner:
+    """Like `TaskRunner`, but the workers of a Temporal task queue run the workflow and supply its tasks.
+
+    `address` is `HOST:PORT`; by default `$TEMPORAL_ADDRESS`, or else localhost:7233. `task_queue` is by
+    default `$TEMPORAL_TASK_QUEUE`, or else "tejun". A `foreach` that makes more than `slice_size` calls runs
+    in child workflows of that size. `verbose`, `on_event` and `ask` are as for `TaskRunner`.
+    """
+
+    def __init__(
+        self,
+        workflow_path: WorkflowLike,
+        address: str | None = None,
+        *,
+        task_queue: str | None = None,
+        verbose: bool | None = None,
+        on_event: Listener | None = None,
+        ask: Ask | None = None,
+        slice_size: int = 1000,
+    ) -> None:
+        if not 1 <= slice_size <= _MAX_SLICE_SIZE:
+            raise WorkflowError(f"slice_size must be from 1 to {_MAX_SLICE_SIZE}, to fit Temporal's history limits")
+        self.definition: Workflow = load_workflow(workflow_path)
+        self._address = address
+        self._task_queue = task_queue
+        self._verbose = verbose
+        self._on_event = on_event
+        self._ask = ask
+        self._slice_size = slice_size
+
+    def run(self, initial_inputs: Mapping[str, Any] | None = None) -> RunResult:
+        """Start the workflow and follow it. A failed run returns too; `WorkflowError` means that no step was run."""
+        run = self.start(initial_inputs)
+        try:
+            return run.execute()
+        except KeyboardInterrupt:
+            run.cancel()
+            raise
+
+    async def arun(self, initial_inputs: Mapping[str, Any] | None = None) -> RunResult:
+        """Like `run`. Cancelling it cancels the run, `finally` included."""
+        started, outcome = Future[TemporalRun](), Future[RunResult]()
+
+        def execute() -> None:
+            try:
+                started.set_result(self.start(initial_inputs))
+                outcome.set_result(started.result().execute())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        # Not the loop's executor: long runs would use up its threads.
+        threading.Thread(target=execute, daemon=True).start()
+        ended = asyncio.wrap_future(outcome)
+        try:
+            return await asyncio.shield(ended)
+        except asyncio.CancelledError:
+            either: list[asyncio.Future[Any]] = [asyncio.wrap_future(started), ended]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if not ended.done():
+                await asyncio.to_thread(started.result().cancel)
+                await asyncio.wait([ended])
+            raise
+
+    def start(self, initial_inputs: Mapping[str, Any] | None = None) -> TemporalRun:
+        """Start the workflow, and return once a worker has checked that it has all the tasks."""
+        job, server = self._job(initial_inputs or {}), self._server
+        server.require_worker()
+        started = time.time()
+        server.call(
+            server.client.start_workflow(
+                RUN,
+                pack({"job": job._asdict()}),
+                id=job.id,
+                task_queue=server.task_queue,
+                task_timeout=WORKFLOW_TASK_TIMEOUT,
+                static_summary=self.definition.name[:90],
+                rpc_timeout=PATIENCE,
+            )
+        )
+        run = TemporalRun(server, job, started, self._listeners(), self._ask)
+        run.wait_until_accepted()
+        return run
+
+    def approve(
+        self, run_id: str, *, step: str | None = None, reject: bool = False, comment: str = "", by: str = ""
+    ) -> RunResult:
+        """Answer a waiting approval, and follow the run from there."""
+        run = self._attach(run_id)
+        run.answer(Answer(not reject, by, comment), step)
+        return run.execute()
+
+    def cancel(self, run_id: str) -> RunResult:
+        """Cancel a run, and wait until its `finally` steps are done."""
+        run = self._attach(run_id)
+        run.cancel()
+        return run.execute()
+
+    @cached_property
+    def _server(self) -> Server:
+        return Server(self._address, self._task_queue)
+
+    def _attach(self, run_id: str) -> TemporalRun:
+        listeners = self._listeners()
+        store = TemporalStore(self._address, task_queue=self._task_queue)
+        return store.attach(run_id, on_event=lambda event: _tell_all(listeners, event), ask=self._ask)
+
+    def _job(self, given: Mapping[str, Any]) -> Job:
+        workflow = self.definition
+        inputs, facts = accept_inputs(workflow, given), new_facts(workflow)
+        sources = {file.source.name: file.source.text for file in workflow.files.values()}
+        try:
+            secrets = Secrets(workflow.names_read("secrets"))
+            env, inputs, _ = sendable([dict(facts.env), inputs, sources], secrets, "the workflow and its inputs")
+        except Unsendable as problem:
+            raise WorkflowError(str(problem)) from None
+        file, directory = workflow.source.name, os.getcwd()
+        return Job(FORMAT, facts.id, file, sources, directory, facts.started_at, env, inputs, self._slice_size)
+
+    def _listeners(self) -> list[Listener]:
+        listeners = [self._on_event] if self._on_event else []
+        if self._verbose or (self._verbose is None and sys.stderr and sys.stderr.isatty()):
+            from ...console import ArticleLog
+
+            listeners.append(ArticleLog())
+        return listeners
+
+
+def _tell_all(listeners: list[Listener], event: Any) -> None:
+    for listener in listeners:
+        listener(event)

@@ -1,0 +1,262 @@
+"""The `Runtime` inside a Temporal workflow: attempts are activities, waits are timers, answers are updates."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import RawValue, RetryPolicy
+from temporalio.exceptions import ActivityError
+
+from ...engine.events import Event, EventKind
+from ...engine.failure import Cancelled, Failed, Failure
+from ...engine.result import Question
+from ...engine.runtime import Call, Outcome
+from ...language import Step, Workflow, convert
+from ...tasks.approval import Answer, Rejected
+from ..calling import failure_of, timed_out
+from ..codec import decode
+from ..local.runtime import LocalRuntime
+from ..local.scheduler import Fiber
+from .feed import Feed
+from .scheduler import DurableScheduler
+from .wire import Job, Unsendable, pack, sendable, unpack, unpack_failure
+
+SILENT_SECONDS = 8
+"""A worker that sends no heartbeat for this long is taken for dead."""
+MAX_WORKERS_LOST = 5
+"""A step that outlives this many workers is probably what kills them."""
+HAND_OVER_SECONDS = 2
+"""The last of a wait for a rate limit is left to the worker, as Temporal's timers can be a second late."""
+
+# Temporal ends a workflow at 51,200 events or 50 MB, allows 2,000 pending activities, and takes 4 MB at a time.
+_MAX_EVENTS, _MAX_HISTORY_BYTES, _MAX_PENDING, _MAX_BYTES_AT_ONCE = 48_000, 44_000_000, 1_900, 3_000_000
+_EVENTS_PER_ACTIVITY = 6
+
+_HISTORY_FULL = Failure(
+    "the run's history is as long as Temporal allows (about 8,000 attempts, or 44 MB of inputs and results, "
+    "outside `foreach`); do the repeated work in a `foreach`, pass paths instead of data, or split the run",
+    "LimitError",
+    fatal=True,
+)
+
+Shared = str | tuple[str, str]
+"""What attempts take turns on: "budget", or the file and id of a step with a rate limit."""
+
+
+def start_activity(name: str, request: RawValue, attempts: int = MAX_WORKERS_LOST, summary: str | None = None) -> Any:
+    """A task's failure is an activity's result, so Temporal itself retries only when it has lost a worker."""
+    return workflow.start_activity(
+        name,
+        request,
+        result_type=RawValue,
+        start_to_close_timeout=timedelta(days=3650),
+        heartbeat_timeout=timedelta(seconds=SILENT_SECONDS),
+        retry_policy=RetryPolicy(maximum_attempts=attempts, backoff_coefficient=1),
+        cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+        summary=summary,
+    )
+
+
+def shared_by(steps: Iterable[tuple[Workflow, Step]], has_budget: bool) -> set[Shared]:
+    paced: set[Shared] = {(file.source.name, step.id) for file, step in steps if step.rate_limit}
+    return paced | {"budget"} if has_budget else paced
+
+
+class TemporalRuntime(LocalRuntime):
+    scheduler: DurableScheduler
+
+    def __init__(self, job: Job) -> None:
+        secrets = job.secrets()
+        self.feed = Feed(workflow.info().workflow_id, secrets)
+        super().__init__(job.id, DurableScheduler(), self._attempt, secrets, self.feed.add)
+        self.files_with_timers: list[str] = []
+        """The files in which `sleep` is the built-in task."""
+        self.spent: dict[str, tuple[int, float]] = {}
+        """Tokens and cost so far, under the prefix of each budget."""
+        self.next_turns: dict[str, float] = {}
+        self.questions: dict[str, Question] = {}
+        self._answers: dict[str, Answer] = {}
+        self._lent: set[Shared] = set()
+        self._blocked: dict[Fiber, None] = {}
+        self._calls = self._pending = 0
+        self._sent = (0, 0)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether some step of this workflow is doing anything but wait for an answer."""
+        return self._calls > len(self.questions)
+
+    async def call(self, call: Call) -> Outcome:
+        await self._until_returned(shared_by([(call.workflow, call.definition)], bool(call.budgets)))
+        self._calls += 1
+        try:
+            await self.sleep(call.delay)
+            return await self._attempt(call)
+        except Unsendable as problem:
+            return Outcome(call.attempt, failure=Failure(str(problem), "InputError"))
+        finally:
+            self._calls -= 1
+
+    def answer(self, path: str, answer: Answer) -> None:
+        del self.questions[path]
+        self._answers[path] = answer
+        self.scheduler.post(self._unblock)
+
+    async def borrow(self, shared: set[Shared]) -> None:
+        """Keep these from all other attempts until `give_back`, so that a slice elsewhere can account for them."""
+        await self.sleep(0)  # Those who waited for the previous slice go first.
+        await self._until_returned(shared)
+        self._lent |= shared
+
+    def give_back(self, shared: set[Shared]) -> None:
+        self._lent -= shared
+        self._unblock()
+
+    async def make_room(self, size: int, *, is_cleanup: bool) -> None:
+        """Wait until Temporal can take a command of `size` bytes. Raises `Failed` if it never will."""
+        info = workflow.info()
+        while True:
+            await self._until(lambda: self._pending < _MAX_PENDING)
+            length = info.get_current_history_length()
+            sent = size + (self._sent[1] if self._sent[0] == length else 0)
+            if sent <= _MAX_BYTES_AT_ONCE or sent == size:
+                break
+            await self.sleep(0.001)
+        self._sent = length, sent
+        events = length + _EVENTS_PER_ACTIVITY * self._pending
+        if not is_cleanup and (events > _MAX_EVENTS or info.get_current_history_size() + sent > _MAX_HISTORY_BYTES):
+            raise Failed(_HISTORY_FULL)
+
+    @contextmanager
+    def pending(self) -> Iterator[None]:
+        self._pending += 1
+        try:
+            yield
+        finally:
+            self._pending -= 1
+            if self._pending == _MAX_PENDING - 1:
+                self._unblock()
+
+    def spend(self, prefix: str, tokens: int, cost: float | None) -> None:
+        before = self.spent.get(prefix, (0, 0.0))
+        self.spent[prefix] = before[0] + tokens, before[1] + (cost or 0)
+
+    async def _attempt(self, call: Call) -> Outcome:
+        turn = self._reserve_turn(call)
+        if (seconds := self._seconds_to_sleep(call)) is not None:
+            await self.sleep(turn - self.now())
+            return await self._sleep_step(call, seconds)
+        await self.sleep(turn - self.now() - HAND_OVER_SECONDS)
+        reply = await self._activity(call, turn)
+        if "question" in reply:
+            return await self._ask(call, reply["question"])
+        if "failure" in reply:
+            return Outcome(call.attempt, failure=unpack_failure(reply["failure"]))
+        return Outcome(call.attempt, decode(reply["outputs"], self.secrets), cached="cached" in reply)
+
+    def _reserve_turn(self, call: Call) -> float:
+        if not (interval := call.definition.rate_limit):
+            return 0
+        turn = max(self.now(), self.next_turns.get(call.step, 0))
+        self.next_turns[call.step] = turn + interval
+        return turn
+
+    def _seconds_to_sleep(self, call: Call) -> float | None:
+        """None unless this is a well-formed `sleep`. The task itself says what is wrong with any other."""
+        step = call.definition
+        is_sleep = step.module == "sleep" and call.workflow.source.name in self.files_with_timers
+        if is_sleep and list(call.inputs) == ["seconds"] and not (call.config or step.has_secrets):
+            with suppress(ValueError, OverflowError):
+                seconds = float(convert(call.inputs["seconds"], "number"))
+                return seconds if seconds >= 0 else None
+        return None
+
+    async def _sleep_step(self, call: Call, seconds: float) -> Outcome:
+        self._tell("attempt_started", call)
+        timeout = call.definition.timeout_seconds
+        if timeout is not None and timeout < seconds:
+            await self.sleep(timeout)
+            return Outcome(call.attempt, failure=timed_out(timeout))
+        await self.sleep(seconds)
+        return Outcome(call.attempt, {})
+
+    async def _activity(self, call: Call, turn: float) -> dict[str, Any]:
+        step = call.definition
+        inputs, config = sendable([call.inputs, call.config], self.secrets, "the step's inputs")
+        request = pack(
+            {
+                "inputs": inputs,
+                "config": config,
+                "run": self.run_id,
+                "file": call.workflow.source.name,
+                "id": step.id,
+                "path": call.path,
+                "attempt": call.attempt,
+                "turn": turn,
+                "timed": self.scheduler.current.scope.timed,
+                "budgets": [[prefix, budget, self.spent.get(prefix, (0, 0))] for prefix, budget in call.budgets],
+            }
+        )
+        await self.make_room(len(request.payload.data), is_cleanup=bool(call.cleanup))
+        self._tell("attempt_started", call)
+        attempts = MAX_WORKERS_LOST if step.idempotent else 1
+        handle = start_activity(call.step, request, attempts, call.path[-90:] if call.path != call.step else None)
+        with self.pending():
+            in_time = await self.scheduler.finished(handle, cancellable=True)
+        try:
+            reply: dict[str, Any] = {} if handle.cancelled() else unpack(handle.result())
+        except ActivityError as error:
+            reply = {"failure": _worker_lost(error, attempts)._asdict()}
+        for kind, time, data in reply.get("notes", ()):
+            self.emit(Event(kind, self.run_id, time, call.step, call.path, "", call.attempt, data=data))
+            for prefix, _ in call.budgets if kind == "usage" else ():
+                self.spend(prefix, data["input_tokens"] + data["output_tokens"], data["cost"])
+        if not in_time:
+            raise Cancelled
+        return reply
+
+    async def _ask(self, call: Call, message: str) -> Outcome:
+        timeout = call.definition.timeout_seconds
+        self.questions[call.path] = Question(call.step, call.path, message)
+        self._tell("approval_requested", call, message=message)
+        try:
+            await self._until(lambda: call.path in self._answers, timeout)
+        finally:
+            self.questions.pop(call.path, None)
+            answer = self._answers.pop(call.path, None)
+        if answer is None:
+            return Outcome(call.attempt, failure=timed_out(timeout or 0)._replace(retryable=False))
+        try:
+            return Outcome(call.attempt, dict(answer.outputs()))
+        except Rejected as rejection:
+            return Outcome(call.attempt, failure=failure_of(rejection, self.secrets)._replace(traceback=""))
+
+    async def _until_returned(self, shared: set[Shared]) -> None:
+        await self._until(lambda: self._lent.isdisjoint(shared))
+
+    async def _until(self, condition: Callable[[], bool], seconds: float | None = None) -> None:
+        """Wait for something that `_unblock` announces. Raises `Cancelled`."""
+        fiber = self.scheduler.current
+
+        def is_over() -> bool:
+            self._blocked[fiber] = None
+            return condition() or fiber.scope.cancelled
+
+        await self.scheduler.until(is_over, seconds)
+        self._blocked.pop(fiber, None)
+        if fiber.scope.cancelled:
+            raise Cancelled
+
+    def _unblock(self) -> None:
+        for fiber in self._blocked:
+            self.scheduler.wake(fiber)
+
+    def _tell(self, kind: EventKind, call: Call, **data: Any) -> None:
+        self.emit(Event(kind, self.run_id, self.now(), call.step, call.path, "", call.attempt, data=data))
+
+
+def _worker_lost(error: ActivityError, attempts: int) -> Failure:
+    who = "its worker" if attempts == 1 else f"{attempts} workers in a row"
+    return Failure(f"{who} stopped in the middle of this step ({error.cause})", "UnknownOutcome", harmless=False)

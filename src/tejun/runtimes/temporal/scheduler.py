@@ -1,0 +1,90 @@
+"""The local scheduler on Temporal's clock, so that branches, timeouts and cancellation mean just the same."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from temporalio import workflow
+
+from ...engine.runtime import T, Work
+from ..local.scheduler import Callback, CancelScope, Fiber, Scheduler
+
+_LONGEST_TIMER_SECONDS = 100 * 365 * 86400
+
+
+class DurableScheduler(Scheduler):
+    """Fibers never await the SDK's futures themselves; they wait for them with `finished`.
+
+    A workflow evicted from a worker's memory leaves its fibers to the garbage collector, which unwinds them
+    on any thread, perhaps inside another workflow. So nothing that they do on the way out touches the SDK.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._time = workflow.time()
+        self._is_driven = False
+
+    def clock(self) -> float:
+        return self._time
+
+    def now(self) -> float:
+        return self._time
+
+    async def drive(self, work: Work[T], scope: CancelScope) -> T:
+        """Run `work` to its end. Temporal's request to cancel the workflow cancels `scope`."""
+        turns = asyncio.create_task(self._take_turns(work, scope))
+        while not turns.done():
+            try:
+                await asyncio.shield(turns)
+            except asyncio.CancelledError:
+                self.post(lambda: self.cancel(scope))
+        return turns.result()
+
+    async def finished(self, future: "asyncio.Future[Any]", *, cancellable: bool = False) -> bool:
+        """Wait for `future`. If `cancellable`, cancelling the scope cancels it too, and the answer is False."""
+        fiber = self.current
+        future.add_done_callback(lambda _: self.post(lambda: self.wake(fiber)))
+        await self.until(lambda: future.done() or (cancellable and fiber.scope.cancelled))
+        if future.done():
+            return True
+        future.cancel()
+        await self.until(future.done)
+        return False
+
+    @contextmanager
+    def alarm(self, seconds: float | None, callback: Callback) -> Iterator[None]:
+        if seconds is None:
+            yield
+            return
+        is_wanted = True
+        timer = asyncio.get_running_loop().call_later(
+            min(max(seconds, 0.001), _LONGEST_TIMER_SECONDS), self.post, lambda: is_wanted and callback()
+        )
+        try:
+            yield
+        finally:
+            is_wanted = False
+            if self._is_driven:
+                timer.cancel()
+
+    async def _take_turns(self, work: Work[T], scope: CancelScope) -> T:
+        ended: list[Fiber] = []
+        self.spawn(work, scope, ended.append)
+        self._is_driven = True
+        try:
+            while not ended:
+                if self._ready:
+                    self._resume(self._ready.popleft())
+                elif not self._inbox.empty():
+                    self._inbox.get()()
+                elif self._settling:
+                    self._resume(self._settling.popleft())
+                else:
+                    await workflow.wait_condition(lambda: not self._inbox.empty())
+                    self._time = workflow.time()
+        finally:
+            self._is_driven = False
+        if ended[0].error:
+            raise ended[0].error
+        return ended[0].result  # type: ignore[no-any-return]

@@ -1,0 +1,114 @@
+"""What passes between client, workflow and activity. Histories keep all of it, so it is a stored format."""
+
+import json
+import os
+import zlib
+from base64 import b64decode, b64encode
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from temporalio.api.common.v1 import Payload
+from temporalio.common import RawValue
+
+from ...engine.failure import Failure
+from ...engine.runtime import RunFacts
+from ...language import Workflow, load_workflow
+from ...tasks.secrets import Secrets
+from ..codec import Unstorable, decode, encode
+
+FORMAT = 1
+
+RUN, SLICE = "tejun", "tejun:slice"
+CHECK, KEEP = "tejun:check", "tejun:keep"
+"""Every other activity is an attempt, named after its step. No step's id has a colon."""
+
+MAX_PAYLOAD_BYTES = 2_000_000
+"""Temporal takes 2 MiB. The difference is left for what travels with a value."""
+PART_BYTES = 1_000_000
+"""What may outgrow a payload is sent in parts of this size."""
+
+
+class Unsendable(ValueError):
+    """A value cannot travel through Temporal. The message says which, why, and what to do."""
+
+
+class Job(NamedTuple):
+    """All that a worker needs to know of a run. Files go by their names, relative to `directory`."""
+
+    format: int
+    id: str
+    file: str
+    sources: dict[str, str]
+    directory: str
+    started_at: str
+    env: Any
+    inputs: Any
+    slice_size: int
+
+    @property
+    def workflow(self) -> Workflow:
+        return _load(self.file, tuple(self.sources.items()), os.getcwd())
+
+    def secrets(self) -> Secrets:
+        return Secrets(self.workflow.names_read("secrets"))
+
+    def facts(self, secrets: Secrets) -> RunFacts:
+        return RunFacts(self.id, self.started_at, None, decode(self.env, secrets))
+
+    @classmethod
+    def within(cls, payload: Payload) -> "Job":
+        """The job in a workflow's input. A later format may have fields that this one lacks."""
+        fields = json.loads(payload.data)["job"]
+        return cls(*(fields[name] for name in cls._fields))
+
+
+@lru_cache(maxsize=64)
+def _load(file: str, sources: tuple[tuple[str, str], ...], directory: str) -> Workflow:
+    return load_workflow(file, texts={os.path.abspath(os.path.join(directory, name)): text for name, text in sources})
+
+
+def dumps(value: Any) -> bytes:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogatepass")
+
+
+def pack(value: Any) -> RawValue:
+    """As JSON that Temporal's UI shows, but not through the SDK's converter, which sorts keys."""
+    return RawValue(Payload(metadata={"encoding": b"json/plain"}, data=dumps(value)))
+
+
+def unpack(raw: RawValue | Payload) -> Any:
+    return json.loads((raw.payload if isinstance(raw, RawValue) else raw).data)
+
+
+def squeeze(value: Any) -> str:
+    return b64encode(zlib.compress(dumps(value), 1)).decode()
+
+
+def unsqueeze(text: str) -> Any:
+    return json.loads(zlib.decompress(b64decode(text)))
+
+
+def parts_of(text: str) -> list[str]:
+    return [text[start : start + PART_BYTES] for start in range(0, len(text), PART_BYTES)]
+
+
+def sendable(value: Any, secrets: Secrets, what: str) -> Any:
+    """The value as JSON values that fit a payload, with secrets by name. Raises `Unsendable`."""
+    try:
+        encoded = encode(value, secrets)
+    except Unstorable as kind:
+        raise Unsendable(f"Temporal cannot store {kind}, found in {what}; use JSON values, bytes or dates") from None
+    if (size := len(dumps(encoded))) > MAX_PAYLOAD_BYTES:
+        raise Unsendable(
+            f"too large for Temporal: {size:,} bytes in {what}, and a payload holds {MAX_PAYLOAD_BYTES:,}; "
+            "put the data in shared storage and pass its path or URL"
+        )
+    return encoded
+
+
+def pack_failure(failure: Failure | None, secrets: Secrets) -> dict[str, Any] | None:
+    return failure._replace(message=secrets.mask_text(failure.message))._asdict() if failure else None
+
+
+def unpack_failure(fields: dict[str, Any] | None) -> Failure | None:
+    return Failure.from_dict(fields) if fields else None

@@ -1,0 +1,108 @@
+"""`TemporalWorker`: takes workflows and attempts from a task queue, and runs them here."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Iterable
+from concurrent.futures import Future
+from datetime import timedelta
+from typing import Self
+
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from ...language import WorkflowError
+from ...tasks.catalog import Catalog
+from ...tasks.registry import ServiceRegistry
+from ...tasks.sources import is_file
+from ..journal.store import Store
+from ..local.scheduler import CancelScope, Scheduler
+from ..local.workers import Workers
+from .activities import HEARTBEAT_SECONDS, Activities
+from .server import Server
+from .site import Machine
+from .workflows import WORKFLOWS
+
+
+class TemporalWorker:
+    """Works in the background from `start` to `stop`, or for the length of a `with` block.
+
+    `tasks` and `registry` supply tasks, as for `TaskRunner`. `concurrency` is how many attempts run at once.
+    `store` is the directory for `cache`. When it is stopped, attempts get `grace_seconds` to finish before
+    they are cancelled and move to another worker.
+
+    Raises `WorkflowError` if the server cannot be reached or a tasks file fails to import.
+    """
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        task_queue: str | None = None,
+        tasks: Iterable[str | os.PathLike[str]] = (),
+        registry: ServiceRegistry | None = None,
+        store: str | os.PathLike[str] | None = None,
+        concurrency: int = 100,
+        grace_seconds: float = 20,
+    ) -> None:
+        if concurrency < 1:
+            raise WorkflowError("a worker's concurrency must be at least 1")
+        sources = [tasks] if isinstance(tasks, str) else [os.fspath(source) for source in tasks]
+        if problems := Catalog(None, registry, sources).problems:
+            raise WorkflowError(problems)
+        self._server = server = Server(address, task_queue)
+        self.address, self.namespace, self.task_queue = server.address, server.client.namespace, server.task_queue
+        absolute = tuple(os.path.abspath(source) if is_file(source) else source for source in sources)
+        self._machine = Machine(server.client.identity, registry, absolute, Store(store), Scheduler(), Workers())
+        self._concurrency = concurrency
+        self._grace_seconds = grace_seconds
+        self._stopping: Future[None] = Future()
+        self._ended: Future[None] = Future()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        self.wait()
+
+    def start(self) -> None:
+        self._ended = self._server.submit(self._work())
+
+    def stop(self) -> None:
+        """Take no more work, and return at once. Any thread, and a signal handler, may call it."""
+        if not self._stopping.done():
+            self._stopping.set_result(None)
+
+    def wait(self) -> None:
+        """Wait until it has stopped."""
+        self._ended.result()
+
+    async def _work(self) -> None:
+        activities, scheduler, scope = Activities(self._machine), self._machine.scheduler, CancelScope()
+        idle = self._until_cancelled(scope)
+        threading.Thread(target=scheduler.run, args=[idle, scope], name="tejun-attempts", daemon=True).start()
+        worker = Worker(
+            self._server.client,
+            task_queue=self.task_queue,
+            workflows=WORKFLOWS,
+            activities=[activities.check, activities.keep, activities.attempt],
+            # The sandbox would import tejun again for each run, to guard code that is deterministic by design.
+            workflow_runner=UnsandboxedWorkflowRunner(),
+            max_concurrent_activities=self._concurrency,
+            max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS / 2),
+            sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
+            graceful_shutdown_timeout=timedelta(seconds=self._grace_seconds),
+        )
+        running = asyncio.create_task(worker.run())
+        try:
+            await asyncio.wait([running, asyncio.wrap_future(self._stopping)], return_when=asyncio.FIRST_COMPLETED)
+            if not running.done():
+                await worker.shutdown()
+            await running
+        finally:
+            scheduler.post(lambda: scheduler.cancel(scope))
+            self._machine.workers.close()
+
+    async def _until_cancelled(self, scope: CancelScope) -> None:
+        await self._machine.scheduler.until(lambda: scope.cancelled)

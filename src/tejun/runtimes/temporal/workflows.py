@@ -1,0 +1,143 @@
+"""The two Temporal workflows, a run and a slice of a loop, and what a client may ask of them."""
+
+import asyncio
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import RawValue
+from temporalio.exceptions import ApplicationError
+
+from ...engine.interpreter import Ending
+from ...engine.scope import Scope
+from ...tasks.approval import Answer
+from ..codec import decode, encode
+from ..local.scheduler import CancelScope
+from .runtime import TemporalRuntime, start_activity
+from .slices import SlicingInterpreter
+from .wire import CHECK, KEEP, PART_BYTES, RUN, SLICE, Job, dumps, pack, pack_failure, parts_of, squeeze, unpack
+
+REFUSED = "Refused"
+"""The type of the failure of a run that a worker would not start."""
+
+
+class _Followed:
+    """Until a worker has accepted the run, there is no interpreter."""
+
+    interpreter: SlicingInterpreter | None = None
+
+    @workflow.query
+    def progress(self, start: int) -> RawValue:
+        """The events from block `start` on, and what is under way."""
+        if self.interpreter is None:
+            return pack(None)
+        runtime = self.interpreter.runtime
+        state = {
+            "busy": runtime.is_busy,
+            "questions": [[question.step, question.path] for question in runtime.questions.values()],
+            "children": list(self.interpreter.children),
+        }
+        return pack(runtime.feed.page(start) | state)
+
+    @workflow.update
+    def answer(self, answer: RawValue) -> None:
+        assert self.interpreter
+        fields = decode(unpack(answer), None)
+        self.interpreter.runtime.answer(fields.pop("path"), Answer(**fields))
+
+    @answer.validator
+    def _must_be_waiting(self, answer: RawValue) -> None:
+        fields = decode(unpack(answer), None)
+        path = fields.pop("path")
+        Answer(**fields)
+        if not (self.interpreter and path in self.interpreter.runtime.questions):
+            raise ValueError(f'"{path}" is not waiting for an answer')
+
+    @workflow.signal
+    def report_part(self, child_id: str, part: str) -> None:
+        assert self.interpreter
+        self.interpreter.children.get(child_id, []).append(part)
+
+
+@workflow.defn(name=RUN)
+class RunWorkflow(_Followed):
+    @workflow.run
+    async def run(self, request: RawValue) -> RawValue:
+        job = Job.within(request.payload)
+        verdict = unpack(await start_activity(CHECK, pack(job.id)))
+        if "refusal" in verdict:
+            raise ApplicationError(verdict["refusal"], pack(verdict), type=REFUSED, non_retryable=True)
+        runtime = TemporalRuntime(job)
+        runtime.files_with_timers = verdict["files_with_timers"]
+        self.interpreter = SlicingInterpreter(runtime, job)
+        work = self.interpreter.run(job.workflow, decode(job.inputs, runtime.secrets))
+        return await _conclude(await runtime.scheduler.drive(work, CancelScope()), runtime)
+
+    @workflow.query
+    def variables(self) -> RawValue:
+        """Those set so far, outside any block that is still open. Too large ones are left out."""
+        assert self.interpreter
+        secrets, room, fitting = self.interpreter.runtime.secrets, PART_BYTES, {}
+        for name, value in (self.interpreter.root_scope or Scope()).variables.items():
+            if (size := len(dumps(encode(value, secrets, lossy=True)))) <= room:
+                fitting[name], room = value, room - size
+        return pack(encode(fitting, secrets, lossy=True))
+
+
+@workflow.defn(name=SLICE)
+class SliceWorkflow(_Followed):
+    @workflow.run
+    async def run(self, request: RawValue) -> RawValue:
+        job, info = Job.within(request.payload), workflow.info()
+        runtime = TemporalRuntime(job)
+        self.interpreter = SlicingInterpreter(runtime, job)
+        report = await runtime.scheduler.drive(self.interpreter.run_slice(unpack(request)), CancelScope())
+        *parts, last = parts_of(squeeze(report))
+        assert info.parent
+        parent = workflow.get_external_workflow_handle(info.parent.workflow_id)
+        for part in parts:
+            await _regardless(asyncio.create_task(parent.signal("report_part", args=[info.workflow_id, part])))
+        return pack(last)
+
+
+WORKFLOWS = [RunWorkflow, SliceWorkflow]
+
+
+async def _conclude(ending: Ending, runtime: TemporalRuntime) -> RawValue:
+    """End as the run did, and leave its report where a client can read it without a worker.
+
+    That is the result, if there is one and the report fits. Otherwise it is the inputs of activities.
+    """
+    secrets = runtime.secrets
+    outputs, failure = encode(ending.outputs, secrets, lossy=True), pack_failure(ending.failure, secrets)
+    report = squeeze(
+        {
+            "status": ending.status,
+            "outputs": outputs,
+            "variables": encode(ending.scope.variables, secrets, lossy=True),
+            "failure": failure,
+            "last_error": pack_failure(ending.scope.error, secrets),
+            "ended": runtime.now(),
+            "events": runtime.feed.whole(),
+        }
+    )
+    # For people in Temporal's UI, and for callers in other languages.
+    shown = {"outputs": outputs} if len(dumps(outputs)) <= PART_BYTES else {}
+    if ending.status == "succeeded" and len(report) <= PART_BYTES:
+        return pack(shown | {"report": report})
+    for part in parts_of(report):
+        await _regardless(start_activity(KEEP, pack(part), attempts=0))
+    if ending.failure:
+        message = secrets.mask_text(str(ending.failure))
+        raise ApplicationError(message, type=ending.failure.type, non_retryable=True)
+    if ending.status == "cancelled":
+        raise asyncio.CancelledError
+    return pack(shown)
+
+
+async def _regardless(future: "asyncio.Future[Any]") -> None:
+    """Wait for it even if the workflow is asked to cancel: the work is over by now."""
+    while not future.done():
+        try:
+            await asyncio.shield(future)
+        except asyncio.CancelledError:
+            continue

@@ -12,16 +12,11 @@ import argparse
 import os
 import sys
 from itertools import groupby
-from typing import TYPE_CHECKING
 
-from tejun import run_tests
+from tejun import Coverage, Verdict, run_tests
 
 from ..console.text import Style, counted, duration, indented, one_line, printable
 from .common import FAILED, SUCCEEDED, add_tasks_option
-
-if TYPE_CHECKING:
-    from ..runtimes.testing.coverage import Coverage
-    from ..runtimes.testing.report import Verdict
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +46,7 @@ def main(args: argparse.Namespace) -> int:
     return SUCCEEDED if report.passed else FAILED
 
 
-def _print_tests(tests: "list[Verdict]", style: Style) -> None:
+def _print_tests(tests: list[Verdict], style: Style) -> None:
     shown: set[str] = set()
     for test in tests:
         print(f"  {style.mark('succeeded' if test.passed else 'failed')} {one_line(test.name)}")
@@ -64,7 +59,7 @@ def _print_tests(tests: "list[Verdict]", style: Style) -> None:
             shown.add(text)
 
 
-def _print_coverage(coverage: "Coverage", style: Style) -> None:
+def _print_coverage(coverage: Coverage, style: Style) -> None:
     workflow, steps, edges = coverage.workflow, coverage.untested_steps, coverage.untested_edges
     name = printable(workflow.source.name)
     shares = _share(coverage.steps, len(steps), "step"), _share(coverage.edges, len(edges), "edge")
@@ -83,7 +78,7 @@ def _share(total: int, untested: int, noun: str) -> str:
     return f"{total - untested:,} of {counted(total, noun)} ({percent}%)"
 
 
-def _summary(tests: "list[Verdict]", explored: bool, style: Style) -> str:
+def _summary(tests: list[Verdict], explored: bool, style: Style) -> str:
     failed = sum(not test.passed for test in tests)
     parts = [style.paint(f"{failed:,} failed", "red")] if failed else []
     if failed < len(tests):

@@ -1,0 +1,64 @@
+"""What a converter produces: a workflow, and an account of each node."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from .credentials import Secrets
+
+PRODUCTS = {"dify": "Dify", "n8n": "n8n"}
+
+
+class ExportError(Exception):
+    """The export cannot be converted, for a cause that the message names."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message + (hint and f"\nhint: {hint}"))
+
+
+@dataclass
+class NodeReport:
+    """One node of the export. `step` is the id of the step that does its work, if one does."""
+
+    name: str
+    type: str
+    step: str | None = None
+    supported: bool = True
+    became: str = ""
+    """What it is now, where the step's id does not say it all: "the workflow's inputs"."""
+    differences: list[str] = field(default_factory=list)
+    to_do: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Placeholder:
+    """A task in tasks.py that fails until it is written. Inputs and outputs map names to Python annotations."""
+
+    name: str
+    summary: str
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+    settings: Any
+
+
+@dataclass
+class Conversion:
+    """`workflow` is plain data, in which any map may hold a note under the key `COMMENT`.
+
+    The texts of reports are plain, except that `backticks` mark code.
+    """
+
+    format: str
+    workflow: dict[Any, Any] = field(default_factory=dict)
+    nodes: list[NodeReport] = field(default_factory=list)
+    placeholders: list[Placeholder] = field(default_factory=list)
+    secrets: Secrets = field(default_factory=Secrets)
+    environment: dict[str, str] = field(default_factory=dict)
+    """Environment variables to set that are not secret, with what each is for."""
+    files: dict[str, str | dict[Any, Any]] = field(default_factory=dict)
+    """Further files by name: text, or a workflow."""
+    differences: list[str] = field(default_factory=list)
+    to_do: list[str] = field(default_factory=list)
+
+    @property
+    def product(self) -> str:
+        return PRODUCTS[self.format]

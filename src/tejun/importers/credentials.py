@@ -1,0 +1,188 @@
+"""Takes literal keys out of a conversion, and puts `secrets.NAME` in their place."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tejun.check.credentials import _by_pattern, _looks_random
+from tejun.language import Expression, Position, Source, Template, parse_text
+from tejun.language.keys import LITERAL_CODE
+
+from .names import identifier
+from .text import COMMENT, Code, interpolate
+
+_SENSITIVE = (
+    r"(?:^|_)(?:(?:api|access|app|auth|private|secret|subscription|license|client)_?(?:key|token|secret)"
+    r"|token|secret|password|passwd|pwd|authorization|cookie|credentials?)$"
+)
+_ASSIGNED = r"""(?<![\w-])([\w-]{2,60})["']?[ \t]*[:=][ \t]*["']?(?:Bearer |Basic )?([\w+/.=~-]{16,500})(?![\w(\[])"""
+_QUOTED = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+_STRINGS = {
+    "python": r"(?s)#[^\n]*|(?:\b[rRfFuU]{1,2})?(?:\"{3}.*?\"{3}|'{3}.*?'{3}|" + _QUOTED + ")",
+    "javascript": r"(?s)//[^\n]*|/\*.*?\*/|`(?:[^`\\]|\\.)*+`|" + _QUOTED,
+}
+_DISTINCTIVE = 8
+"""A shorter key is removed only from where it was declared, as the same text may mean something else elsewhere."""
+
+
+def is_sensitive(field: str) -> bool:
+    """Whether a header, parameter or variable of this name holds a key: `X-API-Key` does, `max_tokens` does not."""
+    name = identifier(field)
+    return bool(re.search(_SENSITIVE, name)) and not re.search(r"page|next|cursor|continuation|max|sync", name)
+
+
+class Secrets:
+    """The secrets that a converted workflow needs. The values found in the export are never written."""
+
+    def __init__(self) -> None:
+        self.purposes: dict[str, str] = {}
+        self._names: dict[str, str] = {}
+        self._counts: dict[str, int] = {}
+        self._by_start: dict[str, list[str]] = {}
+
+    def need(self, name: str, purpose: str) -> Code:
+        """Declare a secret that the export only refers to, and get the expression that reads it."""
+        name = variable_name(name)
+        self.purposes.setdefault(name, purpose)
+        return Code(f"secrets.{name}")
+
+    def take(self, value: str, name: str, purpose: str) -> Code:
+        """Like `need`, for a key that is written in the export. Different keys get different names."""
+        if value not in self._names:
+            stem = name = variable_name(name)
+            while name in self.purposes:
+                self._counts[stem] = self._counts.get(stem, 1) + 1
+                name = f"{stem}_{self._counts[stem]}"
+            self._names[value] = name
+            if len(value) >= _DISTINCTIVE:
+                self._by_start.setdefault(value[:_DISTINCTIVE], []).append(value)
+        return self.need(self._names[value], f"{purpose} Its value is in the export.")
+
+    def discover(self, value: Any, field: str = "") -> None:
+        """Take whatever looks like a key, anywhere in this data."""
+        if isinstance(value, dict):
+            for key, each in value.items():
+                self.discover(each, key if isinstance(key, str) else "")
+        elif isinstance(value, list):
+            for each in value:
+                self.discover(each)
+        elif isinstance(value, str) and len(value) >= _DISTINCTIVE:
+            for key, name in _keys_in(f"{field}: {value}"):
+                self.take(key, name, "A key that was written in the workflow.")
+
+    def mask(self, value: Any) -> Any:
+        """The data with `<NAME>` for each key, for places that cannot read a secret."""
+        if isinstance(value, dict):
+            return {self.mask(key): self.mask(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self.mask(each) for each in value]
+        if not isinstance(value, str):
+            return value
+        return "".join(f"<{part}>" if isinstance(part, Code) else part for part in self._split(value))
+
+    def withhold(self, value: Any, masked: list[str], place: str = "the workflow") -> Any:
+        """A workflow without its keys. Steps read them as secrets; any other place is masked and added to `masked`."""
+        if isinstance(value, list):
+            return [self.withhold(each, masked, place) for each in value]
+        if not isinstance(value, dict):
+            if isinstance(value, str) and self._found(value):
+                masked.append(place)
+            return self.mask(value)
+        is_step = isinstance(value.get("id"), str)
+        kept = {}
+        for key, each in value.items():
+            if key is COMMENT:
+                kept[key] = self.mask(each)
+            elif is_step and key == "inputs" and isinstance(each, dict):
+                kept[key] = self._in_inputs(each, str(value.get("module")))
+            else:
+                where = f"the step `{value['id']}`" if is_step else f"`{key}`" if place == "the workflow" else place
+                kept[self.mask(key)] = self.withhold(each, masked, where)
+        return kept
+
+    def _in_inputs(self, inputs: dict[Any, Any], module: str) -> dict[Any, Any]:
+        key, door = LITERAL_CODE.get(module, (None, None))
+        kept = {name: each if name == key else self._in_value(each) for name, each in inputs.items()}
+        code = inputs.get(key)
+        if isinstance(code, str) and (names := self._found(code)):
+            if module == "template":
+                parts = self._split(code)
+                kept[key] = "".join(f"{{{{ {part} }}}}" if isinstance(part, Code) else part for part in parts)
+                kept[door] = kept.get(door, {}) | {name: f"${{secrets.{name}}}" for name in names}
+            else:
+                kept[key] = self.mask(self._in_program(code, module))
+        return kept
+
+    def _in_value(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {
+                self.mask(k): self.mask(each) if k is COMMENT else self._in_value(each) for k, each in value.items()
+            }
+        if isinstance(value, list):
+            return [self._in_value(each) for each in value]
+        if not isinstance(value, str) or not self._found(value):
+            return value
+        parsed = parse_text(value, Position(Source("")))
+        parts: list[str] = []
+        for part in parsed.parts if isinstance(parsed, Template) else [parsed]:
+            if isinstance(part, Expression):
+                code = self._in_strings(part.text, _QUOTED, "secrets.{name}", 'replace({text}, "<{name}>", {read})')
+                parts.append(Code(code))
+            else:
+                parts += [Code(f"secrets.{each}") if isinstance(each, Code) else each for each in self._split(part)]
+        return interpolate(parts)
+
+    def _in_program(self, code: str, language: str) -> str:
+        if language == "javascript":
+            return self._in_strings(
+                code, _STRINGS[language], "process.env.{name}", '{text}.split("<{name}>").join({read})'
+            )
+        if language != "python":
+            return code
+        code = self._in_strings(code, _STRINGS[language], 'read_secret("{name}")', '{text}.replace("<{name}>", {read})')
+        start = max((found.end() for found in re.finditer(r"(?m)^from __future__ .*\n", code)), default=0)
+        return f"{code[:start]}from tejun import read_secret\n{code[start:]}"
+
+    def _in_strings(self, code: str, strings: str, read: str, fill: str) -> str:
+        """Rewrite each string literal that holds a key: as `read` if that is all it holds, else through `fill`."""
+
+        def rewritten(found: re.Match[str]) -> str:
+            text = str(self.mask(found[0]))
+            for name in () if text.startswith(("#", "/")) else self._found(found[0]):
+                reading = read.format(name=name)
+                text = reading if text[1:-1] == f"<{name}>" else fill.format(text=text, name=name, read=reading)
+            return text
+
+        return re.sub(strings, rewritten, code)
+
+    def _found(self, text: str) -> list[str]:
+        return list(dict.fromkeys(part for part in self._split(text) if isinstance(part, Code)))
+
+    def _split(self, text: str) -> Iterator[str]:
+        """The text in parts, each key as the `Code` of its name. The time does not grow with the number of keys."""
+        done = 0
+        for start in range(len(text) if self._by_start else 0):
+            if start >= done and (keys := self._by_start.get(text[start : start + _DISTINCTIVE])):
+                key = max((key for key in keys if text.startswith(key, start)), key=len, default="")
+                if key:
+                    yield from (text[done:start], Code(self._names[key]))
+                    done = start + len(key)
+        yield text[done:]
+
+
+def variable_name(title: str) -> str:
+    """The name of an environment variable, which only ASCII can spell in every shell."""
+    if re.fullmatch(r"[A-Z][A-Z0-9_]*", title):
+        return title
+    name = "_".join(re.findall(r"[A-Z0-9]+", identifier(title).upper()))
+    return name if name[:1].isalpha() else f"SECRET_{name}".rstrip("_")
+
+
+def _keys_in(text: str) -> Iterator[tuple[str, str]]:
+    """Each key with a name for it: all that `tejun check` would refuse, and what is assigned to a telling name."""
+    for field, value in re.findall(_ASSIGNED, text):
+        if (is_sensitive(field) or field.lower() == "key") and _looks_random(value, vague=True):
+            yield value, {"key": "API_KEY", "authorization": "API_TOKEN"}.get(field.lower(), field)
+    for finding, value in _by_pattern(Source("", text)):
+        name = re.findall(r"secrets\.(\w+)", finding.hint)[0]
+        yield value, {"NAME": "API_KEY", "DATABASE_URL": "PASSWORD"}.get(name, name)

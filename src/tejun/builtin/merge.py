@@ -1,0 +1,94 @@
+"""The `merge` task."""
+
+import json
+from collections import defaultdict
+from itertools import zip_longest
+from typing import Any, Literal, TypedDict
+
+from tejun import PermanentError, to_text
+from tejun.builtin.fields import MISSING, Item, descended, own_fields, read_field
+from tejun.language import jsonable
+
+MAX_PAIRS = 1_000_000
+
+
+class MergeOutputs(TypedDict):
+    items: list[Item]
+    left_matched: list[Item]
+    right_matched: list[Item]
+    left_only: list[Item]
+    right_only: list[Item]
+
+
+def merge(
+    left: list[Item],
+    right: list[Item],
+    *,
+    by: dict[str, str] | None = None,
+    join: Literal["inner", "left", "right", "outer", "cross"] = "inner",
+    prefer: Literal["left", "right", "both"] = "right",
+    deep: bool = True,
+    first_match: bool = False,
+    as_text: bool = False,
+) -> MergeOutputs:
+    """Join two lists of maps into `items`: by position, or `by` fields of `left` that equal fields of `right`.
+
+    The pairs come first. After them, `join` keeps the unmatched of the `left`, the `right` or both (`outer`);
+    `cross` pairs everything. Where both have a field, `prefer` decides; `both` adds `_1` and `_2` to all names.
+    Nested values are merged too, unless `deep` is false. With `as_text`, 3 matches "3".
+
+    The other outputs are the maps of each side, unchanged, that did and did not find a match.
+    """
+    if join == "cross":
+        matches = [list(range(len(right)))] * len(left)
+    elif by:
+        matches = _matches(left, right, by, as_text)
+    else:
+        matches = [[position] if position < len(right) else [] for position in range(len(left))]
+    if first_match:
+        matches = [found[:1] for found in matches]
+    if sum(map(len, matches)) > MAX_PAIRS:
+        raise PermanentError(f"this would make more than the limit of {MAX_PAIRS:,} pairs")
+    taken = {position for found in matches for position in found}
+    left_only = [item for item, found in zip(left, matches, strict=True) if not found]
+    right_only = [item for position, item in enumerate(right) if position not in taken]
+    pairs = [(item, right[position]) for item, found in zip(left, matches, strict=True) for position in found]
+    pairs += [(item, {}) for item in left_only if join in ("left", "outer")]
+    pairs += [({}, item) for item in right_only if join in ("right", "outer")]
+    return {
+        "items": [descended(_combined(*map(own_fields, pair), prefer=prefer, deep=deep), *pair) for pair in pairs],
+        "left_matched": [item for item, found in zip(left, matches, strict=True) if found],
+        "right_matched": [right[position] for position in sorted(taken)],
+        "left_only": left_only,
+        "right_only": right_only,
+    }
+
+
+def _matches(left: list[Item], right: list[Item], by: dict[str, str], as_text: bool) -> list[list[int]]:
+    def key(item: Item, paths: list[str]) -> str | None:
+        values = [read_field(item, path) for path in paths]
+        if any(value is MISSING for value in values):
+            return None
+        values = [int(value) if isinstance(value, float) and value.is_integer() else value for value in values]
+        return json.dumps(list(map(to_text, values)) if as_text else jsonable(values), sort_keys=True)
+
+    positions: defaultdict[str | None, list[int]] = defaultdict(list)
+    for position, item in enumerate(right):
+        positions[key(item, list(by.values()))].append(position)
+    positions.pop(None, None)
+    return [positions[key(item, list(by))] for item in left]
+
+
+def _combined(*pair: Item, prefer: str, deep: bool) -> Item:
+    if prefer == "both":
+        return {f"{key}_{number}": value for number, item in enumerate(pair, 1) for key, value in item.items()}
+    under, over = pair if prefer == "right" else reversed(pair)
+    return dict(_overlaid(under, over)) if deep else under | over
+
+
+def _overlaid(under: Any, over: Any) -> Any:
+    if isinstance(under, dict) and isinstance(over, dict):
+        return under | {key: _overlaid(under.get(key), value) for key, value in over.items()}
+    if isinstance(under, list) and isinstance(over, list):
+        return [_overlaid(*pair) for pair in zip_longest(under, over, fillvalue=MISSING)]
+    return under if over is MISSING else over

@@ -9,7 +9,7 @@ import argparse
 
 from tejun import Answer, Store, TaskRunner
 
-from .common import add_run_argument, add_tasks_option
+from .common import add_run_argument, add_tasks_option, add_temporal_option
 from .execution import Execution, add_execution_options
 from .prompt import user_name
 
@@ -20,10 +20,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--reject", action="store_true", help="say no, which fails the step")
     parser.add_argument("--comment", default="", metavar="TEXT", help="becomes the step's output `comment`")
     add_tasks_option(parser)
+    add_temporal_option(parser)
     add_execution_options(parser)
 
 
 def main(args: argparse.Namespace) -> int:
+    if args.temporal is not None:
+        from .temporal import approve
+
+        return approve(args)
     execution, store = Execution(args), Store()
     run_id = store.find(args.run)
     runner = TaskRunner.of_run(run_id, store, pinned=True, tasks=args.tasks, **execution.runner_options())

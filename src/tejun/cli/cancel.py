@@ -1,7 +1,7 @@
 """Cancel a run, and wait until its `finally` steps are done.
 
 A running run is stopped by the process that holds it. For a waiting or interrupted
-one, `finally` runs here.
+one, `finally` runs here. With --temporal, the workers do both.
 
 Examples:
   tejun cancel last
@@ -12,7 +12,7 @@ import time
 
 from tejun import RunResult, Store, TaskRunner
 
-from .common import FAILED, SUCCEEDED, add_run_argument, add_tasks_option, print_json, say
+from .common import FAILED, SUCCEEDED, add_run_argument, add_tasks_option, add_temporal_option, print_json, say
 from .execution import Execution, add_execution_options
 
 _PATIENCE_SECONDS = 60
@@ -21,10 +21,15 @@ _PATIENCE_SECONDS = 60
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_argument(parser)
     add_tasks_option(parser)
+    add_temporal_option(parser)
     add_execution_options(parser)
 
 
 def main(args: argparse.Namespace) -> int:
+    if args.temporal is not None:
+        from .temporal import cancel
+
+        return cancel(args)
     execution, store = Execution(args), Store()
     run = store.info(args.run)
     if run.status == "running":

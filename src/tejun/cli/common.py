@@ -10,6 +10,7 @@ from datetime import datetime
 from functools import cache
 from typing import Any, TextIO
 
+import tejun
 from tejun.language import Diagnostic, WorkflowError, read_source, to_json
 
 from ..console.text import Style, printable, write_line
@@ -33,6 +34,15 @@ def add_json_option(parser: argparse.ArgumentParser) -> None:
 
 def add_run_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="a run's id, the start of one, or `last`")
+
+
+def add_temporal_option(parser: argparse.ArgumentParser, help: str = "the run is on this Temporal server") -> None:
+    parser.add_argument("--temporal", metavar="HOST:PORT", help=help)
+
+
+def open_store(temporal: str | None) -> "tejun.Store | tejun.TemporalStore":
+    """The runs on the server that `--temporal` names, or else those in the journal."""
+    return tejun.Store() if temporal is None else tejun.TemporalStore(temporal)
 
 
 def add_env_file_option(parser: argparse.ArgumentParser) -> None:

@@ -48,15 +48,16 @@ def add_execution_options(parser: argparse.ArgumentParser) -> None:
 class Execution:
     """Make one before any task is imported, build the runner with `runner_options()`, then `execute` its run.
 
-    `listeners` get each event, and more may be added.
+    `listeners` get each event, and more may be added. `temporal` is the address of the run's server, if any.
     """
 
-    def __init__(self, args: argparse.Namespace) -> None:
+    def __init__(self, args: argparse.Namespace, temporal: str | None = None) -> None:
         if args.json:
             reserve_stdout()
         load_env_files(args.env_file)
         self.listeners: list[Callable[[Event], None]] = []
         self._args = args
+        self._temporal = temporal
         self._style = Style(sys.stderr)
         self._live = LiveArea() if self._style.is_terminal and not args.quiet else None
 
@@ -82,7 +83,7 @@ class Execution:
         try:
             with run.handling_signals(), self._watching(run):
                 result = run.execute()
-        except WorkflowError as error:  # The journal could not be written, and steps may have run.
+        except WorkflowError as error:  # The journal or the server failed us, and steps may have run.
             print_refusal(error, self._args.json, run.id)
             return FAILED
         self._draw(run.workflow, result)
@@ -100,7 +101,8 @@ class Execution:
             print(named_values(result.to_dict()["outputs"]), flush=True)
         if is_stored and result.status != "succeeded":
             options = [word for path in self._args.env_file for word in ("--env-file", path)]
-            _say("\n" + next_commands(result, options))
+            if commands := next_commands(result, options, self._temporal):
+                _say("\n" + commands)
 
     def _watching(self, run: Executable) -> AbstractContextManager[None]:
         if self._args.quiet:
@@ -120,10 +122,17 @@ class Execution:
             _say("\n" + diagram(workflow, result) + "\n" * (result is None))
 
 
-def next_commands(result: RunResult, options: list[str]) -> str:
-    """How to go on with a run that has not succeeded."""
+def temporal_option(address: str | None) -> list[str]:
+    return [] if address is None else ["--temporal", address]
+
+
+def next_commands(result: RunResult, options: list[str], temporal: str | None = None) -> str:
+    """How to go on with a run that has not succeeded. One that has ended on Temporal cannot."""
     from shlex import join
 
+    options = [*options, *temporal_option(temporal)]
+    if not result.waiting and temporal is not None:
+        return ""
     if not result.waiting:
         return printable(f"To go on from there:\n  {join(['tejun', 'resume', result.run_id, *options])}")
     steps = [["--step", each.path] for each in result.waiting] if len(result.waiting) > 1 else [[]]

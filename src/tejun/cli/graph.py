@@ -20,29 +20,28 @@ from tejun.diagram import Diagram, draw_diff, draw_workflow
 from tejun.diagram.markdown import embed, embedded_files
 from tejun.language import decode
 
-from .common import FAILED, SUCCEEDED, say
+from .common import FAILED, SUCCEEDED, add_temporal_option, open_store, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file", metavar="FILE", nargs="?", help="the workflow; --run and --into can do without"
-    )
+    parser.add_argument("file", metavar="FILE", nargs="?", help="the workflow; --run and --into can do without")
     what = parser.add_mutually_exclusive_group()
     what.add_argument("--run", metavar="RUN", help="show how a run went: its id, the start of one, or `last`")
     what.add_argument("--diff", metavar="GIT_REF", help="show what has changed since a commit, branch or tag")
-    what.add_argument(
-        "--into", metavar="MARKDOWN", help="keep the diagram in this file instead of printing it"
-    )
+    what.add_argument("--into", metavar="MARKDOWN", help="keep the diagram in this file instead of printing it")
     parser.add_argument("--check", action="store_true", help="with --into: exit 1 if it is out of date")
+    add_temporal_option(parser, "with --run: the run is on this Temporal server")
 
 
 def main(args: argparse.Namespace) -> int:
     if args.check and args.into is None:
         raise WorkflowError("--check needs the file to check\nhint: add `--into README.md`")
+    if args.temporal is not None and args.run is None:
+        raise WorkflowError("--temporal needs the run to draw\nhint: add `--run last`")
     if args.into is not None:
         return _keep_current(Path(args.into), args.file, only_check=args.check)
     if args.run is not None:
-        diagram = _draw_run(args.run, args.file)
+        diagram = _draw_run(args.run, args.file, args.temporal)
     elif args.file is None:
         raise WorkflowError("name the workflow to draw\nhint: `tejun graph workflow.yaml`")
     elif args.diff is not None:
@@ -54,11 +53,9 @@ def main(args: argparse.Namespace) -> int:
     return SUCCEEDED
 
 
-def _draw_run(run: str, file: str | None) -> Diagram:
+def _draw_run(run: str, file: str | None, temporal: str | None) -> Diagram:
     """From the copy stored with the run, since the file may have changed."""
-    from tejun import Store
-
-    store = Store()
+    store = open_store(temporal)
     run_id = store.find(run)
     workflow = store.workflow(run_id)
     if file is not None and os.path.realpath(file) != os.path.realpath(workflow.path):

@@ -7,6 +7,7 @@ Examples:
   tejun run workflow.yaml
   tejun run notes.yaml -i channel=dev -i count=5
   echo '{"channel": "dev"}' | tejun run notes.yaml --input-file - --json
+  tejun run notes.yaml --temporal localhost:7233 --detach
 """
 
 import argparse
@@ -15,7 +16,7 @@ from typing import Any
 from tejun import TaskRunner, WorkflowError, load_workflow
 from tejun.language import accept_inputs
 
-from .common import add_tasks_option, print_diagnostics
+from .common import add_tasks_option, add_temporal_option, print_diagnostics
 from .execution import Execution, add_execution_options
 from .inputs import add_input_options, read_inputs
 
@@ -29,9 +30,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--dry-run", action="store_true", help="check the file and the inputs and show the plan; run nothing"
     )
     parser.add_argument("--no-store", action="store_true", help="keep no journal: the run cannot be shown or resumed")
+    add_temporal_option(parser, "run it on the workers of this Temporal server")
+    parser.add_argument("--detach", action="store_true", help="with --temporal: print the run's id, and do not wait")
 
 
 def main(args: argparse.Namespace) -> int:
+    if args.temporal is not None:
+        from .temporal import run
+
+        return run(args)
+    if args.detach:
+        raise WorkflowError("--detach needs workers to leave the run to\nhint: add `--temporal HOST:PORT`")
     execution = Execution(args)
     workflow = load_workflow(args.file)
     given = read_inputs(args, workflow)

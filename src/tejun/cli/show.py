@@ -12,16 +12,17 @@ Examples:
 import argparse
 import sys
 from collections.abc import Callable
+from shlex import join
 from typing import Any
 
-from tejun import AttemptInfo, LogLine, RunInfo, RunResult, Store, WorkflowError
+from tejun import AttemptInfo, LogLine, RunInfo, RunResult, Workflow, WorkflowError
 from tejun.language import suggest
 
 from ..console.summary import heading, paragraphs, summary, timeline
 from ..console.text import Style, local_time, printable, terminal_size
 from .attempts import AttemptPrinter
-from .common import SUCCEEDED, add_json_option, add_run_argument, iso_time, print_json
-from .execution import next_commands
+from .common import SUCCEEDED, add_json_option, add_run_argument, add_temporal_option, iso_time, open_store, print_json
+from .execution import next_commands, temporal_option
 from .runs import facts_of
 
 
@@ -30,15 +31,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--step", metavar="ID", help="show only this step, in full; also parent/child, each[3] or poll@2"
     )
+    add_temporal_option(parser)
     add_json_option(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    store = Store()
+    store = open_store(args.temporal)
     run = store.info(args.run)
     result, attempts, logs = store.result(run.id), store.attempts(run.id), store.logs(run.id)
     if args.step:
-        is_wanted = _selector(store, run.id, args.step)
+        is_wanted = _selector(store.workflow(run.id), result, args.step)
         attempts = [each for each in attempts if is_wanted(each.step, each.path)]
         logs = [each for each in logs if is_wanted(each.step, each.path)]
     if args.json:
@@ -47,7 +49,7 @@ def main(args: argparse.Namespace) -> int:
     style = Style(sys.stdout)
     printer = AttemptPrinter(style, None if args.step else terminal_size(1).columns, logs, result.status)
     if not args.step:
-        print(_whole_run(run, result, attempts, printer, style))
+        print(_whole_run(run, result, attempts, printer, style, args.temporal))
     elif attempts:
         print(printer.steps(attempts))
     else:
@@ -58,29 +60,34 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _whole_run(
-    run: RunInfo, result: RunResult, attempts: list[AttemptInfo], printer: AttemptPrinter, style: Style
+    run: RunInfo,
+    result: RunResult,
+    attempts: list[AttemptInfo],
+    printer: AttemptPrinter,
+    style: Style,
+    temporal: str | None,
 ) -> str:
+    again = join(["tejun", "show", run.id, *temporal_option(temporal)])
     origin = run.origin and f" by {run.origin}"
     return paragraphs(
         heading(run.name, run.id, style) + printable(f"\n{run.file}\nstarted {local_time(run.started)}{origin}"),
         printer.values("inputs", result["initial_input"]),
         timeline(result, style),
         printer.steps(attempts),
-        f"`tejun show {run.id} --step ID` shows what was left out." if printer.has_cut else "",
+        f"`{again} --step ID` shows what was left out." if printer.has_cut else "",
         summary(result, style),
         printer.values("outputs", result.outputs),
-        "" if result.status in ("running", "succeeded") else next_commands(result, []),
+        "" if result.status in ("running", "succeeded") else next_commands(result, [], temporal),
     )
 
 
-def _selector(store: Store, run_id: str, wanted: str) -> Callable[[str, str], bool]:
+def _selector(workflow: Workflow, result: RunResult, wanted: str) -> Callable[[str, str], bool]:
     """A test of whether a step's name and path are the wanted step, visit or element, or lie inside it."""
-    workflow = store.workflow(run_id)
     if "[" in wanted or "@" in wanted:
         return lambda _, path: path == wanted or path.startswith((wanted + "/", wanted + "["))
     step = workflow.find_step(wanted)
     if step is None:
-        names = dict.fromkeys([*workflow.all_steps, *(each.id for each in store.result(run_id).all_steps)])
+        names = dict.fromkeys([*workflow.all_steps, *(each.id for each in result.all_steps)])
         raise WorkflowError(f'no step is named "{wanted}"\nhint: {suggest(wanted, names, "steps")}')
     prefix = wanted.removesuffix(step.id)
     inside = (wanted + "/", *(f"{prefix}{each.id}/" for steps in step.lists for each in steps.walk()))

@@ -1,18 +1,22 @@
 """Runs workflows on Temporal: the interpreter is the Temporal workflow, and each attempt an activity.
 
-client    runner, run, store, follower, server
-workflow  workflows, slices, runtime, scheduler    deterministic; a recorded history in the tests holds them to it
+client    runner, run, store, finding, follower, server
+workflow  workflows, slices, context, runtime, scheduler (deterministic: the tests replay recorded histories)
 activity  worker, activities, site
 shared    wire, feed
 """
 
-from ...tasks.errors import import_extra
+from ...language import WorkflowError
+from ...tasks.errors import PermanentError, import_extra
 
-import_extra("temporalio", "temporal")
+try:
+    import_extra("temporalio", "temporal")
+except PermanentError as error:
+    raise WorkflowError(str(error)) from None
 
-from .run import TemporalRun  # noqa: E402
-from .runner import TemporalRunner  # noqa: E402
-from .store import TemporalStore  # noqa: E402
-from .worker import TemporalWorker  # noqa: E402
+from .run import TemporalRun
+from .runner import TemporalRunner
+from .store import TemporalStore
+from .worker import TemporalWorker
 
 __all__ = ["TemporalRun", "TemporalRunner", "TemporalStore", "TemporalWorker"]

@@ -12,7 +12,7 @@ from temporalio.exceptions import ApplicationError
 
 from ...language import WorkflowError
 from ..local.scheduler import CancelScope, Fiber
-from .server import first_event
+from .server import job_of
 from .site import Machine, Site
 from .wire import CHECK, FORMAT, KEEP, Job, pack, unpack
 
@@ -28,12 +28,12 @@ class Activities:
         self._sites: OrderedDict[str, asyncio.Task[Site]] = OrderedDict()
 
     @activity.defn(name=CHECK)
-    async def check(self, run_id: RawValue) -> RawValue:
-        with _heartbeats():
-            try:
-                return pack((await self._site(unpack(run_id))).check())
-            except WorkflowError as error:
-                return pack({"refusal": str(error), "diagnostics": [each.to_dict() for each in error.diagnostics]})
+    async def check(self, request: RawValue) -> RawValue:
+        job = Job.within(request.payload)
+        try:
+            return pack((await self._site(job.id, job)).check())
+        except WorkflowError as error:
+            return pack({"refusal": str(error), "diagnostics": [each.to_dict() for each in error.diagnostics]})
 
     @activity.defn(name=KEEP)
     async def keep(self, _part: RawValue) -> RawValue:
@@ -65,19 +65,18 @@ class Activities:
             raise ApplicationError(f"{self._machine.name} was shut down")
         return pack(reply)
 
-    async def _site(self, run_id: str) -> Site:
+    async def _site(self, run_id: str, job: Job | None = None) -> Site:
         site = self._sites.pop(run_id, None)
         if site is None or (site.done() and site.exception()):
-            site = asyncio.create_task(self._open(run_id))
+            site = asyncio.create_task(self._open(run_id, job))
         self._sites[run_id] = site
         if len(self._sites) > _RUNS_REMEMBERED:
             self._sites.popitem(last=False)
         return await asyncio.shield(site)
 
-    async def _open(self, run_id: str) -> Site:
+    async def _open(self, run_id: str, job: Job | None) -> Site:
         """The workflow's text is read from the run's history, once, instead of going with every attempt."""
-        started = (await first_event(activity.client(), run_id)).workflow_execution_started_event_attributes
-        job = Job.within(started.input.payloads[0])
+        job = job or await job_of(activity.client(), run_id)
         if job.format > FORMAT:
             raise WorkflowError(f"the worker {self._machine.name} has an older tejun than this; upgrade it")
         return await asyncio.to_thread(Site, job, self._machine)

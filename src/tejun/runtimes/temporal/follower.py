@@ -4,11 +4,8 @@ import asyncio
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from temporalio.client import (
-    Client,
-    WorkflowFailureError,
-    WorkflowQueryRejectedError,
-)
+from temporalio.api.enums.v1 import EventType
+from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureError, WorkflowQueryRejectedError
 from temporalio.common import QueryRejectCondition, RawValue
 from temporalio.exceptions import ApplicationError, CancelledError
 from temporalio.service import RPCError, RPCStatusCode
@@ -22,7 +19,7 @@ from ...engine.tracker import Tracker
 from ...language import Diagnostic, Position, Source, WorkflowError
 from ..codec import Unstorable, decode
 from .feed import Block, unseen
-from .server import PATIENCE
+from .server import PATIENCE, PATIENCE_SECONDS
 from .wire import KEEP, Job, unpack, unpack_failure, unsqueeze
 from .workflows import REFUSED
 
@@ -60,6 +57,19 @@ class Follower:
         self._tracker = Tracker(self._secrets.mask)
         self._cursors: dict[str, int] = {}
         self._open: dict[str, Event] = {}
+
+    async def until_accepted(self) -> None:
+        """Raises `TimeoutError` if no worker takes the run, and `WorkflowError` if the one that does refuses it."""
+        handle = self._client.get_workflow_handle(self._job.id)
+        async with asyncio.timeout(PATIENCE_SECONDS) as patience:
+            async for event in handle.fetch_history_events(wait_new_event=True):
+                if event.event_type == EventType.EVENT_TYPE_WORKFLOW_TASK_STARTED:
+                    patience.reschedule(None)  # Importing its tasks may take long.
+                elif event.event_type == EventType.EVENT_TYPE_MARKER_RECORDED:
+                    break
+        # The marker has the worker's verdict, and a refusal ends the workflow in the same write.
+        if (await handle.describe(rpc_timeout=PATIENCE)).status == WorkflowExecutionStatus.FAILED:
+            await self.report()
 
     async def glimpse(self) -> Glimpse | None:
         """None before the run is accepted and after it has ended. Needs a worker."""

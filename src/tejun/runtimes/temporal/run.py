@@ -49,7 +49,7 @@ class TemporalRun:
         self._ask = ask
         self._told: dict[str, int] = {}
         self._asking: dict[str, threading.Thread] = {}
-        self._cancelling: Future[None] | None = None
+        self._is_cancelling = False
 
     def execute(self, *, past_approvals: bool = False) -> RunResult:
         """Follow the run until it ends or, unless `past_approvals`, has nothing left to do but wait for an answer.
@@ -73,9 +73,9 @@ class TemporalRun:
 
     def answer(self, answer: Answer, step: str | None = None) -> None:
         """Answer a waiting approval. `step` is needed if several wait."""
-        waiting = self._catch_up("is not waiting for an approval").asked
+        waiting = self._catch_up()
         if not waiting:
-            raise RunStateError(f"run {self.id} is not waiting for an approval (its status is running)")
+            raise RunStateError(f"run {self.id} is not waiting for an approval")
         matching = [each for each in waiting if step == each.path] or [
             each for each in waiting if step in (None, each.step)
         ]
@@ -86,9 +86,15 @@ class TemporalRun:
         self._send(answer, matching[0])
 
     def cancel(self) -> None:
-        """Have the workers stop what is running and run `finally`. Returns once Temporal has the request."""
-        self._server.call(self._server.client.get_workflow_handle(self.id).cancel(rpc_timeout=PATIENCE))
-        self._cancelling = Future()
+        """Have the workers stop what is running and run `finally`. Returns once Temporal has the request.
+
+        Raises `RunStateError` if the run is over.
+        """
+        handle = self._server.client.get_workflow_handle(self.id)
+        if self._server.call(handle.describe(rpc_timeout=PATIENCE)).close_time:
+            raise RunStateError(f"run {self.id} is over")
+        self._is_cancelling = True
+        self._server.call(handle.cancel(rpc_timeout=PATIENCE))
 
     @contextmanager
     def handling_signals(self) -> Iterator[None]:
@@ -97,8 +103,8 @@ class TemporalRun:
         def handle(number: int, _frame: object) -> None:
             if self.signal:
                 os._exit(128 + number)
-            self.signal = number
-            self._cancelling = self._server.submit(self._server.client.get_workflow_handle(self.id).cancel())
+            self.signal, self._is_cancelling = number, True
+            self._server.submit(self._server.client.get_workflow_handle(self.id).cancel())
 
         previous = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
         try:
@@ -106,25 +112,6 @@ class TemporalRun:
         finally:
             for number, handler in previous.items():
                 signal.signal(number, handler)
-
-    def wait_until_accepted(self) -> None:
-        """Raise `WorkflowError` if no worker takes the run, or the one that does cannot run it."""
-        follower, server = self._follower(), self._server
-        ending = server.submit(follower.report())
-        try:
-            while not ending.done():
-                glimpse = server.submit(follower.glimpse())
-                _wait_for_either(ending, glimpse)
-                if not glimpse.cancel() and not ending.done() and glimpse.result():
-                    return
-                wait([ending], 0.02)
-            ending.result()
-        except (RPCError, KeyboardInterrupt) as error:
-            # Or it would run, unasked, whenever a worker next appears.
-            server.call(server.client.get_workflow_handle(self.id).terminate(reason="no worker took it in time"))
-            raise (self._explained(error) if isinstance(error, RPCError) else error) from None
-        finally:
-            ending.cancel()
 
     def _follow(self, follower: Follower, ending: Future[dict[str, Any]], past_approvals: bool) -> dict[str, Any]:
         warned, pause = "", 0.02
@@ -138,7 +125,7 @@ class TemporalRun:
                 glimpse = looking.result() or Glimpse([], [], True)
                 self._tell(follower.take(glimpse.blocks), glimpse.asked)
                 is_asking = any(thread.is_alive() for thread in self._asking.values())
-                if glimpse.is_parked and not (past_approvals or is_asking or self._cancelling):
+                if glimpse.is_parked and not (past_approvals or is_asking or self._is_cancelling):
                     if self._asking:  # An answer may have gone out since the glimpse, so take another.
                         self._asking.clear()
                         continue
@@ -153,21 +140,21 @@ class TemporalRun:
         except RPCError as error:
             raise self._explained(error) from None
 
-    def _catch_up(self, otherwise: str) -> Glimpse:
-        """Look at the run as it stands. What has happened so far will be told as done earlier."""
+    def _catch_up(self) -> list[Asked]:
+        """The approvals that wait. What has happened so far will be told as done earlier."""
         follower = self._follower()
         try:
             glimpse = self._server.submit(follower.glimpse()).result()
         except RPCError as error:
             raise self._explained(error) from None
         if glimpse is None:
-            raise RunStateError(f"run {self.id} {otherwise} (it is over, or has not begun)")
+            return []
         follower.take(glimpse.blocks)
         self._told = follower.seen
-        return glimpse
+        return glimpse.asked
 
     def _tell(self, events: list[tuple[str, int, Event]], asked: Sequence[Asked] = ()) -> None:
-        waiting = {each.path: each for each in asked}
+        waiting = {} if self._is_cancelling else {each.path: each for each in asked}
         for origin, number, event in events:
             if number >= self._told.get(origin, 0):
                 self._publish(event)

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -15,11 +16,13 @@ from ...engine.result import RunResult
 from ...language import Workflow, WorkflowError, WorkflowLike, accept_inputs, load_workflow
 from ...tasks.approval import Answer
 from ...tasks.secrets import Secrets
+from ..journal.resuming import RunStateError
 from ..local.run import new_facts
+from .finding import look_up
+from .follower import Follower
 from .run import Ask, TemporalRun
 from .server import PATIENCE, Server
 from .slices import WORKFLOW_TASK_TIMEOUT
-from .store import TemporalStore
 from .wire import FORMAT, RUN, Job, Unsendable, pack, sendable
 
 _MAX_SLICE_SIZE = 2000
@@ -60,7 +63,7 @@ class TemporalRunner:
         try:
             return run.execute()
         except KeyboardInterrupt:
-            run.cancel()
+            _cancel_unless_over(run)
             raise
 
     async def arun(self, initial_inputs: Mapping[str, Any] | None = None) -> RunResult:
@@ -83,7 +86,7 @@ class TemporalRunner:
             either: list[asyncio.Future[Any]] = [asyncio.wrap_future(started), ended]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not ended.done():
-                await asyncio.to_thread(started.result().cancel)
+                await asyncio.to_thread(_cancel_unless_over, started.result())
                 await asyncio.wait([ended])
             raise
 
@@ -103,9 +106,13 @@ class TemporalRunner:
                 rpc_timeout=PATIENCE,
             )
         )
-        run = TemporalRun(server, job, started, self._listeners(), self._ask)
-        run.wait_until_accepted()
-        return run
+        try:
+            server.call(Follower(server.client, job, started).until_accepted())
+        except (TimeoutError, KeyboardInterrupt) as error:
+            # Or it would run, unasked, whenever a worker next appears.
+            server.call(server.client.get_workflow_handle(job.id).terminate(reason="no worker took it in time"))
+            raise (server.no_worker() if isinstance(error, TimeoutError) else error) from None
+        return TemporalRun(server, job, started, self._listeners(), self._ask)
 
     def approve(
         self, run_id: str, *, step: str | None = None, reject: bool = False, comment: str = "", by: str = ""
@@ -126,9 +133,8 @@ class TemporalRunner:
         return Server(self._address, self._task_queue)
 
     def _attach(self, run_id: str) -> TemporalRun:
-        listeners = self._listeners()
-        store = TemporalStore(self._address, task_queue=self._task_queue)
-        return store.attach(run_id, on_event=lambda event: _tell_all(listeners, event), ask=self._ask)
+        found, job = look_up(self._server, run_id)
+        return TemporalRun(self._server, job, found.start_time.timestamp(), self._listeners(), self._ask)
 
     def _job(self, given: Mapping[str, Any]) -> Job:
         workflow = self.definition
@@ -151,6 +157,6 @@ class TemporalRunner:
         return listeners
 
 
-def _tell_all(listeners: list[Listener], event: Any) -> None:
-    for listener in listeners:
-        listener(event)
+def _cancel_unless_over(run: TemporalRun) -> None:
+    with suppress(RunStateError):
+        run.cancel()

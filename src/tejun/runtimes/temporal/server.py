@@ -12,7 +12,6 @@ from functools import cache
 from typing import Any
 
 from temporalio.api.enums.v1 import TaskQueueType
-from temporalio.api.history.v1 import HistoryEvent
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
 from temporalio.client import Client
@@ -21,6 +20,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from ...engine.runtime import T
 from ...language import WorkflowError
+from .wire import Job
 
 PATIENCE_SECONDS = 10
 """How long a server, or a worker that it lists, may take to answer."""
@@ -87,8 +87,9 @@ def is_silence(error: RPCError) -> bool:
     return timed_out or "no poller" in error.message
 
 
-async def first_event(client: Client, run_id: str) -> HistoryEvent:
-    return await anext(client.get_workflow_handle(run_id).fetch_history_events(page_size=1, rpc_timeout=PATIENCE))
+async def job_of(client: Client, run_id: str) -> Job:
+    first = await anext(client.get_workflow_handle(run_id).fetch_history_events(page_size=1, rpc_timeout=PATIENCE))
+    return Job.within(first.workflow_execution_started_event_attributes.input.payloads[0])
 
 
 @cache

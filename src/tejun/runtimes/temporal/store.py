@@ -1,21 +1,21 @@
 """`TemporalStore`: reads the runs on a Temporal server, as `Store` reads the journal."""
 
 import os
-import re
 from typing import Any, NamedTuple
 
 from temporalio.client import WorkflowExecution, WorkflowExecutionStatus
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCError
 
 from ...engine.events import Event, Listener
 from ...engine.result import RunResult
 from ...language import Workflow
 from ..codec import decode
-from ..journal.store import AttemptInfo, LogLine, RunInfo, UnknownRun
+from ..journal.store import AttemptInfo, LogLine, RunInfo
+from .finding import find, look_up
 from .follower import Follower
 from .run import Ask, TemporalRun
-from .server import PATIENCE, Server, first_event, is_silence
-from .wire import CHECK, KEEP, RUN, Job, unpack
+from .server import Server, is_silence
+from .wire import KEEP, Job, unpack
 
 
 class _Snapshot(NamedTuple):
@@ -34,10 +34,10 @@ class TemporalStore:
 
     def find(self, run: str) -> str:
         """The id of the run that an id, the start of one, or `last` (on this task queue) stands for."""
-        return self._server.call(self._find(run.strip().lower())).id
+        return look_up(self._server, run)[1].id
 
     def info(self, run: str) -> RunInfo:
-        found, job = self._look_up(run)
+        found, job = look_up(self._server, run)
         return RunInfo(
             job.id,
             job.workflow.name,
@@ -51,22 +51,22 @@ class TemporalStore:
 
     def workflow(self, run: str) -> Workflow:
         """The copy of the workflow that travels with the run."""
-        return self._look_up(run)[1].workflow
+        return look_up(self._server, run)[1].workflow
 
     def result(self, run: str) -> RunResult:
         """The run as it stands."""
-        return self._snapshot(*self._look_up(run)).result
+        return self._snapshot(*look_up(self._server, run)).result
 
     def logs(self, run: str) -> list[LogLine]:
         return [
             LogLine(event.step, event.path, event.attempt, event.time, event.data["message"])
-            for event in self._snapshot(*self._look_up(run)).events
+            for event in self._snapshot(*look_up(self._server, run)).events
             if event.kind == "log"
         ]
 
     def attempts(self, run: str) -> list[AttemptInfo]:
         """In starting order. The events say how each went, and the history what went in and came out."""
-        found, job = self._look_up(run)
+        found, job = look_up(self._server, run)
         result, events = self._snapshot(found, job)
         values = self._server.call(self._values(job.id))
         unfinished = "running" if result.status in ("running", "waiting") else "cancelled"
@@ -99,13 +99,8 @@ class TemporalStore:
 
     def attach(self, run: str, *, on_event: Listener | None = None, ask: Ask | None = None) -> TemporalRun:
         """A run that was started elsewhere, to follow, answer or cancel."""
-        found, job = self._look_up(run)
+        found, job = look_up(self._server, run)
         return TemporalRun(self._server, job, found.start_time.timestamp(), [on_event] if on_event else [], ask)
-
-    def _look_up(self, run: str) -> tuple[WorkflowExecution, Job]:
-        found = self._server.call(self._find(run.strip().lower()))
-        started = self._server.call(first_event(self._server.client, found.id))
-        return found, Job.within(started.workflow_execution_started_event_attributes.input.payloads[0])
 
     def _snapshot(self, found: WorkflowExecution, job: Job) -> _Snapshot:
         follower = Follower(self._server.client, job, found.start_time.timestamp(), masked=True)
@@ -123,40 +118,9 @@ class TemporalStore:
                     return {"status": status, "events": glimpse.blocks, "variables": await follower.variables()}
             except RPCError as error:
                 raise (self._server.no_worker() if is_silence(error) else error) from None
-            if (await self._find(found.id)).status == WorkflowExecutionStatus.RUNNING:
+            if (await find(self._server, found.id)).status == WorkflowExecutionStatus.RUNNING:
                 return {"status": "running"}
         return await follower.report()
-
-    async def _find(self, run: str) -> WorkflowExecution:
-        server = self._server
-        if re.fullmatch("[0-9a-f]{12}", run):
-            try:
-                found = await server.client.get_workflow_handle(run).describe(rpc_timeout=PATIENCE)
-                if found.workflow_type == RUN:
-                    return found
-            except RPCError as error:
-                if error.status != RPCStatusCode.NOT_FOUND:
-                    raise
-        elif run == "last":
-            queue = server.task_queue.replace("\\", "\\\\").replace("'", "\\'")
-            # Temporal lists running workflows first, however old, and the rest by when they closed.
-            latest = [
-                each
-                for test in ("=", "!=")
-                for each in await self._list(f"TaskQueue = '{queue}' AND ExecutionStatus {test} 'Running'")
-            ]
-            if not latest:
-                raise UnknownRun(f'there are no runs on the task queue "{server.task_queue}" at {server.address}')
-            return await self._find(max(latest, key=lambda each: each.start_time).id)
-        elif re.fullmatch("[0-9a-f]+", run) and (matching := await self._list(f"WorkflowId STARTS_WITH '{run}'")):
-            if len(matching) > 1:
-                raise UnknownRun(f'several runs start with "{run}": {", ".join(each.id for each in matching[:10])}')
-            return await self._find(matching[0].id)
-        raise UnknownRun(f'no run is called "{run}" in the namespace "{server.client.namespace}" at {server.address}')
-
-    async def _list(self, condition: str) -> list[WorkflowExecution]:
-        query = f"WorkflowType = '{RUN}' AND {condition}"
-        return [each async for each in self._server.client.list_workflows(query, limit=100, rpc_timeout=PATIENCE)]
 
     async def _values(self, workflow_id: str) -> dict[tuple[str, int], dict[str, Any]]:
         """The request and reply of each attempt that was an activity, by path and attempt."""
@@ -164,7 +128,7 @@ class TemporalStore:
         values: dict[tuple[str, int], dict[str, Any]] = {}
         async for event in self._server.client.get_workflow_handle(workflow_id).fetch_history_events():
             asked, done = event.activity_task_scheduled_event_attributes, event.activity_task_completed_event_attributes
-            if asked.activity_type.name not in ("", CHECK, KEEP):
+            if asked.activity_type.name not in ("", KEEP):
                 request = scheduled[event.event_id] = decode(unpack(asked.input.payloads[0]), None)
                 values[request["path"], request["attempt"]] = request
             elif done.scheduled_event_id in scheduled:

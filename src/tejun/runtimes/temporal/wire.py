@@ -97,7 +97,10 @@ def sendable(value: Any, secrets: Secrets, what: str) -> Any:
     try:
         encoded = encode(value, secrets)
     except Unstorable as kind:
-        raise Unsendable(f"Temporal cannot store {kind}, found in {what}; use JSON values, bytes or dates") from None
+        hint = (
+            "use the secret in the step that needs it" if "secret" in str(kind) else "use JSON values, bytes or dates"
+        )
+        raise Unsendable(f"Temporal cannot store {kind}, found in {what}; {hint}") from None
     if (size := len(dumps(encoded))) > MAX_PAYLOAD_BYTES:
         raise Unsendable(
             f"too large for Temporal: {size:,} bytes in {what}, and a payload holds {MAX_PAYLOAD_BYTES:,}; "

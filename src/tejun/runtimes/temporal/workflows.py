@@ -1,10 +1,11 @@
 """The two Temporal workflows, a run and a slice of a loop, and what a client may ask of them."""
 
 import asyncio
+from datetime import timedelta
 from typing import Any
 
 from temporalio import workflow
-from temporalio.common import RawValue
+from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ApplicationError
 
 from ...engine.interpreter import Ending
@@ -18,6 +19,8 @@ from .wire import CHECK, KEEP, PART_BYTES, RUN, SLICE, Job, dumps, pack, pack_fa
 
 REFUSED = "Refused"
 """The type of the failure of a run that a worker would not start."""
+
+_IMPORT_TIME = timedelta(minutes=10)
 
 
 class _Followed:
@@ -63,7 +66,7 @@ class RunWorkflow(_Followed):
     @workflow.run
     async def run(self, request: RawValue) -> RawValue:
         job = Job.within(request.payload)
-        verdict = unpack(await start_activity(CHECK, pack(job.id)))
+        verdict = unpack(await _check(request))
         if "refusal" in verdict:
             raise ApplicationError(verdict["refusal"], pack(verdict), type=REFUSED, non_retryable=True)
         runtime = TemporalRuntime(job)
@@ -102,6 +105,17 @@ class SliceWorkflow(_Followed):
 WORKFLOWS = [RunWorkflow, SliceWorkflow]
 
 
+async def _check(request: RawValue) -> Any:
+    """As a local activity, which waits for no free slot, and whose input the history does not hold again."""
+    return await workflow.execute_local_activity(
+        CHECK,
+        request,
+        result_type=RawValue,
+        start_to_close_timeout=_IMPORT_TIME,
+        retry_policy=RetryPolicy(maximum_attempts=1),
+    )
+
+
 async def _conclude(ending: Ending, runtime: TemporalRuntime) -> RawValue:
     """End as the run did, and leave its report where a client can read it without a worker.
 
@@ -127,7 +141,7 @@ async def _conclude(ending: Ending, runtime: TemporalRuntime) -> RawValue:
     for part in parts_of(report):
         await _regardless(start_activity(KEEP, pack(part), attempts=0))
     if ending.failure:
-        message = secrets.mask_text(str(ending.failure))
+        message = secrets.mask_text(str(ending.failure)).encode(errors="backslashreplace").decode()
         raise ApplicationError(message, type=ending.failure.type, non_retryable=True)
     if ending.status == "cancelled":
         raise asyncio.CancelledError

@@ -104,7 +104,7 @@ def _run(run: RunInfo) -> dict[str, Any]:
         "workflow": entry and entry.name,
         "workflow_name": run.name,
         "status": run.status,
-        "origin": run.origin,
+        "origin": run.origin or None,
         "started_at": datetime.fromtimestamp(run.started, UTC),
         "ended_at": run.ended and datetime.fromtimestamp(run.ended, UTC),
     }

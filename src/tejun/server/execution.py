@@ -34,6 +34,8 @@ class Execution:
         elif event.kind == "step_finished":  # An attempt that is cancelled or parks has no event of its own.
             self._in_flight = {path: step for path, step in self._in_flight.items() if step != event.step}
         if self._halt_at and event.kind in (self._halt_at, "attempt_started") and not self._in_flight:
+            if self.run and self._halt_at == "attempt_started":
+                self.run.checkpoint()  # The last attempt's end was to share a commit with this one's start.
             self.at_rest.set()
             threading.Event().wait()
         if event.kind == "attempt_started":

@@ -32,6 +32,16 @@ class Entry(NamedTuple):
     def title(self) -> str:
         return self.runner.definition.name if self.runner else self.name
 
+    @property
+    def can_run(self) -> bool:
+        """Python files are imported as they are now, so they have no last good version."""
+        return self.runner is not None and not self.runner.catalog().missing(self.runner.definition)
+
+    def is_affected_by(self, edited: set[str]) -> bool:
+        if self.broken or self.runner is None:
+            return True
+        return any(path in self.runner.definition.files or path.lower().endswith(".py") for path in edited)
+
 
 class Library:
     """`refresh` is for one thread. It swaps `entries` whole, so others read them without a lock."""
@@ -66,6 +76,7 @@ class Library:
         stamps = {path: _stamp(path) for path in self._watched()}
         if stamps == self._stamps:
             return False
+        edited = {path for path, _ in stamps.items() ^ (self._stamps or {}).items()}
         self._stamps = stamps
         # A bad edit can make a file look like no workflow at all.
         known = {entry.path: entry for entry in self.entries.values() if os.path.isfile(entry.path)}
@@ -75,7 +86,11 @@ class Library:
             file = Path(path).relative_to(self.directory).as_posix()
             name = os.path.splitext(file)[0]
             name = file if name in entries else name
-            entries[name] = self._load(name, file, path, known.get(path))
+            before = known.get(path)
+            if before and not before.is_affected_by(edited):
+                entries[name] = before._replace(name=name)
+            else:
+                entries[name] = self._load(name, file, path, before)
         self.entries = entries
         return True
 
@@ -83,18 +98,20 @@ class Library:
         shown = path.removeprefix(os.path.join(os.getcwd(), ""))
         try:
             runner = TaskRunner(shown, store=self._store, verbose=False, tasks=self._tasks)
-            if problems := [*runner.catalog().missing(runner.definition), *_bad_schedules(runner)]:
+            if problems := runner.catalog().missing(runner.definition):
                 raise WorkflowError(problems)
+            findings = in_order(check_workflow(shown, tasks=self._tasks))
+            if problems := list(_bad_schedules(runner)):
+                raise WorkflowError([each for each in findings if each.rule == "bad-schedule"] or problems)
         except WorkflowError as error:
             findings = error.diagnostics or [Diagnostic(Position(Source(shown)), "file", str(error))]
             last_good = before or Entry(name, path, None, (), [], False)
             if list(map(str, findings)) != list(map(str, last_good.findings)):
-                outcome = "its last good version stays in use" if last_good.runner else "it is not served"
+                outcome = "its last good version stays in use" if last_good.can_run else "it cannot run"
                 log.error("%s has errors, so %s\n%s", shown, outcome, error)
             return last_good._replace(name=name, findings=findings, broken=True)
         if before and not (before.runner and _texts(before.runner) == _texts(runner) and not before.broken):
             log.info("%s was loaded again", shown)
-        findings = in_order(check_workflow(shown, tasks=self._tasks))
         return Entry(name, path, runner, tuple(triggers_of(file, runner)), findings, False)
 
     def _watched(self) -> Iterator[str]:
@@ -118,9 +135,10 @@ def _texts(runner: TaskRunner) -> list[str]:
 
 
 def _bad_schedules(runner: TaskRunner) -> Iterator[Diagnostic]:
+    """The checker says it better, but can be silenced, and lets a zone pass where there is no database of them."""
     for rule in runner.definition.triggers:
         try:
             if isinstance(rule, Schedule):
                 next_time(rule.cron, rule.timezone, 0)
         except ValueError as error:
-            yield Diagnostic(rule.node.at, "bad-trigger", str(error))
+            yield Diagnostic(rule.node.at, "bad-schedule", str(error))

@@ -38,6 +38,7 @@ class Service:
         """Load the workflows, and queue the runs that an earlier server left unfinished."""
         self.library.refresh()
         self.webhooks.warn_of_unset_secrets()
+        self._schedules.tick(time.time())
         if adopted := self.store.adopt(self.dispatcher.holder, self._is_own):
             log.info("resuming interrupted runs: %s", f"{len(adopted):,}")
         alone = {
@@ -70,7 +71,9 @@ class Service:
 
     def resume(self, run_id: str, from_step: str | None = None) -> None:
         holder = self.dispatcher.holder
-        self._take_over(run_id, lambda runner: runner.prepare_resume(run_id, from_step, holder=holder))
+        # Like `tejun resume`, it takes up the edit that is meant to mend the run.
+        pinned = self.library.at(self.store.info(run_id).file) is None
+        self._take_over(run_id, lambda runner: runner.prepare_resume(run_id, from_step, holder=holder), pinned=pinned)
 
     def cancel(self, run_id: str) -> None:
         def hold(runner: TaskRunner) -> Run:
@@ -84,9 +87,11 @@ class Service:
             self._take_over(run_id, hold)
         self.dispatcher.hurry(run_id)
 
-    def _take_over(self, run_id: str, prepare: Callable[[TaskRunner], Run], *, only_if: str = "") -> None:
+    def _take_over(
+        self, run_id: str, prepare: Callable[[TaskRunner], Run], *, pinned: bool = True, only_if: str = ""
+    ) -> None:
         """Record a change to a stored run, and queue it. Work already accepted does not need room in the queue."""
-        runner = TaskRunner.of_run(run_id, self.store, pinned=True, verbose=False, tasks=self.settings.tasks)
+        runner = TaskRunner.of_run(run_id, self.store, pinned=pinned, verbose=False, tasks=self.settings.tasks)
         with self.dispatcher.admitting() as admission:
             run = self.store.info(run_id)
             if run.status == "running":  # The journal would let this server take a run that it holds already.
@@ -99,7 +104,7 @@ class Service:
         holder, now = self.dispatcher.holder, time.monotonic()
         self._overdue_retries = {run_id: due for run_id, due in self._overdue_retries.items() if due > now}
         for run in self.store.overdue():
-            if run.id in self._overdue_retries or not self._is_own(run):
+            if run.id in self._overdue_retries or not self.library.contains(run.file):
                 continue
 
             def hold(runner: TaskRunner, run_id: str = run.id) -> Run:

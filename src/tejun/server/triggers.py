@@ -33,10 +33,10 @@ def triggers_of(file: str, runner: TaskRunner) -> Iterator[Trigger[Any]]:
         yield Trigger[Any](file, origin + f" #{repeats[origin]}" * (repeats[origin] > 1), rule, runner)
 
 
-def value_of(value: Any, names: Mapping[str, Any]) -> Any:
+def value_of(value: Any, names: Mapping[str, Any], *, as_condition: bool = False) -> Any:
     """A part of a trigger with its expressions evaluated. Raises `ExpressionError`."""
     scope = ChainMap(dict(names), {"env": dict(os.environ)})
-    return resolve(value, lambda expression: evaluate(expression, scope.__getitem__))
+    return resolve(value, lambda expression: evaluate(expression, scope.__getitem__, as_condition=as_condition))
 
 
 def secrets_of(workflow: Workflow) -> dict[str, str]:

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 from flask import Flask, Response, make_response, render_template, request, send_file
 from werkzeug.exceptions import Forbidden, HTTPException, NotFound, RequestEntityTooLarge, Unauthorized
 
-from tejun import RunStateError, StoreError, UnknownRun, WorkflowError
+from tejun import Diagnostic, RunStateError, StoreError, UnknownRun, WorkflowError
 
 from . import mermaid
 from .access import Access
@@ -132,6 +132,11 @@ def _status_of(error: Exception) -> tuple[int, str]:
         case WorkflowError():
             # Any other rule means that the workflow's own files are broken just now, and not the request.
             callers_fault = all(each.rule == "bad-input" for each in error.diagnostics)
-            return 400 if callers_fault else 503, "; ".join(each.message for each in error.diagnostics)
+            return 400 if callers_fault else 503, "; ".join(map(_with_hint, error.diagnostics))
     log.error("%s %s failed", request.method, request.path, exc_info=error)
     return 500, "the server met an unexpected error; its log has the details"
+
+
+def _with_hint(problem: Diagnostic) -> str:
+    # Another rule's hint may be a traceback, which is not for the sender of a webhook.
+    return f"{problem.message}; {problem.hint}" if problem.hint and problem.rule == "bad-input" else problem.message

@@ -126,5 +126,5 @@ def _events(rule: Webhook, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
             raise BadRequest(f"the request does not fit the trigger: `each` needs a list, not {describe(events)}")
     for event in events:
         names = {"request": request, "event": event}
-        if rule.condition is None or is_true(value_of(rule.condition, names)):
+        if rule.condition is None or is_true(value_of(rule.condition, names, as_condition=True)):
             yield names

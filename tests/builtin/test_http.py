@@ -69,9 +69,7 @@ def test_a_form():
 
 
 def test_a_raw_body_and_headers():
-    request = request_for(
-        method="put", body=b"\xff", headers={"Content-Type": "image/png", "N": 1, "No": None}
-    )
+    request = request_for(method="put", body=b"\xff", headers={"Content-Type": "image/png", "N": 1, "No": None})
     assert (request.method, request.body, request.headers["content-type"]) == ("PUT", b"\xff", "image/png")
     assert (request.headers["n"], request.headers.get("no")) == ("1", None)
 
@@ -143,9 +141,7 @@ def test_retry_after_is_waited_for(as_date):
         assert outputs_of("http", {"retries": 1}, url=server.url)["json"] >= due
 
 
-@pytest.mark.parametrize(
-    ("status", "method", "body"), [(302, "GET", b""), (303, "GET", b""), (307, "POST", b"x")]
-)
+@pytest.mark.parametrize(("status", "method", "body"), [(302, "GET", b""), (303, "GET", b""), (307, "POST", b"x")])
 def test_a_redirect_within_the_origin_keeps_credentials(status, method, body):
     with HttpServer(redirect(status, "/next"), Reply()) as server:
         outputs_of("http", url=server.url, body="x", headers={"Authorization": "k"})
@@ -241,3 +237,42 @@ def test_https_needs_a_trusted_certificate(monkeypatch, tmp_path):
         assert "certificate is not trusted" in failure_of("http", url=server.url).message
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
         assert outputs_of("http", url=server.url)["text"] == "safe"
+
+
+@pytest.mark.parametrize("replies", [[], [redirect(302, "elsewhere")]])
+@pytest.mark.parametrize(
+    ("url", "secret"),
+    [("${secrets.HOOK}", "SERVER/T0KEN/post?thread=1"), ("SERVER/${secrets.HOOK}/post", 'T0KEN/"a+b=ü')],
+)
+def test_a_secret_in_the_url_is_in_no_message(monkeypatch, url, secret, replies):
+    with HttpServer(*replies, Reply(404)) as server:
+        monkeypatch.setenv("HOOK", secret.replace("SERVER", server.url))
+        step = {"id": "post", "module": "http", "inputs": {"url": url.replace("SERVER", server.url)}}
+        message = TaskRunner({"steps": [step]}, verbose=False).run().error.message
+    assert "T0KEN" in server.requests[-1].path
+    assert "answered 404" in message
+    assert "T0KEN" not in message
+
+
+def test_an_error_page_is_told_by_its_title():
+    page = b"<html><head><style>p {color: red}</style><title>Down for repair</title></head></html>"
+    with HttpServer(Reply(502, body=page, headers={"Content-Type": "text/html"})) as server:
+        assert failure_of("http", url=server.url).message.endswith("502 Bad Gateway: Down for repair")
+
+
+def test_a_percent_sign_that_is_no_escape_is_quoted():
+    assert request_for("/50% off/a%2Fb").path == "/50%25%20off/a%2Fb"
+
+
+@pytest.mark.parametrize(
+    "inputs", [{"url": "/\ud83d"}, {"body": "\ud83d"}, {"form": {"a": "\ud83d"}}, {"headers": {"a": "\ud83d"}}]
+)
+def test_half_a_character_is_refused_unsent(inputs):
+    with HttpServer() as server:
+        failure = failure_of("http", **inputs | {"url": server.url + inputs.get("url", "")})
+    assert (failure.type, server.requests) == ("PermanentError", [])
+    assert "U+D83D, half of a character" in failure.message
+
+
+def test_half_a_character_goes_on_in_json():
+    assert request_for(json=["é\ud83d"]).body == '["é\\ud83d"]'.encode()

@@ -55,9 +55,7 @@ def test_an_exception_keeps_its_name():
 
 
 def test_a_timeout_stops_a_busy_loop():
-    assert (
-        "Timeout" in failure_of("python", {"timeout_seconds": 0.5}, code="def main():\n while 1: pass").type
-    )
+    assert "Timeout" in failure_of("python", {"timeout_seconds": 0.5}, code="def main():\n while 1: pass").type
 
 
 def test_a_module_beside_the_workflow_is_found_and_never_mistaken_for_another(monkeypatch):
@@ -72,3 +70,11 @@ def test_a_module_beside_the_workflow_is_found_and_never_mistaken_for_another(mo
         results.append(TaskRunner(folder / "flow.yaml").run())
     assert results[0]["n"] == "first"
     assert '"nearby" is taken by' in results[1]["last_error_message"]
+
+
+def test_a_file_name_in_place_of_a_module_is_explained():
+    assert "must look like module:name" in failure_of("python", function="helpers.py:tidy").message
+
+
+def test_a_main_that_expects_one_map_is_explained():
+    assert "a parameter of its own" in failure_of("python", code="def main(args): pass", args={"a": 1}).message

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from support.one_step import failure_of, is_running, outputs_of, wait_until
 
+from tejun import TaskRunner
+
 AWKWARD = 'it\'s "quoted"; $(touch made) `touch made`\n${HOME} 日本語 *'
 
 
@@ -125,3 +127,39 @@ def test_a_redirected_background_process_lives_on_for_later_steps():
     pid = int(outputs_of("shell", script="sleep 300 > /dev/null 2>&1 & echo $!")["stdout"])
     assert is_running(pid)
     os.kill(pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("inputs", [{"stdin": "\ud83d"}, {"env": {"A": "\ud83d"}}, {"command": ["echo", "\ud83d"]}])
+def test_half_a_character_is_named(inputs):
+    failure = failure_of("shell", **{"command": ["cat"]} | inputs)
+    assert failure.type == "PermanentError"
+    assert "U+D83D, half of a character" in failure.message
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+def test_a_script_may_name_its_shell():
+    assert outputs_of("shell", script='#!/usr/bin/env bash\nwords=(a b)\necho "${words[1]}"')["stdout"] == "b"
+    assert failure_of("shell", script="#!/usr/bin/env bash\nfalse\ntrue").type == "CommandError"
+
+
+def test_a_script_for_another_language_is_refused():
+    assert "use `command`" in failure_of("shell", script="#!/usr/bin/env python3\nprint(1)").message
+
+
+@pytest.mark.parametrize(("program", "advice"), [("go.sh", "write ./go.sh"), ("./go.sh", "Windows line break")])
+def test_a_file_that_is_there_is_not_just_called_missing(folder, program, advice):
+    folder.write("go.sh", b"#!/bin/sh\r\ntrue\r\n").chmod(0o755)
+    assert advice in failure_of("shell", command=[program]).message
+
+
+def test_pwd_follows_cwd_which_may_be_the_home_folder(folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder.write("home/file", "").parent))
+    assert outputs_of("shell", command=["printenv", "PWD"], cwd="~")["stdout"] == os.environ["HOME"]
+
+
+def test_a_program_that_timed_out_leaves_its_last_lines_in_the_log():
+    events = []
+    step = {"id": "slow", "module": "shell", "timeout_seconds": 2, "inputs": {"script": "echo at 40%; sleep 60"}}
+    TaskRunner({"steps": [step]}, verbose=False, on_event=events.append).run()
+    told = [event.data.get("message", event.status) for event in events if event.kind in ("log", "attempt_finished")]
+    assert told == ["at 40%", "failed"]

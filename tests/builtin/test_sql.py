@@ -111,9 +111,7 @@ def test_a_failure_after_the_querys_own_commit_does_not_claim_that_nothing_happe
 
 def test_a_timeout_stops_the_query_and_frees_its_locks(database):
     endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
-    failure = failure_of(
-        "sql", {"timeout_seconds": 1}, database=database, query=f"DELETE FROM notes; {endless}"
-    )
+    failure = failure_of("sql", {"timeout_seconds": 1}, database=database, query=f"DELETE FROM notes; {endless}")
     assert "Timeout" in failure.type
     assert sql(database, "DELETE FROM notes")["count"] == 3
 
@@ -200,3 +198,9 @@ def test_the_password_in_a_url_is_never_shown(closed_port):
     message = failure_of("sql", database=url, query="SELECT 1").message
     assert "percent-encoded" in message
     assert "hunter2" not in message
+
+
+def test_half_a_character_is_named():
+    failure = failure_of("sql", database=":memory:", query="SELECT :a AS a", params={"a": "\ud83d"})
+    assert failure.type == "PermanentError"
+    assert "U+D83D, half of a character" in failure.message

@@ -61,3 +61,8 @@ def test_mistakes_are_explained_and_never_retried(template, message):
 def test_a_mistake_in_a_file_names_its_line(mistake):
     Path("page.md").write_text(f"a\n{mistake}")
     assert "page.md:2: " in failure_of("template", file="page.md").message
+
+
+def test_a_loop_can_stop_early():
+    template = "{% for n in [1, 2, 3] %}{% if n == 3 %}{% break %}{% endif %}{{ n }}{% endfor %}"
+    assert outputs_of("template", template=template) == {"text": "12"}

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 from urllib.parse import quote, urlencode
 
 from tejun import Context, PermanentError, to_json, to_text
-from tejun.builtin.inputs import one_of
+from tejun.builtin.inputs import encoding_inputs, one_of
 from tejun.builtin.transport import Response, send, status_error
 
 
@@ -42,17 +42,11 @@ def http(
     reply the server may have acted, so mark a request that must not repeat with `idempotent: false`.
     """
     one_of(json=json, form=form, body=body, optional=True)
-    content, content_headers = _content(json, form, body)
-    own_headers = {
-        name.lower(): to_text(value) for name, value in (headers or {}).items() if value is not None
-    }
-    response = send(
-        ctx,
-        method or ("GET" if content is None else "POST"),
-        _with_query(url, query or {}),
-        headers=content_headers | own_headers,
-        body=content,
-    )
+    own_headers = {name.lower(): to_text(value) for name, value in (headers or {}).items() if value is not None}
+    with encoding_inputs():
+        content, content_headers = _content(json, form, body)
+        method = method or ("GET" if content is None else "POST")
+        response = send(ctx, method, _with_query(url, query or {}), headers=content_headers | own_headers, body=content)
     if check and response.status >= 400:
         raise status_error(response)
     return _outputs(response)
@@ -60,7 +54,8 @@ def http(
 
 def _content(json: Any, form: Mapping[str, Any] | None, body: Any) -> tuple[bytes | None, dict[str, str]]:
     if json is not None:
-        return to_json(json).encode(), {"content-type": "application/json"}
+        # Half of a character goes as the escape that it came as.
+        return to_json(json).encode(errors="backslashreplace"), {"content-type": "application/json"}
     if form is not None:
         return _url_encoded(form).encode(), {"content-type": "application/x-www-form-urlencoded"}
     if isinstance(body, bytes):

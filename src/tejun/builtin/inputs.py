@@ -1,5 +1,7 @@
 """Checks on inputs that a signature cannot express."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tejun import Context, PermanentError
@@ -18,4 +20,17 @@ def data_path(ctx: Context, path: str) -> Path:
     """Where a path points: from the run's directory, with `~` for the home folder."""
     if not path or "\0" in path:
         raise PermanentError(f"{path!r} is not a path")
-    return ctx.directory / (Path(path).expanduser() if path.startswith("~/") else path)
+    return ctx.directory / (Path(path).expanduser() if path.partition("/")[0] == "~" else path)
+
+
+@contextmanager
+def encoding_inputs() -> Iterator[None]:
+    """Explain the failure to encode an input inside. JSON can carry half of an emoji, and UTF-8 cannot."""
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        character = error.object[error.start]
+        reason = "half of a character, from text that was cut or wrongly decoded"
+        if not "\ud800" <= character <= "\udfff":
+            reason = f"which {error.encoding} lacks"
+        raise PermanentError(f"an input holds U+{ord(character):04X}, {reason}; take it out with replace()") from None

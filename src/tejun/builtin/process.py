@@ -34,11 +34,7 @@ class Finished(NamedTuple):
             ending = f"was ended by signal {-self.exit_code} ({signal.strsignal(-self.exit_code)})"
         else:
             ending = f"exited with code {self.exit_code}"
-        printed = self.stderr.strip() or self.stdout.strip()
-        # Cut between words only: a secret is masked only when it is whole.
-        if len(printed) > 2000:
-            printed = " ".join(["…", *printed[-2000:].split(maxsplit=1)[1:]])
-        last_lines = "\n".join(printed.splitlines()[-20:])
+        last_lines = _last_lines(self.stderr.strip() or self.stdout)
         return CommandError(f"{program} {ending}" + (f": {last_lines}" if last_lines else ""))
 
 
@@ -46,18 +42,26 @@ def run_program(
     ctx: Context, argv: list[str], *, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b""
 ) -> Finished:
     """Run a program to its end, with `env` added to our environment."""
-    program = _Program(_start(argv, cwd, env or {}))
+    program = _Program(_start(argv, cwd, env or {}), ctx.log)
     try:
-        forget = ctx.on_cancel(program.stop)
+        forget = ctx.on_cancel(program.interrupt)
         try:
-            finished = program.communicate(stdin, ctx.log)
+            finished = program.communicate(stdin)
         finally:
             forget()
     except BaseException:
-        program.stop()
+        program.interrupt()
         raise
     ctx.sleep(0)  # raises if the step was cancelled
     return finished
+
+
+def _last_lines(printed: str) -> str:
+    printed = printed.strip()
+    # Cut between words only: a secret is masked only when it is whole.
+    if len(printed) > 2000:
+        printed = " ".join(["…", *printed[-2000:].split(maxsplit=1)[1:]])
+    return "\n".join(printed.splitlines()[-20:])
 
 
 def _start(argv: list[str], cwd: Path, env: Mapping[str, str]) -> "subprocess.Popen[bytes]":
@@ -68,45 +72,56 @@ def _start(argv: list[str], cwd: Path, env: Mapping[str, str]) -> "subprocess.Po
         return subprocess.Popen(
             argv,
             cwd=cwd,
-            env={**os.environ, **env},
+            env={**os.environ, "PWD": str(cwd), **env},
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
             start_new_session=True,
         )
     except FileNotFoundError:
-        hint = "; give each argument its own list element, or use `script`" if " " in argv[0] else ""
-        raise PermanentError(f'no program named "{argv[0]}" was found{hint}') from None
+        raise PermanentError(_why_not_found(argv[0], cwd)) from None
     except OSError as error:
         if error.errno == errno.E2BIG:
             raise PermanentError(
                 "the arguments or `env` are too large for the system; pass large values through `stdin`"
             ) from None
         raise PermanentError(f'cannot start "{argv[0]}": {error.strerror}') from None
+    except UnicodeEncodeError:
+        raise
     except ValueError as error:
         raise PermanentError(f"the arguments or `env` cannot be passed ({error}); use `stdin`") from None
+
+
+def _why_not_found(program: str, cwd: Path) -> str:
+    missing = f'no program named "{program}" was found'
+    if not os.path.isfile(cwd / program):
+        return missing + ("; give each argument its own list element, or use `script`" if " " in program else "")
+    if "/" not in program:
+        return f"{missing} on the PATH; for the file in {cwd}, write ./{program}"
+    return f'cannot start "{program}": its #! line names a program that is missing, or ends in a Windows line break'
 
 
 class _Program:
     """A started program, which leads a session of its own."""
 
-    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+    def __init__(self, process: "subprocess.Popen[bytes]", log: Callable[[str], None]) -> None:
         self.process = process
+        self.log = log
+        self.stdout, self.stderr = io.BytesIO(), io.BytesIO()
         self.flooded = False
         self.stopped = False
-        self.stopping = threading.Lock()
+        self.stopping = threading.RLock()
 
-    def communicate(self, stdin: bytes, log: Callable[[str], None]) -> Finished:
+    def communicate(self, stdin: bytes) -> Finished:
         # Each pipe has a thread, so that a full one never blocks another.
-        stdout, stderr = io.BytesIO(), io.BytesIO()
         _spawn(_feed, self.process.stdin, stdin)
         readers = [
-            _spawn(self._collect, self.process.stdout, stdout),
-            _spawn(self._collect, self.process.stderr, stderr),
+            _spawn(self._collect, self.process.stdout, self.stdout),
+            _spawn(self._collect, self.process.stderr, self.stderr),
         ]
         exit_code = self.process.wait()
         if not _join(readers) and not self.stopped:
-            log("stopping a background process that still holds the output; redirect that to keep it running")
+            self.log("stopping a background process that still holds the output; redirect that to keep it running")
             self.stop()
             _join(readers)
         if self.flooded:
@@ -114,7 +129,15 @@ class _Program:
                 f"the program printed more than the limit of {MAX_OUTPUT_BYTES / 1e6:g} MB and was stopped; "
                 "send its output to a file"
             )
-        return Finished(exit_code, _text(stdout), _text(stderr))
+        return Finished(exit_code, _text(self.stdout), _text(self.stderr))
+
+    def interrupt(self) -> None:
+        """Stop the program, and log how far it got, since the step will have no outputs to tell."""
+        with self.stopping:
+            if not self.stopped:
+                self.stop()
+                for printed in filter(None, (_last_lines(_text(self.stdout)), _last_lines(_text(self.stderr)))):
+                    self.log(printed)
 
     def stop(self) -> None:
         """End the program and all that it started. Safe from any thread, and more than once."""

@@ -52,8 +52,8 @@ def _defined(code: str, step_id: str) -> Callable[..., Any]:
 
 def _imported(reference: str, ctx: Context) -> Callable[..., Any]:
     module_name, _, name = reference.partition(":")
-    if not all(part.isidentifier() for part in f"{module_name}.{name}".split(".")):
-        raise PermanentError(f'`function` must look like package.module:name, not "{reference}"')
+    if module_name.endswith(".py") or not all(part.isidentifier() for part in f"{module_name}.{name}".split(".")):
+        raise PermanentError(f'`function` must look like module:name or package.module:name, not "{reference}"')
     module = _import(module_name, ctx.workflow_directory)
     try:
         target: object = reduce(getattr, name.split("."), module)
@@ -91,5 +91,6 @@ def _arguments(target: Callable[..., Any], args: dict[str, Any], ctx: Context) -
         signature.bind(**arguments)
     except TypeError as error:
         given = ", ".join(args) or "nothing"
-        raise PermanentError(f"`args` does not fit the function: {error} (it holds {given})") from None
+        hint = "; each of its entries is a parameter of its own" if list(signature.parameters) == ["args"] else ""
+        raise PermanentError(f"`args` does not fit the function: {error} (it holds {given}){hint}") from None
     return arguments

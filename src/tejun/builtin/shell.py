@@ -1,9 +1,10 @@
 """The `shell` task."""
 
+import re
 from typing import Any, TypedDict
 
 from tejun import Context, PermanentError, to_text
-from tejun.builtin.inputs import data_path, one_of
+from tejun.builtin.inputs import data_path, encoding_inputs, one_of
 from tejun.builtin.process import run_program
 
 
@@ -25,23 +26,36 @@ def shell(
 ) -> ShellOutputs:
     """Run a program and return its `stdout` and `stderr`, each less one final newline, and `exit_code`.
 
-    `command` is a program and its arguments, with no shell between. `script` is run by `sh -e`, and is
-    literal: values reach it through `env` or `stdin`. Values that are not text are passed as JSON.
+    `command` is a program and its arguments, with no shell between. `script` is run by `sh -e`, or by the
+    shell on its `#!` line, and is literal: values reach it through `env` or `stdin`. Values that are not text
+    are passed as JSON.
 
     An exit code other than 0 fails the step with a `CommandError` unless `check` is false. A timeout or
     cancellation ends the program and all that it started. A retry runs it again from the top.
     """
     one_of(command=command, script=script)
-    argv = ["sh", "-ec", "--", script] if script is not None else [to_text(part) for part in command or []]
+    argv = (
+        [*_shell_for(script), "-ec", "--", script] if script is not None else [to_text(part) for part in command or []]
+    )
     if not argv or not argv[0]:
         raise PermanentError("`command` must start with the name of a program")
-    finished = run_program(
-        ctx,
-        argv,
-        cwd=data_path(ctx, cwd or "."),
-        env={name: to_text(value) for name, value in (env or {}).items()},
-        stdin=stdin if isinstance(stdin, bytes) else to_text(stdin).encode(),
-    )
+    with encoding_inputs():
+        finished = run_program(
+            ctx,
+            argv,
+            cwd=data_path(ctx, cwd or "."),
+            env={name: to_text(value) for name, value in (env or {}).items()},
+            stdin=stdin if isinstance(stdin, bytes) else to_text(stdin).encode(),
+        )
     if check and finished.exit_code:
         raise finished.error("the script" if script is not None else argv[0])
     return {"stdout": finished.stdout, "stderr": finished.stderr, "exit_code": finished.exit_code}
+
+
+def _shell_for(script: str) -> list[str]:
+    if not script.startswith("#!"):
+        return ["sh"]
+    line = script.partition("\n")[0]
+    if not re.search(r"[/ ](ba|da|k|z)?sh(\s|$)", line):
+        raise PermanentError(f"`script` is for sh, bash, dash, ksh or zsh, not `{line}`; use `command` or `python`")
+    return line[2:].split()

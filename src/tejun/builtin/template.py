@@ -37,9 +37,7 @@ def template(
     environment = _environment(path.parent)
     parts, size = [], 0
     try:
-        loaded = (
-            environment.get_template(path.name) if template is None else environment.from_string(template)
-        )
+        loaded = environment.get_template(path.name) if template is None else environment.from_string(template)
         for part in loaded.generate(args or {}):
             parts.append(part)
             size += len(part)
@@ -78,6 +76,7 @@ def _environment(folder: Path) -> "Environment":
         autoescape=lambda name: not _MARKUP_SUFFIXES.isdisjoint(Path((name or "").lower()).suffixes),
         finalize=_shown,
         keep_trailing_newline=True,
+        extensions=["jinja2.ext.loopcontrols"],
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
     return environment

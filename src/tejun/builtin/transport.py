@@ -39,6 +39,8 @@ _DEFAULT_HEADERS = {"user-agent": "tejun", "accept": "*/*", "accept-encoding": "
 _READING_METHODS = {"GET", "HEAD", "OPTIONS"}
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
+_TITLE = re.compile(r"<title>([^<]*)</title>", re.IGNORECASE)
 
 
 class HttpError(Exception):
@@ -52,7 +54,7 @@ class Response(NamedTuple):
     headers: dict[str, str]
     body: bytes
     request: str
-    """What was asked, fit for a message: the method and the URL without credentials or query."""
+    """What was asked, fit for a message: the method and the URL without secrets, credentials or query."""
     follows_write: bool = False
     """A request that writes was accepted and redirected here, so it took effect whatever `status` is."""
 
@@ -62,9 +64,11 @@ class _Request(NamedTuple):
     url: SplitResult
     headers: dict[str, str]
     body: bytes | None
+    shown: str
+    """The URL as messages give it."""
 
     def __str__(self) -> str:
-        return f"{self.method} {self.url.scheme}://{_host(self.url)}{self.url.path}"
+        return f"{self.method} {self.shown}"
 
 
 def send(
@@ -85,7 +89,9 @@ def send(
         raise PermanentError(f"{method!r} is not an HTTP method; write GET, POST, PUT, PATCH or DELETE")
     address = _parse_url(url)
     all_headers = _DEFAULT_HEADERS | _login(ctx, address, "authorization") | _checked(headers or {})
-    request = _Request(method.upper(), address, all_headers, body)
+    # A secret is recognised only as it was written, so it is masked before the URL is cut or quoted.
+    masked = ctx.mask(url)
+    request = _Request(method.upper(), address, all_headers, body, _bare(masked))
     wrote = False
     try:
         for _ in range(MAX_REDIRECTS + 1):
@@ -93,7 +99,7 @@ def send(
             if response.status not in (301, 302, 303, 307, 308) or "location" not in response.headers:
                 return response._replace(follows_write=wrote)
             wrote |= request.method not in _READING_METHODS and _turns_into_get(request, response)
-            request = _redirected(request, response)
+            request = _redirected(request, response, show_path=masked == url)
         raise PermanentError(f"{request}: gave up after {MAX_REDIRECTS} redirects")
     except (PermanentError, RetryableError) as error:
         if wrote:
@@ -104,7 +110,10 @@ def send(
 def status_error(response: Response, detail: str | None = None) -> Exception:
     """The error to raise for a failing status. `detail` is the service's reason; by default, the body."""
     if detail is None:
-        detail = " ".join(response.body.decode(errors="replace").split(maxsplit=60)[:60])
+        text = response.body.decode(errors="replace")
+        if "html" in response.headers.get("content-type", "") and (title := _TITLE.search(text)):
+            text = title[1]
+        detail = " ".join(text.split(maxsplit=60)[:60])
         # Cut between words only: a secret that the server echoes is masked only when it is whole.
         if len(detail) > 400:
             detail = detail[:400].rpartition(" ")[0] + " …"
@@ -140,8 +149,16 @@ def _parse_url(url: str) -> SplitResult:
             raise ValueError("its host holds a space")
     except ValueError as error:
         raise PermanentError(f"the URL is not valid: {error}") from None
-    path, query = (quote(part, safe="%/:?@!$&'()*+,;=[]") for part in (parts.path or "/", parts.query))
-    return parts._replace(path=path, query=query, fragment="")
+    return parts._replace(path=_quoted(parts.path or "/"), query=_quoted(parts.query), fragment="")
+
+
+def _quoted(part: str) -> str:
+    return quote(_STRAY_PERCENT.sub("%25", part), safe="%/:?@!$&'()*+,;=[]")
+
+
+def _bare(url: str) -> str:
+    """Without credentials, query and fragment. A masked URL may no longer parse."""
+    return re.sub(r"(?<=://)[^/]*@", "", re.split(r"[?#]", url.strip())[0], count=1)
 
 
 def _origin(url: SplitResult) -> tuple[str, str, int]:
@@ -178,16 +195,16 @@ def _turns_into_get(request: _Request, response: Response) -> bool:
     return response.status in (301, 302) and request.method == "POST"
 
 
-def _redirected(request: _Request, response: Response) -> _Request:
+def _redirected(request: _Request, response: Response, show_path: bool) -> _Request:
     """The request that a redirect asks for. Nothing of the caller's goes on to another origin."""
     try:
         url = _parse_url(urljoin(request.url.geturl(), response.headers["location"]))
     except (PermanentError, ValueError) as error:
         raise PermanentError(f"{request} redirects to an address that is refused: {error}") from None
-    following = request._replace(url=url)
+    following = request._replace(url=url, shown=f"{url.scheme}://{_host(url)}{url.path if show_path else '/…'}")
     if _turns_into_get(request, response):
         headers = {name: value for name, value in request.headers.items() if not name.startswith("content-")}
-        following = _Request("GET", url, headers, None)
+        following = following._replace(method="GET", headers=headers, body=None)
     old, new = _origin(request.url), _origin(url)
     if old == new or (old, new) == (("http", old[1], 80), ("https", old[1], 443)):
         return following
@@ -290,7 +307,7 @@ class _Exchange:
         return connection
 
     def _converse(self, connection: HTTPConnection) -> Response:
-        method, url, headers, body = self.request
+        method, url, headers, body, _ = self.request
         target = url.path + (f"?{url.query}" if url.query else "")
         if self.proxy and url.scheme == "http":
             target, headers = f"http://{_host(url)}{target}", headers | self.proxy_login
@@ -328,8 +345,7 @@ class _Exchange:
 def _reply_headers(reply: HTTPResponse) -> dict[str, str]:
     # http.client reads headers as Latin-1, but servers that go beyond ASCII write UTF-8.
     return {
-        name.lower(): reply.getheader(name, "").encode("latin-1").decode(errors="replace")
-        for name in reply.headers
+        name.lower(): reply.getheader(name, "").encode("latin-1").decode(errors="replace") for name in reply.headers
     }
 
 

@@ -4,8 +4,8 @@ import re
 from typing import Any, TypedDict
 
 from tejun import Context, PermanentError, RetryableError, import_extra
-from tejun.builtin.inputs import data_path
-from tejun.builtin.sql.query import SqlError
+from tejun.builtin.inputs import data_path, encoding_inputs
+from tejun.builtin.sql.query import Result, SqlError
 
 
 class SqlOutputs(TypedDict):
@@ -23,25 +23,26 @@ def sql(database: str, query: str, ctx: Context, *, params: dict[str, Any] | Non
     The statements are one transaction, so a failed attempt changes nothing. A busy or unreachable database
     may be retried by any step; a wrong query or a broken constraint never is.
     """
-    scheme, is_url, _ = database.partition("://")
     try:
-        if not is_url:
-            from tejun.builtin.sql import sqlite
-
-            path = None if database == ":memory:" else data_path(ctx, database)
-            rows, count = sqlite.run(ctx, path, query, params or {})
-        elif scheme in ("postgres", "postgresql"):
-            import_extra("psycopg", "postgres")
-            from tejun.builtin.sql import postgres
-
-            rows, count = postgres.run(ctx, database, query, params or {})
-        else:
-            raise PermanentError(
-                f"`database` is a SQLite file's path or a postgresql:// URL, not {scheme}://"
-            )
+        with encoding_inputs():
+            rows, count = _run(ctx, database, query, params or {})
     except (PermanentError, RetryableError) as error:
         ctx.sleep(0)  # raises if the error only comes from the step being cancelled
         if re.search(r"\bcommit(\s+\w+)?\s*;", query, re.IGNORECASE):
             raise SqlError(str(error)) from None  # what came before the query's own COMMIT may stand
         raise
     return {"rows": rows, "count": count}
+
+
+def _run(ctx: Context, database: str, query: str, params: dict[str, Any]) -> Result:
+    scheme, is_url, _ = database.partition("://")
+    if not is_url:
+        from tejun.builtin.sql import sqlite
+
+        return sqlite.run(ctx, None if database == ":memory:" else data_path(ctx, database), query, params)
+    if scheme not in ("postgres", "postgresql"):
+        raise PermanentError(f"`database` is a SQLite file's path or a postgresql:// URL, not {scheme}://")
+    import_extra("psycopg", "postgres")
+    from tejun.builtin.sql import postgres
+
+    return postgres.run(ctx, database, query, params)

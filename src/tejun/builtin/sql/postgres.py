@@ -27,9 +27,7 @@ def run(ctx: Context, url: str, query: str, params: Mapping[str, Any]) -> Result
         ctx.hide(password)
         ctx.hide(unquote(password))
     pieces = list(tokens(query, params, postgres=True))
-    text = "".join(
-        _placeholder(piece) if isinstance(piece, Value) else piece.replace("%", "%%") for piece in pieces
-    )
+    text = "".join(_placeholder(piece) if isinstance(piece, Value) else piece.replace("%", "%%") for piece in pieces)
     values = [_storable(piece.value) for piece in pieces if isinstance(piece, Value)]
     with closing(_connect(url)) as connection:
         forget = ctx.on_cancel(lambda: _cancel(connection))
@@ -76,9 +74,7 @@ def _transact(ctx: Context, connection: psycopg.Connection[Any], text: str, valu
         committing = True
         connection.commit()
     except psycopg.Error as error:
-        message = ": ".join(
-            filter(None, (error.diag.message_primary or str(error), error.diag.message_detail))
-        )
+        message = ": ".join(filter(None, (error.diag.message_primary or str(error), error.diag.message_detail)))
         if committing and (connection.broken or connection.autocommit):
             raise SqlError(message) from None
         kind = RetryableError if isinstance(error, psycopg.OperationalError) else PermanentError

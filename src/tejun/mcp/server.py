@@ -1,0 +1,128 @@
+"""Answers an MCP client on stdio, through the official SDK."""
+
+import asyncio
+import json
+import signal
+import sys
+import threading
+from collections.abc import Iterable
+from queue import SimpleQueue
+from typing import Any, TextIO
+
+import anyio
+from mcp.server import NotificationOptions, Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, TextContent, Tool
+
+from tejun import RunResult, Workflow, WorkflowError, __version__, to_json
+
+from .runs import Runs
+from .toolbox import Toolbox, Values
+
+_DEEPEST = 100
+"""The SDK cannot send or read much deeper structures. As text they still arrive."""
+
+_INSTRUCTIONS = (
+    "Each tool but check_workflow, list_tasks and show_run runs the workflow of that name, with real effects. "
+    "A run whose status is `waiting` needs a person's approval: pass on its message, and do not start it again."
+)
+
+
+def serve(directory: str, tasks: Iterable[str], stdout: TextIO) -> None:
+    """Serve until the client hangs up or a signal comes. Nothing else may write to `stdout`."""
+    toolbox = Toolbox(directory, tasks)
+    runs = Runs(toolbox.store, toolbox.tasks)
+    ended: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def talk() -> None:
+        try:
+            ended.put(asyncio.run(_Session(toolbox, runs).run(stdout)))
+        except BaseException as error:
+            ended.put(error)
+
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        # Nothing stops the SDK while it waits for a line, so it gets a thread that a signal can leave behind.
+        threading.Thread(target=talk, daemon=True).start()
+        if error := ended.get():
+            raise error
+    finally:
+        runs.cancel_all()
+
+
+class _Session:
+    def __init__(self, toolbox: Toolbox, runs: Runs) -> None:
+        self._toolbox = toolbox
+        self._runs = runs
+        self._known: list[Tool] | None = None
+        """The tools as the client last heard of them."""
+
+    async def run(self, stdout: TextIO) -> None:
+        server = Server(
+            "tejun",
+            version=__version__,
+            instructions=_INSTRUCTIONS,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+        )
+        options = server.create_initialization_options(NotificationOptions(tools_changed=True))
+        # The SDK takes stdin for itself, so a task or command that reads it finds it empty.
+        async with stdio_server(stdout=anyio.wrap_file(stdout)) as (incoming, outgoing):
+            await server.run(incoming, outgoing, options)
+
+    async def _list_tools(self, _context: ServerRequestContext[Any], _params: object) -> ListToolsResult:
+        self._known = await asyncio.to_thread(self._toolbox.refresh)
+        return ListToolsResult(tools=self._known)
+
+    async def _call_tool(self, context: ServerRequestContext[Any], params: CallToolRequestParams) -> CallToolResult:
+        tools = await asyncio.to_thread(self._toolbox.refresh)
+        if self._known not in (None, tools):
+            self._known = tools
+            await context.session.send_tool_list_changed()
+        entry, arguments = self._toolbox.workflows.get(params.name), params.arguments or {}
+        try:
+            if entry is None:
+                return _answer(await asyncio.to_thread(self._toolbox.read, params.name, arguments))
+            # Whoever has just edited the file would take a run of its last good version for a run of the edit.
+            if entry.broken or not entry.runner:
+                raise WorkflowError(entry.findings)
+            workflow = entry.runner.definition
+            result = await self._runs.execute(workflow, arguments, context.session.report_progress)
+        except WorkflowError as error:
+            return CallToolResult(content=[TextContent(text=_sendable(_reasons(error)))], is_error=True)
+        return _answer(_outcome(workflow, result), is_error=result.status not in ("succeeded", "waiting"))
+
+
+def _outcome(workflow: Workflow, result: RunResult) -> Values:
+    """What `--json` prints, less what would only fill a model's context."""
+    left_out = ("steps", "variables") if workflow.outputs else ("steps",)
+    outcome = {key: value for key, value in result.to_dict().items() if key not in left_out}
+    if result.waiting:
+        outcome["hint"] = f"a person answers with `tejun approve {result.run_id}`, or adds --reject"
+    return outcome
+
+
+def _reasons(error: WorkflowError) -> str:
+    """Bad arguments are no fault of the file, and the command line's hints do not apply to them."""
+    if error.diagnostics and all(each.rule == "bad-input" for each in error.diagnostics):
+        return "\n".join(
+            each.message + (f"; {each.hint}" if each.hint and "`-i " not in each.hint else "")
+            for each in error.diagnostics
+        )
+    return str(error)
+
+
+def _answer(values: Values, is_error: bool = False) -> CallToolResult:
+    text = _sendable(to_json(values))
+    structured = json.loads(text) if _is_within(_DEEPEST, values) else None
+    return CallToolResult(content=[TextContent(text=text)], structured_content=structured, is_error=is_error)
+
+
+def _is_within(depth: int, value: Any) -> bool:
+    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return depth > 0 and all(_is_within(depth - 1, each) for each in inside)
+
+
+def _sendable(text: str) -> str:
+    """UTF-8 has no place for a lone surrogate, as in a file name that is in another encoding."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,214 @@
+"""The tools: one for each workflow, and three that only read.
+
+No argument is ever opened as a path. Workflows are looked up among those that the folder was found to hold.
+"""
+
+import os
+import re
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from mcp.types import Tool, ToolAnnotations
+
+from tejun import Catalog, RunInfo, Store, UnknownRun, WorkflowError, check_workflow, to_json
+from tejun.language import in_order, inputs_schema, suggest
+
+from ..server.library import Entry, Library
+
+LONGEST_VALUE = 2000
+MOST_ROWS = 100
+"""`show_run` is read by a model, whose context is small."""
+
+Values = dict[str, Any]
+
+
+class Reader(NamedTuple):
+    """A tool that only reads. Its arguments, given with their descriptions, are optional text."""
+
+    description: str
+    arguments: dict[str, str]
+    answer: Callable[..., Values]
+
+
+class Toolbox:
+    def __init__(self, directory: str, tasks: Iterable[str]) -> None:
+        self.store = Store()
+        self.tasks = tuple(tasks)
+        self.workflows: dict[str, Entry] = {}
+        """By tool name, broken files included."""
+        self._library = Library(directory, self.store, self.tasks)
+        self._refreshing = threading.Lock()
+        self._readers = {
+            "check_workflow": Reader(
+                "Find the mistakes in a workflow file without running it. Use it after each edit.",
+                {"workflow": "Its tool name, or its path within the served folder. By default, every workflow."},
+                self._check,
+            ),
+            "list_tasks": Reader(
+                "List the tasks that a step's `module` can name, or describe one task's inputs and outputs.",
+                {"name": "The task to describe.", "workflow": "Also list the tasks that this workflow defines."},
+                self._list_tasks,
+            ),
+            "show_run": Reader(
+                "Show a run: its status, and what each step received, returned and logged. Long values are cut.",
+                {"run": "A run's id or the start of one. By default, the latest.", "step": "Only this step, uncut."},
+                self._show_run,
+            ),
+        }
+
+    def refresh(self) -> list[Tool]:
+        """Take up edited files, and return the tools as they now are."""
+        with self._refreshing:
+            if self._library.refresh():
+                self.workflows = _by_tool_name(self._library.entries.values(), self._readers)
+        tools = [
+            Tool(
+                name=name,
+                title=workflow.name,
+                description=workflow.description or f'Run the workflow "{workflow.name}".',
+                input_schema=inputs_schema(workflow),
+            )
+            for name, entry in self.workflows.items()
+            if (workflow := entry.runner and entry.runner.definition)
+        ]
+        return tools + [_described(name, reader) for name, reader in self._readers.items()]
+
+    def read(self, tool: str, arguments: Values) -> Values:
+        """Call one of the tools that only read."""
+        reader = self._readers.get(tool)
+        if reader is None:
+            hint = suggest(tool, [*self.workflows, *self._readers], "tools")
+            raise WorkflowError(f'no tool is named "{tool}"' + (hint and f"; {hint}"))
+        for name, value in arguments.items():
+            if name not in reader.arguments:
+                raise WorkflowError(f'{tool} has no argument "{name}"; {suggest(name, reader.arguments, "arguments")}')
+            if not isinstance(value, str | None):
+                raise WorkflowError(f'the argument "{name}" must be text')
+        return reader.answer(**{name: value for name, value in arguments.items() if value})
+
+    def _check(self, workflow: str = "") -> Values:
+        entries = [self._entry(workflow)] if workflow else list(self.workflows.values())
+        findings = in_order(each for entry in entries for each in check_workflow(entry.path, tasks=self.tasks))
+        return {
+            "ok": all(each.severity != "error" for each in findings),
+            "checked": list(map(self._file_of, entries)),
+            "findings": [each.to_dict() for each in findings],
+        }
+
+    def _list_tasks(self, name: str = "", workflow: str = "") -> Values:
+        runner = self._entry(workflow).runner if workflow else None
+        catalog = runner.catalog() if runner else Catalog(tasks=self.tasks)
+        if catalog.problems:
+            raise WorkflowError(catalog.problems)
+        if not name:
+            summaries = {
+                each: _task_facts(catalog, each)["description"].partition("\n\n")[0] for each in catalog.names()
+            }
+            return {"tasks": [{"name": each, "description": summary} for each, summary in summaries.items()]}
+        if name not in catalog.names():
+            hint = suggest(name, catalog.names()) or "for a workflow's own tasks, give `workflow` too"
+            raise WorkflowError(f'no task is named "{name}"; {hint}')
+        return _task_facts(catalog, name)
+
+    def _show_run(self, run: str = "last", step: str | None = None) -> Values:
+        info = self._run(run)
+        result, attempts, logs = (
+            self.store.result(info.id),
+            self.store.attempts(info.id, step),
+            self.store.logs(info.id, step),
+        )
+        steps = dict.fromkeys(each.id for each in result.all_steps)
+        if step and step not in steps and not attempts:
+            raise WorkflowError(f'the run has no step "{step}"; {suggest(step, steps, "steps") or "none has started"}')
+        shown: Callable[[Any], Any] = (lambda value: value) if step else _cut
+        rows = {
+            "steps": [each.to_dict() for each in result.all_steps if step in (None, each.id, each.path)],
+            "attempts": [
+                {"path": each.path, "attempt": each.attempt, "status": each.status}
+                | {"inputs": shown(each.inputs), "outputs": shown(each.outputs)}
+                | {"error": each.failure and shown(each.failure.message)}
+                for each in attempts[-MOST_ROWS:]
+            ],
+            "logs": [{"path": each.path, "message": shown(each.message)} for each in logs[-MOST_ROWS:]],
+        }
+        counts = {"steps": len(rows["steps"]), "attempts": len(attempts), "logs": len(logs)}
+        return (
+            {"workflow": info.name, "origin": info.origin or None, "inputs": _cut(result["initial_input"])}
+            | {key: _cut(value) for key, value in result.to_dict().items() if key not in ("steps", "variables")}
+            | {key: each[-MOST_ROWS:] for key, each in rows.items()}
+            | {f"earlier_{key}_left_out": count - MOST_ROWS for key, count in counts.items() if count > MOST_ROWS}
+        )
+
+    def _entry(self, wanted: str) -> Entry:
+        path = os.path.normpath(os.path.join(self._library.directory, wanted))
+        found = self.workflows.get(wanted) or self._library.entries.get(wanted) or self._library.at(path)
+        if found is None:
+            hint = suggest(wanted, list(map(self._file_of, self.workflows.values())), "workflows")
+            raise WorkflowError(f'the served folder has no workflow "{wanted}"' + (hint and f"; {hint}"))
+        return found
+
+    def _file_of(self, entry: Entry) -> str:
+        return os.path.relpath(entry.path, self._library.directory).replace(os.sep, "/")
+
+    def _run(self, wanted: str) -> RunInfo:
+        """A journal may be shared, so the runs of workflows elsewhere are not shown, nor even named."""
+        try:
+            if wanted == "last":
+                latest = (each for entry in self.workflows.values() for each in self.store.runs(1, file=entry.path))
+                found = max(latest, key=lambda each: each.started, default=None)
+            else:
+                found = self.store.info(wanted)
+        except UnknownRun:
+            found = None
+        if found is None or not self._library.contains(found.file):
+            raise WorkflowError(f'"{wanted}" does not name one run of a workflow in the served folder')
+        return found
+
+
+def _by_tool_name(entries: Iterable[Entry], taken: Iterable[str]) -> dict[str, Entry]:
+    """Models take names of up to 64 ASCII letters, digits, `_` and `-`. A checksum tells apart what that merges."""
+    named: dict[str, Entry] = {}
+    # Files whose names fit come first, so that no other file can take a name from them.
+    for entry in sorted(entries, key=lambda each: _fitted(each.name) != each.name):
+        name = _fitted(entry.name)
+        if not (0 < len(name) <= 64 and entry.name.isascii()) or name in named or name in taken:
+            name = f"{name.strip('_')[:55] or 'workflow'}_{crc32(os.fsencode(entry.name)):08x}"
+        named[name] = entry
+    return named
+
+
+def _fitted(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", name)
+
+
+def _described(name: str, reader: Reader) -> Tool:
+    properties = {key: {"type": "string", "description": about} for key, about in reader.arguments.items()}
+    return Tool(
+        name=name,
+        description=reader.description,
+        input_schema={"type": "object", "properties": properties, "additionalProperties": False},
+        annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False),
+    )
+
+
+def _task_facts(catalog: Catalog, name: str) -> Values:
+    try:
+        task = catalog.find(name)
+    except Exception as error:  # One broken plugin must not hide the other tasks.
+        return {"name": name, "description": f"It failed to import: {type(error).__name__}: {error}"}
+    assert task
+    outputs = None if task.outputs is None else {key: field.schema for key, field in task.outputs.items()}
+    return {"name": name, "description": task.description, "inputs": task.inputs_schema(), "outputs": outputs}
+
+
+def _cut(value: Any) -> Any:
+    """The value, or the start of its JSON. A map's values are cut one by one."""
+
+    def one(each: Any) -> Any:
+        text = each if isinstance(each, str) else to_json(each)
+        return each if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}… ({len(text):,} characters in all)"
+
+    is_small_map = isinstance(value, dict) and len(value) <= MOST_ROWS
+    return {key: one(each) for key, each in value.items()} if is_small_map else one(value)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 _PUBLIC = {
-    ".check": ["check_workflow", "workflow_schema"],
+    ".check": ["check_workflow"],
+    ".check.schema": ["workflow_schema"],
     ".diagram": ["WorkflowVisualizer"],
     ".engine.events": ["Event"],
     ".engine.failure": ["Failure"],
@@ -41,11 +42,12 @@ _PUBLIC = {
     ".tasks.errors": ["PermanentError", "RetryableError", "import_extra"],
     ".tasks.registry": ["ServiceRegistry", "service_registry", "task"],
     ".tasks.secrets": ["read_secret"],
+    ".tracing": ["Tracing"],
 }
 
 if TYPE_CHECKING:
     from .check import check_workflow as check_workflow
-    from .check import workflow_schema as workflow_schema
+    from .check.schema import workflow_schema as workflow_schema
     from .diagram import WorkflowVisualizer as WorkflowVisualizer
     from .engine.events import Event as Event
     from .engine.failure import Failure as Failure
@@ -90,6 +92,7 @@ if TYPE_CHECKING:
     from .tasks.registry import service_registry as service_registry
     from .tasks.registry import task as task
     from .tasks.secrets import read_secret as read_secret
+    from .tracing import Tracing as Tracing
 else:
     # `import *` must work without the extras.
     __all__ = sorted(name for module, names in _PUBLIC.items() if "temporal" not in module for name in names)

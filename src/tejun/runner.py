@@ -143,6 +143,8 @@ class TaskRunner:
         try:
             inputs = accept_inputs(workflow, initial_inputs or {})
         except WorkflowError as error:
+            if not error.diagnostics:
+                raise
             problems += error.diagnostics
         if problems:
             raise WorkflowError(problems)
@@ -208,6 +210,10 @@ class TaskRunner:
             from .console import ArticleLog
 
             listeners.append(ArticleLog())
+        if any(name.startswith("OTEL_") for name in os.environ):
+            from .tracing import from_environment
+
+            listeners += from_environment(self._on_event)
         return listeners
 
     def _store(self) -> "Store":

@@ -42,8 +42,11 @@ def leak(folder, spell, value="${secrets.KEY}"):
         lambda key: base64.b64encode(key.encode()).decode(),
         lambda key: base64.urlsafe_b64encode(key.encode()).decode(),
         lambda key: key.splitlines()[1],
+        lambda key: json.dumps(key)[1:-1].replace("/", "\\/"),
+        lambda key: json.dumps(json.dumps(key, ensure_ascii=False)[1:-1], ensure_ascii=False)[1:-1],
+        lambda key: repr(key.encode())[2:-1],
     ],
-    ids=["plain", "json", "url", "base64", "url-safe base64", "one line"],
+    ids=["plain", "json", "url", "base64", "url-safe base64", "one line", "escaped slash", "json twice", "bytes"],
 )
 def test_a_secret_is_masked_in_each_spelling(folder, monkeypatch, spell):
     monkeypatch.setenv("KEY", SECRET)

@@ -1,14 +1,19 @@
 """How tasks are written, found and called."""
 
 import dataclasses
+import datetime
+import decimal
+import enum
 import functools
 import os
+import pickle
 import subprocess
 import sys
+from collections.abc import Sequence
 
 import pytest
 
-from tejun import Context, RunError, ServiceRegistry, TaskRunner, WorkflowError, task
+from tejun import Context, RetryableError, RunError, ServiceRegistry, TaskRunner, WorkflowError, task
 
 
 def one_step(target, **step):
@@ -175,3 +180,61 @@ def test_a_bare_context_serves_unit_tests():
     ctx.on_cancel(lambda: stopped.append(True))
     ctx.cancel()
     assert (ctx.cancelled, stopped, ctx.attempt) == (True, [True], 1)
+
+
+Colour = enum.Enum("Colour", {"RED": "red"})
+Point = dataclasses.make_dataclass("Point", [("x", int)])
+
+
+@pytest.mark.parametrize(
+    ("annotation", "given", "received", "bad"),
+    [
+        (Colour, "Red", Colour.RED, "blue"),
+        (datetime.date, "2026-01-02", datetime.date(2026, 1, 2), "soon"),
+        (decimal.Decimal, 1.1, decimal.Decimal("1.1"), "one"),
+        (Point, {"x": "1"}, Point(1), {"y": 1}),
+        (Sequence[int], ["1"], [1], "1"),
+        (tuple[int, ...], ["1", 2], (1, 2), ["x"]),
+    ],
+)
+def test_an_input_is_converted_to_its_annotation_or_refused(annotation, given, received, bad):
+    class Callable:
+        def __call__(self, value: annotation):
+            return {"value": value}
+
+    assert one_step(Callable(), inputs={"value": given}).outputs["all"] == {"value": received}
+    assert one_step(Callable(), inputs={"value": bad}).error.type == "InputError"
+
+
+@pytest.mark.parametrize(
+    ("retry_after", "attempts"), [("900", 1), (datetime.timedelta(hours=1), 1), ("later", 2), (None, 2)]
+)
+def test_retry_after_takes_a_headers_text(retry_after, attempts):
+    def busy():
+        raise RetryableError("busy", retry_after=retry_after)
+
+    assert one_step(busy, retries=1).steps[0].attempts == attempts
+
+
+def test_an_exception_group_fails_as_its_first_error():
+    def group():
+        raise ExceptionGroup("several", [KeyError("k"), ValueError()])
+
+    result = one_step(group, retries=1, retry_on=["LookupError"])
+    assert (result.error.type, result.steps[0].attempts) == ("KeyError", 2)
+
+
+def test_a_result_can_be_pickled_and_takes_no_secret_along(monkeypatch):
+    monkeypatch.setenv("ECHOED", "echoed-secret")
+    monkeypatch.setenv("UNSEEN", "unseen-secret")
+    result = one_step(lambda a, b: a, inputs={"a": "${secrets.ECHOED}", "b": "${secrets.UNSEEN}"})
+    pickled = pickle.dumps(RunError(result))
+    copy = pickle.loads(pickled).result
+    assert (copy, copy.outputs, copy.to_dict()) == (result, result.outputs, result.to_dict())
+    assert copy.to_dict()["outputs"] == {"all": {"result": "***"}}
+    assert b"unseen-secret" not in pickled
+
+
+def test_inputs_that_are_no_map_are_refused():
+    with pytest.raises(WorkflowError, match="must be a map"):
+        TaskRunner({"steps": [{"id": "a", "module": "set"}]}).run([1])

@@ -100,6 +100,8 @@ def test_inside_a_loop_in_a_sub_workflow_only_the_rest_runs(world):
     assert (world.resume().status, world.calls) == ("succeeded", ["q2", "r1", "r2", "tidy"])
     world.resume(from_step="sub/each[2]/two")
     assert world.calls == ["r2", "tidy"]
+    world.resume(from_step="sub/each[1]")
+    assert world.calls == ["q1", "q2", "r1", "r2", "tidy"]
 
 
 def test_every_failed_branch_and_element_is_tried_again(world):
@@ -279,3 +281,17 @@ def test_cancelling_a_parked_run_runs_finally(world):
 
 def test_without_a_journal_an_approval_says_what_it_needs():
     assert "store=True" in TaskRunner({"steps": [{"id": "ok", "module": "approval"}]}).run().error.message
+
+
+def test_a_resumed_block_lasts_as_long_as_the_steps_in_it(world):
+    first = world.run(steps(f"{{id: each, foreach: [1, 2], steps: [{do('a')}]}}", do("b")), ["b"])
+    block, inner, _ = world.resume().all_steps
+    assert block.started_at == inner.started_at < first.steps[-1].started_at
+    assert block.seconds == pytest.approx(inner.seconds, abs=1e-6)
+
+
+def test_a_step_that_did_take_effect_is_passed_over_by_an_edit(world):
+    failed = world.run(steps(do("send", "idempotent: false"), do("b")), ["send"])
+    assert "give it `if: false`" in failed.error.message
+    world.folder.write("flow.yaml", steps(do("send", "idempotent: false, if: false"), do("b")))
+    assert (world.resume().status, world.calls) == ("succeeded", ["b"])

@@ -2,18 +2,22 @@
 
 import ast
 import importlib.util
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import yaml
+
 import tejun
+from tejun.cli import startup
 
 SOURCE = Path(tejun.__file__).parent
 LAYERS = [
     {"language"},
     {"engine", "tasks"},
     {"check", "diagram"},
-    {"console"},
+    {"console", "tracing"},
     {"runtimes"},
     {"runner", "pytest_plugin"},
 ]
@@ -58,8 +62,15 @@ RetryableError Run RunError RunInfo RunResult RunStateError ServiceRegistry Step
 TaskRunner TemporalRun TemporalRunner TemporalStore TemporalWorker Tool UnknownRun Workflow WorkflowError
 WorkflowVisualizer check_workflow import_extra load_workflow parse_data read_secret record_test run_tests
 service_registry task to_json to_text workflow_schema
-Coverage Verdict
+Coverage Tracing Verdict
 """
+
+
+def test_the_command_gives_pyyaml_a_pattern_that_matches_the_same_characters():
+    every = "".join(map(chr, range(sys.maxunicode + 1)))
+    assert yaml.reader.Reader.NON_PRINTABLE.pattern == startup.ALLOWED_LISTED
+    assert re.findall(startup.ALLOWED_LISTED, every) == re.findall(startup.REFUSED_LISTED, every)
+
 
 PLAIN_RUN = """
 import argparse, ast, json, sqlite3, sys, threading, typing, yaml

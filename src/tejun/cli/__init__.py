@@ -8,6 +8,8 @@ is called. Its docstring is its help, and whatever follows "Examples:" there is 
 import gc
 import sys
 
+from .startup import import_yaml
+
 COMMANDS = {
     "Write": {
         "init": "Start a project with a workflow that runs at once",
@@ -42,6 +44,7 @@ SUMMARIES = {name: summary for group in COMMANDS.values() for name, summary in g
 def main() -> int:
     """Run the command in `sys.argv`, and return its exit code."""
     gc.disable()  # Importing makes many objects and no garbage. It is enabled again before the command runs.
+    import_yaml()
     from .dispatch import dispatch
 
     return dispatch(sys.argv[1:])

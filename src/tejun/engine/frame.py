@@ -11,6 +11,10 @@ from .scope import Scope, StepsView
 from .sealed import Sealed, join_sealed
 
 _HISTORY = {"pending": "has not run", "skipped": "was skipped", "cancelled": "was cancelled"}
+_SLIPS = {
+    **dict.fromkeys(["input", "inputs"], "an input is read as initial_input.NAME"),
+    **dict.fromkeys(["item", "index"], "it exists only inside a loop"),
+}
 
 
 class Frame(NamedTuple):
@@ -125,7 +129,8 @@ class Frame(NamedTuple):
                 setters = [step.id for step in steps.values() if name in step.outputs.values()]
                 if not setters:
                     known = (each for scope in self.scope.outwards() for each in (*scope.variables, *scope.fixed))
-                    hint = f"write initial_input.{name}" if name in self.inputs else suggest(name, known)
+                    hint = f"write initial_input.{name}" if name in self.inputs else _SLIPS.get(name)
+                    hint = hint or suggest(name, known)
                     return Failure(f"{error}, and no step sets it{hint and '; '}{hint}", "UnsetError")
             case _:
                 return Failure(str(error), "UnsetError")

@@ -119,8 +119,9 @@ class Interpreter:
                 finally:
                     if inner is not frame:
                         frame.scope.absorb(inner.scope)
-                frame.scope.variables.update({name: outputs[key] for key, name in step.outputs.items()})
-                frame.scope.steps[step.id] = frame.scope.steps[step.id]._replace(outputs=outputs)
+                for key, name in step.outputs.items():
+                    frame.scope.variables[name] = outputs[key]
+                frame.scope.steps[step.id] = StepState("running", outputs, frame.scope.steps[step.id].errors)
             recover(step, frame)
             if not step.repeat_while:
                 return

@@ -113,7 +113,12 @@ class RunResult(dict[str, Any]):
         self._mask = mask
 
     def __repr__(self) -> str:
-        return repr(self._mask(dict(self)))
+        return repr(self._shown("context"))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle takes the masked values along, instead of the secrets that would mask them."""
+        shown = {part: self._shown(part) for part in ("context", "outputs", "variables")}
+        return vars(self) | {"_mask": None, "_shown": shown.get}
 
     def raise_for_status(self) -> "RunResult":
         """Raise `RunError` unless the run succeeded."""
@@ -126,8 +131,8 @@ class RunResult(dict[str, Any]):
         summary = {
             "run_id": self.run_id,
             "status": self.status,
-            "outputs": {name: self._mask(value) for name, value in self.outputs.items()},
-            "variables": {name: self._mask(value) for name, value in self.variables.items()},
+            "outputs": self._shown("outputs"),
+            "variables": self._shown("variables"),
             "error": self.error and {"step": self.error.step or None, "message": self.error.message},
             "steps": [step.to_dict() for step in self.steps],
         }
@@ -137,6 +142,10 @@ class RunResult(dict[str, Any]):
             summary["usage"] = self.usage._asdict()
         return summary
 
+    def _shown(self, part: str) -> dict[str, Any]:
+        values = self if part == "context" else getattr(self, part)
+        return {name: self._mask(value) for name, value in values.items()}
+
 
 class RunError(WorkflowError):
     """Raised by `raise_for_status()`; `result` is the run that did not succeed."""
@@ -144,3 +153,6 @@ class RunError(WorkflowError):
     def __init__(self, result: RunResult) -> None:
         super().__init__(f"run {result.run_id}: {result.error or result.status}")
         self.result = result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RunError, (self.result,)

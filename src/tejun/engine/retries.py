@@ -29,7 +29,7 @@ def given_up(step: Step, failure: Failure, path: str) -> Failure:
     if not step.idempotent and not failure.harmless:
         note = (
             "the outcome is unknown, and the step is `idempotent: false`, so it is not run again; "
-            f"if it did not take effect, resume with --from {path}"
+            f"if it did not take effect, resume with --from {path}; if it did, give it `if: false` and resume"
         )
     elif step.retries and _asks_too_much(step, failure):
         note = f"not retried: the wait asked for, {failure.retry_after:g} s, exceeds retry_max_delay_seconds"

@@ -24,6 +24,7 @@ class Tracker:
         self._attempts: dict[str, int] = {}
         self._tallies: dict[str, Counter[str]] = {}
         self._parked: dict[str, Event] = {}
+        self._spans: dict[str, tuple[float, float]] = {}
 
     def __call__(self, event: Event) -> None:
         if event.kind == "step_started" and not ("[" in event.path and event.step in self._latest):
@@ -90,6 +91,8 @@ class Tracker:
         step.error = event.failure or step.error
         if not step.replayed:
             step.seconds = event.time - step.started_at
+        if event.parent or self._spans:
+            self._cover_replayed_steps(step, event)
         if step.repeated:
             self._tally(step, before, event.status)
         else:
@@ -98,6 +101,16 @@ class Tracker:
             self._parked[event.path] = event
         elif self._parked or self.questions:
             self._abandon_inside(event)
+
+    def _cover_replayed_steps(self, step: StepResult, event: Event) -> None:
+        """A block lasts as long as the steps in it, which may have run in an earlier process."""
+        start, end = self._spans.pop(event.path, (step.started_at, 0))
+        if start < step.started_at:
+            step.started_at, step.seconds = start, end - start
+        if event.parent:
+            block = event.parent.rpartition("[")[0] if event.parent.endswith("]") else event.parent
+            start, end = self._spans.get(block, (step.started_at, 0))
+            self._spans[block] = min(start, step.started_at), max(end, step.started_at + step.seconds)
 
     def _abandon_inside(self, block: Event) -> None:
         """What still waits inside a finished block will never be answered."""

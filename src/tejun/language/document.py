@@ -6,7 +6,7 @@ nesting and runaway aliases before they cost anything.
 
 import json
 import re
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import yaml
 
@@ -31,13 +31,6 @@ _FLOAT = r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*|(?=[eE]))|\.[0-9]+)(?:[eE][-+]?[
 _JSON_TOKEN = r'"(?:[^"\\]|\\.)*+"|[^\s,:\[\]{}"]+|[\[\]{}\n]'
 
 
-class _Mark(NamedTuple):
-    """Like a YAML parser's mark, counted from 0."""
-
-    line: int
-    column: int
-
-
 class Node:
     """A value with its position: a scalar, a list of nodes, or a map from keys to nodes.
 
@@ -45,18 +38,19 @@ class Node:
     map holds this node under.
     """
 
-    __slots__ = ("_mark", "_source", "key", "raw", "value")
+    __slots__ = ("_column", "_line", "_source", "key", "raw", "value")
 
-    def __init__(self, value: Any, source: Source, mark: "_Mark", raw: str | None = None) -> None:
+    def __init__(self, value: Any, source: Source, line: int, column: int, raw: str | None = None) -> None:
         self.value = value
         self.raw = raw
         self.key: Node | None = None
         self._source = source
-        self._mark = mark
+        self._line = line  # From 0, as parsers count.
+        self._column = column
 
     @property
     def at(self) -> Position:
-        return Position(self._source, self._mark.line + 1, self._mark.column + 1)
+        return Position(self._source, self._line + 1, self._column + 1)
 
     @property
     def key_at(self) -> Position:
@@ -64,7 +58,7 @@ class Node:
 
     def holding(self, value: Any) -> "Node":
         """Another value at this position."""
-        return Node(value, self._source, self._mark)
+        return Node(value, self._source, self._line, self._column)
 
     def plain(self) -> Any:
         """The value without positions."""
@@ -134,7 +128,7 @@ class _Builder:
     """Assembles nodes, given in document order, into a tree."""
 
     def __init__(self, source: Source) -> None:
-        self.root = Node(None, source, _Mark(0, 0))
+        self.root = Node(None, source, 0, 0)
         self.problems: list[Diagnostic] = []
         self.nodes: list[Node] = []
         """The finished nodes that have no parent yet. Add scalars here."""
@@ -214,12 +208,13 @@ class _Builder:
 
 def _feed_yaml(source: Source, builder: _Builder) -> None:
     add = builder.nodes.append
+    texts: dict[str, str] = {}  # Keys and names repeat in every step, and are held once.
     try:
         for event in iter(_LOADER(source.text).get_event, None):
-            kind = type(event)
+            kind, mark = type(event), event.start_mark
             if kind is yaml.ScalarEvent:
-                text = event.value
-                add(node := Node(text, source, event.start_mark, text))
+                text = texts.setdefault(event.value, event.value)
+                add(node := Node(text, source, mark.line, mark.column, text))
                 if event.style or event.tag or text[:1] in _NOT_PLAIN_TEXT:
                     _interpret(node, event)
                 if event.anchor:
@@ -227,13 +222,12 @@ def _feed_yaml(source: Source, builder: _Builder) -> None:
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
                 builder.close()
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
-                builder.open(
-                    node := Node({} if kind is yaml.MappingStartEvent else [], source, event.start_mark), event.anchor
-                )
+                node = Node({} if kind is yaml.MappingStartEvent else [], source, mark.line, mark.column)
+                builder.open(node, event.anchor)
                 if event.tag:
                     _check_tag(event.tag, node.at)
             elif kind is yaml.AliasEvent:
-                builder.alias(event.anchor, Node(None, source, event.start_mark))
+                builder.alias(event.anchor, Node(None, source, mark.line, mark.column))
     except (yaml.YAMLError, ValueError) as error:
         raise WorkflowError([explain_yaml_slip(error, source)]) from None
     builder.finish()
@@ -274,16 +268,15 @@ def _feed_json(source: Source, builder: _Builder) -> None:
     _load_json(source)  # Once the text is known to be valid, its tokens alone give the tree.
     line = line_start = 0
     for token in re.finditer(_JSON_TOKEN, source.text):
-        text = token[0]
-        mark = _Mark(line, token.start() - line_start)
+        text, column = token[0], token.start() - line_start
         if text == "\n":
             line, line_start = line + 1, token.end()
         elif text in "{[":
-            builder.open(Node({} if text == "{" else [], source, mark))
+            builder.open(Node({} if text == "{" else [], source, line, column))
         elif text in "}]":
             builder.close()
         else:
-            builder.nodes.append(Node(json.loads(text), source, mark, None if text[0] == '"' else text))
+            builder.nodes.append(Node(json.loads(text), source, line, column, None if text[0] == '"' else text))
     builder.finish()
 
 

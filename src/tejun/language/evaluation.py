@@ -131,7 +131,7 @@ class _Evaluation:
                 return found
             case ast.UnaryOp(op, operand):
                 found = self.value(operand, local)
-                return not found if isinstance(op, ast.Not) else -found if isinstance(op, ast.USub) else +found
+                return not found if isinstance(op, ast.Not) else _signed(op, found)
             case ast.IfExp(test, then, otherwise):
                 return self.value(then if self.truth(test, local) else otherwise, local)
             case ast.List(elements) | ast.Tuple(elements):
@@ -247,10 +247,19 @@ def _element(whole: Any, key: Any) -> Any:
         or (isinstance(key, str) and isinstance(whole, str | list))
     ):
         return member(whole, key)
+    if isinstance(key, float):
+        raise TypeError(f"a position is a whole number, not {key}; divide with //")
     try:
         return whole[key]
     except LookupError:
         raise Unset(f"has no element {key!r}") from None
+
+
+def _signed(op: ast.unaryop, number: Any) -> Any:
+    try:
+        return -number if isinstance(op, ast.USub) else +number
+    except TypeError:
+        raise TypeError(f"a sign needs a number, not {describe(number)}; convert it with number()") from None
 
 
 def _apply(op: ast.AST, left: Any, right: Any) -> Any:
@@ -259,5 +268,5 @@ def _apply(op: ast.AST, left: Any, right: Any) -> Any:
         return function(left, right)
     except TypeError:
         mixed = isinstance(left, str) != isinstance(right, str)
-        advice = "; convert one with int(), float() or str()" if mixed and None not in (left, right) else ""
+        advice = "; convert one with number() or str()" if mixed and None not in (left, right) else ""
         raise TypeError(f"`{symbol}` does not work on {describe(left)} and {describe(right)}{advice}") from None

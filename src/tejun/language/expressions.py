@@ -235,8 +235,8 @@ def _checked(node: ast.AST, depth: int) -> ast.AST:
 def _check_call(call: ast.Call) -> None:
     if isinstance(call.func, ast.Attribute):
         name = {"strip": "trim", "get": "default"}.get(call.func.attr, call.func.attr)
-        hint = suggest(name, FUNCTIONS) + " Functions take the value first, as in upper(name)"
-        raise ExpressionSyntaxError(f"methods such as .{call.func.attr}() cannot be called", hint.strip())
+        hint = f"write {name}(value, ...)" if name in FUNCTIONS else suggest(name, FUNCTIONS, "functions")
+        raise ExpressionSyntaxError(f"methods such as .{call.func.attr}() cannot be called", hint)
     if not isinstance(call.func, ast.Name):
         raise ExpressionSyntaxError("only the built-in functions can be called")
     name = call.func.id

@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from .diagnostics import WorkflowError, suggest
@@ -40,7 +41,8 @@ def member(value: Any, key: Any) -> Any:
     internal = type(value).__module__ == "builtins"
     if not (plain or internal or str(key).startswith("_")) and hasattr(value, str(key)):
         return getattr(value, key)
-    raise Unset(f'is {describe(value)}, which has no "{key}"')
+    hint = "; use len()" if plain and key in ("length", "size", "count") else ""
+    raise Unset(f'is {describe(value)}, which has no "{key}"{hint}')
 
 
 def _function(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -57,6 +59,25 @@ def as_list(value: Any) -> list[Any]:
 
 def _text(value: Any) -> str:
     return str(convert(value, "string"))
+
+
+def _numeric(value: Any) -> Any:
+    """A function that takes only numbers converts text, as every cell of a CSV file is."""
+    return convert(value, "number") if isinstance(value, str | list | dict | None) else value
+
+
+def _in_order(order: Callable[..., Any], values: Any, **options: Any) -> Any:
+    try:
+        return order(values, **options)
+    except TypeError:
+        raise TypeError("the values are of different kinds, or of a kind that has no order") from None
+
+
+def _extreme(choose: Callable[..., Any], values: tuple[Any, ...]) -> Any:
+    candidates = [each for each in (as_list(values[0]) if len(values) == 1 else values) if each is not None]
+    if not candidates:
+        raise ValueError("there is no value to choose from")
+    return _in_order(choose, candidates)
 
 
 @_function
@@ -87,8 +108,15 @@ def _int(value: Any) -> int:
 
 @_function
 def _float(value: Any) -> float:
-    """A number."""
+    """A number with a decimal point."""
     return float(value if isinstance(value, bool) else convert(value, "number"))
+
+
+@_function
+def _number(value: Any) -> int | float:
+    """A number, whole if it has no fraction: `"5"` and `10 / 2` are both 5."""
+    number = value if isinstance(value, bool) else convert(value, "number")
+    return int(number) if number == int(number) else float(number)
 
 
 @_function
@@ -100,32 +128,32 @@ def _bool(value: Any) -> bool:
 @_function
 def _abs(number: Any) -> Any:
     """The number without its sign."""
-    return abs(number)
+    return abs(_numeric(number))
 
 
 @_function
 def _round(number: Any, digits: int | None = None) -> Any:
     """The nearest number with that many decimals; a tie goes to the even one."""
     check_size(abs(digits or 0), 1000, "digits")
-    return round(number, digits)
+    return round(_numeric(number), digits)
 
 
 @_function
 def _min(*values: Any) -> Any:
-    """The least of a list, or of several values."""
-    return min(as_list(values[0]) if len(values) == 1 else values)
+    """The least of a list, or of several values, leaving out nulls."""
+    return _extreme(min, values)
 
 
 @_function
 def _max(*values: Any) -> Any:
-    """The greatest of a list, or of several values."""
-    return max(as_list(values[0]) if len(values) == 1 else values)
+    """The greatest of a list, or of several values, leaving out nulls."""
+    return _extreme(max, values)
 
 
 @_function
 def _sum(numbers: Any) -> Any:
-    """The total of a list."""
-    return sum(as_list(numbers))
+    """The total of a list, leaving out nulls."""
+    return sum(_numeric(each) for each in as_list(numbers) if each is not None)
 
 
 @_function
@@ -142,9 +170,14 @@ def _all(values: Any) -> bool:
 
 @_function
 def _sorted(values: Any, key: Any = None, reverse: bool = False) -> list[Any]:
-    """The elements in order; with `key`, maps in the order of that key."""
+    """The elements in order, nulls last; with `key`, maps in the order of that key."""
+
+    def rank(element: Any) -> tuple[bool, Any]:
+        value = element if key is None else member(element, key)
+        return (value is None) != bool(reverse), value
+
     elements = list(values) if isinstance(values, Mapping) else as_list(values)
-    return sorted(elements, key=lambda each: each if key is None else member(each, key), reverse=reverse)
+    return list(_in_order(sorted, elements, key=rank, reverse=reverse))
 
 
 @_function
@@ -173,7 +206,7 @@ def _flatten(lists: Any) -> list[Any]:
 @_function
 def _range(*bounds: int) -> list[int]:
     """Whole numbers: `range(stop)`, `range(start, stop)` or `range(start, stop, step)`."""
-    numbers = range(*bounds)
+    numbers = range(*(convert(bound, "integer") for bound in bounds))
     check_size(len(numbers[: MAX_ELEMENTS + 1]), MAX_ELEMENTS, "elements")
     return list(numbers)
 
@@ -265,16 +298,31 @@ def _matches(text: Any, pattern: str) -> bool:
 
 @_function
 def _format_date(date: Any, format: str = "%Y-%m-%d", timezone: str | None = None) -> str:
-    """A date, ISO 8601 text or Unix time, in a `strftime` format and perhaps another time zone."""
-    if isinstance(date, int | float):
-        date = datetime.datetime.fromtimestamp(date, datetime.UTC)
-    elif not isinstance(date, datetime.date):
-        date = datetime.datetime.fromisoformat(_text(date).strip())
+    """A date, Unix time or text (ISO 8601, or as in mail and RSS), in a `strftime` format and a time zone."""
+    if "%" not in _text(format):
+        raise ValueError("the format has no % in it; write it as in %Y-%m-%d %H:%M")
+    date = date if isinstance(date, datetime.date) else _moment(date)
     if timezone and isinstance(date, datetime.datetime):
         from zoneinfo import ZoneInfo
 
         date = date.replace(tzinfo=date.tzinfo or datetime.UTC).astimezone(ZoneInfo(timezone))
     return str(date.strftime(format))
+
+
+def _moment(written: Any) -> datetime.datetime:
+    from email.utils import parsedate_to_datetime
+
+    if isinstance(written, int | float):
+        if written >= 10**11:
+            raise ValueError("Unix time counts seconds; divide milliseconds by 1000")
+        return datetime.datetime.fromtimestamp(written, datetime.UTC)
+    text = _text(written).strip()
+    if year_first := re.match(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?", text):
+        text = "{}-{:0>2}-{:0>2}".format(*year_first.groups()) + text[year_first.end() :]
+    for parse in (datetime.datetime.fromisoformat, parsedate_to_datetime):
+        with suppress(ValueError):
+            return parse(text)
+    raise ValueError(f"{describe(written)} is not a date that can be read; write the year first, as in 2026-01-31")
 
 
 @_function

@@ -10,6 +10,8 @@ from .values import convert, describe, to_json
 
 def accept_inputs(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any]:
     """The inputs converted to their types, with defaults. Raises `WorkflowError` listing all that is wrong."""
+    if not isinstance(given, Mapping):
+        raise WorkflowError(f"the inputs must be a map of names to values, not {describe(given)}")
     declared = workflow.inputs
     if declared is None:
         return dict(given)

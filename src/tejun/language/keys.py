@@ -158,7 +158,9 @@ WORKFLOW_KEYS = {
     "inputs": Key("inputs", "What a run must or may be given.", keys=INPUT_KEYS),
     "variables": Key("values", "First values of variables."),
     "defaults": Key("defaults", "Settings for every `module` step of this file.", keys=DEFAULTS_KEYS),
-    "steps": Key("steps", "The steps, run from the top.", required=True),
+    "steps": Key(
+        "steps", "A list of steps, each with an `id` and a `module` or block, run from the top.", required=True
+    ),
     "finally": Key("cleanup", "Steps that run after success, failure or cancellation."),
     "outputs": Key("values", "The run's result, evaluated when it succeeds."),
     "timeout_seconds": Key("number", "Time allowed for `steps`.", minimum=0.001),

@@ -9,7 +9,18 @@ from .diagnostics import Diagnostic, Position, suggest
 from .document import Node
 from .edges import link_branches, link_sequence
 from .expressions import LITERALS, OPERATOR_WORDS, Expression, Template, expressions_in
-from .keys import CACHE_KEYS, LITERAL_CODE, RATE_UNITS, RESERVED_NAMES, RULE_KEYS, STEP_KEYS, STEP_KINDS, Key
+from .keys import (
+    CACHE_KEYS,
+    DEFAULTS_KEYS,
+    INPUT_KEYS,
+    LITERAL_CODE,
+    RATE_UNITS,
+    RESERVED_NAMES,
+    RULE_KEYS,
+    STEP_KEYS,
+    STEP_KINDS,
+    Key,
+)
 from .model import Cache, Jump, Step, StepList
 from .reader import Reader
 from .values import convert, describe
@@ -46,8 +57,10 @@ class StepParser(Reader):
         self.secrets_allowed: set[int] = set()
 
     def hint(self, name: object, keys: Mapping[str, Key]) -> str:
+        if keys is INPUT_KEYS and name in ("required", "optional"):
+            return "an input is optional if it has a `default`, which may be null"
         if keys is not STEP_KEYS:
-            return super().hint(name, keys)
+            return super().hint("workflow_name" if name == "name" else name, keys)
         return suggest(_OTHER_ENGINES.get(str(name), name), keys) or "a task's own settings go under `inputs`"
 
     def allow_secrets(self, value: Any) -> bool:
@@ -140,7 +153,8 @@ class StepParser(Reader):
         written = node.value
         for name in given.keys() - _KEYS_OF[kind] if kind else ():
             message = f'"{name}" goes with "{STEP_KEYS[name].kinds[0]}", and this is a "{kind}" step'
-            self.report(written[name].key_at, "misplaced-key", message)
+            hint = "put it on the steps that call a task, or under `defaults`" if name in DEFAULTS_KEYS else ""
+            self.report(written[name].key_at, "misplaced-key", message, hint)
         for name in _PARTNERS.keys() & written.keys():
             if _PARTNERS[name] not in written and (name, kind) != ("max_concurrency", "parallel"):
                 self.report(written[name].key_at, "missing-key", f'"{name}" needs "{_PARTNERS[name]}" beside it')
@@ -181,6 +195,8 @@ class StepParser(Reader):
         return self.check_variable(self.text(node), node.at)
 
     def _read_variables(self, node: Node, key: Key) -> dict[str, str]:
+        if type(node.value) is not dict:
+            raise ValueError(f"must map each key to a variable, as in {{stdout: text}}, not be {describe(node.value)}")
         return {name: self._read_variable(child, key) for name, child in self.entries(node).items()}
 
     def _read_jumps(self, node: Node, key: Key) -> tuple[Jump, ...]:

@@ -19,8 +19,10 @@ _NOUNS = {
     "array": "a list",
     "object": "a map",
 }
+_HOW_TO_WRITE = {"array": '; write a list as ["a", "b"]', "object": '; write a map as {"a": 1}'}
 _FALSE_WORDS = ("false", "no", "off", "0")
 _TRUE_WORDS = ("true", "yes", "on", "1")
+_MOST_BITS_PRINTED = 14_000  # Python refuses to write more than 4,300 decimal digits.
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
@@ -33,8 +35,10 @@ def to_json(value: Any, indent: int | None = None) -> str:
 
 def jsonable(value: Any, _inside: tuple[int, ...] = ()) -> Any:
     """The same value, made only of what JSON has."""
-    if value is None or isinstance(value, str | int):
+    if value is None or isinstance(value, str):
         return value
+    if isinstance(value, int):
+        return value if value.bit_length() < _MOST_BITS_PRINTED else hex(value)
     if isinstance(value, float):
         return value if value - value == 0 else None
     if id(value) in _inside:
@@ -55,9 +59,11 @@ def jsonable(value: Any, _inside: tuple[int, ...] = ()) -> Any:
 
 
 def fields_of(value: Any) -> dict[str, Any] | None:
-    """The fields of a dataclass or Pydantic model as a map; None for anything else."""
+    """The fields of a dataclass, named tuple or Pydantic model as a map; None for anything else."""
     if hasattr(type(value), "model_dump"):
         return dict(value.model_dump())
+    if hasattr(type(value), "_asdict"):
+        return dict(value._asdict())
     if hasattr(type(value), "__dataclass_fields__"):
         from dataclasses import fields
 
@@ -103,7 +109,8 @@ def convert(value: Any, wanted: str) -> Any:
     except (ValueError, OverflowError, WorkflowError):
         converted = None
     if converted is None:
-        raise ValueError(f"must be {_NOUNS[wanted]}, not {describe(value)}")
+        hint = _HOW_TO_WRITE.get(wanted, "") if isinstance(value, str) else ""
+        raise ValueError(f"must be {_NOUNS[wanted]}, not {describe(value)}{hint}")
     return converted
 
 

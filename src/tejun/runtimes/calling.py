@@ -20,9 +20,9 @@ def with_secrets(value: Any, secrets: Secrets) -> Any:
 
 def arguments_of(call: Call, secrets: Secrets) -> tuple[dict[str, Any], dict[str, Any]]:
     """The inputs and config for one attempt: its own copies, with the secrets in."""
-    both = [call.inputs, call.config]
-    inputs, config = with_secrets(both, secrets) if call.definition.has_secrets else copy_containers(both)
-    return inputs, config
+    if call.definition.has_secrets:
+        return with_secrets(call.inputs, secrets), with_secrets(call.config, secrets)
+    return copy_containers(call.inputs), copy_containers(call.config) if call.config else {}
 
 
 def failure_of(error: BaseException, secrets: Secrets, call: Call | None = None) -> Failure:
@@ -44,6 +44,8 @@ def timed_out(seconds: float, module: str = "") -> Failure:
 
 
 def _classified(error: BaseException) -> Failure:
+    if isinstance(error, BaseExceptionGroup):  # As from a task group, whose other tasks may have taken effect.
+        return _classified(error.exceptions[0])._replace(harmless=False)
     if isinstance(error, ExpressionError):
         match error.unset:
             case ("secrets", name):

@@ -3,16 +3,18 @@
 import collections.abc
 import types
 import typing
+from enum import EnumType
 from typing import Any
 
 from ..language import convert, describe, to_json, to_text
+from .signatures import hints_of
 
 _TYPE_NAMES: dict[Any, str] = {
     str: "string",
     int: "integer",
     float: "number",
     bool: "boolean",
-    list: "array",
+    **dict.fromkeys([list, tuple, set, collections.abc.Sequence], "array"),
     dict: "object",
     collections.abc.Mapping: "object",
 }
@@ -42,17 +44,17 @@ def coerce(value: Any, annotation: Any) -> Any:
         raise ValueError(f"must be one of {', '.join(map(to_json, arguments))}, not {describe(value)}")
     if is_model(origin):
         return origin.model_validate(value)
-    if getattr(origin, "__name__", "") == "Path" and isinstance(value, str):
-        return origin(value)
-    if not isinstance(origin, type) or origin not in _TYPE_NAMES:
+    if not isinstance(origin, type):
         return value
-    if not isinstance(value, origin) or isinstance(value, bool):
+    if origin not in _TYPE_NAMES:
+        return _build(value, origin)
+    if not isinstance(value, origin) or (isinstance(value, bool | str) and origin not in (bool, str)):
         value = convert(value, _TYPE_NAMES[origin])
-    if origin is list and arguments and arguments[0] is not Any:
-        return [_coerce_part(n, each, arguments[0]) for n, each in enumerate(value)]
-    if origin is dict and arguments and arguments[-1] is not Any:
+    if _TYPE_NAMES[origin] == "object" and arguments and arguments[-1] is not Any:
         return {key: _coerce_part(key, each, arguments[-1]) for key, each in value.items()}
-    return value
+    if _TYPE_NAMES[origin] == "array" and arguments[1:] in ((), (...,)) and arguments[:1] not in ((), (Any,)):
+        value = [_coerce_part(n, each, arguments[0]) for n, each in enumerate(value)]
+    return origin(value) if origin in (tuple, set) else value
 
 
 def schema_of(annotation: Any) -> dict[str, Any]:
@@ -63,11 +65,32 @@ def schema_of(annotation: Any) -> dict[str, Any]:
         return {} if {} in choices else choices[0] if len(choices) == 1 else {"anyOf": choices}
     if origin is typing.Literal:
         return schema_of(type(arguments[0])) | {"enum": list(arguments)}
-    if is_model(origin) or typing.is_typeddict(origin):
+    if isinstance(origin, EnumType):
+        return schema_of(typing.Literal[tuple(member.value for member in origin)])  # type: ignore[var-annotated]
+    if is_model(origin) or typing.is_typeddict(origin) or hasattr(origin, "__dataclass_fields__"):
         return {"type": "object"}
     if origin is list and arguments:
         return {"type": "array", "items": schema_of(arguments[0])}
     return {"type": _TYPE_NAMES[origin]} if isinstance(origin, type) and origin in _TYPE_NAMES else {}
+
+
+def _build(value: Any, kind: Any) -> Any:
+    """Make a dataclass of a map, and an enum's member, date, time, path, decimal or UUID of what spells one."""
+    if hasattr(kind, "__dataclass_fields__") and type(value) is dict:
+        hints = hints_of(kind)
+        try:
+            return kind(**{key: _coerce_part(key, each, hints.get(key, Any)) for key, each in value.items()})
+        except TypeError as error:
+            raise ValueError(f"does not fit {kind.__name__}: {error}") from None
+    if type(value) not in (str, int, float):
+        return value
+    if isinstance(kind, EnumType):
+        return kind(coerce(value, typing.Literal[tuple(member.value for member in kind)]))  # type: ignore[var-annotated]
+    parse = kind if kind.__name__ in ("Path", "Decimal", "UUID") else getattr(kind, "fromisoformat", None)
+    try:
+        return parse(str(value)) if parse else value
+    except (ValueError, ArithmeticError):
+        raise ValueError(f"must be a valid {kind.__name__}, not {describe(value)}") from None
 
 
 def _coerce_part(key: Any, value: Any, annotation: Any) -> Any:

@@ -56,14 +56,13 @@ class Catalog:
         return self.problems or [problem for file, step in steps if (problem := self._check(step, file))]
 
     def _check(self, step: Step, workflow: Workflow) -> Diagnostic | None:
-        at = step.node.find("module").at
         try:
             if self.find(step.module, workflow):
                 return None
         except Exception as error:
-            return _import_problem(step.module, error, at)
+            return _import_problem(step.module, error, step.node.find("module").at)
         hint = suggest(step.module, self.names()) or "name the file that defines it under `tasks:`, or with --tasks"
-        return Diagnostic(at, "unknown-task", f'no task is named "{step.module}"', hint)
+        return Diagnostic(step.node.find("module").at, "unknown-task", f'no task is named "{step.module}"', hint)
 
     def _import(self, source: str, directory: str, at: Position) -> dict[str, Target]:
         if not is_file(source) and service_registry not in self._registries:
@@ -76,5 +75,8 @@ class Catalog:
 
 
 def _import_problem(source: str, error: BaseException, at: Position) -> Diagnostic:
+    if isinstance(error, FileNotFoundError) and os.path.basename(error.filename or "") == os.path.basename(source):
+        hint = "a path under `tasks:` is relative to the workflow's folder"
+        return Diagnostic(at, "task-import", f"{source} failed to import: there is no file {error.filename}", hint)
     message = f"{source} failed to import: {type(error).__name__}: {error}"
     return Diagnostic(at, "task-import", message, user_traceback(error))

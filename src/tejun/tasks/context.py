@@ -112,7 +112,7 @@ class Context:
 
     def log(self, message: object) -> None:
         """Add a line to the step's log, with secrets masked."""
-        self.surroundings.report("log", {"message": self.surroundings.secrets.mask_text(to_text(message))})
+        self.surroundings.report("log", {"message": self.mask(to_text(message))})
 
     def secret(self, name: str) -> str | None:
         """What `${secrets.NAME}` gives, or None. From now on the value is masked."""
@@ -121,6 +121,10 @@ class Context:
     def hide(self, text: str) -> None:
         """Mask this text from now on. A result that contains it is not stored."""
         self.surroundings.secrets.hide(text)
+
+    def mask(self, text: str) -> str:
+        """The text with every known secret masked. Do this before cutting it short: half a secret is not found."""
+        return self.surroundings.secrets.mask_text(text)
 
     def check_budget(self, model: str) -> None:
         """Call before each model call: raises `BudgetExceeded` if it must not start."""
@@ -131,8 +135,8 @@ class Context:
         allowance = self.surroundings.allowance
         cost = allowance.cost(model, input_tokens, output_tokens)
         allowance.ledger.add(self.surroundings.path, input_tokens + output_tokens, cost)
-        usage = {"model": model, "input_tokens": input_tokens, "output_tokens": output_tokens, "cost": cost}
-        self.surroundings.report("usage", usage)
+        tokens = {"input_tokens": input_tokens, "output_tokens": output_tokens}
+        self.surroundings.report("usage", {"model": self.mask(model), **tokens, "cost": cost})
         return cost
 
     def tool(self, name: str) -> Tool:

@@ -1,7 +1,11 @@
 """The exceptions by which a task tells the engine what a failure means."""
 
 import importlib
+from contextlib import suppress
+from datetime import timedelta
 from types import ModuleType
+
+from ..language import convert
 
 
 class PermanentError(Exception):
@@ -16,9 +20,12 @@ class RetryableError(Exception):
 
     harmless = True
 
-    def __init__(self, *args: object, retry_after: float | None = None) -> None:
+    def __init__(self, *args: object, retry_after: float | str | timedelta | None = None) -> None:
         super().__init__(*args)
-        self.retry_after = retry_after
+        self.retry_after: float | None = None
+        with suppress(ValueError):  # Text, such as a header's, may hold no number.
+            seconds = retry_after.total_seconds() if isinstance(retry_after, timedelta) else retry_after
+            self.retry_after = float(convert(seconds, "number"))
 
 
 class InputError(PermanentError):

@@ -145,7 +145,10 @@ def _forms(value: str) -> Iterator[tuple[str, str]]:
     yield "trimmed", value.strip()
     yield "json", json.dumps(value)[1:-1]
     yield "json-unicode", json.dumps(value, ensure_ascii=False)[1:-1]
+    yield "json-slash", json.dumps(value)[1:-1].replace("/", "\\/")
+    yield "json-twice", json.dumps(json.dumps(value, ensure_ascii=False)[1:-1], ensure_ascii=False)[1:-1]
     yield "repr", repr(value)[1:-1]
+    yield "repr-bytes", repr(raw)[2:-1]
     yield "url", quote(raw, safe="")
     yield "url-path", quote(raw)
     yield "url-form", quote_plus(raw)

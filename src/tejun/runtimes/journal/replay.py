@@ -86,14 +86,17 @@ def paths_to_forget(
 def _find_start(records: Records, workflow: Workflow, from_step: str) -> tuple[set[str], float]:
     """The paths that `from_step` names, as a step or as one visit or element, and the first attempt it covers."""
     named = {path for path, attempts in records.items() if from_step in (path, attempts[0].step)}
+    within = {path for path in records if path.startswith((f"{from_step}/", f"{from_step}["))}
     step = workflow.find_step(from_step)
-    if step is None and not named:
-        hint = suggest(from_step, {*workflow.all_steps, *(each[0].step for each in records.values())}, "steps")
+    if step is None and not (named or within):
+        hint = suggest(from_step, [*workflow.all_steps, *(each[0].step for each in records.values())], "steps")
         raise WorkflowError(f'the workflow has no step "{from_step}" to resume from; {hint}')
     prefix = from_step[: from_step.rfind("/") + 1]
     nested = [prefix + each.id for steps in (step.lists if step else ()) for each in steps.walk()]
     inside = tuple(f"{name}/" for name in (from_step, *nested))
     covered = (
-        each[0].number for path, each in records.items() if path in named or f"{each[0].step}/".startswith(inside)
+        first.number
+        for path, (first, *_) in records.items()
+        if path in named or path in within or f"{first.step}/".startswith(inside)
     )
     return named, min(covered, default=float("inf"))

@@ -70,7 +70,7 @@ class Store:
     """The journal in `directory`: by default `$TEJUN_HOME`, or else `./.tejun`. Threads may share one."""
 
     def __init__(self, directory: str | os.PathLike[str] | None = None) -> None:
-        self.directory = os.path.abspath(directory or os.environ.get("TEJUN_HOME") or ".tejun")
+        self.directory = os.path.abspath(os.path.expanduser(directory or os.environ.get("TEJUN_HOME") or ".tejun"))
         self.database = Database(self.directory)
 
     def find(self, run: str) -> str:

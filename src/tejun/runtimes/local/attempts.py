@@ -4,9 +4,8 @@ import os
 import re
 import threading
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
-from weakref import WeakSet
 
 from ...engine.events import Event, Listener
 from ...engine.failure import Cancelled, Failure, Waiting
@@ -24,6 +23,8 @@ from .workers import CLEANUP_SECONDS, Workers
 Ask = Callable[[str, str], Answer | None]
 """Given a step and its message, gets a person's answer, or None to park the run."""
 
+_folder_of = lru_cache(os.path.dirname)
+
 _STILL_RUNNING = Failure(
     "the attempt that timed out is still running, and two must not overlap; "
     "add `isolation: process` so that it can be killed, or have the task check ctx.cancelled",
@@ -35,20 +36,24 @@ _STILL_RUNNING = Failure(
 class _Job:
     """One call of a task, which may end on any thread."""
 
-    def __init__(self, task: Task, ctx: Context) -> None:
+    wake: Callable[[], object] = staticmethod(lambda: None)
+    elsewhere = True
+    done = stopped = cooperates = False
+    outputs: dict[str, Any] | None = None
+    error: BaseException | None = None
+
+    def __init__(self, task: Task, ctx: Context, under_way: set[Context]) -> None:
         self.task = task
         self.ctx = ctx
-        self.wake: Callable[[], object] = lambda: None
-        self.elsewhere = True
-        self.done = self.stopped = self.cooperates = False
-        self.outputs: dict[str, Any] | None = None
-        self.error: BaseException | None = None
+        self._under_way = under_way
+        under_way.add(ctx)
 
     def finish(self, returned: Any, error: BaseException | None) -> None:
         try:
             self.outputs, self.error = None if error else self.task.outputs_of(returned), error
         except Exception as bad_result:
             self.error = bad_result
+        self._under_way.discard(self.ctx)
         self.done = True
         self.wake()
 
@@ -73,7 +78,7 @@ class Attempts:
     ) -> None:
         self.inline: tuple[Context, CancelScope] | None = None
         """The attempt that has the scheduler's thread just now, and so must be stopped from outside."""
-        self.under_way: WeakSet[Context] = WeakSet()
+        self.under_way: set[Context] = set()
         self._run_id = run_id
         self._directory = directory
         self._catalog = catalog
@@ -112,19 +117,17 @@ class Attempts:
         step, scheduler = call.definition, self._scheduler
         task = self._catalog.find(step.module, call.workflow)
         assert task
-        job = _Job(task, self._context(call))
-        self.under_way.add(job.ctx)
+        job = _Job(task, self._context(call), self.under_way)
         timed = scope.timed or step.timeout_seconds is not None
         isolated = step.isolation == "process" or (timed and step.module == "python")
-        work = partial(self._work, job, call, isolated)
         if (timed or scope.threaded) and (isolated or not task.is_async):
-            self._workers.submit(work)
+            self._workers.submit(partial(self._work, job, call, isolated))
             return job
         try:
             self.inline = job.ctx, scope
             if scope.cancelled:
                 raise Cancelled
-            finish = work()
+            finish = self._work(job, call, isolated)
             self.inline = None
         except KeyboardInterrupt as interrupt:  # It came just before or after the task.
             finish = partial(job.finish, None, interrupt)
@@ -177,7 +180,7 @@ class Attempts:
             return find_tool(name, ctx, self._catalog, call.workflow)
 
         allowance = Allowance(self._ledger, call.budgets)
-        folder = os.path.dirname(call.workflow.path)
+        folder = _folder_of(call.workflow.path)
         surroundings = Surroundings(call.path, self._directory, folder, self._secrets, allowance, report, find_tool)
         return Context(self._run_id, call.step, call.attempt, surroundings)
 

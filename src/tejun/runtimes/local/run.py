@@ -62,6 +62,8 @@ class Run:
     ) -> None:
         self.id = plan.facts.id
         self.workflow = plan.workflow
+        self.directory = plan.directory
+        """Where the run first started, which its data paths are relative to."""
         self.signal: int | None = None
         """The signal that cancelled the run, under `handling_signals`."""
         self._plan = plan
@@ -118,19 +120,29 @@ class Run:
         if inline := self._request_cancel():
             inline.cancel()
 
+    def checkpoint(self) -> None:
+        """Write all that has happened to the journal now. For a listener that is about to block, or to exit."""
+        if self._journal:
+            self._journal.commit(durable=True)
+
     @contextmanager
     def handling_signals(self) -> Iterator[None]:
-        """On the main thread: let SIGINT and SIGTERM cancel the run, and a second one end the process."""
+        """On the main thread: let SIGINT, SIGTERM and SIGHUP cancel the run, and a second one end the process."""
         import signal
 
         def handle(number: int, _frame: object) -> None:
+            if self.signal and number not in (signal.SIGINT, signal.SIGTERM):
+                return  # A closing terminal may hang up twice.
             if self.signal:
                 self._abort(128 + number)
             self.signal = number
             if self._request_cancel():
                 raise KeyboardInterrupt  # Into the task that has this thread, which may be blocked in anything.
 
-        previous = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # Not under nohup.
+            numbers.append(signal.SIGHUP)
+        previous = {number: signal.signal(number, handle) for number in numbers}
         self._handles_signals = True
         try:
             yield

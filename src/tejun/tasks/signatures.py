@@ -39,8 +39,8 @@ def signature_of(function: Callable[..., Any]) -> Signature:
 
 def hints_of(annotated: Any) -> dict[str, Any]:
     """Annotations one by one, so that a name imported only for type checkers spoils no other."""
-    if not (isinstance(annotated, type) or hasattr(annotated, "__code__")):  # A partial, or a callable object.
-        annotated = getattr(annotated, "func", None) or annotated.__call__
+    if not (isinstance(annotated, type) or hasattr(annotated, "__code__") or hasattr(annotated, "__wrapped__")):
+        annotated = getattr(annotated, "func", None) or annotated.__call__  # A partial, or a callable object.
     namespace = vars(sys.modules.get(getattr(annotated, "__module__", ""), typing))
     hints = {}
     for name, annotation in getattr(annotated, "__annotations__", {}).items():

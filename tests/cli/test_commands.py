@@ -89,3 +89,17 @@ def test_a_plain_run_imports_nothing_slow(tejun, folder):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.partition("| site\n")[2].splitlines()}
     assert "argparse" in imported
     assert not imported & {"shutil", "asyncio", "dataclasses", "logging", "subprocess", "tejun.diagram"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hint"),
+    [
+        (["logs", "last"], "did you mean `tejun show`?"),
+        (["--quiet", "run", "flow.yaml"], "options come after the command"),
+        (["resume", "last", "-i", "n=2"], "a run keeps the inputs that it started with"),
+    ],
+)
+def test_a_habit_from_elsewhere_gets_a_hint(tejun, arguments, hint):
+    done = tejun(*arguments)
+    assert done.returncode == 2
+    assert hint in done.stderr

@@ -205,3 +205,24 @@ def test_prune_spares_what_is_recent_or_unfinished(start, tejun):
     assert json.loads(tejun("prune", "--keep", "1", "--json").stdout) == {"deleted": 1}
     assert tejun("prune", "--older-than", "0").stdout == "Deleted 1 run.\n"
     assert [run["status"] for run in json.loads(tejun("runs", "--json").stdout)] == ["waiting"]
+
+
+def test_a_step_whose_outcome_is_unknown_is_never_called_done(start, tejun, folder):
+    folder.write("pay.broken", "")
+    start("steps: [{id: pay, module: note, idempotent: false, inputs: {name: pay}}]")
+    assert "✗ pay  not run again" in tejun("resume", "last").stderr
+
+
+def test_an_answered_approval_says_so(start, tejun):
+    start(REVIEW)
+    assert "✓ review  approved" in tejun("approve", "last").stderr
+
+
+def test_visits_are_numbered_and_the_summary_names_the_failed_element(start):
+    done = start("""
+        steps:
+          - {id: twice, while: index < 2, module: set}
+          - {id: each, foreach: [1, 1234], module: pick, inputs: {n: "${item}"}}
+    """)
+    assert done.stderr.count(", visit 2\n") == 1
+    assert 'step "each" failed in each[1] with ValueError: unlucky' in done.stderr

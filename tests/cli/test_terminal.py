@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from support.one_step import wait_until
 from support.terminal import Terminal
 
 from tejun.language import display_width
@@ -99,6 +100,7 @@ def test_japanese_lines_up(terminal):
     [
         ("Y 良いです\n", 0, "comment: 良いです"),
         ("no, too long\n", 1, ": too long"),
+        ("ｙ\u3000はい\n", 0, "comment: はい"),
         ("later\n", 3, "tejun approve"),
         ("\x04", 3, "tejun approve"),
         ("\x03", 130, "Run cancelled"),
@@ -145,3 +147,21 @@ def test_a_second_ctrl_c_leaves_no_live_rows_behind(terminal):
         session.type("\x03")
         assert session.finish() == 130
     assert "Cancelling" not in session.screen
+
+
+def test_other_branches_do_not_bury_a_question(terminal, folder):
+    workflow = """
+        steps:
+          - id: both
+            parallel:
+              - {id: ask, module: approval}
+              - {id: work, module: shell, inputs: {script: "until [ -e go ]; do sleep 0.05; done"}}
+              - {id: after, needs: [work], module: file.write, inputs: {path: done, content: ""}}
+    """
+    with terminal(workflow) as session:
+        session.wait_for(r"Approve\?")
+        folder.write("go", "")
+        wait_until((folder / "done").exists)
+        session.type("y\n")
+        assert session.finish() == 0
+    assert re.search(r"any comment: y\n +✓ work", session.screen)

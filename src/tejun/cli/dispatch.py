@@ -30,6 +30,20 @@ Examples:
 
 `tejun COMMAND --help` describes a command, and `tejun --version` prints the version."""
 
+_CALLED_ELSEWHERE = {
+    **dict.fromkeys(("history", "list", "ls", "ps", "status"), "runs"),
+    **dict.fromkeys(("describe", "inspect", "log", "logs"), "show"),
+    **dict.fromkeys(("lint", "validate"), "check"),
+    **dict.fromkeys(("continue", "restart", "retry"), "resume"),
+    **dict.fromkeys(("kill", "stop"), "cancel"),
+    **dict.fromkeys(("-v", "version"), "--version"),
+    "diagram": "graph",
+    "new": "init",
+    "reject": "approve --reject",
+    "start": "run",
+}
+"""Words that other tools use, or that come to mind first. They only give a hint."""
+
 _BROKEN_PIPE, _INTERRUPTED = 141, 130
 
 
@@ -96,8 +110,7 @@ def _call(arguments: list[str]) -> int:
             return 0
         name, rest = rest[0], ["--help"]
     if name not in SUMMARIES:
-        guess = f"did you mean `tejun run {name}`?" if os.path.isfile(name) else suggest(name, SUMMARIES)
-        raise WorkflowError(f'no command is named "{name}"\nhint: {guess or "`tejun --help` lists them"}')
+        raise WorkflowError(f'no command is named "{name}"\nhint: {_guess_command(name)}')
     args = _parse(build_parser(name), rest)
     # All that we have imported stays to the end, so no collection need look at it, not even the one at exit.
     gc.freeze()
@@ -106,12 +119,24 @@ def _call(arguments: list[str]) -> int:
     return int(_module_of(name).main(args))
 
 
+def _guess_command(word: str) -> str:
+    if os.path.isfile(word):
+        return f"did you mean `tejun run {word}`?"
+    if word in _CALLED_ELSEWHERE:
+        return f"did you mean `tejun {_CALLED_ELSEWHERE[word]}`?"
+    if word.startswith("-"):
+        return "options come after the command, as in `tejun run FILE --json`"
+    return suggest(word, SUMMARIES) or "`tejun --help` lists them"
+
+
 def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:
     args, unknown = parser.parse_known_args(arguments)
     if unknown:
         word = unknown[0]
         options = [option for action in parser._actions for option in action.option_strings]
-        if word.startswith("-"):
+        if word in ("-i", "--input", "--input-file") and "--pinned" in options:
+            guess = "a run keeps the inputs that it started with, so start a new one"
+        elif word.startswith("-"):
             guess = suggest(word.partition("=")[0], options)
         else:
             guess = f"did you mean `-i {word}`?" if "=" in word and "-i" in options else ""

@@ -4,11 +4,12 @@ import os
 import sys
 import threading
 from contextlib import nullcontext
+from unicodedata import normalize
 
 from tejun import Answer, Event
 
 from ..console.live import LiveArea
-from ..console.text import Style, printable, write_line
+from ..console.text import Style, hanging, printable, write_line
 
 _APPROVED = {"y": True, "yes": True, "n": False, "no": False}
 _LATER = ("l", "later")
@@ -38,11 +39,11 @@ class Prompt:
         """The person's answer, or None to leave the run waiting."""
         with self._turn, self._live.paused() if self._live else nullcontext():
             self._typed.clear()
-            text = f"{self._style.mark('waiting', printable(step))}  {printable(message)}\n"
+            text = f"{self._style.mark('waiting', printable(step))}  {hanging(printable(message))}\n"
             while step in self._under_way:
                 line = self._read(step, text + "  Approve? y(es), n(o) or l(ater), then any comment: ")
                 word, comment = [*line.strip().split(maxsplit=1), "", ""][:2]
-                word, text = word.lower().rstrip(",.:!"), ""
+                word, text = normalize("NFKC", word).lower().rstrip(",.:!"), ""  # An input method types full-width.
                 if word in _APPROVED:
                     return Answer(_APPROVED[word], user_name(), comment)
                 if word in _LATER or not line:

@@ -43,7 +43,7 @@ def main(args: argparse.Namespace) -> int:
         first, *lines = table([header, *(_row(run, style) for run in runs)], right=[3])
         print(style.paint(first, "dim"), *lines, sep="\n")
     else:
-        say(f"No {'such ' * bool(args.status or args.file)}runs are stored in {store.directory}.")
+        say(f"No {'such ' * bool(args.status or args.file or not args.limit)}runs are stored in {store.directory}.")
     return SUCCEEDED
 
 

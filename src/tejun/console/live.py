@@ -29,9 +29,15 @@ class LiveArea:
         self._drained = threading.Event()
         self._terminal = 2
         self._is_drawn = self._is_mid_line = self._is_paused = False
+        self._saying = threading.Lock()
+        self._held: list[str] = []
 
     def say(self, line: str) -> None:
-        write_line(sys.stderr, _FRESH_LINE + line)
+        with self._saying:
+            if self._is_paused:
+                self._held.append(line)
+            else:
+                write_line(sys.stderr, _FRESH_LINE + line)
 
     @contextmanager
     def showing(self, rows: Callable[[], list[str]]) -> Iterator[None]:
@@ -47,6 +53,7 @@ class LiveArea:
             with self._erasing_on_signals():
                 yield
         finally:
+            self._unpause()
             _flush()
             for descriptor, original in originals.items():
                 os.dup2(original, descriptor)
@@ -58,16 +65,22 @@ class LiveArea:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Leave the bottom of the terminal to a person who types."""
+        """Leave the bottom of the terminal to a person who types. Our lines wait, or they would bury the question."""
         self._is_paused = True
         try:
             yield
         finally:
-            self._is_paused = False
+            self._unpause()
 
     def line_was_ended(self) -> None:
         """The terminal has echoed an Enter, which never came through the pipe."""
         self._is_mid_line = False
+
+    def _unpause(self) -> None:
+        with self._saying:
+            for line in self._held:
+                write_line(sys.stderr, _FRESH_LINE + line)
+            self._held, self._is_paused = [], False
 
     @contextmanager
     def _erasing_on_signals(self) -> Iterator[None]:

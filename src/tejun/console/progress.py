@@ -115,7 +115,7 @@ class Progress:
                     self._say(self._line(visit, self._style.mark("running"), attempt))
             case "attempt_finished":
                 visit.attempt = event.attempt
-                visit.origin = "done earlier" if event.data["replayed"] else "cached" * event.data["cached"]
+                visit.origin = self._origin(event)
             case "retry_scheduled":
                 self._retries[event.path] = event
                 wait = "" if self._live else f" (retrying in {duration(event.data['seconds'])})"
@@ -125,6 +125,15 @@ class Progress:
                 self._advance(visit, event)
             case "step_finished":
                 self._finish(visit, event)
+
+    def _origin(self, event: Event) -> str:
+        """Where an attempt's outcome came from, if the task was not called for it."""
+        if not event.data["replayed"]:
+            return "cached" if event.data["cached"] else ""
+        if event.failure:
+            return "not run again"
+        step = self._workflow.find_step(event.step)
+        return "approved" if step and step.module == "approval" else "done earlier"
 
     def _advance(self, visit: Visit, event: Event) -> None:
         loop = visit.loop = visit.loop or Loop(event)
@@ -141,6 +150,8 @@ class Progress:
         facts = [took if event.status in ("succeeded", "failed") else event.status]
         if visit.attempt > 1:
             facts.append(f"{visit.attempt} attempts")
+        if "@" in (own_name := event.path.rpartition("/")[2]):
+            facts.append(f"visit {own_name.partition('@')[2]}")
         detail = self._style.paint(", ".join(facts), "dim")
         if visit.loop:
             detail += f"  {visit.loop.describe(self._style)}"
@@ -162,7 +173,8 @@ class Progress:
             margin = "  " * (visit.depth + 1)
             if visit.loop.failures_seen <= _FAILURES_TOLD_PER_LOOP:
                 attempt = self._attempt_of(event.step, event.attempt)
-                failed = _reason(event) if attempt.endswith(" 1/1") else f"{attempt} failed with {_reason(event)}"
+                is_only = attempt.endswith(" 1/1") or (event.attempt == 1 and not event.failure.retryable)
+                failed = _reason(event) if is_only else f"{attempt} failed with {_reason(event)}"
                 self._say(f"{margin}{self._style.mark('failed')} {printable(event.path)}  {failed}")
             elif visit.loop.failures_seen == _FAILURES_TOLD_PER_LOOP + 1:
                 self._say(margin + self._style.paint("further failures are only counted", "dim"))

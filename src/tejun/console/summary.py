@@ -6,7 +6,7 @@ from typing import Any
 from ..engine.failure import Failure
 from ..engine.result import RunResult, StepResult, Usage
 from ..language import to_json
-from .text import Style, counted, duration, indented, one_line, printable, table
+from .text import Style, counted, duration, hanging, indented, one_line, printable, table
 
 
 def heading(name: str, run_id: str, style: Style) -> str:
@@ -18,7 +18,7 @@ def summary(result: RunResult, style: Style) -> str:
     verdict = style.mark(result.status, "Still running" if result.status == "running" else f"Run {result.status}")
     if result.seconds:
         verdict += f" after {duration(result.seconds)}"
-    questions = [f"{printable(each.path)} asks: {printable(each.message)}" for each in result.waiting]
+    questions = [hanging(printable(f"{each.path} asks: {each.message}")) for each in result.waiting]
     return paragraphs(
         usage_table(result.all_steps, result.usage, style),
         verdict,
@@ -61,6 +61,8 @@ def _remarks(visits: list[StepResult]) -> Iterator[str]:
 def explain(failure: Failure, style: Style) -> str:
     """Why something failed, at which line of the workflow, and at which of the user's code."""
     who = f'step "{failure.step}" failed' if failure.step else "the run failed"
+    if failure.step and failure.causes and "[" in failure.causes[0]:
+        who += f" in {failure.causes[0]}"
     first, *rest = printable(failure.message).split("\n")
     lines = [f"{style.paint(printable(f'{who} with {failure.type}:'), 'red')} {first}"]
     lines += [f"  {line}" for line in rest]

@@ -93,6 +93,11 @@ def indented(text: str, prefix: str) -> str:
     return prefix + text.replace("\n", "\n" + prefix)
 
 
+def hanging(text: str) -> str:
+    """With the lines after the first set in."""
+    return text.rstrip("\n").replace("\n", "\n  ")
+
+
 def width_of(text: str) -> int:
     return display_width(re.sub(_PAINT, "", text) if "\x1b" in text else text)
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ..language import Step, StepList
 from ..language.keys import ERROR_NAMES
-from .facts import UNKNOWN, Subject
+from .facts import Subject
+from .outline import UNKNOWN
 from .paths import Block, Meeting, Point, join
 from .steps import Exits, StepFlow
 

@@ -1,5 +1,6 @@
 """Checks each step against what its task or sub-workflow declares."""
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,40 +10,42 @@ from ..language.keys import LITERAL_CODE
 from ..tasks.annotations import coerce
 from ..tasks.catalog import Catalog
 from ..tasks.definition import Task
-from .code import check_literal_code
-from .facts import UNKNOWN
-from .outline import Outline
-from .reads import constant_of
+from .outline import UNKNOWN, Outline, constant_of
 from .traps import check_scalars
 from .types import Types
 
 
 def check_tasks_exist(workflow: Workflow, catalog: Catalog, has_sources: bool) -> list[Diagnostic]:
     """With no file of tasks named anywhere, a host program may well register one that we do not know."""
+    files = workflow.files.values()
+    if not catalog.problems and all(all(_tasks_of(file, catalog).values()) for file in files):
+        return []
     problems = catalog.missing(workflow)
-    if has_sources or any(file.tasks for file in workflow.files.values()):
+    if has_sources or any(file.tasks for file in files):
         return problems
-    steps = (step for file in workflow.files.values() for step in file.all_steps.values())
-    names = {step.node.find("module").at: step.module for step in steps} if problems else {}
-    known = catalog.names() if problems else []
+    names = {step.node.find("module").at: step.module for file in files for step in file.all_steps.values()}
+    known = catalog.names()
     hint = "name the file that defines it under `tasks:` or with --tasks, unless your program registers it"
     return [
         each._replace(severity="warning", hint=hint)
-        if each.rule == "unknown-task" and not _is_near_miss(names[each.at], known)
+        if each.rule == "unknown-task" and not any(_is_slip(names[each.at], name) for name in known)
         else each
         for each in problems
     ]
 
 
-def _is_near_miss(name: str, known: list[str]) -> bool:
-    from difflib import get_close_matches
-
-    return bool(get_close_matches(name.lower()[:100], [each.lower() for each in known], 1, 0.75))
+def _is_slip(written: str, name: str) -> bool:
+    """Whether the two differ only in case, or by one letter added, dropped, changed or swapped with the next."""
+    first, second = written.lower(), name.lower()
+    same = len(os.path.commonprefix([first, second]))
+    first, second = first[same:], second[same:]
+    is_swap = first[:2] == second[1::-1] and first[2:] == second[2:]
+    return is_swap or first[1:] in (second, second[1:]) or first == second[1:]
 
 
 def check_calls(outline: Outline, catalog: Catalog) -> Iterator[Diagnostic]:
     workflow = outline.workflow
-    tasks = {name: _task(name, workflow, catalog) for name in {s.module for s in workflow.all_steps.values()} if name}
+    tasks = _tasks_of(workflow, catalog)
     types = Types(outline, tasks)
     for step in workflow.all_steps.values():
         if task := tasks.get(step.module):
@@ -54,11 +57,18 @@ def check_calls(outline: Outline, catalog: Catalog) -> Iterator[Diagnostic]:
         elif step.inputs:
             yield from check_scalars(step.node.find("inputs"), {})
         if step.module in LITERAL_CODE:
+            from .code import check_literal_code
+
             yield from check_literal_code(step, outline)
         if type(step.foreach) is Expression and (problem := types.misfit(step.foreach, "array", converts=False)):
             yield Diagnostic(step.foreach.at, "wrong-type", f'"foreach" {problem}')
-    for expression in (*outline.values, *outline.conditions) if outline.reads_outputs else ():
+    for expression in outline.expressions if outline.reads_outputs else ():
         yield from _output_reads(expression, workflow, tasks)
+
+
+def _tasks_of(workflow: Workflow, catalog: Catalog) -> dict[str, Task | None]:
+    names = {step.module for step in workflow.all_steps.values()}
+    return {name: _task(name, workflow, catalog) for name in names if name}
 
 
 def _task(name: str, workflow: Workflow, catalog: Catalog) -> Task | None:
@@ -84,10 +94,10 @@ def _task_call(step: Step, task: Task, types: Types) -> Iterator[Diagnostic]:
         for name, value in given.items():
             if name not in fields:
                 yield from _unknown_input(step, task, name)
-            elif fields[name].annotation is not Any and (problem := _misfit(value, task, name, types)):
+            elif (types.knows_any or type(value) is not Expression) and (problem := _misfit(value, task, name, types)):
                 yield Diagnostic(step.node.find("inputs", name).at, "wrong-type", f'the input "{name}" {problem}')
-        for name, field in fields.items():
-            if field.required and name not in given:
+        for name in fields.keys() - given.keys():
+            if fields[name].required:
                 yield Diagnostic(step.at, "missing-input", f'{task.name} needs the input "{name}"')
     if given and (found := check_scalars(step.node.value["inputs"], types.inputs_of(task))):
         yield from found
@@ -110,6 +120,8 @@ def _is_advisory(task: Task) -> bool:
 
 def _misfit(value: Any, task: Task, name: str, types: Types) -> str:
     field = task.inputs[name]
+    if field.annotation is Any or type(value) is field.annotation:
+        return ""
     if type(value) is Expression:
         wanted = types.inputs_of(task)[name].get("type")
         return types.misfit(value, wanted) if wanted else ""

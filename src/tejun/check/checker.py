@@ -1,4 +1,7 @@
-"""Runs every rule over a workflow and its sub-workflows."""
+"""Runs every rule over a workflow and its sub-workflows.
+
+Every `tejun run` pays for this, so a family of rules is imported only for a file that has something for it.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -13,18 +16,14 @@ from ..language import (
     in_order,
     load_workflow,
 )
+from ..language.keys import ERROR_NAMES
 from ..tasks.catalog import Catalog
 from ..tasks.registry import ServiceRegistry
-from .budget import check_budget
 from .calls import check_calls, check_tasks_exist
 from .credentials import find_pasted, without_secrets
-from .names import check_callers, check_names
+from .glance import Glance
 from .outline import Outline
-from .silencing import Silences
-from .structure import check_structure
 from .traps import check_comments, check_values
-from .triggers import check_triggers
-from .unset import check_unset
 
 
 def check_workflow(
@@ -50,14 +49,16 @@ def check_workflow(
     # What did not load is missing from the model, where it would only cause false alarms.
     if not problems:
         findings += _check_meaning(loaded, catalog)
-    silences, secrets = {}, []
+    secrets = []
     for file in loaded.files.values():
         pasted = list(find_pasted(file))
         secrets += [secret for _, secret in pasted]
-        silences[file.source] = Silences(file.source)
-        findings += [*(finding for finding, _ in pasted), *check_comments(file), *silences[file.source].problems]
-    kept = (each for each in findings if each.at.source not in silences or not silences[each.at.source].covers(each))
-    findings = in_order([*problems, *kept])
+        findings += [*(finding for finding, _ in pasted), *check_comments(file)]
+        if "tejun:" in file.source.text:
+            from .silencing import Silences
+
+            findings = Silences(file.source).applied_to(findings)
+    findings = in_order([*problems, *findings])
     return without_secrets(findings, secrets) if secrets else findings
 
 
@@ -68,16 +69,34 @@ def _check_meaning(workflow: Workflow, catalog: Catalog) -> Iterator[Diagnostic]
             if step.workflow:
                 callers[step.workflow].append(step)
     for path, file in workflow.files.items():
-        outline = Outline(file, callers[path])
-        yield from check_names(outline)
-        yield from check_callers(outline)
-        yield from check_unset(outline)
-        yield from check_structure(outline)
-        yield from check_calls(outline, catalog)
-        yield from check_values(file)
-        yield from check_triggers(file)
+        yield from _check_file(Outline(file, callers[path]), catalog)
     if any(file.budget for file in workflow.files.values()):
+        from .budget import check_budget
+
         yield from check_budget(workflow)
+
+
+def _check_file(outline: Outline, catalog: Catalog) -> Iterator[Diagnostic]:
+    file, glance = outline.workflow, Glance(outline)
+    unknown = {name for name in glance.doubtful - outline.variables if type(name) is str} - set(ERROR_NAMES)
+    yield from check_calls(outline, catalog)
+    yield from check_values(file)
+    if unknown or file.inputs is not None or outline.callers:
+        from .names import check_names
+
+        yield from check_names(outline)
+    if glance.doubtful - unknown:
+        from .unset import check_unset
+
+        yield from check_unset(outline, glance.doubtful)
+    if glance.winding or outline.whiles or any("status" in each.text for each in outline.expressions):
+        from .structure import check_structure
+
+        yield from check_structure(outline, glance.winding)
+    if file.triggers:
+        from .triggers import check_triggers
+
+        yield from check_triggers(file)
 
 
 def _unlocated(workflow: WorkflowLike, error: WorkflowError) -> Diagnostic:

@@ -12,6 +12,7 @@ from typing import Any
 from ..language import Expression, ExpressionError, Workflow, evaluate, is_true
 from ..language.expressions import path_of, reads_of
 from ..language.keys import STEP_FIELDS
+from .outline import UNKNOWN
 
 Subject = Hashable
 Change = tuple[int, int]
@@ -20,7 +21,7 @@ Change = tuple[int, int]
 NO_CHANGE = (0, 0)
 RUN_STATUS = ("run", "status")
 STEP_STATUSES = ("pending", "running", "succeeded", "failed", "skipped", "cancelled")
-UNSET, UNKNOWN = object(), object()
+UNSET = object()
 MAX_RELATED_TESTS = 24
 
 _NEGATIONS: dict[type, type] = {

@@ -7,10 +7,10 @@ from typing import Any
 
 from ..language import Step, StepList
 from .branches import BranchFlow
-from .facts import RUN_STATUS, UNKNOWN, UNSET, Facts, Subject
-from .outline import Outline
+from .facts import RUN_STATUS, UNSET, Facts, Subject
+from .outline import UNKNOWN, Outline, constant_of, expressions_of
 from .paths import START, Point, join
-from .reads import Read, constant_of, expressions_of
+from .reads import Read
 from .spans import SPAN_STEPS, Spans
 from .steps import Exits
 
@@ -18,8 +18,8 @@ _Arrivals = dict[str | None, list[Point]]
 """The points from which an edge leads to each step, or to the end of the list."""
 
 
-def doubtful_reads(outline: Outline) -> tuple[list[Read], Facts]:
-    flow = _Flow(outline)
+def doubtful_reads(outline: Outline, doubtful: set[Subject]) -> tuple[list[Read], Facts]:
+    flow = _Flow(outline, doubtful)
     flow.workflow()
     return flow.doubts, flow.facts
 
@@ -72,7 +72,6 @@ class _Flow(BranchFlow):
         arrivals: _Arrivals = {order[0] if order else None: [point]} if point else {}
         origins: dict[str | None, int] = {}
         spans, failures = Spans(self) if len(order) > SPAN_STEPS else None, []
-        is_last_list = steps is self._outline.workflow.steps and not self._outline.workflow.cleanup
         for position, step in enumerate(steps.steps.values()):
             if position in loops:
                 point = self._loop_head(step, arrivals, order[position : loops[position] + 1])
@@ -82,8 +81,6 @@ class _Flow(BranchFlow):
                 continue
             if spans:
                 point = spans.reach(point, position, -1 if position in loops else origins.get(step.id, -1))
-            if is_last_list and not (arrivals or step.condition or step.repeat_while or step.on_failure):
-                self._unavoidable = step
             passed, failed = self._step(step, point, own_flags.get(step.id, 0))
             routes = [(passed, steps.success[step.id])]
             if failed and steps.failure[step.id]:

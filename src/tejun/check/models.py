@@ -5,8 +5,7 @@ from typing import Any
 
 from ..language import Diagnostic, Node, Step, suggest
 from ..tasks.definition import Task
-from .facts import UNKNOWN
-from .reads import constant_of
+from .outline import UNKNOWN, constant_of
 
 
 def check_model(step: Step, task: Task) -> Iterator[Diagnostic]:

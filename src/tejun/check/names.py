@@ -7,14 +7,15 @@ from typing import Any
 from ..language import Diagnostic, Expression, StepList, suggest
 from ..language.expressions import reads_of
 from ..language.keys import RESERVED_NAMES
-from .outline import Outline, names_inside
-from .reads import expressions_of
+from .outline import Outline, expressions_of, names_inside
 
 
 def check_names(outline: Outline) -> Iterator[Diagnostic]:
     workflow, known = outline.workflow, outline.variables | set(RESERVED_NAMES)
-    paths = {path for expression in (*outline.values, *outline.conditions) for path in expression.reads}
     declared = workflow.inputs
+    if declared is None and outline.callers:
+        yield from _check_callers(outline)
+    paths = {path for expression in outline.expressions for path in expression.reads}
     if all(path[0] in known and (declared is None or _declares(declared, path)) for path in paths):
         return
     places = [(each, set[str]()) for each in expressions_of([workflow.variables, workflow.outputs], [])]
@@ -30,12 +31,10 @@ def check_names(outline: Outline) -> Iterator[Diagnostic]:
                 yield unknown(expression, path, f'the workflow has no input "{path[1]}"', hint)
 
 
-def check_callers(outline: Outline) -> Iterator[Diagnostic]:
+def _check_callers(outline: Outline) -> Iterator[Diagnostic]:
     """A sub-workflow with no `inputs` block takes anything, so what it reads is all we have to go on."""
-    if outline.workflow.inputs is not None or not outline.callers:
-        return
     needed, optional = set[str](), set[str]()
-    for expression in (*outline.values, *outline.conditions):
+    for expression in outline.expressions:
         for path in expression.reads:
             if path[0] == "initial_input":
                 if len(path) == 1:  # As in `"key" in initial_input`.

@@ -4,10 +4,10 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ..language import Expression, Position, Step, Template, Workflow
+from ..language import Expression, Position, Step, Workflow
 from ..language.expressions import path_of, reads_of
 from ..language.keys import ERROR_NAMES
-from .facts import UNKNOWN, Change, Facts, Subject
+from .facts import Change, Facts, Subject
 from .paths import Point, join
 
 ERROR = ("error", "")
@@ -27,31 +27,10 @@ class Read(NamedTuple):
     source: Expression | Position
 
 
-def expressions_of(value: Any, found: list[Expression]) -> list[Expression]:
-    """Add every expression in a parsed value to `found`. Every run pays for this, so it is no generator."""
-    kind = type(value)
-    if kind is Expression:
-        found.append(value)
-    elif kind is dict or kind is list or kind is Template:
-        for part in value.values() if kind is dict else value if kind is list else value.parts:
-            if type(part) is not str:
-                expressions_of(part, found)
-    return found
-
-
-def conditions_of(step: Step) -> list[Expression]:
-    return [each for each in (step.condition, step.repeat_while, *(j.when for j in step.on_success)) if each]
-
-
-def constant_of(value: Any) -> Any:
-    """A parsed value if it holds no expression, else `UNKNOWN`."""
-    return UNKNOWN if expressions_of(value, []) else value
-
-
 class Reading:
     """Adds points to the graph, and collects the reads that need a search."""
 
-    def __init__(self, workflow: Workflow, settable: set[str]) -> None:
+    def __init__(self, workflow: Workflow, settable: set[str], doubtful: set[Subject]) -> None:
         self.facts = Facts(workflow)
         self.doubts: list[Read] = []
         self.step: Step | None = None
@@ -60,8 +39,8 @@ class Reading:
         """The facts that the points added so far have tested or changed; and only changed."""
         self.hidden = 0
         """Facts that another branch may change meanwhile, so that testing them here says nothing outside."""
-        self.settled: set[Subject] = set()
-        """What is set on every path from here on. It needs no bit, which keeps a long plain list cheap."""
+        self.doubtful = doubtful if doubtful.isdisjoint(ERROR_NAMES) else doubtful | {ERROR}
+        """All else is set wherever it is read, and needs no bit."""
         self.nullable: set[Subject] = set()
         self._settable = settable
 
@@ -104,7 +83,7 @@ class Reading:
         return self._branch(point, condition.tree, condition, 0) if condition else (point, None)
 
     def require(self, point: Point, path: tuple[Any, ...], source: Expression | Position, absent: int = 0) -> None:
-        if (subject := self._subject(path)) and subject not in self.settled:
+        if (subject := self._subject(path)) and subject in self.doubtful:
             missing = self.facts.is_set(subject) | absent
             if not point.known & missing:
                 self.doubts.append(Read(path, subject, missing, point, self.step, source))
@@ -128,7 +107,7 @@ class Reading:
         match node:
             case ast.Call(ast.Name("default"), [first, fallback]):
                 alternatives = list(self._alternatives(point, first))
-                if self.settled.isdisjoint(alternatives):
+                if self.doubtful.issuperset(alternatives):
                     self._value(point, fallback, source, absent | sum(map(self.facts.is_set, set(alternatives))))
             case ast.IfExp(test, then, otherwise):
                 held, failed = self._branch(point, test, source, absent)
@@ -156,7 +135,7 @@ class Reading:
             case ast.Call(ast.Name("default"), parts):
                 yield from (subject for part in parts for subject in self._alternatives(point, part))
             case _ if (path := path_of(node)) and (subject := self._subject(path)):
-                is_sure = subject in self.settled or point.known & self.facts.is_set(subject)
+                is_sure = subject not in self.doubtful or point.known & self.facts.is_set(subject)
                 is_about_key = is_sure and len(path) > (3 if path[0] == "steps" else 1)
                 if subject not in self.nullable and not is_about_key:
                     yield subject

@@ -24,10 +24,11 @@ class Silences:
     """A comment covers its own line. On a line by itself, it covers the next line with something on it."""
 
     def __init__(self, source: Source) -> None:
-        self.problems: list[Diagnostic] = []
+        self._problems: list[Diagnostic] = []
+        self._source = source
         self._rules: dict[int, set[str]] = {}
         waiting: set[str] = set()
-        for number, line in enumerate(source.lines if "tejun:" in source.text else (), 1):
+        for number, line in enumerate(source.lines, 1):
             if found := re.search(r"#\s*tejun:\s*ignore\b(?:\s*\[([^\]]*)\])?", line):
                 waiting |= set(self._named(found[1] or "", Position(source, number, found.start() + 1)))
             if waiting and line.strip() and not line.lstrip().startswith("#"):
@@ -35,8 +36,13 @@ class Silences:
                 if re.search(r"[:-] +[|>][-+\d]* *(#.*)?$", line):
                     self._cover_block(source, number)
 
-    def covers(self, finding: Diagnostic) -> bool:
-        return finding.rule in self._rules.get(finding.at.line, ())
+    def applied_to(self, findings: list[Diagnostic]) -> list[Diagnostic]:
+        """Those that no comment of this file covers, and the mistakes in the comments themselves."""
+        return [
+            each
+            for each in (*findings, *self._problems)
+            if each.at.source is not self._source or each.rule not in self._rules.get(each.at.line, ())
+        ]
 
     def _cover_block(self, source: Source, number: int) -> None:
         """A comment inside `|` text would be part of the text, so one on its first line covers all of it."""
@@ -57,4 +63,4 @@ class Silences:
                 message, hint = "this comment names no rule", "write # tejun: ignore[maybe-unset], for example"
             elif rule in LOAD_RULES:
                 message, hint = f'"{rule}" stops the run, and cannot be silenced', ""
-            self.problems.append(Diagnostic(at, "bad-ignore", message, hint, "warning"))
+            self._problems.append(Diagnostic(at, "bad-ignore", message, hint, "warning"))

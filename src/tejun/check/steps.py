@@ -9,10 +9,10 @@ from typing import Any
 
 from ..language import Step, StepList
 from ..language.keys import ERROR_NAMES
-from .facts import NO_CHANGE, STEP_STATUSES, UNKNOWN, Change, Subject, Test
-from .outline import Outline, names_inside
+from .facts import NO_CHANGE, STEP_STATUSES, Change, Subject, Test
+from .outline import UNKNOWN, Outline, constant_of, expressions_of, names_inside
 from .paths import Point, join
-from .reads import ERROR, Reading, constant_of, expressions_of
+from .reads import ERROR, Reading
 
 NEVER_FAIL = ("set", "log")
 
@@ -20,8 +20,8 @@ Exits = tuple[Point | None, Point | None]
 
 
 class StepFlow(Reading, ABC):
-    def __init__(self, outline: Outline) -> None:
-        super().__init__(outline.workflow, outline.variables)
+    def __init__(self, outline: Outline, doubtful: set[Subject]) -> None:
+        super().__init__(outline.workflow, outline.variables, doubtful)
         self.declare(outline.conditions, outline.values)
         self._outline = outline
         self._stops: list[Point | None] | None = None
@@ -30,8 +30,6 @@ class StepFlow(Reading, ABC):
         """For each list around here, the facts that say it has a failure not yet recovered."""
         self._may_abort = bool(outline.workflow.timeout_seconds)
         """Whether the run can fail at a stop, and not only be cancelled there."""
-        self._unavoidable: Step | None = None
-        """The step at hand, if all that is still to come follows its success."""
 
     @abstractmethod
     def _sequence(self, steps: StepList, point: Point | None) -> Exits: ...
@@ -165,11 +163,8 @@ class StepFlow(Reading, ABC):
         values: dict[Subject, Any] = dict.fromkeys(step.outputs.values(), UNKNOWN)
         if self._outline.reads_outputs:
             values["outputs", step.id] = UNKNOWN
-        if step is self._unavoidable:
-            self.settled.update(values)
-        else:
-            for subject in values:
-                gives |= facts.is_set(subject)
+        for subject in self.doubtful.intersection(values):
+            gives |= facts.is_set(subject)
         if not facts.tests_of:
             return 0, gives
         if step.module == "set" and step.foreach is None:

@@ -7,22 +7,21 @@ from ..language import Diagnostic, Expression, Step, StepList, suggest, to_json
 from ..language.expressions import path_of
 from ..language.keys import ERROR_NAMES
 from .facts import STEP_STATUSES
-from .outline import Outline
+from .outline import Outline, always_runs
 
 _Links = dict[str | None, list[str | None]]
 """From step to steps, where None is the end of the list."""
 
 
-def check_structure(outline: Outline) -> Iterator[Diagnostic]:
+def check_structure(outline: Outline, winding: list[StepList]) -> Iterator[Diagnostic]:
+    for steps in winding:
+        yield from _paths(steps)
+    for step in outline.whiles:
+        yield from _stuck_while(step)
     for steps in outline.lists:
         if steps.upstream:
             yield from _unordered_reads(outline, steps)
-        elif any(step.on_success or step.on_failure or step.module == "fail" for step in steps.steps.values()):
-            yield from _paths(steps)
-    for step in outline.workflow.all_steps.values():
-        if step.repeat_while:
-            yield from _stuck_while(step, step.repeat_while)
-    for expression in (*outline.conditions, *outline.values):
+    for expression in outline.expressions:
         if "status" in expression.text.replace('status == "succeeded"', ""):
             yield from _statuses(expression)
 
@@ -51,7 +50,7 @@ def _paths(steps: StepList) -> Iterator[Diagnostic]:
 def _targets(step: Step, steps: StepList) -> list[str | None]:
     """Where a step can lead. A `fail` step that ends its list counts as a way out: it is meant."""
     failure = [edge.target for edge in steps.failure[step.id]]
-    if step.module == "fail" and not (step.condition or step.repeat_while or step.foreach is not None):
+    if step.module == "fail" and always_runs(step):
         return failure or [None]
     return [*(edge.target for edge in steps.success[step.id]), *failure]
 
@@ -66,10 +65,15 @@ def _reachable(start: str | None, links: _Links) -> set[str | None]:
     return reached
 
 
-def _stuck_while(step: Step, condition: Expression) -> Iterator[Diagnostic]:
+def _stuck_while(step: Step) -> Iterator[Diagnostic]:
     """A `while` that nothing inside can change. With a failure handler or a timeout, that may be the plan."""
-    changed = step.variables_set() | {"index", "steps", *ERROR_NAMES}
-    if condition.reads and not step.on_failure and not any(path[0] in changed for path in condition.reads):
+    condition, changed = step.repeat_while, step.variables_set() | {"index", "steps", *ERROR_NAMES}
+    if (
+        condition
+        and condition.reads
+        and not step.on_failure
+        and all(path[0] not in changed for path in condition.reads)
+    ):
         message = f'nothing in "{step.id}" changes what its `while` reads'
         hint = f'set "{condition.reads[0][0]}" with the step\'s `outputs`, or compare `index` with a limit'
         if condition.reads[0][0] in ("initial_input", "env", "run"):

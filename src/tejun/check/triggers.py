@@ -6,9 +6,8 @@ from typing import Any
 
 from ..language import Diagnostic, Schedule, Webhook, Workflow, suggest
 from ..language.inputs import accept_value
-from .facts import UNKNOWN
 from .names import unknown
-from .reads import constant_of, expressions_of
+from .outline import UNKNOWN, constant_of, expressions_of
 
 REQUEST_FIELDS = ("json", "text", "query", "headers")
 

@@ -1,5 +1,6 @@
 """The types that are known before a run: those of workflow inputs and of tasks' declared outputs."""
 
+from functools import cached_property
 from typing import Any
 
 from ..language import Expression, Step
@@ -30,7 +31,9 @@ class Types:
         self._tasks = tasks
         self._inputs: dict[str, dict[str, dict[str, Any]]] = {}
         self._outputs: dict[tuple[str, str], str | None] = {}
-        self._variables: dict[str, str | None] | None = None
+        self.knows_any = bool(outline.workflow.inputs or outline.loop_names) or any(
+            task and task.outputs for task in tasks.values()
+        )
 
     def inputs_of(self, task: Task) -> dict[str, dict[str, Any]]:
         """The JSON Schema of each input."""
@@ -53,18 +56,18 @@ class Types:
             case ("steps", step_id, "outputs", key):
                 return self._output(workflow.all_steps[step_id], key)
             case (name,) if name not in self._outline.loop_names and name not in workflow.variables:
-                return self._variable(name)
+                return self._variables.get(name)
         return None
 
-    def _variable(self, name: str) -> str | None:
-        """Its type, if every step that sets it agrees."""
-        if self._variables is None:
-            self._variables = {}
-            for step in self._outline.workflow.all_steps.values():
-                for key, variable in step.outputs.items():
-                    found = self._output(step, key)
-                    self._variables[variable] = found if self._variables.get(variable, found) == found else None
-        return self._variables.get(name)
+    @cached_property
+    def _variables(self) -> dict[str, str | None]:
+        """The type of each, if every step that sets it agrees."""
+        types: dict[str, str | None] = {}
+        for step in self._outline.workflow.all_steps.values():
+            for key, variable in step.outputs.items():
+                found = self._output(step, key)
+                types[variable] = found if types.get(variable, found) == found else None
+        return types
 
     def _output(self, step: Step, key: str) -> str | None:
         if step.foreach is not None:

@@ -49,10 +49,7 @@ def test_files_as_windows_saves_them(encoding, path, text, content):
 
 def test_another_encoding_must_be_named():
     outputs_of("file.write", path="a.txt", content="a\n日本語", encoding="cp932")
-    assert (
-        "a.txt:2: this is not utf-8 text; name its `encoding`"
-        in failure_of("file.read", path="a.txt").message
-    )
+    assert "a.txt:2: this is not utf-8 text; name its `encoding`" in failure_of("file.read", path="a.txt").message
     assert read("a.txt", encoding="cp932") == "a\n日本語"
 
 
@@ -131,3 +128,9 @@ def test_a_write_that_runs_out_of_room_leaves_the_old_file():
     printed = subprocess.run([sys.executable, "-Bc", program], capture_output=True, text=True).stdout
     assert "cannot write a: File too large" in printed
     assert (sorted(os.listdir()), Path("a").read_text()) == (["a", "flow.yaml"], "old")
+
+
+@pytest.mark.parametrize(("suffix", "text"), [("json", '{"a": 1}'), ("yaml", "a: 1")])
+def test_data_in_a_markdown_fence_is_read(suffix, text):
+    Path(f"a.{suffix}").write_text(f"```{suffix}\n{text}\n```\n")
+    assert outputs_of("file.read", path=f"a.{suffix}")["content"] == {"a": 1}

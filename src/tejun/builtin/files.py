@@ -20,6 +20,7 @@ Format = Literal["text", "json", "yaml", "csv", "bytes"]
 
 _FORMATS: dict[str, Format] = {".json": "json", ".yaml": "yaml", ".yml": "yaml", ".csv": "csv", ".tsv": "csv"}
 _BINARY = {".gif", ".gz", ".jpeg", ".jpg", ".mp3", ".mp4", ".pdf", ".png", ".wav", ".webp", ".zip"}
+_FENCED = re.compile(r"```\w*\n(.*\n)```\s*", re.DOTALL)  # as a model writes data
 
 
 class ReadOutputs(TypedDict):
@@ -31,12 +32,19 @@ class WriteOutputs(TypedDict):
 
 
 def read(
-    path: str, ctx: Context, *, format: Format | None = None, encoding: str | None = None
+    path: str,
+    ctx: Context,
+    *,
+    format: Format | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    header_line: int | None = None,
 ) -> ReadOutputs:
     """Read a file and return its `content`.
 
     Without `format` the suffix decides, and an unknown one means text. CSV gives a list of maps from
-    column name to text, whatever the separator. Text is UTF-8 or UTF-16 unless `encoding` names another.
+    column name to text; its `separator` and `header_line` are found unless you give them. Text is UTF-8, or
+    UTF-16 with a byte-order mark, unless `encoding` names another.
 
     Safe to retry. A missing file is a `FileNotFoundError`; one that cannot be parsed is never retried.
     """
@@ -50,8 +58,12 @@ def read(
     text = read_text(file, path, encoding)
     if format == "text":
         return {"content": text}
+    if fenced := _FENCED.fullmatch(text):
+        text = "\n" + fenced[1]  # Lines keep their numbers.
     if format == "csv":
-        return {"content": parse_csv(text, path, ctx.log)}
+        if header_line is not None and header_line < 1:
+            raise PermanentError(f"`header_line` counts from 1, so it cannot be {header_line}")
+        return {"content": parse_csv(text, path, ctx.log, _separator(separator), header_line)}
     if format == "yaml" and len(text) > MAX_YAML_CHARACTERS:
         raise PermanentError(f"{path} is past YAML's limit of {MAX_YAML_CHARACTERS:,} characters; use JSON")
     try:
@@ -61,19 +73,26 @@ def read(
 
 
 def write(
-    path: str, content: Any, ctx: Context, *, format: Format | None = None, encoding: str = "utf-8"
+    path: str,
+    content: Any,
+    ctx: Context,
+    *,
+    format: Format | None = None,
+    encoding: str = "utf-8",
+    separator: str | None = None,
 ) -> WriteOutputs:
     """Write `content` to a file, creating its folders, and return its absolute `path`.
 
     Without `format`, text and bytes are written as they are, and other values as the suffix says. CSV takes
-    a list of maps or of lists, and keeps text that looks like a formula from being one.
+    a list of maps or of lists, and keeps text that looks like a formula from being one. Its `separator`
+    is a comma, or a tab for `.tsv`.
 
     Safe to retry: the file appears whole or not at all. An existing file is replaced, and keeps its mode.
     """
     file = data_path(ctx, path)
     if path.endswith(("/", os.sep)) or (file.exists() and not file.is_file()):
         raise PermanentError(f"cannot write {path}: it is a folder or a device, not a file")
-    data = _serialised(content, format, file.suffix.lower())
+    data = _serialised(content, format, file.suffix.lower(), _separator(separator))
     try:
         _replace(ctx, file.resolve(), data if isinstance(data, bytes) else _encoded(data, encoding))
     except (FileExistsError, NotADirectoryError):
@@ -110,10 +129,14 @@ def _read_bytes(file: Path, name: str) -> bytes:
     return file.read_bytes()
 
 
+def _separator(given: str | None) -> str | None:
+    if given is not None and (len(given) != 1 or given in '"\r\n'):
+        raise PermanentError(f'`separator` is one character, such as ";" or "\\t" in double quotes, not {given!r}')
+    return given
+
+
 def _unknown_encoding(encoding: str) -> PermanentError:
-    return PermanentError(
-        f'no encoding is named "{encoding}"; usual ones are utf-8, utf-16, cp932 and cp1252'
-    )
+    return PermanentError(f'no encoding is named "{encoding}"; usual ones are utf-8, utf-16, cp932 and cp1252')
 
 
 class _Dumper(yaml.SafeDumper):
@@ -125,7 +148,7 @@ _Dumper.add_implicit_resolver(
 )
 
 
-def _serialised(content: Any, format: Format | None, suffix: str) -> str | bytes:
+def _serialised(content: Any, format: Format | None, suffix: str, separator: str | None) -> str | bytes:
     if isinstance(content, bytes) and format in (None, "bytes", "text"):
         return content
     if format is None and not isinstance(content, str):
@@ -136,11 +159,9 @@ def _serialised(content: Any, format: Format | None, suffix: str) -> str | bytes
         case "json":
             return to_json(content, indent=2) + "\n"
         case "yaml":
-            return yaml.dump(
-                json.loads(to_json(content)), Dumper=_Dumper, allow_unicode=True, sort_keys=False
-            )
+            return yaml.dump(json.loads(to_json(content)), Dumper=_Dumper, allow_unicode=True, sort_keys=False)
         case "csv":
-            return format_csv(content, "\t" if suffix == ".tsv" else ",")
+            return format_csv(content, separator or ("\t" if suffix == ".tsv" else ","))
         case _:
             return to_text(content)
 
@@ -152,9 +173,7 @@ def _encoded(text: str, encoding: str) -> bytes:
         raise _unknown_encoding(encoding) from None
     except UnicodeEncodeError as error:
         line = text.count("\n", 0, error.start) + 1
-        raise PermanentError(
-            f"{text[error.start]!r} on line {line} cannot be written in {encoding}"
-        ) from None
+        raise PermanentError(f"{text[error.start]!r} on line {line} cannot be written in {encoding}") from None
 
 
 def _replace(ctx: Context, file: Path, data: bytes) -> None:

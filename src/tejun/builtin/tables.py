@@ -3,9 +3,10 @@
 import csv
 import io
 import re
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -13,55 +14,60 @@ from tejun import PermanentError, to_text
 
 MAX_CELLS = 10_000_000
 
-_SEPARATORS = "\t,;|"
+_SEPARATORS = "\t;|,"  # the least likely to be a part of a cell first
 _SAMPLE_ROWS = 100
-_MAX_CELL_CHARACTERS = 2**31 - 1
-_FENCED = re.compile(r"```\w*\n(.*\n)```\s*", re.DOTALL)  # as a model writes a table
-_SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
+_SEPARATOR_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t ]*\n', re.IGNORECASE)
+_OTHER_FORMATS = {
+    "a web page": re.compile(r"\s*<(!doctype|html)\b", re.IGNORECASE),
+    "a Markdown table": re.compile(r"\s*\|.*\n\|[ :]*--[-|: ]*\n"),
+}
+_COMMENT_OR_LABEL = re.compile(r"#[# ]|.*[:\uff1a]\s*\Z")
+_FIGURE = re.compile(r"\s*[-+$€£¥]?\d[-\d.,/: %]*")  # a number, a date or a time
 # Leading apostrophes count as part of a formula, so that reading undoes exactly what writing did.
-_FORMULA = re.compile(r"'*[\t\r\n]|'*\s*[=+\-@]")
-_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?([eE][-+]?\d+)?")
+# Excel in Japan takes the full-width signs too.
+_FORMULA = re.compile(r"'*[\t\r\n]|'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
 _PINNED_TEXT = re.compile(r'="([^"]*)"')
+_cell_limit_lock = threading.Lock()
 
 
 class _Row(NamedTuple):
     line: int
     cells: list[str]  # without the empty ones at its end
+    width: int  # with them
     after_gap: bool
 
 
-def parse_csv(text: str, name: str, log: Callable[[str], None]) -> list[dict[str, str]]:
+def parse_csv(
+    text: str, name: str, log: Callable[[str], None], separator: str | None, header_line: int | None
+) -> list[dict[str, str]]:
     """The rows below the header, as maps from column name to text."""
-    # The csv module's limit on a cell is one for the whole process, and lower than an article is long.
-    csv.field_size_limit(_MAX_CELL_CHARACTERS)
-    if fenced := _FENCED.fullmatch(text):
-        text = "\n" + fenced[1]  # rows keep their line numbers
+    for kind, start in _OTHER_FORMATS.items():
+        if start.match(text):
+            raise PermanentError(f"{name} is {kind}, not CSV")
+    text = text.removesuffix("\x1a")  # Windows' `copy` ends a file so.
     if declared := _SEPARATOR_LINE.match(text):
-        separator, text = declared[1], text[declared.end() - 1 :]
-    else:
-        separator = _find_separator(text)
-    rows = _rows(text, separator, name)
-    sample = list(islice(rows, _SAMPLE_ROWS))
-    if not sample:
-        return []
-    start = _header_index(sample)
-    header = sample[start]
-    if start:
-        log(f"{name}: taking line {header.line} as the header, and what is above it as a title")
-    columns = _column_names(header, name)
-    records = []
-    for row in chain(sample[start + 1 :], rows):
-        records.append(_record(row, columns, header.line, name))
-        if len(records) * len(columns) > MAX_CELLS:
-            raise PermanentError(f"{name} has more than the limit of {MAX_CELLS:,} cells")
-    return records
+        separator, text = separator or declared[1], text[declared.end() - 1 :]
+    if header_line:  # What is above need not be CSV. It is blanked, so that lines keep their numbers.
+        *above, rest = text.split("\n", min(header_line - 1, len(text)))
+        text = "\n" * len(above) + rest
+    with _cells_up_to(len(text)):
+        separator = separator or _find_separator(text, header_first=bool(header_line))
+        rows = _rows(text, separator, name)
+        sample = list(islice(rows, _SAMPLE_ROWS))
+        if header_line and (not sample or sample[0].line != header_line):
+            raise PermanentError(f"{name}: `header_line` is {header_line}, but no row starts on that line")
+        if not sample:
+            return []
+        index = 0 if header_line else _header_index(sample, name, prose=_is_spaced(text, separator))
+        if index:
+            log(f"{name}: taking line {sample[index].line} as the header, and what is above it as a title")
+        return _records(sample[index], chain(sample[index + 1 :], rows), name)
 
 
 def format_csv(rows: Any, separator: str) -> str:
     """A list of maps, under a header of all their keys, or a list of lists, as CSV."""
-    if not isinstance(rows, list) or not any(
-        all(isinstance(row, kind) for row in rows) for kind in (dict, list)
-    ):
+    if not isinstance(rows, list) or not any(all(isinstance(row, kind) for row in rows) for kind in (dict, list)):
         raise PermanentError("CSV needs a list of maps, or a list of lists, as `content`")
     if rows and isinstance(rows[0], dict):
         columns = list(dict.fromkeys(key for row in rows for key in row))
@@ -69,9 +75,7 @@ def format_csv(rows: Any, separator: str) -> str:
     # With one column, only quotes show a reader that a semicolon in a cell is not the separator.
     one_column = all(len(row) == 1 for row in rows)
     output = io.StringIO()
-    writer = csv.writer(
-        output, delimiter=separator, quoting=csv.QUOTE_ALL if one_column else csv.QUOTE_MINIMAL
-    )
+    writer = csv.writer(output, delimiter=separator, quoting=csv.QUOTE_ALL if one_column else csv.QUOTE_MINIMAL)
     writer.writerows([_defused(to_text(value)) for value in row] for row in rows)
     return output.getvalue()
 
@@ -87,11 +91,23 @@ def _cell_text(cell: str) -> str:
     return pinned[1] if pinned else cell
 
 
+@contextmanager
+def _cells_up_to(characters: int) -> Iterator[None]:
+    """The csv module's limit on a cell is lower than an article is long, and is one for the whole process."""
+    with _cell_limit_lock:
+        before = csv.field_size_limit()
+        csv.field_size_limit(max(before, characters))
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
+
+
 def _lines(text: str) -> Iterator[str]:
     return (match[0] for match in re.finditer(r".*\n|.+", text))
 
 
-def _find_separator(text: str) -> str:
+def _find_separator(text: str, header_first: bool) -> str:
     """The separator that splits the most rows into the same number of cells."""
 
     def fit(separator: str) -> tuple[int, int]:
@@ -100,28 +116,35 @@ def _find_separator(text: str) -> str:
             reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=True)
             widths.extend(len(cells) for cells in islice(filter(any, reader), _SAMPLE_ROWS))
         split = Counter(width for width in widths if width > 1)
-        if not split or (widths[0] == 1 and split.total() < max(2, len(widths) / 3)):
+        if not split or (widths[0] == 1 and (header_first or split.total() < max(2, len(widths) / 3))):
             return 0, 0
-        return max((count, width) for width, count in split.items())
+        return max(split.values()), split.total()
 
     fits = {separator: fit(separator) for separator in _SEPARATORS}
     best = max(fits, key=fits.__getitem__)
-    return best if fits[best][0] else ","
+    if fits[best][0]:
+        return best
+    # Under a header of one column, cells may hold any of them.
+    return next((separator for separator in _SEPARATORS if header_first and separator not in text), ",")
+
+
+def _is_spaced(text: str, separator: str) -> bool:
+    """People type a space after every separator or after none; only then is it not part of the cell."""
+    first_split = next((line for line in _lines(text) if separator in line), "")
+    return 0 < first_split.count(separator) == first_split.count(separator + " ")
 
 
 def _rows(text: str, separator: str, name: str) -> Iterator[_Row]:
     """The rows that hold anything."""
-    # People type a space after every separator or after none; only then is it not part of the cell.
-    first_split = next((line for line in _lines(text) if separator in line), "")
-    spaced = 0 < first_split.count(separator) == first_split.count(separator + " ")
-    reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=spaced, strict=True)
+    reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=_is_spaced(text, separator), strict=True)
     line, after_gap = 1, False
     try:
         for cells in reader:
+            width = len(cells)
             while cells and not cells[-1].strip():
                 cells.pop()
             if cells:
-                yield _Row(line, cells, after_gap)
+                yield _Row(line, cells, width, after_gap)
             line, after_gap = reader.line_num + 1, not cells
     except csv.Error:
         raise PermanentError(
@@ -129,32 +152,82 @@ def _rows(text: str, separator: str, name: str) -> Iterator[_Row]:
         ) from None
 
 
-def _header_index(rows: list[_Row]) -> int:
-    """The first row, unless what comes before the first full row can only be a title."""
-    usual_width = max((count, width) for width, count in Counter(len(row.cells) for row in rows).items())[1]
-    index = next(index for index, row in enumerate(rows) if len(row.cells) >= max(usual_width, 1))
-    most_cells = 2 if rows[index].after_gap else 1  # "Exported:", "2026-01-02"
-    is_title = all(sum(1 for cell in row.cells if cell.strip()) <= most_cells for row in rows[:index])
-    return index if is_title and index < len(rows) - 1 else 0
+def _header_index(rows: list[_Row], name: str, prose: bool) -> int:
+    """Which row names the columns. Raises where two could. `prose` tells that a space follows each separator."""
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1) or Counter([1])
+    usual = max((count, width) for width, count in widths.items())[1]
+    index = next((n for n, row in enumerate(rows) if len(row.cells) >= usual and not _is_note(row)), 0)
+    title, (header, *body) = rows[:index], rows[index:]
+    if title and not (body and _is_title(title, header, body, prose)):
+        if len(rows[0].cells) > 1 and not (_is_note(rows[0]) or any(_figures(rows[0]))):
+            return 0  # a header whose last columns have no name
+        raise _two_headers(name, rows[0], header)
+    # Either an empty row under the header, or a title as wide as its table.
+    stands_apart = len(body) > 1 and body[0].after_gap and not any(row.after_gap for row in body[1:])
+    if stands_apart and (_heads(body[0], body[1:]) or (usual == 1 and not any(_figures(body[0])))):
+        raise _two_headers(name, header, body[0])
+    return index
 
 
-def _column_names(header: _Row, name: str) -> list[str]:
-    columns = [_cell_text(cell.strip()) for cell in header.cells]
-    for column, count in Counter(filter(None, columns)).items():
+def _is_title(title: list[_Row], header: _Row, body: list[_Row], prose: bool) -> bool:
+    figures = _figures(header)
+    if all(figures):
+        return False
+    only_notes = all(_is_note(row) or _filled(row) == 1 for row in title)
+    if _heads(header, body):
+        return header.after_gap or len(title) == 1 or only_notes
+    if header.after_gap:
+        return all(_is_note(row) or _filled(row) <= 2 for row in title)
+    if not only_notes or (len(figures) == 2 and any(figures)):
+        return False
+    # Spreadsheets pad a title. Without that, this may be one column whose cells hold the separator.
+    is_padded = title[-1].width == header.width
+    return is_padded or (not prose and all(row.width == header.width for row in body))
+
+
+def _heads(header: _Row, body: list[_Row]) -> bool:
+    """Whether this is a row of words, with a column of figures below one of them."""
+    columns = ([row.cells[n] for row in body if n < len(row.cells) and row.cells[n]] for n in range(len(header.cells)))
+    return not any(_figures(header)) and any(column and all(map(_FIGURE.fullmatch, column)) for column in columns)
+
+
+def _is_note(row: _Row) -> bool:
+    """Whether this is like `# By hand` or `Exported:,2026-01-02`, and not like `Name:,Age:`."""
+    return bool(_COMMENT_OR_LABEL.match(row.cells[0])) and len(row.cells) <= 2 and not row.cells[-1].endswith(":")
+
+
+def _figures(row: _Row) -> list[bool]:
+    return [bool(_FIGURE.fullmatch(cell)) for cell in row.cells]
+
+
+def _filled(row: _Row) -> int:
+    return sum(1 for cell in row.cells if cell.strip())
+
+
+def _two_headers(name: str, first: _Row, second: _Row) -> PermanentError:
+    return PermanentError(
+        f"{name}: line {first.line} may be the header, or a title above a header on line {second.line}; "
+        f"say which with `header_line: {first.line}` or `header_line: {second.line}`"
+    )
+
+
+def _records(header: _Row, rows: Iterator[_Row], name: str) -> list[dict[str, str]]:
+    columns = {n: _cell_text(cell.strip()) for n, cell in enumerate(header.cells) if cell.strip()}
+    table = []
+    for row in rows:
+        if len(row.cells) > len(header.cells) and row.width > header.width:
+            raise PermanentError(
+                f"{name}:{row.line}: this row has {len(row.cells)} cells, but the header on line {header.line} "
+                f"names {len(header.cells)}; name every column and quote cells that hold the separator, "
+                "or give the right `header_line` or `separator`"
+            )
+        if len(columns) < header.width:
+            columns |= {n: f"column_{n + 1}" for n, cell in enumerate(row.cells) if n not in columns and cell.strip()}
+        table.append(row.cells)
+        if len(table) * len(columns) > MAX_CELLS:
+            raise PermanentError(f"{name} has more than the limit of {MAX_CELLS:,} cells")
+    for column, count in Counter(columns.values()).items():
         if count > 1:
             raise PermanentError(f'{name}:{header.line}: {count} columns are named "{column}"; rename them')
-    return columns
-
-
-def _record(row: _Row, columns: list[str], header_line: int, name: str) -> dict[str, str]:
-    if len(row.cells) > len(columns):
-        raise PermanentError(
-            f"{name}:{row.line}: this row has {len(row.cells)} cells, but the header on line {header_line} "
-            f"names {len(columns)}; name every column, and quote cells that hold the separator"
-        )
-    cells = row.cells + [""] * (len(columns) - len(row.cells))
-    return {
-        column or f"column_{number}": _cell_text(cell)
-        for number, (column, cell) in enumerate(zip(columns, cells, strict=True), 1)
-        if column or cell
-    }
+    places = sorted(columns.items())
+    return [{column: _cell_text(cells[n]) if n < len(cells) else "" for n, column in places} for cells in table]

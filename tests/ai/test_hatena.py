@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 from support.http_server import DROP, Reply
 from support.one_step import failure_of, outputs_of, run_step
@@ -64,6 +67,32 @@ def test_a_list_that_lags_costs_a_spare_draft_but_no_second_post(hatena):
     outputs = outputs_of("hatena.publish", {"retries": 2}, **post(hatena))
     assert hatena.requests[5].method == "PUT"
     assert ([entry.url for entry in hatena.published], len(hatena.entries)) == ([outputs["url"]], 2)
+
+
+def test_a_blog_that_drops_the_comment_gets_one_draft_and_nothing_public(hatena):
+    hatena.keeps_comments = False
+    failure = failure_of("hatena.publish", {"retries": 2}, **post(hatena))
+    assert "dropped the comment" in failure.message
+    assert [entry.draft for entry in hatena.entries] == [True]
+
+
+def test_a_long_blog_is_read_through_only_once(hatena):
+    for number in range(20):
+        hatena.add(f"Earlier {number}", "Text")
+    outputs_of("hatena.publish", **post(hatena))
+    assert [request.method for request in hatena.requests] == ["GET", "GET", "GET", "POST", "GET", "PUT"]
+
+
+def test_a_resume_brings_its_draft_up_to_date(hatena):
+    def runner(content):
+        step = {"id": "post", "module": "hatena.publish", "inputs": post(hatena, content=content, draft=True)}
+        Path("flow.json").write_text(json.dumps({"steps": [step]}))
+        return TaskRunner("flow.json", store=True)
+
+    hatena.faults[2] = LOST
+    run_id = runner("First try.").run().run_id
+    runner("Second try.").resume(run_id).raise_for_status()
+    assert [(entry.draft, entry.content[:11]) for entry in hatena.entries] == [(True, "Second try.")]
 
 
 def test_a_resume_finds_the_entry_behind_newer_ones(hatena):

@@ -10,6 +10,7 @@ import os
 import re
 import time
 from base64 import b64encode
+from collections.abc import Iterable, Iterator
 from hashlib import sha1
 from typing import Any, NamedTuple, TypedDict
 from urllib.parse import urlsplit
@@ -44,6 +45,7 @@ class _Entry(NamedTuple):
     url: str
     edit_url: str
     is_draft: bool
+    content: str
 
 
 def publish(
@@ -80,15 +82,15 @@ def publish(
         document = _document(title, f"{content}\n\n<!-- {mark} -->", categories or [], as_draft)
         return _entry(account.request(method, url, "entry", document))
 
-    entry = _find(account, collection, mark)
+    entry = earlier = _marked((each for page in _pages(account, collection) for each in page), mark)
     if entry:
         ctx.log(f"an earlier attempt made this entry, so it is not posted again: {entry.edit_url}")
     else:
-        created = write("POST", collection, as_draft=True)
-        entry = created if draft else _wait_until_listed(account, collection, mark)
-    if entry.is_draft and not draft:
+        entry = write("POST", collection, as_draft=True)
+        entry = entry if draft else _wait_until_listed(account, collection, mark, entry)
+    if entry.is_draft and (earlier or not draft):
         # Built from our own address: the key goes nowhere that a reply names.
-        entry = write("PUT", f"{collection}/{entry.edit_url.rpartition('/')[2]}", as_draft=False)
+        entry = write("PUT", f"{collection}/{entry.edit_url.rpartition('/')[2]}", as_draft=draft)
     _posts_made[ctx] = _posts_made.get(ctx, 0) + 1
     return {"url": entry.url, "edit_url": entry.edit_url}
 
@@ -161,30 +163,41 @@ class _Account:
         )
 
 
-def _find(account: _Account, collection: str, mark: str) -> _Entry | None:
-    """The entry with this mark: the public one, or else the oldest, so that all attempts agree."""
-    found: list[_Entry] = []
+def _pages(account: _Account, collection: str) -> Iterator[list[_Entry]]:
+    """The blog's latest entries, newest first."""
     url = collection
     for _ in range(PAGES_SEARCHED):
         feed = account.request("GET", url, "feed")
-        found += (_entry(each) for each in feed.iterfind("{*}entry") if mark in each.findtext("{*}content", ""))
+        yield [_entry(each) for each in feed.iterfind("{*}entry")]
         if not (following := _link(feed, "next")):
             break
         url = f"{collection}?{urlsplit(following).query}"
+
+
+def _marked(entries: Iterable[_Entry], mark: str) -> _Entry | None:
+    """The entry with this mark: the public one, or else the oldest, so that all attempts agree."""
+    found = [entry for entry in entries if mark in entry.content]
     return min(reversed(found), key=lambda entry: entry.is_draft, default=None)
 
 
-def _wait_until_listed(account: _Account, collection: str, mark: str) -> _Entry:
+def _wait_until_listed(account: _Account, collection: str, mark: str, created: _Entry) -> _Entry:
     for seconds in LISTING_WAITS:
         account.ctx.sleep(seconds)
-        if entry := _find(account, collection, mark):
-            return entry
+        # The whole list has just shown nothing public, so the first page with the mark will do.
+        for page in _pages(account, collection):
+            if entry := _marked(page, mark):
+                return entry
+            if any(entry.edit_url == created.edit_url for entry in page):
+                raise PermanentError(
+                    "the entry is saved as a draft and left so: the blog dropped the comment at its end, without "
+                    "which a retry could post it twice; publish it by hand, and try another editing mode"
+                )
     raise RetryableError("the entry is saved as a draft, but the blog does not list it yet; nothing is public")
 
 
 def _entry(element: Element) -> _Entry:
     is_draft = element.findtext("{*}control/{*}draft", "").strip() == "yes"
-    return _Entry(_link(element, "alternate"), _link(element, "edit"), is_draft)
+    return _Entry(_link(element, "alternate"), _link(element, "edit"), is_draft, element.findtext("{*}content", ""))
 
 
 def _link(element: Element, relation: str) -> str:

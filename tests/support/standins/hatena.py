@@ -39,6 +39,7 @@ class Hatena(StandIn):
         self.entries = []
         self.photos = []  # (bytes, media type, title)
         self.lag = 0
+        self.keeps_comments = True
         self.owner = self.user
         self._nonces = set()
 
@@ -72,6 +73,7 @@ class Hatena(StandIn):
         require(sent.tag == f"{{{ATOM}}}entry", "not an Atom entry")
         entry = self.entries[int(path[1]) - 1] if path[1] else self.add("", "", unlisted_for=self.lag)
         entry.title, entry.content = sent.findtext(f"{{{ATOM}}}title"), sent.findtext(f"{{{ATOM}}}content")
+        entry.content = entry.content if self.keeps_comments else re.sub("<!--.*?-->", "", entry.content)
         entry.categories = [each.get("term") for each in sent.iterfind(f"{{{ATOM}}}category")]
         entry.draft = sent.findtext(f"{{{APP}}}control/{{{APP}}}draft") == "yes"
         return Reply(200 if path[1] else 201, self._xml(entry), {"location": f"{self._collection}/{entry.id}"})

@@ -38,6 +38,7 @@ def test_the_json_is_found(services, answer):
         (f'{{"a": oops, "draft": {RIGHT}}}', "broken or cut off"),
         (f'A draft: {RIGHT} The answer: {{"title": "Cu', "broken or cut off"),
         ('{"title": "A", "stars": NaN}', "NaN is not"),
+        ('{"title": "A", "stars": 1e999}', "1e999 is not a finite number"),
         ('{"title": "A"}', 'the field "stars" is required'),
         ('{"title": null, "stars": "many"}', '"stars" must be a whole number'),
         (f"[{RIGHT}]", "must be a map"),

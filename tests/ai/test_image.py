@@ -9,7 +9,8 @@ from support.standins import PNG
 def test_a_picture_is_made(model, ratio):
     usage = {"input_tokens": 100, "output_tokens": 20, "cost": None}
     outputs = outputs_of("image", model=model, prompt="Snow", aspect_ratio=ratio)
-    assert outputs == {"data": PNG, "media_type": "image/png", "usage": usage}
+    drew = model if isinstance(model, str) else model[-1]
+    assert outputs == {"data": PNG, "media_type": "image/png", "model": drew, "usage": usage}
 
 
 @pytest.mark.parametrize(("ratio", "size"), [("1:1", "1024x1024"), ("2:3", "1024x1536"), ("21:9", "1536x656")])

@@ -4,13 +4,14 @@ import re
 from typing import TypedDict
 
 from tejun import Context, PermanentError
-from tejun.builtin.llm.model import Usage
+from tejun.builtin.llm.model import Model, Usage
 from tejun.builtin.llm.providers import choose_models, first_success
 
 
 class ImageOutputs(TypedDict):
     data: bytes
     media_type: str
+    model: str
     usage: Usage
 
 
@@ -23,7 +24,7 @@ def image(
     base_url: str | None = None,
     api_key: str | None = None,
 ) -> ImageOutputs:
-    """Have a model make a picture, and return its `data`, its `media_type` and the `usage`.
+    """Have a model make a picture, and return its `data` and `media_type`, the `model` and the `usage`.
 
     `model` is `gemini/NAME` or `openai/NAME`; a list falls back in order. `aspect_ratio` is like `16:9`.
     Keys, errors and the budget are as for `llm`. Safe to retry, though each attempt is billed.
@@ -31,9 +32,12 @@ def image(
     if not prompt.strip():
         raise PermanentError("`prompt` is empty; describe the picture")
     ratio = _ratio(aspect_ratio) if aspect_ratio else None
-    models = choose_models(ctx, model, base_url, api_key)
-    picture = first_success(models, lambda chosen: chosen.draw(prompt, ratio))
-    return {"data": picture.data, "media_type": picture.media_type, "usage": models[0].usage}
+
+    def draw(chosen: Model) -> ImageOutputs:
+        data, media_type = chosen.draw(prompt, ratio)
+        return {"data": data, "media_type": media_type, "model": chosen.full_name, "usage": chosen.usage}
+
+    return first_success(choose_models(ctx, model, base_url, api_key), draw)
 
 
 def _ratio(text: str) -> tuple[int, int]:

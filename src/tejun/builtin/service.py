@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tejun import Context, PermanentError, RetryableError
+from tejun import Context, PermanentError, RetryableError, read_secret
 from tejun.builtin.transport import Response
 
 SHORTEST_KEY = 8
@@ -16,7 +16,10 @@ SHORTEST_KEY = 8
 def credential(ctx: Context, given: str | None, variable: str) -> str:
     """The key given as an input, or else the secret `variable`, or else "". From now on it is masked."""
     if not given:
-        return (ctx.secret(variable) or "").strip()
+        key = (read_secret(variable) or "").strip()
+        if len(key) >= SHORTEST_KEY:
+            ctx.secret(variable)  # By its name, so that a result that holds it can still be stored.
+        return key
     if len(given) >= SHORTEST_KEY:
         ctx.hide(given)
     return given.strip()

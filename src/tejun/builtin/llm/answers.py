@@ -1,6 +1,7 @@
 """Finds the JSON in a model's text, and checks it against `fields` or `schema`."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -68,11 +69,13 @@ def shape_of_schema(schema: Json) -> Shape:
 def parse_json(text: str) -> Any:
     """JSON as models write it, with raw line breaks in strings. Raises `ValueError`."""
 
-    def refuse(constant: str) -> None:
-        raise ValueError(f"{constant} is not a JSON value")
+    def finite(number: str) -> float:
+        if not math.isfinite(value := float(number)):
+            raise ValueError(f"{number} is not a finite number")
+        return value
 
     try:
-        return json.loads(text, strict=False, parse_constant=refuse)
+        return json.loads(text, strict=False, parse_constant=finite, parse_float=finite)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 

@@ -4,8 +4,9 @@ import re
 from base64 import b64decode
 from urllib.parse import urlsplit
 
-from tejun import PermanentError
+from tejun import PermanentError, to_text
 from tejun.builtin.llm.model import (
+    AnswerError,
     Json,
     Message,
     Model,
@@ -22,6 +23,8 @@ from tejun.builtin.pictures import Picture, media_type_of
 from tejun.builtin.transport import Response, retry_after
 
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>\s*|\Z)", re.DOTALL)
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
+"""How compatible servers end an answer, under status 200, that failed half-way."""
 
 
 class OpenAI(Model):
@@ -93,7 +96,8 @@ class OpenAI(Model):
         return super().asked_wait(response, error) if milliseconds is None else milliseconds / 1000
 
     def _url(self, path: str) -> str:
-        return f"{self.base_url}{'' if urlsplit(self.base_url).path else '/v1'}/{path}"
+        base = self.base_url.removesuffix("/chat/completions")  # Servers' manuals often give the whole address.
+        return f"{base}{'' if urlsplit(base).path else '/v1'}/{path}"
 
 
 class Ollama(OpenAI):
@@ -131,13 +135,18 @@ def _read(body: Json) -> tuple[Json, Reply]:
     message, reason = choice["message"], choice.get("finish_reason")
     if message.get("refusal") or reason == "content_filter":
         raise Refusal(f"the model refused: {message.get('refusal') or reason}")
-    if reason == "length":
+    if reason in ("length", "model_length"):
         raise cut_off(reason)
+    if reason in _BROKEN_OFF or choice.get("error"):
+        raise AnswerError(f"the model did not finish its answer ({to_text(choice.get('error') or reason)})")
     calls = [
         ToolCall(call.get("id"), str(call["function"]["name"]), call["function"].get("arguments"))
         for call in message.get("tool_calls") or ()
     ]
-    return message, Reply(_THINKING.sub("", message.get("content") or ""), calls)
+    text = message.get("content") or ""
+    if isinstance(text, list):  # Some servers send parts, with the thinking among them.
+        text = "".join(part["text"] for part in text if part["type"] == "text")
+    return message, Reply(_THINKING.sub("", text), calls)
 
 
 def _size(width: int, height: int) -> str:

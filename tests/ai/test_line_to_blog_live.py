@@ -57,6 +57,12 @@ def test_texts_and_photos_become_a_post(services, events):
     ]
 
 
+def test_hatenas_notation_in_a_models_text_stays_text(services, events):
+    services.gemini.answers = [{"title": "Snow", "body": "[https://a.example:embed] ((note))"}]
+    run(events).raise_for_status()
+    assert "<p>&#91;https://a.example:embed] &#40;&#40;note))</p>" in services.hatena.published[0].content
+
+
 @each_request
 @pytest.mark.parametrize("fault", [Reply(429), Reply(500), LOST], ids=["429", "500", "lost"])
 def test_a_fault_at_any_request_ends_in_one_post(services, events, service, number, fault):

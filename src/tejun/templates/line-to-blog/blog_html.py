@@ -1,7 +1,7 @@
 """Plain text and pictures as HTML. Whatever a person or a model wrote stays text."""
 
+import html
 import re
-from html import escape
 
 _BULLET = re.compile(r"\s*(?:[-*] |[・•])\s*")
 
@@ -13,6 +13,11 @@ def layout(text: str) -> str:
 
 def figure(source: str, description: str = "") -> str:
     return f'<figure><img src="{escape(source)}" alt="{escape(description)}"></figure>'
+
+
+def escape(text: str) -> str:
+    """Hatena expands its own notation, such as [URL:embed] and ((a footnote)), even inside HTML."""
+    return html.escape(text).replace("[", "&#91;").replace("((", "&#40;&#40;")
 
 
 def _block(note: str) -> str:

@@ -113,3 +113,23 @@ def test_a_killed_run_is_shown_as_interrupted(start, tejun):
     assert "interrupted" in shown
     assert "first" in shown
     assert "tejun resume" in shown
+
+
+def test_closing_the_terminal_cancels_the_run(folder):
+    script = "echo $$ > pid.new; mv pid.new pid; sleep 600"
+    folder.write("flow.yaml", f"steps: [{{id: busy, module: shell, inputs: {{script: '{script}'}}}}]\n{CLEANUP}")
+    master, slave = os.openpty()
+
+    def log_in():
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The tests may be running under nohup.
+        os.login_tty(slave)
+
+    process = subprocess.Popen([sys.executable, "-m", "tejun", "run", "flow.yaml"], preexec_fn=log_in, pass_fds=[slave])
+    os.close(slave)
+    try:
+        eventually((folder / "pid").exists)
+    finally:
+        os.close(master)
+    assert process.wait(60) == 129
+    assert (folder / "tidied").read_text() == "cancelled"
+    assert not is_alive(int((folder / "pid").read_text()))

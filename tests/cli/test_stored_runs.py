@@ -226,3 +226,9 @@ def test_visits_are_numbered_and_the_summary_names_the_failed_element(start):
     """)
     assert done.stderr.count(", visit 2\n") == 1
     assert 'step "each" failed in each[1] with ValueError: unlucky' in done.stderr
+
+
+def test_a_resume_from_elsewhere_works_where_the_run_started(tejun, folder, failed_run):
+    elsewhere = folder.write("elsewhere/file", "").parent
+    done = tejun("resume", failed_run, cwd=elsewhere, env={"TEJUN_HOME": "../.tejun"})
+    assert (done.returncode, (folder / "calls").read_text()) == (0, "second ")

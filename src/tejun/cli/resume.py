@@ -8,8 +8,10 @@ Examples:
 """
 
 import argparse
+import os
+from contextlib import suppress
 
-from tejun import Store, TaskRunner
+from tejun import Run, Store, TaskRunner
 
 from .common import add_run_argument, add_tasks_option
 from .execution import Execution, add_execution_options
@@ -29,4 +31,11 @@ def main(args: argparse.Namespace) -> int:
     execution, store = Execution(args), Store()
     run_id = store.find(args.run)
     runner = TaskRunner.of_run(run_id, store, pinned=args.pinned, tasks=args.tasks, **execution.runner_options())
-    return execution.execute(runner.prepare_resume(run_id, from_step=args.from_step))
+    return execution.execute(at_home(runner.prepare_resume(run_id, from_step=args.from_step)))
+
+
+def at_home(run: Run) -> Run:
+    """Move to where the run started, so that a task's own `open("out.txt")` means the file it meant then."""
+    with suppress(OSError):  # If the folder is gone, a step that needs it will say so.
+        os.chdir(run.directory)
+    return run

@@ -212,7 +212,7 @@ def test_without_the_extra_runs_go_on_after_one_warning(folder, collector):
     folder.write("flow.yaml", ONE_STEP)
     code = "sys.modules['opentelemetry'] = None\nfor _ in 'ab': print(tejun.TaskRunner('flow.yaml').run().status)"
     result = python(code, collector.env)
-    assert (result.stdout.split(), result.stderr.count("tejun[otel]")) == (["succeeded"] * 2, 1)
+    assert (result.stdout.split(), result.stderr.count("`otel` extra")) == (["succeeded"] * 2, 1)
 
 
 def test_other_otel_variables_import_nothing_of_it(folder):

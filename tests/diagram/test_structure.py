@@ -107,3 +107,8 @@ def test_a_path_a_dict_and_a_loaded_workflow_print_alike(folder, capsys):
     for workflow in (path, str(path), load_workflow(path), {"workflow_name": "Flow", "steps": [step("a")]}):
         WorkflowVisualizer.print_to_console(workflow)
     assert capsys.readouterr().out == f"```mermaid\n{WorkflowVisualizer.generate_mermaid(path)}\n```\n" * 4
+
+
+def test_a_branch_that_may_fail_says_so():
+    chart = chart_of({"id": "both", "parallel": [step("vital"), step("spare", on_failure="continue")]})
+    assert ["may fail" in chart[name].lines for name in ("vital", "spare")] == [False, True]

@@ -62,7 +62,7 @@ def explain(failure: Failure, style: Style) -> str:
     """Why something failed, at which line of the workflow, and at which of the user's code."""
     who = f'step "{failure.step}" failed' if failure.step else "the run failed"
     if failure.step and failure.causes and "[" in failure.causes[0]:
-        who += f" in {failure.causes[0]}"
+        who += f" in {failure.causes[0].rpartition(']')[0]}]"
     first, *rest = printable(failure.message).split("\n")
     lines = [f"{style.paint(printable(f'{who} with {failure.type}:'), 'red')} {first}"]
     lines += [f"  {line}" for line in rest]

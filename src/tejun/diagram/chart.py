@@ -92,6 +92,8 @@ class _Builder:
     def _add_branches(self, box: Box, branches: StepList, prefix: str, depth: int) -> None:
         for step in branches.steps.values():
             box.boxes[step.id] = self._step(step, prefix, depth)
+            if step.on_failure == "continue":  # A branch has no arrow of its own to say so.
+                box.boxes[step.id].lines.append("may fail")
             box.links += [Link(need, step.id, "enter") for need in step.needs or [HEAD]]
 
     def _step(self, step: Step, prefix: str, depth: int) -> Box:

@@ -42,7 +42,8 @@ def approve(args: argparse.Namespace) -> int:
 
 
 def cancel(args: argparse.Namespace) -> int:
-    execution, statuses = _execution(args), []
+    execution = _execution(args)
+    statuses: list[str] = []
     execution.listeners.append(lambda event: statuses.append(event.status) if event.kind == "run_finished" else None)
     attached = _attach(execution, args)
     attached.cancel()

@@ -116,9 +116,10 @@ class TemporalRun:
     def _follow(self, follower: Follower, ending: Future[dict[str, Any]], past_approvals: bool) -> dict[str, Any]:
         warned, pause = "", 0.02
         while not wait([ending], pause).done:
-            pause = min(pause * 2, _SECONDS_BETWEEN_GLIMPSES)
-            looking = self._server.submit(follower.glimpse())
+            asked_at, looking = time.monotonic(), self._server.submit(follower.glimpse())
             _wait_for_either(ending, looking)
+            # A query holds up the workflow's own work, so one that is slow to answer is asked less often.
+            pause = max(min(pause * 2, _SECONDS_BETWEEN_GLIMPSES), min(5 * (time.monotonic() - asked_at), 2))
             if looking.cancel() or ending.done():
                 break
             try:

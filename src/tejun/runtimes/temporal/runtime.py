@@ -227,7 +227,7 @@ class TemporalRuntime(LocalRuntime):
             self.questions.pop(call.path, None)
             answer = self._answers.pop(call.path, None)
         if answer is None:
-            return Outcome(call.attempt, failure=timed_out(timeout or 0)._replace(retryable=False))
+            return Outcome(call.attempt, failure=timed_out(timeout or 0, "approval"))
         try:
             return Outcome(call.attempt, dict(answer.outputs()))
         except Rejected as rejection:

@@ -1,12 +1,14 @@
 """The connection to a Temporal server. The SDK runs on a loop of its own, so callers need none, and may have one."""
 
 import asyncio
+import logging
 import os
 import re
 import threading
 import time
 from collections.abc import Coroutine
 from concurrent.futures import Future
+from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 from typing import Any
@@ -16,6 +18,7 @@ from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from ...engine.runtime import T
@@ -41,6 +44,7 @@ class Server:
         self.task_queue = task_queue or os.environ.get("TEMPORAL_TASK_QUEUE") or "tejun"
         if not re.fullmatch(r"[^/\s]+:\d{1,5}", self.address):
             raise WorkflowError(f'a Temporal address is HOST:PORT, such as localhost:7233, not "{self.address}"')
+        _forward_logs()
         try:
             self.client = self.submit(asyncio.wait_for(Client.connect(**settings), PATIENCE_SECONDS)).result()
         except (RuntimeError, ValueError, TimeoutError) as error:
@@ -90,6 +94,19 @@ def is_silence(error: RPCError) -> bool:
 async def job_of(client: Client, run_id: str) -> Job:
     first = await anext(client.get_workflow_handle(run_id).fetch_history_events(page_size=1, rpc_timeout=PATIENCE))
     return Job.within(first.workflow_execution_started_event_attributes.input.payloads[0])
+
+
+@cache
+def _forward_logs() -> None:
+    """Unless the host has set the SDK up itself, its core would print to stdout, among a run's results."""
+    logger = logging.getLogger("temporalio.core")
+    forwarding = LogForwardingConfig(logger, append_target_to_name=False)
+    # A follower drops its query when the run ends, and that is no cause for a warning.
+    logger.addFilter(lambda record: "Query not found" not in record.getMessage())
+    with suppress(RuntimeError):
+        Runtime.set_default(
+            Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(LoggingConfig.default.filter, forwarding)))
+        )
 
 
 @cache

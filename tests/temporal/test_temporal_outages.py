@@ -1,0 +1,69 @@
+"""Workers and servers that go away."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from support.temporal import DevServer, WorkerProcess, wait_until
+
+from tejun import Answer, TemporalRunner, TemporalStore, TemporalWorker
+
+TASKS = Path(__file__).with_name("tasks.py")
+
+
+def test_a_killed_workers_steps_move_to_another_unless_they_must_not_repeat(folder, server):
+    names = [f"n{number}" for number in range(12)]
+    loop = {"id": "each", "foreach": names, "max_concurrency": 6, "module": "held", "inputs": {"name": "${item}"}}
+    fan_out = {"steps": [loop | {"outputs": {"name": "names", "pid": "pids", "attempt": "attempts"}}]}
+    pay = {"id": "pay", "module": "held", "inputs": {"name": "pay"}, "idempotent": False, "retries": 3}
+    options = server.address, "--tasks", TASKS, "--concurrency", 3
+    with WorkerProcess(*options) as doomed:
+        payment = TemporalRunner({"steps": [pay]}, server.address).start()
+        wait_until((folder / f"pay.{doomed.pid}").exists)
+        with WorkerProcess(*options) as survivor:
+            run = TemporalRunner(fan_out, server.address).start()
+            wait_until(lambda: all(list(folder.path.glob(f"n*.{each.pid}")) for each in (doomed, survivor)))
+            doomed.kill()
+            doomed.wait()
+            folder.write("gate", "")
+            result, unpaid = run.execute(), payment.execute()
+    assert result.variables == {"names": names, "pids": [survivor.pid] * 12, "attempts": [1] * 12}
+    assert result.steps[0].attempts == 12
+    assert "the outcome is unknown" in unpaid.error.message
+    assert not (folder / f"pay.{survivor.pid}").exists()
+
+
+def test_a_stopped_worker_hands_over_what_it_could_not_finish(folder, server):
+    step = {"id": "slow", "module": "held", "inputs": {"name": "slow"}, "outputs": {"pid": "pid", "attempt": "attempt"}}
+    with WorkerProcess(server.address, "--tasks", TASKS, "--grace", 0) as first:
+        run = TemporalRunner({"steps": [step]}, server.address).start()
+        wait_until((folder / f"slow.{first.pid}").exists)
+        first.terminate()
+        assert first.wait(60) == 0
+    folder.write("gate", "")
+    with TemporalWorker(server.address, tasks=[TASKS]):
+        result = run.execute()
+    assert result["pid"] != first.pid
+    assert result["attempt"] == 1
+
+
+def test_an_approval_outlives_the_server_and_an_edit_of_the_file(folder, server):
+    folder.write("sub.yaml", "{steps: [{id: say, module: set, inputs: {word: first}}], outputs: {word: '${word}'}}")
+    flow = folder.write(
+        "flow.yaml",
+        """
+        steps:
+          - {id: review, module: approval, outputs: {by: by}}
+          - {id: after, workflow: sub.yaml, outputs: {word: word}}
+        """,
+    )
+    with DevServer(folder / "temporal.db") as own, TemporalWorker(own.address), ThreadPoolExecutor() as pool:
+        run = TemporalRunner(flow, own.address).start()
+        assert run.execute().status == "waiting"
+        following = pool.submit(run.execute, past_approvals=True)
+        own.kill()
+        folder.write("sub.yaml", "no longer a workflow")
+        flow.unlink()
+        own.start()
+        attached = TemporalStore(own.address).attach(run.id)
+        attached.answer(Answer(True, "ada"))
+        assert attached.execute().variables == following.result(90).variables == {"by": "ada", "word": "first"}

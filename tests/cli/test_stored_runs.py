@@ -232,3 +232,9 @@ def test_a_resume_from_elsewhere_works_where_the_run_started(tejun, folder, fail
     elsewhere = folder.write("elsewhere/file", "").parent
     done = tejun("resume", failed_run, cwd=elsewhere, env={"TEJUN_HOME": "../.tejun"})
     assert (done.returncode, (folder / "calls").read_text()) == (0, "second ")
+
+
+def test_the_summary_leaves_out_the_middle_of_a_long_error(start, tejun):
+    done = start("""steps: [{id: a, module: fail, inputs: {message: '${join(range(300), "\\n")}'}}]""")
+    assert "  9\n  ... 280 more lines ...\n  290\n" in done.stderr
+    assert " 150\n" in tejun("show", "last", "--step", "a").stdout

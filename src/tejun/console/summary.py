@@ -8,6 +8,9 @@ from ..engine.result import RunResult, StepResult, Usage
 from ..language import to_json
 from .text import Style, counted, duration, hanging, indented, one_line, printable, table
 
+_LINES_AT_EACH_END = 10
+_LONGEST_LINE = 2400
+
 
 def heading(name: str, run_id: str, style: Style) -> str:
     return f"{style.paint(one_line(name), 'bold')}  {style.paint(f'run {run_id}', 'dim')}"
@@ -63,7 +66,7 @@ def explain(failure: Failure, style: Style) -> str:
     who = f'step "{failure.step}" failed' if failure.step else "the run failed"
     if failure.step and failure.causes and "[" in failure.causes[0]:
         who += f" in {failure.causes[0].rpartition(']')[0]}]"
-    first, *rest = printable(failure.message).split("\n")
+    first, *rest = _abridged(printable(failure.message))
     lines = [f"{style.paint(printable(f'{who} with {failure.type}:'), 'red')} {first}"]
     lines += [f"  {line}" for line in rest]
     if failure.location:
@@ -73,6 +76,16 @@ def explain(failure: Failure, style: Style) -> str:
     for line in printable(failure.traceback).splitlines():
         lines.append(f"  {line}" if line.startswith(" ") else f"  at {style.paint(line, 'bold')}")
     return "\n".join(lines)
+
+
+def _abridged(message: str) -> list[str]:
+    """Its lines, but not so many that the verdict above them scrolls away."""
+    lines = message.split("\n")
+    if len(lines) > 3 * _LINES_AT_EACH_END:
+        left_out = f"... {len(lines) - 2 * _LINES_AT_EACH_END:,} more lines ..."
+        lines = [*lines[:_LINES_AT_EACH_END], left_out, *lines[-_LINES_AT_EACH_END:]]
+    half = _LONGEST_LINE // 2
+    return [f"{line[:half]} ... {line[-half:]}" if len(line) > _LONGEST_LINE else line for line in lines]
 
 
 def usage_table(steps: Iterable[StepResult], total: Usage | None, style: Style) -> str:

@@ -103,3 +103,22 @@ def test_a_search_finds_workflows_broken_or_not_and_nothing_else(folder):
     for name, content in (wanted | unwanted).items():
         folder.write(name, content)
     assert find_workflows(".") == sorted(map(os.path.normpath, wanted))
+
+
+def test_a_sub_workflow_or_tool_may_use_the_tasks_of_its_caller(tejun, folder):
+    folder.write("tasks.py", "from tejun import task\n@task\ndef mine(n: int): pass")
+    ask = "{id: b, module: llm, inputs: {model: ollama/x, prompt: Hi, tools: [parts/tool.yaml]}}"
+    folder.write("main.yaml", f"tasks: [tasks.py]\nsteps: [{{id: a, workflow: parts/sub.yaml}}, {ask}]")
+    for name in ("sub", "tool", "stranger"):
+        folder.write(f"parts/{name}.yaml", "steps: [{id: a, module: mine, inputs: {n: 1}}]")
+    findings = json.loads(tejun("check", "--format", "json").stdout)
+    assert [(os.path.basename(each["file"]), each["rule"]) for each in findings] == [("stranger.yaml", "unknown-task")]
+
+
+def test_a_test_file_is_not_taken_for_a_workflow(tejun, folder):
+    folder.write("flow.yaml", CLEAN)
+    folder.write("flow.test.yaml", "workflow: flow.yaml")
+    assert tejun("check", "flow.test.yaml", "flow.yaml").stderr == "No problems in 1 workflow.\n"
+    alone = tejun("check", "flow.test.yaml")
+    assert alone.returncode == 2
+    assert "run `tejun test flow.test.yaml`" in alone.stderr

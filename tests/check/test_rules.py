@@ -116,7 +116,7 @@ CASES = {
         steps:
           - {id: a, module: llm, inputs: {model: ollama/small, prompt: Hi}}
           - {id: b, module: llm, inputs: {model: "${initial_input.model}", prompt: Hi}}
-          - {id: c, module: llm, inputs: {model: [ollama/small, ollama/large], prompt: Hi}}  # <- no-price
+          - {id: c, module: llm, inputs: {model: [ollama/small, ollama/large], prompt: Hi}}  # <- missing-price
     """,
     "a send may be retried, as only an error that says nothing was sent is": """
         steps: [{id: a, module: work, idempotent: false, retries: 3}]
@@ -257,3 +257,71 @@ def test_no_finding_shows_the_secret_of_a_webhook(check):
     [finding] = check("triggers: [{webhook: a, verify: token, secret: sesame}]\nsteps: [{id: a, module: work}]")
     assert finding.rule == "pasted-secret"
     assert "sesame" not in str(finding)
+
+
+@pytest.mark.parametrize(
+    ("name", "severity", "hint"),
+    [
+        ("lgo", "error", 'did you mean "log"?'),
+        ("HTTP", "error", 'did you mean "http"?'),
+        ("file_read", "error", 'did you mean "file.read"?'),
+        ("read.file", "warning", "unless your program registers it"),
+        ("templating", "warning", 'did you mean "template"? If not, name the file'),
+    ],
+)
+def test_a_slip_in_the_name_of_a_task_is_an_error(check, name, severity, hint):
+    [finding] = check(f"steps: [{{id: a, module: {name}}}]")
+    assert finding.severity == severity
+    assert hint in finding.hint
+
+
+def test_what_the_built_in_tasks_would_refuse(check_marked, folder):
+    folder.write("there.yaml", "steps: [{id: a, module: set}]")
+    findings = check_marked("""
+steps:
+  - {id: a, module: shell, inputs: {cwd: here}}  # <- missing-input
+  - {id: b, module: template, inputs: {file: gone.j2}}  # <- missing-file
+  - id: c
+    module: llm
+    inputs:
+      model: ollama/x
+      prompt: Hello
+      fields: {answer: {enum: [yes, no]}}
+      tools:
+        - http
+        - work
+        - there.yaml
+        - ${initial_input.more}
+        - wrok  # <- unknown-task
+        - their.yaml  # <- missing-file
+        - approval  # <- wrong-type
+  - id: d
+    module: python
+    inputs:
+      code: |
+        import re
+        def main(:  # <- bad-code
+            return 1
+  - {id: e, module: python, inputs: {code: 'main = lambda: "\\d"'}}
+""")
+    assert [each.hint for each in findings[2:4]] == ['did you mean "work"?', 'did you mean "there.yaml"?']
+
+
+def test_a_task_of_the_users_own_is_not_held_to_the_rules_of_its_namesake(check_marked, registry):
+    registry.register_module("llm", lambda tools: {})
+    check_marked("steps: [{id: a, module: llm, inputs: {tools: [anything]}}]")
+
+
+def test_arguments_and_headers_are_text(check_marked):
+    check_marked("""
+steps:
+  - {id: a, module: shell, inputs: {command: [echo, no, 3], env: {DEBUG: off}}}
+  - {id: b, module: shell, inputs: {command: [pyenv, local, 3.10]}}  # <- unquoted-number
+  - {id: c, module: http, inputs: {url: x, query: {safe: off, version: 1.20}}}  # <- unquoted-number
+  - {id: d, module: http, inputs: {url: x, json: {safe: off}}}  # <- unquoted-boolean
+""")
+
+
+def test_the_fix_for_a_shell_default_is_a_valid_expression(check):
+    [finding] = check("variables: {n: 1}\nsteps: [{id: a, module: shell, inputs: {script: 'echo ${n:-0}'}}]")
+    assert '`env: {N: "${n}"}`' in finding.hint

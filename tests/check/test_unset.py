@@ -233,3 +233,23 @@ def test_more_paths_than_could_be_listed(check):
     assert finding.at.line == 322
     assert "set120 (is skipped)" in finding.message
     assert len(finding.message) < 250
+
+
+def test_a_set_that_is_there_to_catch_bad_data_can_fail(check_marked):
+    check_marked("""
+steps:
+  - {id: a, module: set, inputs: {plain: "${initial_input.text}"}, on_failure: continue}
+  - {id: b, module: set, inputs: {parsed: "${from_json(initial_input.text)}"}, on_failure: continue}
+  - {id: c, module: log, inputs: {message: "${plain}"}}
+  - {id: d, module: log, inputs: {message: "${parsed}"}}  # <- maybe-unset
+""")
+
+
+def test_a_jump_back_from_beyond_the_setter(check_marked):
+    check_marked("""
+steps:
+  - {id: a, module: work, on_failure: rescue}
+  - {id: b, module: set, inputs: {x: 1}}
+  - {id: c, module: log, inputs: {message: "${x}"}, on_success: end}  # <- maybe-unset
+  - {id: rescue, module: set, on_success: c}
+""")

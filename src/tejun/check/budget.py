@@ -1,4 +1,4 @@
-"""`no-price`: a `max_cost` that cannot be kept, since a model's calls cannot be costed."""
+"""`missing-price`: a `max_cost` that cannot be kept, since a model's calls cannot be costed."""
 
 from collections.abc import Iterator
 
@@ -28,4 +28,4 @@ def check_budget(
                     message = f'the budget has max_cost, but no price for "{model}"'
                     hint = f"add `{model}: {{input: ..., output: ...}}` to budget.prices, per million tokens"
                     at = step.node.find("inputs", "model").at.find(model, len(models or ()))
-                    yield Diagnostic(at, "no-price", message, hint)
+                    yield Diagnostic(at, "missing-price", message, hint)

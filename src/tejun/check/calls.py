@@ -1,6 +1,5 @@
 """Checks each step against what its task or sub-workflow declares."""
 
-import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,33 +11,33 @@ from ..tasks.catalog import Catalog
 from ..tasks.definition import Task
 from .outline import UNKNOWN, Outline, constant_of
 from .traps import check_scalars
-from .types import Types
+from .types import Types, is_builtin
+
+_BUILTINS_WITH_RULES = (*LITERAL_CODE, "llm")
 
 
-def check_tasks_exist(workflow: Workflow, catalog: Catalog, has_sources: bool) -> list[Diagnostic]:
-    """With no file of tasks named anywhere, a host program may well register one that we do not know."""
-    files = workflow.files.values()
-    if not catalog.problems and all(all(_tasks_of(file, catalog).values()) for file in files):
-        return []
-    problems = catalog.missing(workflow)
-    if has_sources or any(file.tasks for file in files):
-        return problems
-    names = {step.node.find("module").at: step.module for file in files for step in file.all_steps.values()}
-    known = catalog.names()
+def missing_tasks(workflow: Workflow, catalog: Catalog) -> list[Diagnostic]:
+    """As `Catalog.missing`, which goes step by step, but quick where nothing is."""
+    is_whole = not catalog.problems and all(all(_tasks_of(file, catalog).values()) for file in workflow.files.values())
+    return [] if is_whole else catalog.missing(workflow)
+
+
+def allowing_for_host(finding: Diagnostic, catalog: Catalog) -> Diagnostic:
+    """With no file of tasks named anywhere, a host program may well register a task that we do not know."""
+    if finding.rule != "unknown-task":
+        return finding
+    name, known = finding.message.partition('"')[2][:-1], catalog.names()
+    if any(_is_slip(name.lower(), each.lower()) for each in known):
+        return finding
     hint = "name the file that defines it under `tasks:` or with --tasks, unless your program registers it"
-    return [
-        each._replace(severity="warning", hint=hint)
-        if each.rule == "unknown-task" and not any(_is_slip(names[each.at], name) for name in known)
-        else each
-        for each in problems
-    ]
+    guess = suggest(name, known)
+    return finding._replace(severity="warning", hint=f"{guess} If not, {hint}" if guess else hint)
 
 
-def _is_slip(written: str, name: str) -> bool:
-    """Whether the two differ only in case, or by one letter added, dropped, changed or swapped with the next."""
-    first, second = written.lower(), name.lower()
-    same = len(os.path.commonprefix([first, second]))
-    first, second = first[same:], second[same:]
+def _is_slip(first: str, second: str) -> bool:
+    """Whether the two differ by at most one letter added, dropped, changed or swapped with the next."""
+    while first and first[:1] == second[:1]:
+        first, second = first[1:], second[1:]
     is_swap = first[:2] == second[1::-1] and first[2:] == second[2:]
     return is_swap or first[1:] in (second, second[1:]) or first == second[1:]
 
@@ -50,16 +49,16 @@ def check_calls(outline: Outline, catalog: Catalog) -> Iterator[Diagnostic]:
     for step in workflow.all_steps.values():
         if task := tasks.get(step.module):
             yield from _task_call(step, task, types)
+            if step.module in _BUILTINS_WITH_RULES and is_builtin(task):
+                from .builtin import check_builtin
+
+                yield from check_builtin(step, task, outline, catalog)
         elif step.workflow in workflow.files:
             yield from _workflow_call(step, workflow.files[step.workflow], types)
         elif step.body and step.outputs:
             yield from _unknown_outputs(step, _variables_inside(step), f'"{step.id}" sets no variable')
         elif step.inputs:
             yield from check_scalars(step.node.find("inputs"), {})
-        if step.module in LITERAL_CODE:
-            from .code import check_literal_code
-
-            yield from check_literal_code(step, outline)
         if type(step.foreach) is Expression and (problem := types.misfit(step.foreach, "array", converts=False)):
             yield Diagnostic(step.foreach.at, "wrong-type", f'"foreach" {problem}')
     for expression in outline.expressions if outline.reads_outputs else ():

@@ -19,7 +19,7 @@ from ..language import (
 from ..language.keys import ERROR_NAMES
 from ..tasks.catalog import Catalog
 from ..tasks.registry import ServiceRegistry
-from .calls import check_calls, check_tasks_exist
+from .calls import allowing_for_host, check_calls, missing_tasks
 from .credentials import find_pasted, without_secrets
 from .glance import Glance
 from .outline import Outline
@@ -45,10 +45,12 @@ def check_workflow(
         return in_order([*problems, *error.diagnostics]) or [_unlocated(workflow, error)]
     tasks = list(tasks)
     catalog = catalog or Catalog(loaded, registry, tasks)
-    findings = check_tasks_exist(loaded, catalog, bool(tasks))
+    findings = missing_tasks(loaded, catalog)
     # What did not load is missing from the model, where it would only cause false alarms.
     if not problems:
         findings += _check_meaning(loaded, catalog)
+    if not tasks and not any(file.tasks for file in loaded.files.values()):
+        findings = [allowing_for_host(each, catalog) for each in findings]
     secrets = []
     for file in loaded.files.values():
         pasted = list(find_pasted(file))

@@ -35,9 +35,10 @@ def check_literal_code(step: Step, outline: Outline) -> Iterator[Diagnostic]:
         is_variable = name in outline.variables or name in outline.loop_names or name in ERROR_NAMES
         is_ours = is_variable or (name in RESERVED_NAMES and is_part)
         if is_ours and not _is_own(name, rest.startswith("."), step.module, around, passed):
-            local = re.findall(r"[^\W\d]\w*", text)[-1 if is_part else 0]
+            local = re.findall(r"[^\W\d]\w*", text)[-1] if is_part else name
+            value = f"${{{name}}}" if step.module == "shell" and rest.startswith((":", "#", "%")) else text
             local = local.upper() if step.module == "shell" else local
-            hint = f"pass it as `{door}: {{{local}: {to_json(text)}}}`, and read it as "
+            hint = f"pass it as `{door}: {{{local}: {to_json(value)}}}`, and read it as "
             at = step.node.find("inputs", key).at.find(text, code.count("\n") + 1)
             message = f"`{key}` is never interpolated, so {text} does not get the workflow's value"
             yield Diagnostic(at, "literal-code", message, hint + _READ_AS[step.module].format(local))

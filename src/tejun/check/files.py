@@ -2,12 +2,13 @@
 
 import os
 import re
+from collections.abc import Iterator
 
 from ..language import SUFFIXES, WorkflowError, format_of, parse_document, read_source
 from ..language.keys import STEP_KINDS
 
+TEST_SUFFIXES = tuple(f".test{suffix}" for suffix in SUFFIXES)
 _FOREIGN_FOLDERS = ("node_modules", "__pycache__", "site-packages")
-_TEST_SUFFIXES = tuple(f".test{suffix}" for suffix in SUFFIXES)
 
 
 def find_workflows(path: str | os.PathLike[str]) -> list[str]:
@@ -18,13 +19,16 @@ def find_workflows(path: str | os.PathLike[str]) -> list[str]:
     """
     if not os.path.isdir(path):
         return [os.fspath(path)]
-    found = []
-    for folder, folders, names in os.walk(path):
-        folders[:] = [name for name in folders if not _is_foreign(folder, name)]
-        for name in names:
-            if name.lower().endswith(SUFFIXES) and not name.lower().endswith(_TEST_SUFFIXES) and name[0] != ".":
-                found.append(os.path.normpath(os.path.join(folder, name)))
-    return sorted(filter(_is_workflow, filter(os.path.isfile, found)))
+    files = (file for file in own_files(path) if not file.lower().endswith(TEST_SUFFIXES))
+    return sorted(filter(_is_workflow, files))
+
+
+def own_files(directory: str | os.PathLike[str]) -> Iterator[str]:
+    """The YAML and JSON files in a folder and below, without what is hidden or installed."""
+    for folder, folders, names in os.walk(directory):
+        folders[:] = sorted(name for name in folders if not _is_foreign(folder, name))
+        names = [name for name in sorted(names) if name.lower().endswith(SUFFIXES) and name[0] != "."]
+        yield from filter(os.path.isfile, (os.path.normpath(os.path.join(folder, name)) for name in names))
 
 
 def _is_foreign(parent: str, name: str) -> bool:

@@ -7,7 +7,7 @@ import ast
 from abc import ABC, abstractmethod
 from typing import Any
 
-from ..language import Step, StepList
+from ..language import Expression, Step, StepList
 from ..language.keys import ERROR_NAMES
 from .facts import NO_CHANGE, STEP_STATUSES, Change, Subject, Test
 from .outline import UNKNOWN, Outline, constant_of, expressions_of, names_inside
@@ -98,10 +98,10 @@ class StepFlow(Reading, ABC):
     def _once(self, step: Step, point: Point | None) -> Exits:
         if step.body:
             return self._bounded(step, point)
-        self.evaluate(point, self._outline.arguments[step.id])
+        self.evaluate(point, arguments := self._outline.arguments[step.id])
         self._stop_at(step, point)
         self._may_abort |= step.kind == "workflow"
-        if step.module in NEVER_FAIL:
+        if step.module in NEVER_FAIL and not (step.on_failure and any(map(_parses, arguments))):
             return point, None
         failed = self.after(point, self._error(step if step.module else None), f"{step.id} (fails)")
         return None if step.module == "fail" else point, failed
@@ -231,6 +231,12 @@ class StepFlow(Reading, ABC):
         inside = (each for steps in step.lists for each in steps.walk())
         recovers = step.recovers or any(each.recovers for each in inside)
         return sum(map(sum, self._flags)) * 3 if recovers else 0
+
+
+def _parses(expression: Expression) -> bool:
+    """A `set` or `log` that has both this and an `on_failure` is there to catch bad data."""
+    calls = (node.func for node in ast.walk(expression.tree) if isinstance(node, ast.Call))
+    return any(getattr(function, "id", "") in ("from_json", "int", "float") for function in calls)
 
 
 def _tests_zero(test: Test) -> bool:

@@ -66,8 +66,9 @@ def _cut_short(node: Node) -> Iterator[Diagnostic]:
 def _scalars(node: Node, schema: Mapping[str, Any]) -> Iterator[Diagnostic]:
     value, raw = node.value, node.raw
     if type(value) is dict or type(value) is list:
-        for child in value.values() if type(value) is dict else value:
-            yield from _scalars(child, schema.get("items") or {})
+        for key, child in value.items() if type(value) is dict else enumerate(value):
+            if key != "enum":  # In a list of choices, `yes` and `no` are meant as text.
+                yield from _scalars(child, schema.get("items") or {})
     elif raw in _BOOLEAN_WORDS and not (schema.get("type") or schema.get("anyOf")):
         hint = f'write {to_json(convert(raw, "boolean"))} for the boolean, or "{raw}" for the text'
         yield Diagnostic(node.at, "unquoted-boolean", f"`{raw}` is text here, not a boolean", hint, "warning")

@@ -23,6 +23,12 @@ _NEVER_BECOMES = {
     "integer": ("array", "object"),
     "number": ("array", "object"),
 }
+_SENT_AS_TEXT = {"shell": ("command", "env"), "http": ("headers", "query", "form")}
+"""Inputs of built-in tasks that hold values of any type, and turn each into text."""
+
+
+def is_builtin(task: Task) -> bool:
+    return str(getattr(task.target, "__module__", "")).startswith("tejun.builtin.")
 
 
 class Types:
@@ -38,7 +44,9 @@ class Types:
     def inputs_of(self, task: Task) -> dict[str, dict[str, Any]]:
         """The JSON Schema of each input."""
         if task.name not in self._inputs:
-            self._inputs[task.name] = {name: field.schema for name, field in task.inputs.items()}
+            schemas = self._inputs[task.name] = {name: field.schema for name, field in task.inputs.items()}
+            for name in _SENT_AS_TEXT.get(task.name, ()) if is_builtin(task) else ():
+                schemas[name] = schemas[name] | {"items": {"type": "string"}}
         return self._inputs[task.name]
 
     def misfit(self, expression: Expression, wanted: str, converts: bool = True) -> str:

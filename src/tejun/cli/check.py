@@ -8,9 +8,10 @@ import argparse
 import os
 
 from tejun import Diagnostic, WorkflowError
-from tejun.check import check_workflow, find_workflows
-from tejun.language import in_order
+from tejun.check.files import TEST_SUFFIXES, find_workflows
+from tejun.check.together import check_together
 
+from ..console.text import counted
 from .common import FAILED, SUCCEEDED, add_tasks_option, print_diagnostics, print_json, reserve_stdout, say
 
 
@@ -30,10 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     stdout = reserve_stdout()  # A task file may print as it is imported.
-    files = {os.path.abspath(file): file for path in args.paths for file in find_workflows(path)}
+    paths = [path for path in args.paths if not path.lower().endswith(TEST_SUFFIXES)]  # `*.yaml` brings them along.
+    if not paths:
+        raise WorkflowError(f"{args.paths[0]} holds tests, not a workflow\nhint: run `tejun test {args.paths[0]}`")
+    files = {os.path.abspath(file): file for path in paths for file in find_workflows(path)}
     if not files:
         raise WorkflowError(f"no workflow found in {', '.join(args.paths)}")
-    findings = in_order(each for file in files.values() for each in check_workflow(file, tasks=args.tasks))
+    findings = check_together(files.values(), args.tasks)
     if args.format == "json":
         print_json([each.to_dict() for each in findings])
     elif args.format == "github":
@@ -43,13 +47,9 @@ def main(args: argparse.Namespace) -> int:
     stdout.flush()
     errors = sum(each.severity == "error" for each in findings)
     if args.format != "json":
-        counts = [_counted(n, noun) for n, noun in ((errors, "error"), (len(findings) - errors, "warning")) if n]
-        say(f"{' and '.join(counts) or 'No problems'} in {_counted(len(files), 'workflow')}.")
+        counts = [counted(n, noun) for n, noun in ((errors, "error"), (len(findings) - errors, "warning")) if n]
+        say(f"{' and '.join(counts) or 'No problems'} in {counted(len(files), 'workflow')}.")
     return FAILED if errors or (args.strict and findings) else SUCCEEDED
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _annotation(finding: Diagnostic) -> str:

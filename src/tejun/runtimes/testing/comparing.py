@@ -9,7 +9,7 @@ from ...language.values import fields_of
 from ...tasks.secrets import Secrets
 from ..codec import decode, encode
 from .cases import Calls
-from .places import Outline, key_of, rank_of, step_of
+from .places import Nesting, key_of, rank_of, step_of
 from .rehearsal import Exchange, Rehearsal
 
 MAX_DIFFERENCES = 10
@@ -35,8 +35,8 @@ def unmet_expectations(rehearsal: Rehearsal, result: RunResult) -> list[Diagnost
     return problems
 
 
-def path_of(result: RunResult, outline: Outline) -> list[str]:
-    return outline.in_written_order([step.id for step in result.steps if step.status != "skipped"])
+def path_of(result: RunResult, nesting: Nesting) -> list[str]:
+    return nesting.in_written_order([step.id for step in result.steps if step.status != "skipped"])
 
 
 def masked(value: Any, secrets: Secrets) -> Any:
@@ -88,8 +88,8 @@ class _Comparison:
     def _path(self, expected: list[str]) -> Iterator[Diagnostic]:
         if expected == [step.id for step in self.result.steps if step.status != "skipped"]:
             return
-        outline = Outline(self.case.workflow)
-        ordered, actual = outline.in_written_order(expected), path_of(self.result, outline)
+        nesting = Nesting(self.case.workflow)
+        ordered, actual = nesting.in_written_order(expected), path_of(self.result, nesting)
         if ordered == actual:
             return
         same = _common_length(ordered, actual)

@@ -1,18 +1,17 @@
 """Finds the files of workflow tests."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from ...language import SUFFIXES, WorkflowError, read_source
-
-TEST_SUFFIXES = tuple(f".test{suffix}" for suffix in SUFFIXES)
+from ...check.files import TEST_SUFFIXES, own_files
+from ...language import WorkflowError, read_source
 
 
 def find_test_files(paths: Sequence[str]) -> list[str]:
     """Directories are searched, and a workflow stands for the test file beside it."""
     found: dict[str, str] = {}
     for path in paths:
-        files = list(_search(path)) if os.path.isdir(path) else _beside(path) or [path]
+        files = list(filter(is_test_file, own_files(path))) if os.path.isdir(path) else _beside(path) or [path]
         if not files:
             raise WorkflowError(
                 f"there are no tests in {os.path.abspath(path)}\n"
@@ -36,14 +35,3 @@ def is_test_file(path: str) -> bool:
 def _beside(path: str) -> list[str]:
     stem = os.path.splitext(path)[0]
     return [stem + suffix for suffix in TEST_SUFFIXES if os.path.isfile(stem + suffix)]
-
-
-def _search(directory: str) -> Iterator[str]:
-    for folder, folders, files in os.walk(directory):
-        folders[:] = sorted(name for name in folders if not _is_foreign(folder, name))
-        yield from filter(is_test_file, (os.path.join(folder, name) for name in sorted(files)))
-
-
-def _is_foreign(folder: str, name: str) -> bool:
-    is_environment = os.path.exists(os.path.join(folder, name, "pyvenv.cfg"))
-    return is_environment or name.startswith(".") or name in ("node_modules", "site-packages")

@@ -30,7 +30,7 @@ def file_of(workflow: Workflow, name: str) -> Workflow:
     return workflow
 
 
-class Outline:
+class Nesting:
     """The blocks and sub-workflow steps around each step of a workflow."""
 
     def __init__(self, workflow: Workflow) -> None:

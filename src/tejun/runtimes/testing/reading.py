@@ -23,7 +23,7 @@ from ...language import (
 )
 from ..codec import TAG, decode
 from .cases import CASE_KEYS, EXPECT_KEYS, FILE_KEYS, MOCK_KEYS, RUN_KEYS, Calls, Case, Expectation, Mock
-from .places import Outline, file_of, step_of
+from .places import Nesting, file_of, step_of
 
 
 def read_cases(path: str) -> list[Case]:
@@ -66,7 +66,7 @@ class _CaseReader(Reader):
     def __init__(self, problems: list[Diagnostic], workflow: Workflow) -> None:
         super().__init__(problems)
         self.workflow = workflow
-        self.outline = Outline(workflow)
+        self.nesting = Nesting(workflow)
 
     def hint(self, name: object, keys: Mapping[str, Key]) -> str:
         if keys is CASE_KEYS and name in EXPECT_KEYS:
@@ -170,7 +170,7 @@ class _CaseReader(Reader):
     def _read_path(self, node: Node, key: Key) -> list[str]:
         names = [self.text(element) for element in self.elements(node)]
         for name, element in zip(names, node.value, strict=True):
-            loops = self.outline.loops(name) if self._step(name, element.at) else []
+            loops = self.nesting.loops(name) if self._step(name, element.at) else []
             if loops and loops[0][0] != name:
                 message = f'"{name}" is inside the loop "{loops[0][0]}", which `path` lists as one step'
                 self.report(element.at, "wrong-step", message, "expect it under `calls`")
@@ -195,7 +195,7 @@ class _CaseReader(Reader):
         if step and step.lists:
             inside = ", ".join(each.id for steps in step.lists for each in steps.walk() if not each.lists)
             self.report(at, "wrong-step", f'"{name}" is a block, and calls no task', f"inside it are: {inside}")
-        elif step and key != name and key.count("[") != (loops := len(self.outline.loops(name))):
+        elif step and key != name and key.count("[") != (loops := len(self.nesting.loops(name))):
             message = f'"{key}" needs one index for each `foreach` on or around the step'
             self.report(at, "wrong-step", message, f"write {name}{'[0]' * loops}")
 

@@ -15,7 +15,7 @@ from ..journal.store import AttemptInfo, Store
 from . import run_case
 from .cases import HARMLESS_TASKS
 from .comparing import masked, path_of
-from .places import Outline, key_of, rank_of, step_of
+from .places import Nesting, key_of, rank_of, step_of
 from .reading import parse_cases
 from .writing import to_yaml
 
@@ -149,7 +149,7 @@ class _Recording:
             "exact": True,
             "status": result.status,
             "error": result.error and result.error.message,
-            "path": path_of(result, Outline(self.workflow)),
+            "path": path_of(result, Nesting(self.workflow)),
             "calls": {key: [each.inputs for each in calls] for key, calls in ended.items() if calls},
             "config": {
                 key: [each.config for each in calls]

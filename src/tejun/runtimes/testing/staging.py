@@ -2,7 +2,7 @@
 
 from ...language import Step, StepList, Workflow
 from .cases import Case
-from .places import Outline, step_of
+from .places import Nesting, step_of
 
 
 def staged(case: Case) -> Workflow:
@@ -13,8 +13,8 @@ def staged(case: Case) -> Workflow:
     """
     workflow, changes = case.workflow, dict[str, dict[str, object]]()
     listed = [key for key, answers in case.mocks.items() if len(answers) > 1 and key == step_of(key)]
-    outline = Outline(workflow) if listed else None
-    for name, loop in (loop for key in listed if outline for loop in outline.loops(key)):
+    nesting = Nesting(workflow) if listed else None
+    for name, loop in (loop for key in listed if nesting for loop in nesting.loops(key)):
         if loop.max_concurrency:
             changes[name] = {"max_concurrency": 1}
     for name in map(step_of, case.mocks):

@@ -13,6 +13,7 @@ from .context import STATUSES, listed_runs, page_size, service, trigger_facts, w
 pages = Blueprint("pages", __name__)
 
 MAX_CHARACTERS = 20_000
+MAX_ONE_LINE = 48
 MAX_ATTEMPTS = 50
 MAX_LOG_LINES = 500
 MAX_STEPS = 500
@@ -90,7 +91,9 @@ def _render(template: str, **values: Any) -> str:
 def shown(value: Any) -> str:
     """A value for reading: text as it is, bytes by their size, the rest as JSON. A long one is cut."""
     value = _without_bytes(value)
-    text = value if isinstance(value, str) and value else to_json(value, indent=2)
+    text = value if isinstance(value, str) and value else to_json(value)
+    if isinstance(value, dict | list) and len(text) > MAX_ONE_LINE:
+        text = to_json(value, indent=2)
     left_out = len(text) - MAX_CHARACTERS
     return f"{text[:MAX_CHARACTERS]}\n… and {left_out:,} more characters" if left_out > 0 else text
 

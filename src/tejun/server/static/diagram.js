@@ -1,6 +1,8 @@
 // Draws the page's Mermaid text. Mermaid is large, so it is loaded only here, and the page works without it.
 
-const MIN_SCALE = 0.6;
+const MIN_SCALE = 0.7;
+// style.css colours these instead, to suit the theme.
+const STATUS_STYLES = /^ *classDef (succeeded|failed|running|waiting|skipped|cancelled|interrupted|pending) .*$/gm;
 
 const dark = matchMedia("(prefers-color-scheme: dark)");
 let loading;
@@ -22,15 +24,23 @@ async function draw(target, onSelect) {
   const source = document.querySelector("#diagram-source pre");
   const wanted = `${dark.matches} ${source.textContent}`;
   if (wanted !== drawn) {
+    const isFirst = !drawn;
     drawn = wanted;
     mermaid.initialize(configuration());
-    target.innerHTML = (await mermaid.render(`drawing-${++drawings}`, source.textContent)).svg;
+    target.innerHTML = (await mermaid.render(`drawing-${++drawings}`, source.textContent.replace(STATUS_STYLES, ""))).svg;
     const svg = target.firstElementChild;
     svg.style.minWidth = `${svg.viewBox.baseVal.width * MIN_SCALE}px`;
     if (target.classList.contains("clickable")) wire(svg, JSON.parse(source.dataset.steps), onSelect);
+    if (isFirst) reveal(target, svg.querySelector("[data-step]:is(.running, .waiting, .failed)") ?? svg.querySelector(".node"));
   }
   const selected = document.getElementById("step")?.dataset.step;
   for (const node of target.querySelectorAll("[data-step]")) node.classList.toggle("selected", node.dataset.step === selected);
+}
+
+// Scrolls the diagram alone; scrollIntoView would move the page as well.
+function reveal(target, node) {
+  const [frame, box] = [target, node].map((each) => each.getBoundingClientRect());
+  target.scrollBy(box.x + box.width / 2 - frame.x - frame.width / 2, Math.max(box.bottom - frame.bottom + 80, 0));
 }
 
 function load({ script: src, integrity = "" }) {
@@ -48,7 +58,7 @@ function configuration() {
     securityLevel: "strict",
     suppressErrorRendering: true,
     theme: "base",
-    flowchart: { rankSpacing: 32, nodeSpacing: 32, padding: 10 },
+    flowchart: { rankSpacing: 32, nodeSpacing: 32, padding: 10, wrappingWidth: 240 },
     themeVariables: {
       darkMode: dark.matches,
       fontFamily: style.fontFamily,

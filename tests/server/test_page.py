@@ -1,0 +1,239 @@
+"""The pages, in a real Chromium."""
+
+import base64
+import hashlib
+import json
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from support.server import MERMAID, TOKEN, eventually
+
+CHROMIUM = shutil.which("chromium")
+pytestmark = pytest.mark.skipif(
+    not (CHROMIUM and MERMAID.exists()), reason="needs chromium, and `npm install` in tests/node"
+)
+
+MARKUP = """<img src=x onerror="document.title='run'"><b>bold</b> {{ 7 * 7 }} "]; click n0 "/x" %%{init: {}}%%"""
+ENV = {"TEJUN_MERMAID": str(MERMAID)}
+FILES = {
+    "form.yaml": """
+description: Has every kind of input.
+inputs:
+  name: {type: string, description: Whom to greet.}
+  id: {type: integer, default: 1}
+  loud: {type: boolean, default: false}
+  tone: {type: string, enum: [plain, playful], default: plain}
+  tags: {type: array, default: []}
+  suffix: {type: string, default: "!"}
+triggers: [{cron: "0 9 1 1 *", timezone: Asia/Tokyo, inputs: {name: Ada}}]
+steps: [{id: nothing, module: set}]
+outputs: {got: "${initial_input}"}
+""",
+    "doubtful.yaml": 'steps: [{id: say, module: log, inputs: {message: "${nobody}"}}]',
+    "live.yaml": """
+tasks: [gate.py, tasks.py]
+budget: {prices: {writer: {input: 10, output: 10}}}
+steps:
+  - {id: hold, module: gate, inputs: {name: "${initial_input.name}"}}
+  - {id: write, module: write, inputs: {topic: snow}, retries: 1, retry_delay_seconds: 0}
+""",
+    "tasks.py": """
+from tejun import Context, task
+
+@task
+def write(topic: str, ctx: Context) -> dict:
+    ctx.log(f"thinking of {topic}")
+    if ctx.attempt == 1:
+        raise RuntimeError("no ideas yet")
+    ctx.record_usage("writer", 1200, 50)
+    return {"draft": "It fell.", "picture": bytes(2048)}
+
+@task
+def echo(text: str, ctx: Context) -> dict:
+    ctx.log(text)
+    return {text: text}
+""",
+    "ask.yaml": 'steps: [{id: ask, module: approval, inputs: {message: "Publish?"}, outputs: {comment: comment}}]',
+    "markup.json": json.dumps(
+        {
+            "workflow_name": MARKUP,
+            "description": MARKUP,
+            "tasks": ["tasks.py"],
+            "steps": [
+                {"id": "echo", "module": "echo", "description": MARKUP, "inputs": {"text": "${initial_input.text}"}},
+                {"id": "ask", "module": "approval", "inputs": {"message": "${initial_input.text}"}},
+            ],
+        }
+    ),
+}
+PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture
+def visit(browser, server):
+    """Opens a page, signed in. A script's error or a breach of the content policy fails the test."""
+    problems = []
+
+    def visit(path, server=server, token=TOKEN, **options):
+        page = browser.new_context(base_url=server.url, **options).new_page()
+        page.set_default_timeout(60_000)
+        page.on("pageerror", problems.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.goto(f"{path}?token={token}")
+        return page
+
+    yield visit
+    for context in browser.contexts:
+        context.close()
+    assert problems == []
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def node(page, step):
+    return page.locator(f'#diagram [data-step="{step}"]')
+
+
+def fill_of(page, step):
+    script = "(selector) => getComputedStyle(document.querySelector(selector)).fill"
+    return page.evaluate(script, f'#diagram [data-step="{step}"] > .label-container')
+
+
+def expect_status(page, status):
+    expect(page.locator("h1 .status")).to_have_text(status)
+
+
+def test_workflows_come_with_their_diagram_findings_and_next_time(visit):
+    page = visit("/")
+    expect(page.get_by_role("link", name="form")).to_contain_text("01 Jan at 09:00")
+    page.get_by_role("link", name="doubtful").click()
+    expect(page.locator("#head")).to_contain_text("doubtful.yaml:1:")
+    expect(page.locator("#diagram svg")).to_contain_text("say")
+
+
+def test_the_form_starts_a_run_with_typed_inputs_and_keeps_them_after_a_mistake(visit, server):
+    page = visit("/workflows/form")
+    for name, text in {"name": "世界", "id": "9007199254740993", "tags": "[1,", "suffix": ""}.items():
+        page.fill(f"form [name={name}]", text)
+    page.select_option("[name=loud]", "true")
+    page.select_option("[name=tone]", label="playful")
+    button(page, "Run").click()
+    expect(page.get_by_role("alert")).to_contain_text('"tags"')
+    page.fill("[name=tags]", '[1, "two"]')
+    button(page, "Run").click()
+    expect_status(page, "succeeded")
+    got = server.run(page.url.rpartition("/")[2])["outputs"]["got"]
+    assert got == {"name": "世界", "id": 2**53 + 1, "loud": True, "tone": "playful", "tags": [1, "two"], "suffix": ""}
+
+
+def test_a_run_changes_colour_as_it_goes_and_a_click_shows_a_step(visit, server):
+    page = visit(f"/runs/{server.start('live', name='first')}")
+    expect(node(page, "hold")).to_have_class(re.compile("running"))
+    running, pending = fill_of(page, "hold"), fill_of(page, "write")
+    server.open_gate("first")
+    expect(node(page, "write")).to_have_class(re.compile("succeeded"))
+    assert len({running, pending, fill_of(page, "hold")}) == 3
+    node(page, "write").click()
+    for text in ("snow", "It fell.", "<2,048 bytes>", "Attempt 2", "no ideas yet", "thinking of snow", "cost 0.0125"):
+        expect(page.locator("#step")).to_contain_text(text)
+
+
+def test_cancel_and_resume(visit, server):
+    page = visit(f"/runs/{server.start('live', name='second')}")
+    button(page, "Cancel run").click()
+    expect_status(page, "cancelled")
+    server.open_gate("second")
+    button(page, "Resume").click()
+    expect_status(page, "succeeded")
+    entered = server.entered.count("second")
+    page.locator("#steps").get_by_text("hold").click()
+    button(page, "Run again from here").click()
+    eventually(lambda: server.entered.count("second") == entered + 1)
+
+
+def test_on_a_phone_a_link_leads_through_signing_in_to_an_approval_within_reach(visit, server):
+    server.until(run_id := server.start("ask"), "waiting")
+    page = visit(f"/runs/{run_id}", token="", **PHONE)
+    page.get_by_label("Token").fill(TOKEN)
+    button(page, "Sign in").tap()
+    expect(button(page, "Approve")).to_be_in_viewport(ratio=1)
+    assert button(page, "Approve").bounding_box()["height"] >= 44
+    page.get_by_label("Comment").fill("Lovely")
+    with page.expect_response(page.url):  # What is typed outlasts a refresh.
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    button(page, "Approve").tap()
+    expect_status(page, "succeeded")
+    assert server.run(run_id)["variables"] == {"comment": "Lovely"}
+    for path in ("/", "/runs", "/workflows/markup", f"/runs/{run_id}?step=ask"):
+        page.goto(path)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_history_is_filtered_and_has_runs_from_the_command_line(visit, server, tejun):
+    run_id = json.loads(tejun("run", "doubtful.yaml", "--json", cwd=server.folder).stdout)["run_id"]
+    server.until(server.start("form", name="Ada"))
+    page = visit("/runs")
+    with page.expect_navigation():
+        page.get_by_label("workflow").select_option("doubtful")
+    expect(page.locator("#runs .row")).to_have_text([re.compile(f"failed.*{run_id}.*command line", re.DOTALL)])
+    page.get_by_label("status").select_option("succeeded")
+    expect(page.locator("#runs")).to_contain_text("No runs to show")
+
+
+def test_run_data_is_text_in_the_page_and_the_diagram(visit, server):
+    server.until(run_id := server.start("markup", text=MARKUP), "waiting")
+    page = visit(f"/runs/{run_id}")
+    node(page, "echo").click()
+    for place in (".message", "#step .log", "#step dl:last-of-type dt"):
+        expect(page.locator(place)).to_have_text(MARKUP)
+    page.get_by_label("Comment").fill(MARKUP)
+    button(page, "Reject").click()
+    expect(page.locator(".alarm")).to_contain_text(f"rejected by web: {MARKUP}")
+    expect(node(page, "echo")).to_contain_text("<b>bold</b>")
+    assert page.locator("main :is(img, b), #diagram a").count() == 0
+    for path in ("/", "/runs", "/workflows/markup"):
+        page.goto(path)
+        expect(page.locator("main")).to_contain_text(MARKUP)
+        assert page.locator("main :is(img, b)").count() == 0
+
+
+def test_the_page_and_its_diagram_follow_the_colour_scheme(visit, server):
+    page = visit(f"/runs/{server.until(server.start('form', name='Ada'))['run_id']}")
+    label = node(page, "nothing").locator("p")
+    expect(label).to_have_css("color", "rgb(27, 33, 41)")
+    light = fill_of(page, "nothing")
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(15, 18, 23)")
+    expect(label).to_have_css("color", "rgb(229, 233, 239)")
+    assert fill_of(page, "nothing") != light
+
+
+def test_without_a_local_copy_mermaid_comes_from_a_cdn_as_exactly_the_tested_file(folder, serve):
+    folder.write("flow.yaml", FILES["ask.yaml"])
+    html = serve(env={"TEJUN_MERMAID": ""}).get("/workflows/flow").text
+    version = json.loads((MERMAID.parents[1] / "package.json").read_text())["version"]
+    assert f"/mermaid@{version}/dist/mermaid.min.js" in html
+    assert f"sha384-{base64.b64encode(hashlib.sha384(MERMAID.read_bytes()).digest()).decode()}" in html
+
+
+def test_it_works_without_mermaid_and_says_when_the_server_is_gone(visit, folder, serve):
+    folder.write("flow.yaml", FILES["ask.yaml"])
+    server = serve(env={"TEJUN_MERMAID": str(folder.write("empty.js", ""))})
+    page = visit(f"/runs/{server.start('flow')}", server)
+    expect(page.locator("#diagram")).to_contain_text("could not be drawn")
+    button(page, "Approve").click()
+    expect_status(page, "succeeded")
+    server.kill()
+    expect(page.get_by_text("Reconnecting")).to_be_visible()

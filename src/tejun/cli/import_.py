@@ -31,7 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     conversion, directory = convert_export(args.file), Path(args.output)
-    files = {directory / name: text for name, text in project_files(conversion, Path(args.file).name).items()}
+    files = {
+        directory / name: text
+        for name, text in project_files(conversion, Path(args.file).name).items()
+        if not (name in conversion.stubs and os.path.lexists(directory / name))
+    }
     _refuse_to_lose_files(list(files), args)
     for path, text in files.items():
         _write(path, text)

@@ -56,6 +56,8 @@ class Conversion:
     """Environment variables to set that are not secret, with what each is for."""
     files: dict[str, str | dict[Any, Any]] = field(default_factory=dict)
     """Further files by name: text, or a workflow."""
+    stubs: dict[str, dict[Any, Any]] = field(default_factory=dict)
+    """Workflows that stand in for ones the export only names. They are never written over a file."""
     differences: list[str] = field(default_factory=list)
     to_do: list[str] = field(default_factory=list)
 

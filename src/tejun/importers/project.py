@@ -15,7 +15,7 @@ def project_files(conversion: Conversion, source: str) -> dict[str, str]:
     """The text of each file by its name. No key that was in the export, named `source`, is in any of them."""
     secrets = conversion.secrets
     workflow = conversion.workflow | ({"tasks": [TASKS]} if conversion.placeholders else {})
-    contents: dict[str, Any] = {WORKFLOW: workflow, **conversion.files}
+    contents: dict[str, Any] = {WORKFLOW: workflow, **conversion.files, **conversion.stubs}
     secrets.discover([*contents.values(), *(each.settings for each in conversion.placeholders)])
     masked: list[str] = []
     files = {

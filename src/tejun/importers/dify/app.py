@@ -1,0 +1,195 @@
+"""What all the nodes of an app share: its inputs, variables and outputs, and the drafts of their steps."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tejun import ServiceRegistry, to_json
+
+from ..conversion import Conversion, NodeReport
+from ..credentials import is_sensitive
+from ..names import Names
+from ..text import escape, member
+from .flow import Flow
+from .graph import Node, read_graph
+from .settings import Settings, constant, our_type
+
+Step = dict[Any, Any]
+
+FILE = "a map of `path` and whichever of `name`, `type`, `extension`, `mime_type`, `size` and `url` the workflow reads"
+
+_FORM_TYPES = {"number": "number", "checkbox": "boolean", "json_object": "object", "file": "file"}
+_FORM_TYPES |= {"file-list": "array[file]"}
+
+
+class Value(NamedTuple):
+    """An expression that needs no brackets around it, with Dify's type for it, or "" if that is not known."""
+
+    code: str
+    type: str = ""
+    nullable: bool = False
+
+
+@dataclass
+class Output:
+    """Something that a node gives. It gets a variable, which `bind` has a step set, only once it is read."""
+
+    type: str
+    title: str
+    bind: Callable[[str], object]
+    nullable: bool = False
+    variable: str = ""
+
+
+@dataclass
+class Draft:
+    """The steps for one node, before they are put in their place. A `set` step that stays empty is left out."""
+
+    node: Node
+    id: str
+    report: NodeReport
+    steps: list[Step] = field(default_factory=list)
+    outputs: dict[str, Output] = field(default_factory=dict)
+    any_output: Callable[[str], Output] | None = None
+    """For a node whose outputs are not known, makes one of any name."""
+    locals: dict[str, Value] = field(default_factory=dict)
+    """What a container gives to the nodes inside it."""
+    tests: dict[str, str] = field(default_factory=dict)
+    """For each exit of a deciding node, the condition under which it was taken."""
+    is_chain: bool = False
+    """Whether the tests are to be tried in order, so that the last is a plain `else`."""
+    writes: set[str] = field(default_factory=set)
+    """The variables that it sets and other nodes may set too."""
+    on_error: Step | None = None
+    """The `set` step that follows a failure."""
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """The outputs after a failure."""
+    outcome: Step | None = None
+    """With a branch for failure, the `set` step that keeps for later guards whether the node worked."""
+    each_round: Step | None = None
+    """In a `while`, the `set` step that forgets what the last round set."""
+    body: Callable[[list[Step]], None] | None = None
+    """Takes the steps of the nodes inside a container."""
+
+
+class App:
+    def __init__(self, document: Settings) -> None:
+        workflow = document.map("workflow")
+        self.features = workflow.map("features")
+        self.root, self.nodes = read_graph(workflow.map("graph"))
+        self.flow = Flow(self.root)
+        self._counts = Counter(node.type for node in self.nodes.values())
+        self.mentioned = set(re.findall(r"\w+", to_json([node.data.values for node in self.nodes.values()])))
+        """Every word in the nodes' settings, to tell beforehand that no node reads an output."""
+        self.is_chat = document.map("app").text("mode") == "advanced-chat"
+        self.conversion = Conversion("dify")
+        self.ids, self.names = Names(), Names(["index", "item", "each", "answer"])
+        self.tasks = Names(ServiceRegistry().list_modules())
+        self.drafts: dict[Node, Draft] = {}
+        self.inputs: dict[str, Any] = {}
+        self.variables: dict[str, Any] = {}
+        self.outputs: dict[str, Any] = {}
+        self.shared: dict[tuple[str, str], Value] = {}
+        """By selector, what needs no node to run: inputs, and variables of the environment and conversation."""
+        self.named: dict[str, str] = {}
+        """Variables that several nodes use, by what they are for."""
+        self.opening: Step = {"id": "", "module": "set", "inputs": {}}
+        if self.is_chat:
+            self.system("query")
+        for node in self.nodes.values():
+            if node.type == "start":
+                self._read_form(node)
+        for variable in workflow.maps("environment_variables"):
+            self._read_environment(variable)
+        for variable in workflow.maps("conversation_variables"):
+            self._read_conversation(variable)
+
+    def count(self, type: str) -> int:
+        return self._counts[type]
+
+    @property
+    def takes_uploads(self) -> bool:
+        upload = self.features.map("file_upload")
+        return upload.flag("enabled") or upload.map("image").flag("enabled")
+
+    def system(self, name: str) -> Value:
+        """One of `sys`, or the chat's `history`. Most become inputs when they are first read."""
+        if name in ("workflow_run_id", "workflow_execution_id"):
+            return Value("run.id", "string")
+        if name == "dialogue_count":
+            return Value(f"(len({self.system('history').code}) // 2 + 1)", "number")
+        if ("sys", name) not in self.shared:
+            type, spec = {
+                "query": ("string", {"description": "The user's message."}),
+                "files": ("array[file]", {"default": [], "description": f"Uploads, each {FILE}."}),
+                "history": ("array[object]", {"default": [], "description": "What the last turn gave as `history`."}),
+                "timestamp": ("number", {"description": "The time now, in seconds since 1970."}),
+            }.get(name, ("string", {"default": "", "description": f"What Dify gave as sys.{name}."}))
+            self.shared["sys", name] = Value(member("initial_input", self._input(name, type, spec)), type)
+        return self.shared["sys", name]
+
+    def without_secret(self, value: Value) -> Value:
+        """For a condition or an output, where no secret can be read: a variable that a first step sets to it."""
+        if not value.code.startswith("secrets."):
+            return value
+        if value.code not in self.named:
+            self.named[value.code] = self.names.claim(value.code.removeprefix("secrets."), "secret")
+            self.opening["id"] = self.opening["id"] or self.ids.claim("read_secrets")
+            self.opening["inputs"][self.named[value.code]] = f"${{{value.code}}}"
+        return value._replace(code=self.named[value.code])
+
+    def _input(self, wanted: str, type: str, spec: dict[str, Any]) -> str:
+        name = wanted
+        while name in self.inputs:
+            name += "_2"
+        if name != wanted:
+            self.conversion.differences.append(f"Two inputs would be named `{wanted}`, so the later is `{name}`.")
+        spec = {key: each for key, each in {"type": our_type(type), **spec}.items() if each or key == "default"}
+        self.inputs[name] = spec["type"] if list(spec) == ["type"] else spec
+        return name
+
+    def _read_form(self, start: Node) -> None:
+        for entry in start.data.maps("variables"):
+            name, type = entry.text("variable"), _FORM_TYPES.get(entry.text("type"), "string")
+            spec: dict[str, Any] = {}
+            if entry.text("type") == "select":
+                spec["enum"] = [constant(each, "string") for each in entry.elements("options")]
+            default = entry.raw("default")
+            if default not in (None, "") and "file" not in type and default in (spec.get("enum") or [default]):
+                spec["default"] = constant(default, type)
+            elif not entry.flag("required"):
+                blanks = {"string": None if spec.get("enum") else "", "array[file]": [], "boolean": False}
+                spec["default"] = blanks.get(type)
+            label = entry.text("label").strip() if isinstance(entry.raw("label"), str) else ""
+            remarks = [label if label != name else "", entry.text("hint")]
+            remarks.append({"file": f"A file: {FILE}.", "array[file]": f"Files, each {FILE}."}.get(type, ""))
+            spec["description"] = ". ".join(filter(None, remarks))
+            code = member("initial_input", self._input(name, type, spec))
+            self.shared[start.id, name] = Value(code, type, spec.get("default", "") is None)
+
+    def _read_environment(self, variable: Settings) -> None:
+        name, type, secrets = variable.text("name"), variable.text("value_type"), self.conversion.secrets
+        if type == "secret" or (type == "string" and is_sensitive(name)):
+            purpose = f"The app's environment variable `{name}`."
+            value = variable.text("value")
+            code = secrets.take(value, name, purpose) if value else secrets.need(name, purpose)
+            self.shared["env", name] = Value(str(code), "string")
+            return
+        value = constant(variable.raw("value"), type)
+        secrets.discover({"key" if re.search(r"(?i)key$", name) else name: value})
+        if isinstance(value, str) and secrets.mask(value) != value:
+            self.shared["env", name] = Value(str(secrets.take(value, name, "")), "string")
+            return
+        self.shared["env", name] = Value(self.names.claim(name, "setting"), type)
+        self.variables[self.shared["env", name].code] = escape(value)
+
+    def _read_conversation(self, variable: Settings) -> None:
+        type, title = variable.text("value_type"), variable.text("name")
+        spec = {"default": constant(variable.raw("value"), type), "description": variable.text("description")}
+        name = self._input(title + "_2" if title == "answer" else title, type, spec)
+        own = self.names.claim(title, "value")
+        self.shared["conversation", title] = Value(own, type)
+        self.variables[own] = f"${{{member('initial_input', name)}}}"
+        self.outputs[name] = f"${{{own}}}"

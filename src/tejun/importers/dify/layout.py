@@ -1,0 +1,203 @@
+"""Puts the drafts in order: in plain sequence where that loses nothing, and in `parallel` where work overlaps."""
+
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+
+from ..text import COMMENT
+from .app import App, Draft, Step
+from .conditions import negated
+from .errors import recovering
+from .flow import Region
+from .graph import Node
+from .writer import Writer
+
+MAX_GROUP_DEPTH = 2
+"""Branches inside branches are nested this deep, and beyond it ordered by `needs`."""
+
+_KEY_ORDER = (
+    *(COMMENT, "id", "needs", "if", "foreach", "as", "while", "max_visits", "max_concurrency", "max_item_failures"),
+    *("module", "timeout_seconds", "retries", "retry_delay_seconds", "retry_backoff", "retry_max_delay_seconds"),
+    *("inputs", "steps", "parallel", "then", "else", "outputs", "on_failure"),
+)
+_INSTANT = ("set", "fail", "template")
+
+
+@dataclass(eq=False)
+class Block:
+    """The steps of a node, with those of all the nodes that are written inside its branches."""
+
+    id: str
+    steps: list[Step] = field(default_factory=list)
+    writes: set[str] = field(default_factory=set)
+    is_slow: bool = False
+    after: list["Block"] = field(default_factory=list)
+
+
+class Layout:
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._flow = app.flow
+
+    def workflow_steps(self) -> list[Step]:
+        steps = self._region(self._flow.bodies[self._app.root], Block(""))
+        steps = tidied([self._app.opening, *steps])
+        return steps or [{"id": self._app.ids.claim("pass_through"), "module": "set"}]
+
+    def _region(self, region: Region, around: Block) -> list[Step]:
+        blocks: dict[Node, Block] = {}
+        last_writers: dict[str, Block] = {}
+        for node in region.members:
+            block = blocks[node] = self._block(node)
+            owners = (self._member_of(region, source) for source in self._flow.places[node].sources)
+            # Two branches must not set one variable in no fixed order.
+            rivals = (last_writers[name] for name in sorted(block.writes) if name in last_writers)
+            block.after = list(dict.fromkeys([*(blocks[owner] for owner in owners if owner), *rivals]))
+            last_writers |= dict.fromkeys(block.writes, block)
+            around.writes |= block.writes
+            around.is_slow |= block.is_slow
+        return self._ordered(list(blocks.values()), max(region.depth - 2, 0))
+
+    def _member_of(self, region: Region, node: Node) -> Node | None:
+        """The member of the region that a node is, or is written inside."""
+        while node in self._flow.places and self._flow.places[node].region is not region:
+            node = self._flow.places[node].region.owner
+        return node if node in self._flow.places else None
+
+    def _block(self, node: Node) -> Block:
+        draft, place = self._app.drafts[node], self._flow.places[node]
+        writer = Writer(self._app, draft)
+        is_slow = any(step.get("module", "set") not in _INSTANT for step in draft.steps)
+        block = Block(draft.id, writes=set(draft.writes), is_slow=is_slow)
+        if draft.body:
+            draft.body(self._region(self._flow.bodies[node], block))
+        steps = recovering(writer, [step for step in draft.steps if not is_idle(step)])
+        arms = {handle: self._region(arm, block) for handle, arm in place.arms.items() if handle in draft.tests}
+        steps += self._branches(writer, arms, not steps)
+        if place.inner is not place.region:
+            steps += self._region(place.inner, block)
+        draft.report.step = (
+            draft.id if any(each["id"] == draft.id for each in (*draft.steps, *steps) if not is_idle(each)) else None
+        )
+        self._annotate(draft, steps)
+        if place.is_guarded and steps:
+            steps = [self._only_if(self._guard(node), steps, writer, "reached")]
+        block.steps = steps
+        return block
+
+    def _annotate(self, draft: Draft, steps: list[Step]) -> None:
+        notes = "\n\n".join(filter(None, [draft.node.data.text("desc").strip(), *draft.node.notes]))
+        if not notes:
+            return
+        holder = steps[0] if steps else self._app.outputs if draft.node.type == "end" else self._app.conversion.workflow
+        holder[COMMENT] = "\n\n".join(filter(None, [holder.get(COMMENT), notes]))
+
+    def _guard(self, node: Node) -> str:
+        places, handles = self._flow.places, self._flow.handles
+        exits = sorted(
+            places[node].runs_when, key=lambda each: (places[each.node].rank, handles[each.node].index(each.handle))
+        )
+        return " or ".join(self._app.drafts[each.node].tests[each.handle] for each in exits) or "false"
+
+    def _branches(self, writer: Writer, arms: dict[str, list[Step]], is_the_node: bool) -> list[Step]:
+        tests = writer.draft.tests
+        if not writer.draft.is_chain:
+            return [self._only_if(tests[handle], steps, writer, "case") for handle, steps in arms.items() if steps]
+        *cases, last = list(arms) or [""]
+        ids = [writer.draft.id if is_the_node and not number else "" for number, _ in enumerate(cases)]
+        rest = arms.get(last, [])
+        for id, handle in reversed(list(zip(ids, cases, strict=True))):
+            if arms[handle]:
+                step = {"if": tests[handle], "then": arms[handle]} | ({"else": rest} if rest else {})
+            elif rest:
+                step = {"if": negated(tests[handle]), "then": rest}
+            else:
+                continue
+            rest = [{"id": id or writer.new_id("else" if is_the_node else "branch"), **step}]
+        return rest
+
+    def _only_if(self, condition: str, steps: list[Step], writer: Writer, role: str) -> Step:
+        if len(steps) == 1 and "if" not in steps[0]:
+            return steps[0] | {"if": condition}
+        return {"id": writer.new_id(role), "if": condition, "then": steps}
+
+    def _ordered(self, blocks: list[Block], depth: int) -> list[Step]:
+        steps: list[Step] = []
+        for stage in _stages(blocks):
+            if sum(block.is_slow for block in stage) < 2:
+                steps += [step for block in stage for step in block.steps]
+                continue
+            id, strands = self._app.ids.claim("together"), _strands(stage)
+            if len(strands) > 1 and depth < MAX_GROUP_DEPTH:
+                groups = (self._group(strand[0].id, self._ordered(strand, depth + 1)) for strand in strands)
+                steps.append({"id": id, "parallel": [group for group in groups if group]})
+            else:
+                steps.append({"id": id, "parallel": self._with_needs(stage)})
+        return steps
+
+    def _with_needs(self, blocks: list[Block]) -> list[Step]:
+        branches: list[Step] = []
+        stands_for: dict[Block, list[str]] = {}
+        for block in blocks:
+            needs = list(dict.fromkeys(id for earlier in block.after for id in stands_for.get(earlier, ())))
+            branch = self._group(block.id, block.steps)
+            stands_for[block] = [branch["id"]] if branch else needs
+            if branch:
+                branches.append(branch | ({"needs": needs} if needs else {}))
+        return branches
+
+    def _group(self, name: str, steps: list[Step]) -> Step | None:
+        if len(steps) < 2:
+            return steps[0] if steps else None
+        return {"id": self._app.ids.claim(f"{name[:33]}_branch"), "steps": steps}
+
+
+def _stages(blocks: list[Block]) -> list[list[Block]]:
+    """The blocks, cut wherever all that follows has to wait for all that went before."""
+    ranks = {block: rank for rank, block in enumerate(blocks)}
+    awaited: list[int] = []
+    for block in blocks:
+        bits = 0
+        for earlier in block.after:
+            bits |= awaited[ranks[earlier]] | 1 << ranks[earlier] if earlier in ranks else 0
+        awaited.append(bits)
+    first_not_awaited = [(~bits & bits + 1).bit_length() - 1 for bits in awaited]
+    lowest_from = list(accumulate(reversed(first_not_awaited), min))[::-1]
+    cuts = [rank for rank, lowest in enumerate(lowest_from) if lowest >= rank]
+    return [blocks[start:stop] for start, stop in pairwise([*cuts, len(blocks)])]
+
+
+def _strands(blocks: list[Block]) -> list[list[Block]]:
+    """The blocks, in groups between which nothing waits."""
+    leaders = {block: block for block in blocks}
+
+    def leader_of(block: Block) -> Block:
+        while leaders[block] is not block:
+            leaders[block] = leaders[leaders[block]]
+            block = leaders[block]
+        return block
+
+    for block in blocks:
+        for earlier in block.after:
+            if earlier in leaders:
+                leaders[leader_of(block)] = leader_of(earlier)
+    strands: dict[Block, list[Block]] = {}
+    for block in blocks:
+        strands.setdefault(leader_of(block), []).append(block)
+    return list(strands.values())
+
+
+def is_idle(step: Step) -> bool:
+    return step.get("module") == "set" and not step["inputs"]
+
+
+def tidied(steps: list[Step]) -> list[Step]:
+    """Without the steps that came to set nothing, and with each step's keys in the order of reading."""
+    return [
+        {
+            key: tidied(step[key]) if key in ("steps", "parallel", "then", "else") else step[key]
+            for key in _KEY_ORDER
+            if key in step
+        }
+        for step in steps
+        if not is_idle(step)
+    ]

@@ -1,0 +1,182 @@
+"""The http-request node."""
+
+import json
+import re
+from typing import Any
+
+from ..credentials import is_sensitive
+from ..text import Code, literal
+from .app import Value
+from .settings import Settings
+from .writer import REFERENCE, Parts, UnsupportedError, Writer, is_fixed, text_code, text_value, whole
+
+Pairs = list[tuple[Parts, Parts]]
+
+_BASIC = """\
+from base64 import b64encode
+
+def main(credentials):
+    return b64encode(credentials.encode()).decode() if ":" in credentials else credentials
+"""
+_JSON_TOKEN = r'(?s)"(?:[^"\\]|\\.)*+"|' + REFERENCE + r"|,(?=\s*[\]}])"
+_LOOKS_LIKE_JSON = literal(r'^\s*([\[{"]|(-?[0-9.]+|true|false|null)\s*$)')
+_UNQUOTED = "\0"
+"""Marks a variable that stood outside quotes, while the body is parsed as JSON."""
+
+
+def http_request(writer: Writer) -> None:
+    data = writer.data
+    inputs: dict[str, Any] = {
+        "method": (data.text("method") or "get").upper(),
+        "url": writer.text(data.text("url").strip()),
+    }
+    headers = [*_pairs(writer, _lines(data.text("headers"))), *_authorization(writer)]
+    content, media_type = _content(writer)
+    if media_type:
+        given = [pair for pair in headers if "".join(pair[0]).lower() == "content-type"]
+        is_multipart = data.map("body").text("type") == "form-data"
+        if is_multipart or not given:
+            headers = [*(pair for pair in headers if pair not in given), (["Content-Type"], media_type)]
+    if inputs["method"] == ("POST" if content else "GET"):
+        del inputs["method"]
+    tables = {"query": _table(_pairs(writer, _lines(data.text("params"))), True), "headers": _table(headers, False)}
+    inputs |= {key: table for key, table in tables.items() if table} | content
+    if data.map("retry_config").flag("retry_enabled"):
+        writer.differs("A status from 400 to 499 is not retried, except for 408 and 429.")
+    elif not data.text("error_strategy"):
+        inputs["check"] = False
+    step = writer.step("http", inputs)
+    limits = [data.map("timeout").number(key) for key in ("connect", "write", "read")]
+    if limits[-1] > 0:
+        step["timeout_seconds"] = sum(limit for limit in limits if limit > 0)
+        writer.differs("The limits on connecting, writing and reading are added up into one timeout.")
+    if not data.flag("ssl_verify", True):
+        writer.differs("The server's certificate is verified, which was turned off in Dify.")
+    writer.result(step, "text", "body", "string")
+    writer.result(step, "status", "status_code", "number")
+    writer.result(step, "headers", "headers", "object")
+    _offer_files(writer)
+
+
+def _offer_files(writer: Writer) -> None:
+    reply, step = f"steps.{writer.draft.id}.outputs", writer.step("set", {}, "files")
+    kind = f'{reply}.headers["content-type"]'
+    file = f'{{"data": {reply}.data, "mime_type": {kind}, "type": split({kind}, "/")[0], "name": "file", "url": ""}}'
+    output = writer.computed(step, f"${{[{file}] if {reply}.data else []}}", "files", "array[file]")
+    bind = output.bind
+    output.bind = lambda name: (bind(name), writer.differs("A file in the reply holds its `data`, and has no URL."))
+
+
+def _lines(text: str) -> list[tuple[str, str]]:
+    pairs = [(key.strip(), value.strip()) for key, _, value in (line.partition(":") for line in text.splitlines())]
+    if any(re.fullmatch(REFERENCE, line.strip()) for line in text.splitlines()):
+        raise UnsupportedError("a whole line of its headers or parameters is a variable")
+    return [pair for pair in pairs if pair[0]]
+
+
+def _pairs(writer: Writer, pairs: list[tuple[str, str]]) -> Pairs:
+    return [(writer.parts(key), _value(writer, key, value)) for key, value in pairs]
+
+
+def _value(writer: Writer, key: str, text: str) -> Parts:
+    """The value of a header or field, which is a secret if the name says so."""
+    parts = writer.parts(text)
+    if not (parts and is_fixed(parts) and is_sensitive(key)):
+        return parts
+    scheme = re.match(r"(?i)(?:bearer|basic|token) +|", text)
+    return _secret(writer, key, text, scheme.end() if scheme else 0)
+
+
+def _secret(writer: Writer, key: str, text: str, start: int = 0) -> Parts:
+    host = re.match(r"\s*https?://(?:(?:api|www)\.)?([A-Za-z][\w-]*)", writer.data.text("url"))
+    name = f"{host[1] if host else writer.draft.id} {re.sub(r'(?i)^x-', '', key).replace('Authorization', 'API key')}"
+    code = writer.app.conversion.secrets.take(text[start:], name, f"`{key}` in the step `{writer.draft.id}`.")
+    return [text[:start], code] if start else [code]
+
+
+def _authorization(writer: Writer) -> Pairs:
+    if writer.data.map("authorization").text("type") != "api-key":
+        return []
+    config = writer.data.map("authorization").map("config")
+    header, kind = config.text("header") or "Authorization", config.text("type")
+    key = writer.parts(config.text("api_key"))
+    if not key:
+        key = [writer.app.conversion.secrets.need(f"{writer.draft.id} API key", f"The key for `{writer.draft.id}`.")]
+    elif is_fixed(key):
+        key = _secret(writer, header, config.text("api_key"))
+    if kind == "basic":
+        step = writer.step("python", {"code": _BASIC, "args": {"credentials": text_value(key)}}, "login")
+        step["outputs"] = {"result": writer.variable("login")}
+        key = [Code(step["outputs"]["result"])]
+    return [([header], [*{"bearer": ["Bearer "], "basic": ["Basic "]}.get(kind, []), *key])]
+
+
+def _table(pairs: Pairs, may_repeat: bool) -> Any:
+    if not all(is_fixed(key) for key, _ in pairs):
+        return "${{" + ", ".join(f"{text_code(key)}: {text_code(value)}" for key, value in pairs) + "}}"
+    values: dict[str, list[str]] = {}
+    for key, value in pairs:
+        values.setdefault("".join(key), []).append(text_value(value))
+    return {key: each if may_repeat and len(each) > 1 else each[-1] for key, each in values.items()}
+
+
+def _content(writer: Writer) -> tuple[dict[str, Any], Parts]:
+    """The input that carries the body, and its media type unless `http` knows it."""
+    body = writer.data.map("body")
+    kind = body.text("type")
+    if isinstance(body.raw("data"), str):  # As exports before 0.10 have it.
+        lines = _lines(body.text("data")) if "form" in kind else [("", body.text("data"))]
+        fields = [Settings({"key": key, "value": value}, "") for key, value in lines]
+    else:
+        fields = body.maps("data")
+    if kind == "binary" or (kind == "form-data" and any(field.text("type") == "file" for field in fields)):
+        raise UnsupportedError("it sends a file")
+    if kind in ("json", "raw-text"):
+        text = fields[0].text("value") if fields else ""
+        if kind == "raw-text":
+            return {"body": writer.text(text)}, []
+        return _json(writer, text) if text.strip() else ({}, [])
+    if "form" not in kind:
+        return {}, []
+    pairs = _pairs(writer, [(field.text("key"), field.text("value")) for field in fields if field.text("key")])
+    if kind != "form-data":
+        return {"form": _table(pairs, False)}, []
+    boundary, parts = ["tejun-", Code("run.id")], []
+    for key, value in pairs:
+        parts += ["--", *boundary, '\r\nContent-Disposition: form-data; name="', *key, '"\r\n\r\n', *value, "\r\n"]
+    return {"body": text_value([*parts, "--", *boundary, "--\r\n"])}, ["multipart/form-data; boundary=", *boundary]
+
+
+def _json(writer: Writer, text: str) -> tuple[dict[str, Any], Parts]:
+    def parsable(token: re.Match[str]) -> str:
+        return json.dumps(_UNQUOTED + token[1]) if token[1] else "" if token[0] == "," else token[0]
+
+    try:
+        data = json.loads(re.sub(_JSON_TOKEN, parsable, text), strict=False)
+        content = {"json": _filled(writer, data)}
+    except ValueError:
+        writer.leaves("The body is not plain JSON, and is sent as it is written. Dify would try to repair it.")
+        return {"body": writer.text(text)}, ["application/json"]
+    if re.search(REFERENCE, text):
+        writer.differs(
+            "Text that goes between quotes in the body is escaped for JSON. Remove any escaping of your own."
+        )
+    return content, []
+
+
+def _filled(writer: Writer, data: Any, key: str = "") -> Any:
+    if isinstance(data, dict):
+        if any(_UNQUOTED in name or re.search(REFERENCE, name) for name in data):
+            raise ValueError("a key is a variable")
+        return {name: _filled(writer, each, name) for name, each in data.items()}
+    if isinstance(data, list):
+        return [_filled(writer, each) for each in data]
+    if not isinstance(data, str):
+        return data
+    if not data.startswith(_UNQUOTED):
+        return text_value(_value(writer, key, data))
+    value = writer.value(tuple(data[1:].split(".")))
+    if value.type == "string" and not value.code.startswith("secrets."):
+        # Dify pastes the text in, so JSON becomes data, and its repair puts quotes around anything else.
+        value = Value(f"from_json({value.code}) if matches(str({value.code}), {_LOOKS_LIKE_JSON}) else {value.code}")
+    return whole(value)

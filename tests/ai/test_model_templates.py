@@ -33,3 +33,11 @@ def test_the_agent_uses_both_tools(provider, copy_template):
     assert result.raise_for_status().outputs == {"answer": "4,200 yen.", "tokens": 360}
     assert b"sencha" in provider.requests[1].body
     assert json.dumps('"total": 4200')[1:-1].encode() in provider.requests[2].body
+
+
+def test_a_workflow_test_can_withhold_the_environments_key(services, folder, tejun):
+    folder.write("ask.yaml", "steps: [{id: ask, module: llm, inputs: {model: gemini/m, prompt: Hi}}]")
+    case = "{name: no key, real: [ask], env: {GEMINI_API_KEY: null}, expect: {error: GEMINI_API_KEY is not set}}"
+    folder.write("ask.test.yaml", f"workflow: ask.yaml\ntests: [{case}]")
+    assert tejun("test", "ask.test.yaml", env=services.env).returncode == 0
+    assert not services.gemini.requests

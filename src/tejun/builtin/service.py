@@ -16,10 +16,9 @@ SHORTEST_KEY = 8
 def credential(ctx: Context, given: str | None, variable: str) -> str:
     """The key given as an input, or else the secret `variable`, or else "". From now on it is masked."""
     if not given:
-        key = (read_secret(variable) or "").strip()
-        if len(key) >= SHORTEST_KEY:
-            ctx.secret(variable)  # By its name, so that a result that holds it can still be stored.
-        return key
+        found = (read_secret(variable) or "").strip()
+        # A real key comes through the run, which masks it, and where a workflow test may replace it.
+        return found if 0 < len(found) < SHORTEST_KEY else (ctx.secret(variable) or "").strip()
     if len(given) >= SHORTEST_KEY:
         ctx.hide(given)
     return given.strip()

@@ -41,18 +41,17 @@ def converse(model: Model, question: Question, max_turns: int) -> str:
 def _result(model: Model, tools: dict[str, Tool], call: ToolCall) -> ToolResult:
     """Run one call. Whatever is wrong with it is told to the model, which may do better next turn."""
     ctx = model.ctx
-    mask = ctx.surroundings.secrets.mask_text
     ctx.sleep(0)  # raises if the step was cancelled
     shown = call.arguments if isinstance(call.arguments, str) else to_json(call.arguments or {})
-    ctx.log(_shortened(mask(f"tool {call.name} {shown}"), LOGGED_CHARACTERS))
+    ctx.log(_shortened(ctx.mask(f"tool {call.name} {shown}"), LOGGED_CHARACTERS))
     try:
         if call.name not in tools:
             raise LookupError(f"there is no such tool; the tools are: {', '.join(tools)}")
         arguments = _arguments(call)
         model.has_acted = True
-        text, failed = mask(to_json(tools[call.name].call(arguments))), False
+        text, failed = ctx.mask(to_json(tools[call.name].call(arguments))), False
     except Exception as error:
-        text, failed = mask(str(error) or type(error).__name__), True
+        text, failed = ctx.mask(str(error) or type(error).__name__), True
     ctx.log(f"tool {call.name} {'failed' if failed else 'returned'}: {_shortened(text, LOGGED_CHARACTERS)}")
     return ToolResult(call, _shortened(text, MAX_RESULT_CHARACTERS), failed)
 

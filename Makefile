@@ -26,6 +26,9 @@ format: $(VENV)/.dev
 docs: $(VENV)/.dev  ## Write docs/reference/ from the code
 	$(BIN)/python docs/generate.py
 
+bench:  ## Measure tejun beside other engines, and rewrite the tables of docs/performance.md
+	$(PYTHON) bench/run.py $(ARGS)
+
 test-model: $(VENV)/.dev .venv-model/bin/transformers  ## Run `llm` against a real small model (a large download)
 	TRANSFORMERS_COMMAND=.venv-model/bin/transformers $(BIN)/pytest tests/real_model/check_real_model.py
 

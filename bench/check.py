@@ -1,23 +1,11 @@
-"""How long `check` takes, against a plain run, and how that grows with the number of steps.
+"""How long `check` takes on workflows that are hard for it, and how that grows with the number of steps."""
 
-Usage: python bench/check.py [REPEATS]. Each figure is the best of that many.
-"""
-
-import gc
 import json
-import subprocess
-import sys
-import tempfile
-import time
-from pathlib import Path
 
-from tejun import ServiceRegistry, check_workflow, load_workflow
+from measuring import Job, duration, measure, new_folder, say, table, tejun
 
-REPEATS = int(sys.argv[1]) if sys.argv[1:] else 3
 TASKS = "from tejun import task\n@task\ndef work(value=None): return {'value': value}"
-
-registry = ServiceRegistry()
-registry.register_module("work", lambda value=None: {"value": value})
+SIZES = (100, 1000, 10_000)
 
 
 def work(n, reads=None, **keys):
@@ -63,41 +51,26 @@ def imported(size):
     return [{"id": f"p{n}", "parallel": [branch(m) for m in range(n, n + 100)]} for n in range(0, size, 100)]
 
 
-def best(action, repeats=REPEATS):
-    times = []
-    for _ in range(repeats):
-        gc.collect()
-        started = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - started)
-    return min(times) * 1000
+SHAPES = {
+    "A chain": chain,
+    "One handler for every step": one_handler,
+    "A condition for each pair of steps": far_conditions,
+    "One condition on every step": one_condition,
+    "A loop on every step": loops,
+    "Parallel blocks with `needs`": imported,
+}
 
 
-def in_process(steps):
-    workflow = load_workflow({"steps": steps})
-    assert check_workflow(workflow, registry=registry) == []
-    return best(lambda: check_workflow(workflow, registry=registry))
+def report(options):
+    say("Measuring check")
+    rows = []
+    for title, shape in SHAPES.items():
+        jobs = {size: job(shape(size)) for size in SIZES}
+        small, medium, large = (each.seconds for each in measure(jobs, options.long_rounds).values())
+        rows.append([title, *map(duration, (small, medium, large)), f"{large / medium:.1f}×"])
+    return [table(["`tejun check`", *(f"{size:,} steps" for size in SIZES), "Last growth"], rows)]
 
 
-def command(steps, *arguments):
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "tasks.py").write_text(TASKS)
-        Path(folder, "flow.json").write_text(json.dumps({"tasks": ["tasks.py"], "steps": steps}))
-        line = [sys.executable, "-m", "tejun", *arguments, "flow.json"]
-        return best(lambda: subprocess.run(line, cwd=folder, check=True, capture_output=True))
-
-
-def main():
-    measures = {"check_workflow, once loaded": in_process, "tejun check": lambda steps: command(steps, "check")}
-    for title, measure in measures.items():
-        print(f"{title:28}{'100 steps':>12}{'1,000':>12}{'10,000':>12}   growth")
-        for shape in (chain, one_handler, far_conditions, one_condition, loops, imported):
-            small, medium, large = (measure(shape(size)) for size in (100, 1000, 10_000))
-            times = "".join(f"{each:9.1f} ms" for each in (small, medium, large))
-            print(f"  {shape.__name__:26}{times}   {medium / small:.1f}x, {large / medium:.1f}x")
-    check, run = command(chain(1000), "check"), command(chain(1000), "run", "--quiet")
-    print(f"A chain of 1,000: tejun check {check:.0f} ms, tejun run --quiet {run:.0f} ms ({check / run:.2f}x)")
-
-
-if __name__ == "__main__":
-    main()
+def job(steps):
+    folder = new_folder({"tasks.py": TASKS, "flow.json": json.dumps({"tasks": ["tasks.py"], "steps": steps})})
+    return Job([tejun(), "check", "flow.json"], folder, "No problems")

@@ -1,23 +1,10 @@
-"""A one-step `llm` run against the same call in a script on the official SDK, as whole processes.
-
-Both talk to the tests' loopback stand-ins. The target is a third of the SDK's time or less.
-Run it from anywhere: python bench/llm.py
-"""
+"""A one-step `llm` run against the same call in a script on the official SDK. Both talk to the tests' stand-ins."""
 
 import json
-import os
-import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from measuring import ROOT, Job, duration, environment, measure, new_folder, say, table, tejun
 
-from support.standins import Services
-
-ROUNDS = 9
 MESSAGES = "[{'role': 'user', 'content': 'Hi'}]"
 SDK_SCRIPTS = {
     "gemini": "from google import genai; client = genai.Client(); "
@@ -29,29 +16,21 @@ SDK_SCRIPTS = {
 }
 
 
-def seconds(arguments, folder, env):
-    started = time.perf_counter()
-    finished = subprocess.run([sys.executable, *arguments], cwd=folder, env=env, capture_output=True, text=True)
-    elapsed = time.perf_counter() - started
-    if finished.returncode or "Hello." not in finished.stdout:
-        sys.exit(finished.stdout + finished.stderr)
-    return elapsed
+def report(options):
+    sys.path.append(str(ROOT / "tests"))
+    from support.standins import Services
 
-
-def main():
-    with Services() as services, tempfile.TemporaryDirectory() as folder:
-        env = os.environ | services.env | {"TEJUN_HOME": f"{folder}/.tejun"}
-        env.pop("GOOGLE_API_KEY", None)  # The SDK would prefer it to the stand-in's key.
-        print(f"Median of {ROUNDS} rounds, after one to warm up\n\nprovider      tejun       SDK  ratio")
+    python, rows = environment("sdks", "google-genai", "openai", "anthropic") / "bin/python", []
+    say("Measuring llm")
+    with Services() as services:
+        env = {name: value for name, value in services.env.items() if name != "GOOGLE_API_KEY"}
         for provider, script in SDK_SCRIPTS.items():
             inputs = {"model": f"{provider}/m", "prompt": "Hi"}
             step = {"id": "ask", "module": "llm", "inputs": inputs, "outputs": {"text": "text"}}
-            Path(folder, "flow.yaml").write_text(json.dumps({"steps": [step], "outputs": {"text": "${text}"}}))
-            commands = ["-m", "tejun", "run", "flow.yaml"], ["-c", script]
-            rounds = [[seconds(command, folder, env) for command in commands] for _ in range(ROUNDS + 1)]
-            ours, theirs = map(statistics.median, zip(*rounds[1:], strict=True))
-            print(f"{provider:<10}{ours * 1000:6.0f} ms {theirs * 1000:6.0f} ms {ours / theirs:6.2f}")
-
-
-if __name__ == "__main__":
-    main()
+            folder = new_folder({"flow.json": json.dumps({"steps": [step], "outputs": {"text": "${text}"}})})
+            commands = {"ours": [tejun(), "run", "flow.json"], "theirs": [python, "-c", script]}
+            jobs = {whose: Job(command, folder, "Hello.", env) for whose, command in commands.items()}
+            ours, theirs = measure(jobs, options.long_rounds).values()
+            cells = [f"{duration(each.seconds)}, {each.megabytes:.0f} MB" for each in (ours, theirs)]
+            rows.append([provider, *cells, f"{ours.seconds / theirs.seconds:.2f}"])
+    return [table(["One model call", "tejun", "Official SDK", "Ratio of times"], rows)]

@@ -1,18 +1,23 @@
-"""How long 100 mocked tests take, against a plain run of 1,000 steps, and how that grows with size.
+"""How long mocked workflow tests take, and how that grows with the number of tests and of steps."""
 
-Run it from anywhere: python bench/tests.py
-"""
+import json
 
-import subprocess
-import sys
-import tempfile
-import time
-from pathlib import Path
+from measuring import Job, duration, measure, new_folder, say, table, tejun
 
-import yaml
+SIZES = ((100, 10), (1000, 10), (1, 1000), (1, 10_000))
 
 
-def write_tests(folder, tests, steps):
+def report(options):
+    say("Measuring tests")
+    results = measure({size: job(*size) for size in SIZES}, options.long_rounds)
+    rows = [
+        [f"{tests:,} of {steps:,} steps", duration(seconds), f"{megabytes:.0f} MB"]
+        for (tests, steps), (seconds, megabytes) in results.items()
+    ]
+    return [table(["`tejun test`", "Time", "Peak memory"], rows)]
+
+
+def job(tests, steps):
     """Each test retries a failure, and expects a path, a call and an output."""
     names = [f"s{n}" for n in range(steps)]
     calls = [
@@ -20,7 +25,6 @@ def write_tests(folder, tests, steps):
         for name in names
     ]
     workflow = {"variables": {"text": ""}, "defaults": {"retries": 1}, "steps": calls, "outputs": {"text": "${text}"}}
-    (folder / "flow.yaml").write_text(yaml.safe_dump(workflow))
     cases = []
     for number in range(tests):
         mocks = {name: {"outputs": {"text": f"{name} of {number}"}} for name in names}
@@ -31,40 +35,6 @@ def write_tests(folder, tests, steps):
             "outputs": {"text": f"{names[-1]} of {number}"},
         }
         cases.append({"name": f"case {number}", "mocks": mocks, "expect": expect})
-    (folder / "flow.test.yaml").write_text(yaml.safe_dump({"workflow": "flow.yaml", "tests": cases}))
-
-
-def best(action, rounds=5):
-    times = []
-    for _ in range(rounds):
-        started = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - started)
-    return min(times)
-
-
-def command(folder, *arguments):
-    line = [sys.executable, "-m", "tejun", *arguments]
-    return best(lambda: subprocess.run(line, cwd=folder, check=True, capture_output=True))
-
-
-def time_tests(folder, tests, steps):
-    write_tests(folder, tests, steps)
-    return command(folder, "test")
-
-
-def main(folder):
-    steps = [{"id": f"s{n}", "module": "set", "inputs": {"v": "${v + 1}"}} for n in range(1000)]
-    (folder / "plain.yaml").write_text(yaml.safe_dump({"variables": {"v": 0}, "steps": steps}))
-    tested = time_tests(folder, 100, 10)
-    print(f"tejun test, 100 tests of 10 steps: {tested * 1000:.0f} ms")
-    for options in (["--quiet"], ["--quiet", "--no-store"]):
-        plain = command(folder, "run", "plain.yaml", *options)
-        print(f"  {tested / plain:.2f} x a run of 1,000 steps with {' '.join(options)} ({plain * 1000:.0f} ms)")
-    print(f"ten times the tests: {time_tests(folder, 1000, 10) / tested:.1f} x the time")
-    print(f"ten times the steps: {time_tests(folder, 1, 10_000) / time_tests(folder, 1, 1000):.1f} x the time")
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as directory:
-        main(Path(directory))
+    files = {"flow.yaml": workflow, "flow.test.yaml": {"workflow": "flow.yaml", "tests": cases}}
+    folder = new_folder({name: json.dumps(content) for name, content in files.items()})
+    return Job([tejun(), "test"], folder, f"{tests} passed")

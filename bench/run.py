@@ -1,0 +1,66 @@
+"""Measure tejun as installed from this checkout, print the tables, and put them in docs/performance.md.
+
+Engines are installed from PyPI into build/bench/. It needs Linux or macOS, and a machine with nothing else to do.
+"""
+
+import argparse
+import os
+import platform
+import re
+import shutil
+from pathlib import Path
+
+import check
+import comparison
+import growth
+import llm
+from measuring import BUILD, ROOT
+from peers import ENGINES
+
+import tests
+
+PARTS = {"peers": comparison, "growth": growth, "check": check, "tests": tests, "llm": llm}
+PEERS = [name for name in ENGINES if name != "tejun"]
+PAGE = ROOT / "docs/performance.md"
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    option = parser.add_argument
+    option("--only", nargs="+", choices=PARTS, default=list(PARTS), help="the parts to measure (default: all)")
+    quick = [name for name in PEERS if name != "prefect"]
+    option("--peers", nargs="+", choices=PEERS, default=quick, help="beside pypyr (default: all but prefect)")
+    option("--rounds", type=int, default=15, help="of each quick command; a fifth for slow ones (default: 15)")
+    options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    options.long_rounds = max(options.rounds // 5, 1)
+    options.chart = ROOT / "docs/images/speed.svg"
+    return options
+
+
+def conditions(options):
+    info = Path("/proc/cpuinfo")
+    model = info.exists() and re.search(r"model name\s*: (.*)", info.read_text())
+    machine = f"{os.cpu_count()} cores of {model[1] if model else platform.machine()}, {platform.system()}"
+    load = f"load {os.getloadavg()[0]:.1f} at the end"
+    return f"*{machine}, Python {platform.python_version()}, `--rounds {options.rounds}`, {load}.*"
+
+
+def publish(part, text):
+    start, end = f"<!-- {part} -->", f"<!-- /{part} -->"
+    before, rest = PAGE.read_text(encoding="utf-8").split(start)
+    PAGE.write_text(f"{before}{start}\n{text}\n{end}{rest.split(end)[1]}", encoding="utf-8")
+
+
+def main():
+    options = parse_arguments()
+    for part in options.only:
+        text = "\n\n".join([*PARTS[part].report(options), conditions(options)])
+        print(f"\n## {part}\n\n{text}\n", flush=True)
+        publish(part, text)
+        shutil.rmtree(BUILD / "work")
+
+
+if __name__ == "__main__":
+    main()

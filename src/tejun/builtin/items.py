@@ -176,6 +176,7 @@ def collect(
     results: list[Any],
     *,
     sources: list[Item] | None = None,
+    otherwise: list[Any] | None = None,
     field: str | None = None,
     errors: list[dict[str, Any]] | None = None,
     error_field: str = "error",
@@ -184,11 +185,14 @@ def collect(
     """Turn the `results` of a `foreach` over `sources` into items.
 
     A map is one item and a list several. Any other value goes under `data`, and every result under `field`
-    if that is given. Each of the step's `errors` is an item in `failed`: its source, with the message in
+    if that is given. A null result is replaced from `otherwise`; if that is empty too, the item is.
+
+    Each of the step's `errors` is an item in `failed`: its source, with the message in
     `error_field`. With `keep_failed` the message alone stays in its place among `items`.
     """
     sources = [{}] * len(results) if sources is None else sources
     _one_each("results", results, sources)
+    _one_each("otherwise", otherwise or results, sources)
     messages = {error["index"]: error["message"] for error in errors or []}
     collected: Collected = {"items": [], "failed": []}
     for position, (result, source) in enumerate(zip(results, sources, strict=True)):
@@ -197,6 +201,8 @@ def collect(
             made = [with_field({}, error_field, messages[position])] if keep_failed else []
         elif field:
             made = [with_field({}, field, result)]
+        elif result is None:
+            made = [(otherwise[position] if otherwise else None) or {}]
         else:
             made = result if isinstance(result, list) else [result]
         collected["items"] += [descended(each if isinstance(each, dict) else {"data": each}, source) for each in made]

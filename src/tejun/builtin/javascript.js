@@ -5,7 +5,7 @@
   const vm = require("node:vm");
 
   const requestText = fs.readFileSync(0, "utf8");
-  const { code, tag, answerFile } = JSON.parse(requestText);
+  const { code, library, tag, answerFile } = JSON.parse(requestText);
   const { args } = JSON.parse(requestText, (key, value) =>
     typeof value === "string" && value.length > tag.length && value.startsWith(tag)
       ? BigInt(value.slice(tag.length))
@@ -38,6 +38,7 @@
       const hint = isModule ? "; write a plain `function main(args)`, and use require() or await import()" : "";
       return { refused: describe(error) + hint };
     }
+    if (library) vm.runInThisContext(library.code, { filename: library.name });
     const main = await (0, eval)(`${source}\n//# sourceURL=step-code`)();
     if (typeof main !== "function") return { refused: "the code must define `function main(args)`" };
     return { result: await main(args) };

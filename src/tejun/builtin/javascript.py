@@ -18,12 +18,13 @@ class JavaScriptError(Exception):
     """The code threw, or gave no result that can be used."""
 
 
-def javascript(code: str, ctx: Context, *, args: dict[str, Any] | None = None) -> Any:
+def javascript(code: str, ctx: Context, *, args: dict[str, Any] | None = None, library: str | None = None) -> Any:
     """Run the `main(args)` that `code` defines in Node.js, and return what it returns.
 
     `main` may be async and may use `require`. An object becomes the outputs; any other value is `result`.
     `code` is literal: values reach it through `args`, as JSON, with integers beyond 2^53 as BigInt. What
-    it prints goes to the run's log.
+    it prints goes to the run's log. `library` names a script, relative to the workflow file, whose
+    top-level definitions the code can use.
 
     Code that cannot be parsed is never retried. What it throws fails the attempt with a `JavaScriptError`.
     """
@@ -34,7 +35,13 @@ def javascript(code: str, ctx: Context, *, args: dict[str, Any] | None = None) -
     tag = uuid.uuid4().hex
     with TemporaryDirectory(prefix="tejun-") as folder:
         answer_file = Path(folder, "answer.json")
-        request = {"code": code, "args": _tagged(args or {}, tag), "tag": tag, "answerFile": str(answer_file)}
+        request: dict[str, Any] = {
+            "code": code,
+            "args": _tagged(args or {}, tag),
+            "tag": tag,
+            "answerFile": str(answer_file),
+        }
+        request["library"] = library and _read_library(ctx, library)
         host = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
         finished = run_program(ctx, [node, "-e", host], cwd=ctx.directory, stdin=json.dumps(request).encode())
         for printed in filter(None, (finished.stdout, finished.stderr)):
@@ -47,6 +54,13 @@ def javascript(code: str, ctx: Context, *, args: dict[str, Any] | None = None) -
     if "thrown" in answer:
         raise JavaScriptError(answer["thrown"])
     return answer.get("result")
+
+
+def _read_library(ctx: Context, name: str) -> dict[str, str]:
+    try:
+        return {"name": name, "code": (ctx.workflow_directory / name).read_text(encoding="utf-8-sig")}
+    except (OSError, ValueError) as error:
+        raise PermanentError(f"cannot read the library {name}: {getattr(error, 'strerror', error)}") from None
 
 
 def _tagged(args: dict[str, Any], tag: str) -> Any:

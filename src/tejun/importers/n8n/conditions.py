@@ -1,0 +1,156 @@
+"""The conditions of if, filter and switch."""
+
+import re
+from functools import reduce
+
+from tejun.language import convert
+
+from .export import Settings, Unsupported
+from .stage import Stage
+from .terms import AND, OR, Term, as_number, as_text, call, compared, constant, negated, operation, ordered, truthy
+
+_ORDERINGS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<=", "equals": "=="}
+_DATE_ORDERINGS = {"after": ">", "afterOrEquals": ">=", "before": "<", "beforeOrEquals": "<=", "equals": "=="}
+_OLD_NAMES = {"equal": "equals", "larger": "gt", "largerEqual": "gte", "smaller": "lt", "smallerEqual": "lte"}
+_OLD_NAMES |= {"isEmpty": "blank", "isNotEmpty": "notBlank", "notEqual": "notEquals"}
+_OLD_DEFAULTS = {
+    "boolean": ("equal", False),
+    "dateTime": ("after", ""),
+    "number": ("smaller", 0),
+    "string": ("equal", ""),
+}
+
+
+def condition_block(stage: Stage, settings: Settings) -> Term:
+    """A `conditions` parameter of the later versions."""
+    settings.ignore("conditions.options")
+    own, node = settings.get("conditions.options.caseSensitive", True), stage.settings
+    fold_case = node.fixed("options.ignoreCase", own is False)
+    is_loose = node.fixed("looseTypeValidation", False) | node.fixed("options.looseTypeValidation", False)
+    is_loose |= settings.get("conditions.options.typeValidation") == "loose"
+    tests = []
+    for row in settings.rows("conditions.conditions"):
+        kind, name = row.fixed("operator.type", "string"), row.fixed("operator.operation", "equals")
+        left = stage.term(row.get("leftValue", ""), "left")
+        right = constant("") if row.get("operator.singleValue") else stage.term(row.get("rightValue", ""), "right")
+        tests.append(_test(stage, kind, name, left, right, fold_case, is_loose))
+    return _combined(tests, settings.choice("conditions.combinator", "and", "or"))
+
+
+def old_conditions(stage: Stage, combinator: str) -> Term:
+    """Those of version 1, which has a list for each type."""
+    rows = [(kind, row) for kind in _OLD_DEFAULTS for row in stage.settings.rows(f"conditions.{kind}")]
+    return _combined(
+        [old_test(stage, kind, old_value(stage, kind, row, "value1"), row) for kind, row in rows], combinator
+    )
+
+
+def old_value(stage: Stage, kind: str, row: Settings, key: str) -> Term:
+    return stage.term(row.get(key, _OLD_DEFAULTS[kind][1]), key)
+
+
+def old_test(stage: Stage, kind: str, left: Term, row: Settings) -> Term:
+    name = row.fixed("operation", _OLD_DEFAULTS[kind][0])
+    name, right = _OLD_NAMES.get(name, name), old_value(stage, kind, row, "value2")
+    if name in ("equals", "notEquals"):
+        return compared(left.or_else(), "==" if name == "equals" else "!=", right.or_else())
+    if name in ("blank", "notBlank"):
+        return compared(left.or_else(""), "in" if name == "blank" else "not in", constant(["", [], {}]))
+    if kind == "number" and name in _ORDERINGS:
+        return ordered(left.or_else(0), _ORDERINGS[name], right.or_else(0))
+    return _test(stage, "dateTime" if kind == "dateTime" else "string", name, left, right, False, True)
+
+
+def _combined(tests: list[Term], word: str) -> Term:
+    if not tests:
+        return constant(word == "and")
+    return reduce(lambda a, b: operation(a, word, b, AND if word == "and" else OR, "boolean"), tests)
+
+
+def _test(stage: Stage, kind: str, name: str, left: Term, right: Term, fold_case: bool, is_loose: bool) -> Term:
+    if opposite := re.fullmatch(r"not([A-Z]\w*)|(length)Not(Equals)", name):
+        plain = opposite[1][0].lower() + opposite[1][1:] if opposite[1] else "lengthEquals"
+        return negated(_test(stage, kind, plain, left, right, fold_case, is_loose))
+    match kind, name:
+        case _, "exists":
+            return compared(left.or_else(), "!=", constant(None))
+        case (("number" | "boolean" | "dateTime"), "empty"):
+            return compared(left.or_else(""), "==", constant(""))
+        case (("string" | "array" | "object"), "empty"):
+            nothing = {"string": "", "array": [], "object": {}}[kind]
+            return compared(left.or_else(nothing), "==", constant(nothing))
+        case "string", _:
+            return _text_test(name, as_text(left), as_text(right), fold_case)
+        case "number", "equals":
+            left = as_number(left).or_else() if is_loose else left.or_else()
+            return compared(left, "==", _typed(right, "number").or_else())
+        case "number", _ if name in _ORDERINGS:
+            return ordered(_typed(left, "number"), _ORDERINGS[name], _typed(right, "number"))
+        case "boolean", ("true" | "false" | "equals"):
+            test = call("bool", left.or_else(False), type="boolean") if left.type != "boolean" else truthy(left)
+            wanted = _typed(right, "boolean") if name == "equals" else constant(name == "true")
+            if wanted.is_constant:
+                return test if wanted.value else negated(test)
+            return compared(test, "==", call("bool", wanted.or_else(False)))
+        case "array", "contains":
+            values = left.or_else([])
+            if fold_case and right.type == "string":
+                return compared(_lower(right), "in", Term(f"[lower(str(each_)) for each_ in {values.at(OR)}]"))
+            return compared(right.or_else(), "in", values)
+        case "array", _ if name.removeprefix("length").lower() in _ORDERINGS:
+            size = call("len", left.or_else([]), type="number")
+            return compared(size, _ORDERINGS[name.removeprefix("length").lower()], _typed(right, "number").or_else(0))
+        case "dateTime", _ if name in _DATE_ORDERINGS:
+            stage.differs("Dates are compared as ISO 8601 text, and one without a time zone counts as UTC.")
+            return compared(_instant(left), _DATE_ORDERINGS[name], _instant(right)).or_else(False)
+    raise Unsupported(f"it tests a value of type `{kind}` with `{name}`")
+
+
+def _text_test(name: str, left: Term, right: Term, fold_case: bool) -> Term:
+    if name == "regex":
+        return call("matches", left, _pattern(right, fold_case), type="boolean")
+    if fold_case:
+        left, right = _lower(left), _lower(right)
+    match name:
+        case "equals":
+            return compared(left, "==", right)
+        case "contains":
+            return compared(right, "in", left)
+        case "startsWith" | "endsWith":
+            return call(name.replace("With", "_with"), left, right, type="boolean")
+    raise Unsupported(f"it tests a text with `{name}`")
+
+
+def _pattern(pattern: Term, fold_case: bool) -> Term:
+    if not pattern.is_constant:
+        raise Unsupported("its regular expression is computed")
+    slashed = re.fullmatch(r"/(.*?)/([gimusy]*)", pattern.value)
+    source, given = slashed.groups() if slashed else (pattern.value, "")
+    source = re.sub(r"\(\?<(?=\w)", "(?P<", source)
+    flags = "".join(flag for flag in "ims" if flag in given or (flag == "i" and fold_case))
+    # In JavaScript, \d, \w and \b know only ASCII.
+    flags += "a" if re.search(r"\\[dwbDWB]", source) else ""
+    source = f"(?{flags}){source}" if flags else source
+    try:
+        re.compile(source)
+    except (re.error, OverflowError):
+        raise Unsupported("its regular expression is not one that Python reads") from None
+    return constant(source)
+
+
+def _lower(text: Term) -> Term:
+    return constant(text.value.lower()) if text.is_constant else call("lower", as_text(text), type="string")
+
+
+def _typed(term: Term, wanted: str) -> Term:
+    """What is typed into a field is stored as text."""
+    if not term.is_constant or term.value is None:
+        return term
+    try:
+        return constant(convert(term.value or 0, wanted))
+    except ValueError as error:
+        raise Unsupported(f"a value that it compares {error}") from None
+
+
+def _instant(date: Term) -> Term:
+    return call("format_date", date, constant("%Y-%m-%d %H:%M:%S.%f"), constant("UTC"))

@@ -1,0 +1,162 @@
+"""What the nodes of one export share while they are converted: names, the lists of items, and the open loops.
+
+Each output of a node is a variable that holds a list of plain maps, empty if the node did not run.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..conversion import Conversion, NodeReport
+from ..names import Names
+from .export import Link, Node, read_nodes
+from .order import Loop, batch_output, reachable
+
+Step = dict[Any, Any]
+
+_BUILT_IN_TASKS = ("set", "log", "fail", "sleep", "shell", "python", "javascript", "http", "sql", "template", "llm")
+
+
+class Stream(NamedTuple):
+    """The items on a link, and what is known about them before the run."""
+
+    code: str = "[]"
+    single: bool = False
+    """There is at most one."""
+    fields: Mapping[str, str] | None = None
+    """The types of the keys that each is sure to have."""
+    row: object = None
+    """Two streams with the same token here have related items at the same positions."""
+    marked: bool = False
+    """They may hold `_from`."""
+
+    @property
+    def atom(self) -> str:
+        return f"({self.code})" if " " in self.code else self.code
+
+    @property
+    def written(self) -> Any:
+        return [] if self.code == "[]" else f"${{{self.code}}}"
+
+
+def joined(streams: Iterable[Stream]) -> Stream:
+    live = [stream for stream in streams if stream.code != "[]"]
+    if len(live) < 2:
+        return live[0] if live else Stream()
+    codes = [stream.code for stream in live]
+    code = " + ".join(codes) if len(codes) <= 8 else f"flatten([{', '.join(codes)}])"
+    shared = set.intersection(*(set((stream.fields or {}).items()) for stream in live))
+    return Stream(code, fields=dict(shared), row=object(), marked=any(stream.marked for stream in live))
+
+
+def assigning(id: str, values: dict[str, Any]) -> Step:
+    return {"id": id, "module": "set", "inputs": values}
+
+
+@dataclass(eq=False)
+class Block:
+    """A list of steps: the workflow's own, or the body of a loop. Its maps may grow until the very end."""
+
+    loop: Loop | None = None
+    parent: "Block | None" = None
+    steps: list[Step] = field(default_factory=list)
+    initial: dict[str, Any] = field(default_factory=dict)
+    """Variables to set first, because the step that sets them may be skipped."""
+    closing: dict[str, Any] = field(default_factory=dict)
+    """Variables to set at the end of each round."""
+    outputs: dict[str, str] = field(default_factory=dict)
+    after: dict[str, Any] = field(default_factory=dict)
+    """Variables to set after the loop."""
+    batches: str = ""
+    batch: str = ""
+    counter: str = ""
+    is_open: bool = True
+    exported: dict[tuple[str, bool], str] = field(default_factory=dict)
+
+
+class Flow:
+    def __init__(self, document: dict[str, Any], traces: set[tuple[str, str]]) -> None:
+        """`traces` pairs each node whose items must be remembered with a node that asks for them."""
+        self.document = document
+        self.conversion = Conversion("n8n")
+        self.nodes = read_nodes(document, self.conversion.secrets)
+        self.reports = {name: NodeReport(node.name, node.type) for name, node in self.nodes.items()}
+        self.names = Names(["item", "index"])
+        self.task_names = Names([*_BUILT_IN_TASKS, "image", "approval", "merge"])
+        self.ids = {name: self.names.claim(name, node.kind.rpartition(".")[2]) for name, node in self.nodes.items()}
+        self.block = self.top = Block()
+        self.block_of: dict[str, Block] = {}
+        self.made: dict[str, dict[int, Stream]] = {}
+        self.rerouted: dict[Link, Stream] = {}
+        """Links into a loop, which are read from a variable that each round sets anew."""
+        self.awaited: dict[str, str] = {}
+        """For a node that is read before its step, the variable with the items of its latest run."""
+        self.claimed: dict[Any, str] = {}
+        """Names that several nodes share, by what they stand for."""
+        self.notes: dict[str, str] = {}
+        self.inputs: dict[str, Any] = {}
+        self.outputs: dict[str, Any] = {}
+        self.triggers: list[dict[str, Any]] = []
+        self.starts: list[Node] = []
+        self.traces = set(traces)
+        self.traced = {source for source, _ in traces}
+        below = self.traced | reachable(self.traced, lambda name: (each.target for each in self.nodes[name].outgoing))
+        self.carriers = below & reachable({reader for _, reader in traces}, self.sources_of)
+        """The nodes that must hand `_from` on."""
+
+    def sources_of(self, name: str) -> list[str]:
+        return [link.source for link in self.nodes[name].incoming]
+
+    def setting(self, name: str) -> Any:
+        settings = self.document.get("settings")
+        return settings.get(name) if isinstance(settings, dict) else None
+
+    @property
+    def timezone(self) -> str | None:
+        zone = self.setting("timezone")
+        return zone if isinstance(zone, str) and zone not in ("", "DEFAULT") else None
+
+    def arriving(self, link: Link) -> Stream:
+        return self.rerouted.get(link) or self.stream(link.source, link.output)
+
+    def stream(self, name: str, output: int, *, latest: bool = False) -> Stream:
+        """A node's items as seen from the current step. After a loop, those of all rounds, or of the `latest`."""
+        stream, block = self.made[name].get(output, Stream()), self.block_of[name]
+        if block.batch and block.loop and block.loop.head.name == name and output != batch_output(block.loop.head):
+            block = block.parent or block  # `done` is set after the loop.
+        while block.parent and not block.is_open and stream.code != "[]":
+            code = self.exported(block, stream.code, latest)
+            stream, block = stream._replace(code=code, single=False, row=object()), block.parent
+        return stream
+
+    def exported(self, block: Block, code: str, latest: bool) -> str:
+        """The variable in which the value of `code`, a list inside the loop, can be read after it."""
+        if (code, latest) in block.exported:
+            return block.exported[code, latest]
+        assert block.parent
+        name = block.exported[code, latest] = self.names.claim(f"{'last' if latest else 'all'} {code}")
+        if block.batch:
+            rounds = self.rounds_of(block, code)
+            block.after[name] = f"${{default({rounds}[-1], [])}}" if latest else f"${{flatten({rounds})}}"
+        else:
+            block.parent.initial[name] = []
+            block.closing[name] = f"${{{code} or {name}}}" if latest else f"${{{name} + {code}}}"
+        return name
+
+    def rounds_of(self, block: Block, code: str) -> str:
+        """The variable that lists the value of `code` for each batch."""
+        if code == block.batch:
+            return block.batches
+        if not any(code in step.get("outputs", {}).values() for step in block.steps):
+            block.closing[name := self.names.claim(f"{block.batch} result")] = f"${{{code}}}"
+            code = name
+        if code not in block.outputs:
+            block.outputs[code] = self.names.claim(f"{code} by batch")
+        return block.outputs[code]
+
+    def counter(self, block: Block) -> str:
+        """The variable that counts a loop's rounds, since each `foreach` inside has an `index` of its own."""
+        if block.loop and not block.counter:
+            block.counter = self.names.claim(f"{self.ids[block.loop.head.name]} round")
+            block.initial[block.counter] = "${index}"
+        return block.counter or "0"

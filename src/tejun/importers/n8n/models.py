@@ -1,0 +1,207 @@
+"""LLM chains and agents, with the model, parser, memory and tool nodes that configure them."""
+
+from typing import Any, NamedTuple
+
+from ..text import escape
+from .export import Node, Settings, Unsupported
+from .placeholders import tool_placeholder
+from .stage import Stage
+from .terms import Term, constant, list_of, text_of
+
+
+class Provider(NamedTuple):
+    prefix: str
+    key: str = ""
+    default_model: str = ""
+    base_url: str = ""
+
+
+_PROVIDERS = {
+    "lc.lmChatOpenAi": Provider("openai", "OPENAI_API_KEY", "gpt-4o-mini"),
+    "lc.lmChatGoogleGemini": Provider("gemini", "GEMINI_API_KEY", "gemini-2.5-flash"),
+    "lc.lmChatAnthropic": Provider("anthropic", "ANTHROPIC_API_KEY"),
+    "lc.lmChatOllama": Provider("ollama", "", "llama3.2"),
+    "lc.lmOllama": Provider("ollama", "", "llama3.2"),
+    "lc.lmChatOpenRouter": Provider("openai", "OPENROUTER_API_KEY", "", "https://openrouter.ai/api/v1"),
+    "lc.lmChatGroq": Provider("openai", "GROQ_API_KEY", "", "https://api.groq.com/openai/v1"),
+    "lc.lmChatDeepSeek": Provider("openai", "DEEPSEEK_API_KEY", "deepseek-chat", "https://api.deepseek.com/v1"),
+    "lc.lmChatMistralCloud": Provider("openai", "MISTRAL_API_KEY", "", "https://api.mistral.ai/v1"),
+    "lc.lmChatXAiGrok": Provider("openai", "XAI_API_KEY", "", "https://api.x.ai/v1"),
+}
+_ROLES = {"SystemMessagePromptTemplate": "system", "HumanMessagePromptTemplate": "user"}
+_ROLES |= {"AIMessagePromptTemplate": "assistant"}
+_TOKEN_LIMITS = ("maxTokens", "maxOutputTokens", "maxTokensToSample", "numPredict")
+_AGENTS = ("toolsAgent", "conversationalAgent", "openAiFunctionsAgent", "reActAgent")
+
+
+def chain(stage: Stage) -> None:
+    settings, version = stage.settings, stage.node.version
+    if version >= 1.4:
+        prompt = _prompt(stage)
+    else:
+        key = "input" if version < 1.1 else "chat_input" if version < 1.3 else "chatInput"
+        prompt = stage.read("prompt", f"={{{{ $json.{key} }}}}")
+    messages = []
+    for row in settings.rows("messages.messageValues"):
+        row.choice("messageType", "text")
+        role = _ROLES[row.choice("type", *_ROLES)]
+        messages.append({"role": role, "content": stage.term(row.get("message", ""), "message").written()})
+    inputs = _model(stage)
+    if [message["role"] for message in messages] == ["system"]:
+        inputs["system"] = messages.pop()["content"]
+    question = {"role": "user", "content": prompt.written()}
+    inputs |= {"messages": [*messages, question]} if messages else {"prompt": question["content"]}
+    shape = _shape(stage)
+    _ask(stage, inputs | shape, "output" if shape else "text")
+
+
+def agent(stage: Stage) -> None:
+    settings, version = stage.settings, stage.node.version
+    settings.choice("agent", *_AGENTS)
+    if version >= 1.3:
+        prompt = _prompt(stage)
+    else:
+        key = "input" if version < 1.1 else "chat_input" if version < 1.2 else "chatInput"
+        prompt = stage.read("text", f"={{{{ $json.{key} }}}}")
+    inputs, shape = _model(stage), _shape(stage)
+    if (system := stage.read("options.systemMessage")).value != "":
+        inputs["system"] = system.written()
+    turns = settings.fixed("options.maxIterations", 10)
+    memory = _memory(stage)
+    if memory:
+        prompts = stage.name("prompts")
+        step = {"id": prompts, "foreach": stage.input.written, "module": "set", "inputs": {"text": prompt.written()}}
+        stage.steps.append(step | {"outputs": {"text": prompts}})
+        inputs["messages"] = f'${{[*{memory[0]}[-{memory[1]}:], {{"role": "user", "content": {prompts}[index]}}]}}'
+    else:
+        inputs["prompt"] = prompt.written()
+    if tools := stage.node.parts.get("ai_tool"):
+        inputs["tools"] = [tool_placeholder(stage.flow, tool) for tool in tools]
+        inputs |= {"max_turns": turns} if turns != 10 else {}
+        for tool in tools:
+            stage.flow.reports[tool.name].step = stage.id
+    answers = _ask(stage, inputs | shape, "output")
+    if memory:
+        turn = '[{"role": "user", "content": asked_}, {"role": "assistant", "content": str(answer_)}]'
+        added = f"flatten([{turn} for asked_, answer_ in zip({prompts}, {answers})])"
+        step = {"id": stage.name("memory"), "module": "set", "inputs": {memory[0]: f"${{{memory[0]} + {added}}}"}}
+        stage.steps.append(step)
+
+
+def _prompt(stage: Stage) -> Term:
+    stage.settings.ignore("text", "hasOutputParser", "needsFallback")
+    if stage.settings.choice("promptType", "auto", "define") == "define":
+        return stage.read("text")
+    return stage.term("={{ $json.chatInput }}")
+
+
+def _ask(stage: Stage, inputs: dict[str, Any], field: str) -> str:
+    answers, key = stage.name("answers"), "data" if "schema" in inputs else "text"
+    step = stage.add("llm", inputs, {key: answers}, foreach=stage.input.written)
+    stage.collect(step, results=f"${{{answers}}}", field=field)
+    stage.one_for_each({field: "string" if key == "text" else "any"})
+    return answers
+
+
+def _part(stage: Stage, node: Node, became: str) -> Settings:
+    """The settings of a sub-node, which is reported as part of this step."""
+    report = stage.flow.reports[node.name]
+    report.step, report.became = stage.id, became
+    return stage.parts.setdefault(node.name, Settings(node.parameters))
+
+
+def _model(stage: Stage) -> dict[str, Any]:
+    nodes = stage.node.parts.get("ai_languageModel")
+    if not nodes:
+        raise Unsupported("no model is connected to it")
+    for node in nodes:
+        if node.kind not in _PROVIDERS or (node.kind != nodes[0].kind and _PROVIDERS[node.kind].base_url):
+            raise Unsupported(f"its model is of the type `{node.type}`")
+    names = [_model_name(stage, node) for node in nodes]
+    provider, settings = _PROVIDERS[nodes[0].kind], _part(stage, nodes[0], "its `model`")
+    inputs = {"model": (names[0] if len(names) == 1 else list_of(names)).written()}
+    if base_url := settings.get("options.baseURL", provider.base_url):
+        inputs["base_url"] = stage.term(base_url, "base_url").written()
+        inputs |= {"api_key": f"${{secrets.{provider.key}}}"} if provider.key else {}
+    limit = next(filter(None, (settings.get(f"options.{key}") for key in _TOKEN_LIMITS)), None)
+    options = {"temperature": settings.get("options.temperature"), "max_tokens": None if limit == -1 else limit}
+    return inputs | {key: stage.term(value, key).written() for key, value in options.items() if value is not None}
+
+
+def _model_name(stage: Stage, node: Node) -> Term:
+    provider, conversion = _PROVIDERS[node.kind], stage.flow.conversion
+    settings = _part(stage, node, "its `model`")
+    if provider.key:
+        conversion.secrets.need(provider.key, f"The key for the model {node.name}.")
+    else:
+        conversion.environment.setdefault("OLLAMA_HOST", "Where Ollama listens, if not on this machine.")
+    name = stage.term(settings.get("modelName" if provider.prefix == "gemini" else "model", ""), "model")
+    if name.value == "" and provider.default_model:
+        name = constant(provider.default_model)
+        stage.differs(
+            f"The export names no model, and n8n's default changes with its releases. This uses {name.value}."
+        )
+    elif name.value == "":
+        variable = provider.key.replace("API_KEY", "MODEL")
+        conversion.environment.setdefault(
+            variable, f"The name of the model for {node.name}, which the export leaves out."
+        )
+        name = Term(f"env.{variable}", "string")
+    elif isinstance(name.value, str) and provider.prefix == "gemini":
+        name = constant(name.value.removeprefix("models/"))
+    return text_of([constant(f"{provider.prefix}/"), name])
+
+
+def _shape(stage: Stage) -> dict[str, Any]:
+    node = next(iter(stage.node.parts.get("ai_outputParser", [])), None)
+    if node and node.kind == "lc.outputParserAutofixing" and node.parts.get("ai_outputParser"):
+        for part in (node, *node.parts.get("ai_languageModel", [])):
+            report = stage.flow.reports[part.name]
+            report.step, report.became = report.step or stage.id, report.became or "its `schema`"
+        stage.differs("An answer that does not fit the schema is not sent to a model to be mended. Give it `retries`.")
+        node = node.parts["ai_outputParser"][0]
+    if node is None:
+        return {}
+    if node.kind != "lc.outputParserStructured":
+        raise Unsupported(f"its parser is of the type `{node.type}`")
+    settings = _part(stage, node, "its `schema`")
+    is_example = node.version >= 1.2 and settings.choice("schemaType", "fromJson", "manual") == "fromJson"
+    path = "jsonSchemaExample" if is_example else "inputSchema" if node.version >= 1.2 else "jsonSchema"
+    if not settings.get(path):
+        raise Unsupported("the export leaves out the schema of its parser")
+    given = stage.json(settings.get(path), path)
+    if is_example and not given.is_constant:
+        raise Unsupported("the example for its parser is not plain JSON")
+    stage.differs("Checking the answer against `schema` needs the `ai` extra.")
+    return {"schema": escape(_schema_like(given.value, node.version >= 1.3)) if is_example else given.written()}
+
+
+def _schema_like(example: Any, all_required: bool) -> dict[str, Any]:
+    if isinstance(example, dict):
+        properties = {key: _schema_like(each, all_required) for key, each in example.items()}
+        return {"type": "object", "properties": properties} | ({"required": list(example)} if all_required else {})
+    if isinstance(example, list):
+        return {"type": "array"} | ({"items": _schema_like(example[0], all_required)} if example else {})
+    return {} if example is None else {"type": constant(example).type}
+
+
+def _memory(stage: Stage) -> tuple[str, int] | None:
+    """The variable that holds the conversation, and how many of its messages the model sees."""
+    flow, node = stage.flow, next(iter(stage.node.parts.get("ai_memory", [])), None)
+    if node is None:
+        return None
+    if not node.kind.startswith("lc.memory"):
+        raise Unsupported(f"its memory is of the type `{node.type}`")
+    if ("memory", node.name) not in flow.claimed:
+        name = flow.claimed["memory", node.name] = flow.names.claim("history")
+        flow.inputs[name] = {
+            "type": "array",
+            "default": [],
+            "description": "The `role` and `content` of earlier turns.",
+        }
+        flow.top.initial[name], flow.outputs[name] = f"${{initial_input.{name}}}", f"${{{name}}}"
+    name = flow.claimed["memory", node.name]
+    settings = _part(stage, node, f"the input and output `{name}`")
+    settings.ignore("sessionIdType", "sessionKey")
+    stage.differs(f"No conversation is kept between runs. Give each run the `{name}` that the last one returned.")
+    return name, 2 * max(1, int(settings.fixed("contextWindowLength", 5)))

@@ -1,0 +1,306 @@
+// n8n's names ($json, $input, $("Node"), $now and so on) for the `javascript` steps of an imported workflow.
+// A step defines `main` with one of the functions at the end. Add here whatever else your code needs.
+
+const FROM = "_from";
+
+/** The common part of Luxon's DateTime. For all of it, install luxon and replace this with require("luxon"). */
+class DateTime {
+  static zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  static #units = ["year", "month", "day", "hour", "minute", "second", "millisecond"];
+
+  constructor(millis, zone = DateTime.zone) {
+    Object.assign(this, { millis, zoneName: zone, isValid: !Number.isNaN(millis) });
+    if (!this.isValid) return;
+    const numeric = Object.fromEntries(DateTime.#units.slice(0, 6).map((unit) => [unit, "numeric"]));
+    const clock = new Intl.DateTimeFormat("en-US", { ...numeric, hourCycle: "h23", timeZone: zone });
+    for (const { type, value } of clock.formatToParts(millis)) if (type in numeric) this[type] = Number(value);
+    this.millisecond = new Date(millis).getUTCMilliseconds();
+    const local = DateTime.#asUtc(this);
+    this.offset = (local - millis) / 60000;
+    this.weekday = new Date(local).getUTCDay() || 7;
+  }
+
+  static #asUtc = (t) => Date.UTC(t.year, t.month - 1, t.day, t.hour, t.minute, t.second, t.millisecond);
+  static #fromClock(local, zone) {
+    const guess = local - new DateTime(local, zone).offset * 60000;
+    return new DateTime(local - new DateTime(guess, zone).offset * 60000, zone);
+  }
+  static #amounts(amount, unit = "milliseconds") {
+    const entries = Object.entries(typeof amount === "object" ? amount : { [unit]: amount });
+    return Object.fromEntries(entries.map(([name, count]) => [name.replace(/s$/, ""), Number(count)]));
+  }
+
+  static now = () => new DateTime(Date.now());
+  static fromMillis = (millis, { zone } = {}) => new DateTime(millis, zone);
+  static fromSeconds = (seconds, { zone } = {}) => new DateTime(seconds * 1000, zone);
+  static fromJSDate = (date, { zone } = {}) => new DateTime(date.getTime(), zone);
+  static fromISO(text, { zone } = {}) {
+    if (/T.*(Z|[+-]\d\d(:?\d\d)?)$/.test(text)) return new DateTime(Date.parse(text), zone);
+    return DateTime.#fromClock(Date.parse(/T/.test(text) ? `${text}Z` : text), zone);
+  }
+
+  setZone = (zone) => new DateTime(this.millis, zone);
+  toUTC = () => this.setZone("UTC");
+  set = (values) => DateTime.#fromClock(DateTime.#asUtc({ ...this, ...DateTime.#amounts(values) }), this.zoneName);
+  plus(amount, unit) {
+    const amounts = DateTime.#amounts(amount, unit);
+    const { year = 0, quarter = 0, month = 0, week = 0, day = 0 } = amounts;
+    const { hour = 0, minute = 0, second = 0, millisecond = 0 } = amounts;
+    const months = this.month + 12 * year + 3 * quarter + month;
+    const lastDay = new Date(Date.UTC(this.year, months, 0)).getUTCDate();
+    const date = this.set({ month: months, day: Math.min(this.day, lastDay) + 7 * week + day });
+    return new DateTime(date.millis + ((hour * 60 + minute) * 60 + second) * 1000 + millisecond, this.zoneName);
+  }
+  minus(amount, unit) {
+    return this.plus(Object.fromEntries(Object.entries(DateTime.#amounts(amount, unit)).map(([k, n]) => [k, -n])));
+  }
+  startOf(unit) {
+    if (unit === "week") return this.minus({ days: this.weekday - 1 }).startOf("day");
+    const position = DateTime.#units.indexOf(unit.replace(/s$/, ""));
+    if (position < 0) throw new Error(`n8n.js does not provide startOf("${unit}")`);
+    const smaller = DateTime.#units.slice(position + 1);
+    return this.set(Object.fromEntries(smaller.map((name) => [name, name === "month" || name === "day" ? 1 : 0])));
+  }
+  endOf = (unit) => this.startOf(unit).plus(1, unit).minus(1);
+
+  toFormat(format) {
+    const pad = (number, token) => String(number).padStart(token.length, "0");
+    const name = (key, token) =>
+      this.toJSDate().toLocaleString("en-US", { [key]: token.length > 3 ? "long" : "short", timeZone: this.zoneName });
+    const numbers = { d: this.day, H: this.hour, h: this.hour % 12 || 12, m: this.minute, s: this.second };
+    return format.replace(/'([^']*)'|([A-Za-z])\2*/g, (token, quoted, letter) => {
+      if (quoted !== undefined) return quoted;
+      if (letter in numbers) return pad(numbers[letter], token);
+      if (letter === "y") return token === "yy" ? pad(this.year % 100, token) : pad(this.year, token);
+      if (letter === "M" || letter === "L") return token.length > 2 ? name("month", token) : pad(this.month, token);
+      if (letter === "E" || letter === "c") return token.length > 2 ? name("weekday", token) : this.weekday;
+      if (letter === "S") return pad(this.millisecond, token);
+      if (token === "a") return this.hour < 12 ? "AM" : "PM";
+      if (token !== "ZZ") throw new Error(`n8n.js does not provide the date format "${token}"`);
+      const minutes = Math.abs(this.offset);
+      return `${this.offset < 0 ? "-" : "+"}${pad(Math.floor(minutes / 60), token)}:${pad(minutes % 60, token)}`;
+    });
+  }
+  format = (format = "yyyy-MM-dd") => this.toFormat(format);
+  toISO = () => this.toFormat("yyyy-MM-dd'T'HH:mm:ss.SSS") + (this.zoneName === "UTC" ? "Z" : this.toFormat("ZZ"));
+  toISODate = () => this.toFormat("yyyy-MM-dd");
+  toJSDate = () => new Date(this.millis);
+  toMillis = () => this.millis;
+  toSeconds = () => this.millis / 1000;
+  toUnixInteger = () => Math.floor(this.millis / 1000);
+  toDateTime = () => this;
+  toJSON = () => this.toISO();
+  toString = () => this.toISO();
+  [Symbol.toPrimitive] = (hint) => (hint === "string" ? this.toISO() : this.millis);
+}
+
+/** The methods that n8n adds to values, in expressions only. */
+function addMethods() {
+  const isEmpty = (value) => (typeof value === "number" ? false : Object.keys(value).length === 0);
+  const distinct = (list) => [...new Map(list.map((each) => [JSON.stringify(each), each])).values()];
+  const sum = (list) => list.reduce((total, each) => total + Number(each), 0);
+  const common = { isEmpty, isNotEmpty: (value) => !isEmpty(value), toJsonString: (value) => JSON.stringify(value) };
+  const methods = [
+    [Object, common],
+    [Number, { round: (n, digits = 0) => +n.toFixed(digits), floor: Math.floor, ceil: Math.ceil, abs: Math.abs }],
+    [Array, { first: (list) => list[0], last: (list) => list.at(-1), sum, average: (list) => sum(list) / list.length }],
+    [Array, { min: (list) => Math.min(...list), max: (list) => Math.max(...list) }],
+    [Array, { unique: distinct, removeDuplicates: distinct, pluck: (list, key) => list.map((each) => each[key]) }],
+    [String, { toNumber: Number, toInt: (text) => parseInt(text), toFloat: parseFloat, parseJson: JSON.parse }],
+    [String, { urlEncode: encodeURIComponent, urlDecode: decodeURIComponent, toDateTime: DateTime.fromISO }],
+    [String, { base64Encode: (text) => Buffer.from(text).toString("base64") }],
+    [String, { base64Decode: (text) => Buffer.from(text, "base64").toString() }],
+    [String, { removeTags: (text) => text.replace(/<[^>]*>?/g, "") }],
+  ];
+  for (const [type, table] of methods) {
+    for (const [name, method] of Object.entries(table)) {
+      const value = function (...rest) {
+        return method(this.valueOf(), ...rest);
+      };
+      Object.defineProperty(type.prototype, name, { value, writable: true, configurable: true });
+    }
+  }
+}
+
+/** The text that `escaped` would be between the quotes of a JSON string. */
+function unescapeJson(escaped) {
+  try {
+    return JSON.parse(`"${escaped}"`);
+  } catch {
+    return escaped;
+  }
+}
+
+async function httpRequest({ url, method = "GET", headers = {}, qs = {}, body, ...options }) {
+  const address = new URL(url);
+  for (const [name, value] of Object.entries(qs)) address.searchParams.append(name, value);
+  const isJson = body?.constructor === Object || Array.isArray(body);
+  const sent = new Headers(headers);
+  if (isJson && !sent.has("content-type")) sent.set("content-type", "application/json");
+  const signal = options.timeout ? AbortSignal.timeout(options.timeout) : undefined;
+  const response = await fetch(address, { method, headers: sent, body: isJson ? JSON.stringify(body) : body, signal });
+  if (!response.ok && !options.ignoreHttpStatusErrors) {
+    throw new Error(`Request failed with status code ${response.status}`);
+  }
+  let data = await response.text();
+  try {
+    data = JSON.parse(data);
+  } catch {} // It stays text.
+  if (!options.returnFullResponse) return data;
+  return { body: data, headers: Object.fromEntries(response.headers), statusCode: response.status };
+}
+
+/** Defines n8n's names from a step's `args`. Returns the input, and a function that picks the current item. */
+function enter({ items: maps, nodes = {}, paired = {}, loops = {}, env, round = 0, timezone, execution, workflow }) {
+  const wrap = ({ [FROM]: _, ...json }) => ({ json });
+  const items = maps.map((map, index) => ({ ...wrap(map), pairedItem: { item: index } }));
+  const listed = (all) => ({ all, first: () => all()[0], last: () => all().at(-1) });
+  const outputs = Object.fromEntries(Object.entries(nodes).map(([name, list]) => [name, list.map(wrap)]));
+  const outputOf = (name) => {
+    if (!outputs[name]?.length) throw new Error(`the node "${name}" has given no items, or is not in \`args.nodes\``);
+    return outputs[name];
+  };
+  const pairedWith = (name, index) => {
+    if (!paired[name]?.[index]) throw new Error(`item ${index} does not come from an item of the node "${name}"`);
+    return wrap(paired[name][index]);
+  };
+  const byPosition = (index) => {
+    const node = (name) => ({
+      context: loops[name],
+      get json() {
+        return outputOf(name)[outputOf(name).length > 1 ? index : 0].json;
+      },
+    });
+    return new Proxy({}, { get: (_, name) => node(name) });
+  };
+  const select = (index) => {
+    const $ = (name) => ({
+      ...listed(() => outputOf(name)),
+      context: loops[name],
+      isExecuted: outputs[name]?.length > 0,
+      itemMatching: (position) => pairedWith(name, position),
+      get item() {
+        return pairedWith(name, index);
+      },
+    });
+    const item = items[index];
+    Object.assign(globalThis, { $, item, $json: item?.json, $itemIndex: index, $node: byPosition(index) });
+    globalThis.$input = { ...listed(() => items), item };
+  };
+  DateTime.zone = timezone ?? DateTime.zone;
+  Object.assign(globalThis, {
+    items,
+    $env: env,
+    $vars: env,
+    $runIndex: round,
+    $execution: execution,
+    $workflow: workflow,
+    $now: DateTime.now(),
+    $today: DateTime.now().startOf("day"),
+    $items: (name) => (name === undefined ? items : outputOf(name)),
+    $item: (index) => ({ $json: items[index]?.json, $node: byPosition(index) }),
+    $if: (test, then, otherwise = false) => (test ? then : otherwise),
+    $ifEmpty: (value, other) => (value == null || (value.constructor !== Number && value.isEmpty()) ? other : value),
+    $min: Math.min,
+    $max: Math.max,
+    helpers: { httpRequest },
+  });
+  return { items, select };
+}
+
+/** The map of an item that code returned, remembering what the input at `source` remembers. */
+function unwrap(item, source) {
+  const json = item !== null && typeof item === "object" && "json" in item ? item.json : item;
+  if (json === null || typeof json !== "object" || Array.isArray(json)) {
+    throw new Error(`the code must return objects, not ${JSON.stringify(json)}`);
+  }
+  return source?.[FROM] ? { ...json, [FROM]: source[FROM] } : json;
+}
+
+/** Runs `work`. With `onError`, what it throws becomes an item with `error`, on one output or the other. */
+async function attempt(result, onError, source, work) {
+  try {
+    result.items = result.items.concat(await work());
+  } catch (error) {
+    if (!onError) throw error;
+    const failure = { error: error?.message ?? String(error) };
+    if (onError === "output") result.failed.push({ ...source, ...failure });
+    else result.items.push(unwrap(failure, source));
+  }
+}
+
+function forAllItems(code, { onError } = {}) {
+  return async (args) => {
+    const result = { items: [], failed: [] };
+    if (!args.items.length) return result;
+    const { items, select } = enter(args);
+    const positions = new Map(items.map((item, index) => [item.json, index]));
+    select(0);
+    await attempt(result, onError, args.items.length === 1 ? args.items[0] : {}, async () => {
+      const returned = await code.call(globalThis);
+      if (returned === undefined) throw new Error("the code must return its items");
+      const made = returned === null ? [] : [returned].flat();
+      return made.map((item, index) => {
+        const pair = [item?.pairedItem].flat()[0];
+        const implied = args.items.length === 1 ? 0 : args.items.length === made.length ? index : undefined;
+        return unwrap(item, args.items[pair?.item ?? pair ?? positions.get(item?.json ?? item) ?? implied]);
+      });
+    });
+    return result;
+  };
+}
+
+function forEachItem(code, { onError } = {}) {
+  return async (args) => {
+    const { select } = enter(args);
+    const [items, failed] = [[], []];
+    for (const [index, source] of args.items.entries()) {
+      const result = { items: [], failed };
+      select(index);
+      await attempt(result, onError, source, async () => {
+        const returned = await code.call(globalThis);
+        return returned === null ? [] : [unwrap(returned, source)];
+      });
+      items.push(...result.items);
+    }
+    return { items, failed };
+  };
+}
+
+/** For the old Function Item node, whose `item` is the map itself. */
+function forEachJson(code, options) {
+  return forEachItem(async () => {
+    globalThis.item = $json;
+    const json = await code.call(globalThis);
+    return json == null ? null : { json };
+  }, options);
+}
+
+function sortBy(compare) {
+  return (args) => {
+    const { items, select } = enter(args);
+    select(0);
+    return { items: items.sort(compare).map((item) => args.items[item.pairedItem.item]) };
+  };
+}
+
+/** Gives `values`: for each item, the value of each expression. As in n8n, a field of nothing is nothing. */
+function evaluate(expressions) {
+  const valueOf = (expression) => {
+    try {
+      return expression() ?? null;
+    } catch (error) {
+      if (error instanceof TypeError && /^Cannot read properties of/.test(error.message)) return null;
+      throw error;
+    }
+  };
+  return (args) => {
+    const { items, select } = enter(args);
+    addMethods();
+    const values = items.map((_, index) => {
+      select(index);
+      return Object.fromEntries(Object.entries(expressions).map(([name, each]) => [name, valueOf(each)]));
+    });
+    return { values };
+  };
+}

@@ -1,0 +1,133 @@
+"""What `$json`, `$('Node')` and n8n's other names mean at one node."""
+
+import re
+from collections import deque
+
+from ..conversion import NodeReport
+from ..credentials import is_sensitive
+from ..text import member
+from .export import Node
+from .flow import Block, Flow, Stream
+from .order import batch_output
+from .syntax import NotPlain
+from .terms import COMPARISON, Term, constant
+from .translation import ITEM, ITEMS
+
+FROM = "_from"
+
+
+class References:
+    """The current item is `item` at `index`, unless `first_only` says that the node reads its settings once."""
+
+    def __init__(self, flow: Flow, node: Node, input: Stream, report: NodeReport) -> None:
+        self._flow = flow
+        self._node = node
+        self._input = input
+        self._report = report
+        self._marked: set[str] = set()
+        self.first_only = False
+
+    @property
+    def position(self) -> str:
+        return "0" if self.first_only else "index"
+
+    def item(self, node: str | None) -> Term:
+        """The item of `node` from which the current one descends, by the shortest way that is sure to find it."""
+        current = f"{self._input.atom}[0]" if self.first_only else "item"
+        if node is None:
+            return self._item(current, self._input, self.first_only)
+        stream = self.stream(node)
+        if stream.code == self._input.code:
+            return self.item(None)
+        if stream.single:
+            return self._item(f"{stream.atom}[0]", stream, self.first_only)
+        if stream.row is self._input.row:
+            return self._item(f"{stream.atom}[{self.position}]", stream, self.first_only)
+        self._flow.traces.add((node, self._node.name))
+        return Term(member(current, FROM, self._flow.ids[node]), ITEM, optional=self.first_only, fields=stream.fields)
+
+    def items(self, node: str | None) -> Term:
+        stream = self._input if node is None else self.stream(node)
+        if stream.marked:
+            self._marked.update(f"{stream.atom}[{position}]" for position in (0, -1))
+        return Term(stream.atom, ITEMS, fields=stream.fields)
+
+    def item_by_position(self, node: str) -> Term:
+        stream = self.stream(node)
+        return self._item(f"{stream.atom}[{0 if stream.single else self.position}]", stream, self.first_only)
+
+    def _item(self, code: str, stream: Stream, optional: bool) -> Term:
+        if stream.marked:
+            self._marked.add(code)
+        return Term(code, ITEM, optional=optional, fields=stream.fields)
+
+    def bare(self, item: Term) -> Term:
+        """A whole item, without what it remembers of earlier ones."""
+        if item.code in self._marked:
+            return item._replace(code=f'{{key_: {item.code}[key_] for key_ in {item.code} if key_ != "{FROM}"}}')
+        if item.code.endswith("_") and item.type == "object" and self._marked:
+            raise NotPlain  # The element of a comprehension over such items.
+        return item
+
+    def stream(self, node: str) -> Stream:
+        """The items of the latest run of `node`, on the output that leads here."""
+        flow = self._flow
+        if node not in flow.nodes or flow.nodes[node].is_part or flow.nodes[node].kind == "stickyNote":
+            self._report.to_do.append(f'It reads the items of "{node}", and no node of that name gives any.')
+            raise NotPlain
+        if node in flow.made:
+            return flow.stream(node, self._output_towards(node), latest=True)
+        if node not in flow.awaited:
+            flow.awaited[node] = flow.names.claim(f"latest {flow.ids[node]}")
+            flow.top.initial[flow.awaited[node]] = []
+        self._report.differences.append(f"It reads `{flow.ids[node]}`, which comes later and may have no items yet.")
+        return Stream(flow.awaited[node], row=object(), marked=node in flow.carriers)
+
+    def _output_towards(self, node: str) -> int:
+        flow = self._flow
+        if (block := flow.block_of[node]).batch and block.loop and block.loop.head.name == node and block.is_open:
+            return batch_output(block.loop.head)
+        outputs = {link.output for link in flow.nodes[node].outgoing}
+        pending, seen = deque([self._node.name] if len(outputs) > 1 else []), set()
+        while pending:
+            for link in flow.nodes[pending.popleft()].incoming:
+                if link.source == node:
+                    return link.output
+                if link.source not in seen:
+                    seen.add(link.source)
+                    pending.append(link.source)
+        return min(outputs, default=0)
+
+    def loop_state(self, node: str, key: str) -> Term:
+        block = self.batch_loop(node)
+        if block is None or key not in ("currentRunIndex", "noItemsLeft"):
+            raise NotPlain
+        counter = self._flow.counter(block)
+        if key == "currentRunIndex":
+            return Term(counter, "number")
+        return Term(f"{counter} == len({block.batches}) - 1", "boolean", COMPARISON)
+
+    def batch_loop(self, node: str) -> Block | None:
+        block = self._flow.block_of.get(node)
+        return block if block and block.batch and block.is_open else None
+
+    def variable(self, name: str) -> Term:
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+            raise NotPlain
+        conversion, purpose = self._flow.conversion, f"The variable {name} of n8n."
+        if name in conversion.secrets.purposes or is_sensitive(name):
+            return Term(conversion.secrets.need(name, purpose), "string")
+        conversion.environment.setdefault(name, purpose)
+        return Term(f"env.{name}", "string")
+
+    def fact(self, name: str) -> Term:
+        match name:
+            case "$itemIndex":
+                return Term(self.position, "number")
+            case "$runIndex":
+                return Term(self._flow.counter(self._flow.block), "number")
+            case "$execution.id":
+                return Term("run.id", "string")
+            case "$workflow.name" | "$workflow.id":
+                return constant(self._flow.document.get(name.partition(".")[2]))
+        raise NotPlain

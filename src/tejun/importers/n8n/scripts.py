@@ -1,0 +1,81 @@
+"""Builds the `javascript` steps that run an export's own code, with n8n's names provided by n8n.js."""
+
+import re
+from contextlib import suppress
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+from ..text import escape
+from .syntax import NotPlain
+
+if TYPE_CHECKING:
+    from .stage import Stage
+
+LIBRARY = "n8n.js"
+
+_NODE = r"""(?<![\w$])(\$|\$items|\$node)\s*[(\[]\s*(["'`])((?:(?!\2)[^\\\n]|\\.)*)\2\s*[),\]]\s*(?:\??\.\s*(\w+))?"""
+_OLD_NODE = r"\$node\.(\w+)"
+_COMPUTED_NODE = r"""(?<![\w$])(?:\$\(|\$node\[)\s*[^\s"'`]"""
+_VARIABLE = r"""\$(?:env|vars)(?:\.(\w+)|\[["'](\w+)["']\])"""
+_MISSING = (
+    r"\$(?:binary|jmespath|getWorkflowStaticData|secrets|prevNode|parameter|fromAI|evaluateExpression|response)\b"
+    r"|\$execution\.(?:resumeUrl|resumeFormUrl|customData)|\.binary\b|\bhelpers\.(?!httpRequest\b)\w+"
+    r"|\bgetWorkflowStaticData\b|\b(?:Duration|Interval)(?=\.from)"
+)
+
+
+def script_inputs(stage: "Stage", wrapper: str, source: str, options: str = "") -> dict[str, Any]:
+    """The inputs of a step that runs `source` as the body of a function given to `wrapper`."""
+    # Indenting would change a text that spans lines.
+    spans_lines = any(line.count("`") % 2 or line.endswith("\\") for line in source.splitlines())
+    lines = source.replace("\r\n", "\n").strip("\n").rstrip().split("\n")
+    body = "\n".join(line if spans_lines or not line else f"  {line}" for line in lines)
+    opening = {"evaluate": "{", "sortBy": "(a, b) => {"}.get(wrapper, "async function () {")
+    stage.flow.conversion.files.setdefault(LIBRARY, files(__package__).joinpath(LIBRARY).read_text(encoding="utf-8"))
+    stage.differs(f"It runs JavaScript, which needs `node` and is not sandboxed. `{LIBRARY}` provides n8n's names.")
+    for name in dict.fromkeys(re.findall(_MISSING, source)):
+        stage.to_do(f"Its JavaScript uses `{name}`, which `{LIBRARY}` does not provide. Rewrite that part.")
+    for name in dict.fromkeys(re.findall(r"""\brequire\(\s*["']([\w@/.-]+)["']""", source)):
+        stage.differs(f"It loads `{name}`, which must be part of Node.js or installed where the run starts.")
+    code = f"const main = {wrapper}({opening}\n{body}\n}}{options});\n"
+    return {"library": LIBRARY, "code": code, "args": _arguments(stage, source)}
+
+
+def _arguments(stage: "Stage", source: str) -> dict[str, Any]:
+    references, flow = stage.references, stage.flow
+    first_only, references.first_only = references.first_only, False
+    groups: dict[str, dict[str, Any]] = {"nodes": {}, "paired": {}, "loops": {}, "env": {}}
+    for form, name, member in _nodes_read(stage, source):
+        with suppress(NotPlain):
+            if member == "context":
+                keys = ("currentRunIndex", "noItemsLeft")
+                groups["loops"][name] = {key: references.loop_state(name, key).written() for key in keys}
+            elif form == "$" and member not in ("first", "last", "all", "isExecuted"):
+                groups["paired"][name] = stage.for_each(references.item(name)._replace(optional=True))
+            if member != "context" and (form != "$" or member not in ("item", "itemMatching")):
+                groups["nodes"][name] = references.stream(name).written
+    for found in re.finditer(_VARIABLE, source):
+        with suppress(NotPlain):
+            name = found[1] or found[2]
+            groups["env"][name] = references.variable(name)._replace(optional=True).written()
+    references.first_only = first_only
+    arguments = {"items": stage.input.written} | {name: group for name, group in groups.items() if group}
+    if "$runIndex" in source:
+        arguments["round"] = references.fact("$runIndex").written()
+    if "$execution" in source:
+        arguments["execution"] = {"id": "${run.id}"}
+    if "$workflow" in source:
+        arguments["workflow"] = escape({key: flow.document.get(key) for key in ("id", "name")})
+    if flow.timezone and re.search(r"\$now|\$today|DateTime", source):
+        arguments["timezone"] = escape(flow.timezone)
+    return arguments
+
+
+def _nodes_read(stage: "Stage", source: str) -> list[tuple[str, str, str]]:
+    """How each node is named, its name, and what is read of it. Lines that are comments do not count."""
+    source = re.sub(r"(?m)^\s*+//.*", "", source)
+    read = [(form, re.sub(r"\\(.)", r"\1", name), member) for form, _, name, member in re.findall(_NODE, source)]
+    read += [("$node", name, "") for name in re.findall(_OLD_NODE, source)]
+    if re.search(_COMPUTED_NODE, source) or any("${" in name for _, name, _ in read):
+        read = [each for each in read if "${" not in each[1]] + [("$", name, "all") for name in stage.flow.made]
+    return read

@@ -1,0 +1,242 @@
+"""One node on its way to becoming steps."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from tejun import to_text
+
+from ..conversion import NodeReport
+from ..names import Names
+from ..text import Code, literal, member
+from .export import Node, Settings, is_expression
+from .flow import Flow, Step, Stream, joined
+from .references import References
+from .scripts import script_inputs
+from .syntax import NotPlain, parse, template_parts
+from .terms import OR, Term, call, constant, list_of, map_of, text_of
+from .translation import translate
+
+_HOLE = "\ue000"
+
+
+class Stage:
+    """A converter reads `settings`, adds `steps`, and says in `outputs` where the node's items are."""
+
+    def __init__(self, flow: Flow, node: Node) -> None:
+        self.flow = flow
+        self.node = node
+        self.id = flow.ids[node.name]
+        self.settings = Settings(node.parameters)
+        self.report = NodeReport(node.name, node.type, self.id)
+        ports = range(max((link.input for link in node.incoming), default=0) + 1)
+        self.inputs = [joined(flow.arriving(link) for link in node.incoming if link.input == port) for port in ports]
+        if not node.incoming and not flow.starts:
+            self.inputs = [Stream("[{}]", single=True, row=object())]
+        if node.raw.get("executeOnce") is True:
+            self.inputs = [each._replace(code=f"{each.atom}[:1]", single=True) for each in self.inputs]
+        self.input = joined(self.inputs)
+        self.references = References(flow, node, self.input, self.report)
+        self.steps: list[Step] = []
+        self.outputs: dict[int, Stream] = {}
+        self.parts: dict[str, Settings] = {}
+        """The settings of the sub-nodes that were read, by name."""
+        self.handles_errors = False
+        self._scripts: dict[str, str] = {}
+        self._script_names = Names()
+        self._values = ""
+
+    @property
+    def carries(self) -> bool:
+        """Whether new items must take over `_from`."""
+        return self.input.marked and self.node.name in self.flow.carriers
+
+    def name(self, suffix: str) -> str:
+        return self.flow.names.claim(f"{self.id[:30]} {suffix}")
+
+    def differs(self, remark: str) -> None:
+        self.report.differences.append(remark)
+
+    def to_do(self, remark: str) -> None:
+        self.report.to_do.append(remark)
+
+    def term(self, value: Any, name: str = "value") -> Term:
+        """A parameter's value for the current item. `name` labels any part of it that stays JavaScript."""
+        if isinstance(value, dict):
+            return map_of({key: self.term(each, key) for key, each in value.items()})
+        if isinstance(value, list):
+            return list_of([self.term(each, name) for each in value])
+        if not isinstance(value, str) or not value.startswith("="):
+            return constant(value)
+        parts = [self._part(part, name) for part in template_parts(value)]
+        return parts[0] if len(parts) == 1 else text_of(parts)
+
+    def read(self, path: str, default: Any = "") -> Term:
+        return self.term(self.settings.get(path, default), path.rpartition(".")[2])
+
+    def _part(self, part: str, name: str) -> Term:
+        if not isinstance(part, Code):
+            return constant(part)
+        try:
+            return translate(part, self.references)
+        except NotPlain:
+            return self.script(part, name)
+
+    def script(self, source: str, name: str) -> Term:
+        """The value of a JavaScript expression, from a step before this node's own."""
+        self._values = self._values or self.name("values")
+        if source not in self._scripts:
+            self._scripts[source] = self._script_names.claim(name, "value")
+        code = member(f"{self._values}[{self.references.position}]", self._scripts[source])
+        return Term(code, optional=self.references.first_only)
+
+    def script_step(self) -> list[Step]:
+        if not self._scripts:
+            return []
+        entries = (f"{name}: () => {_enclosed(source)}," for source, name in self._scripts.items())
+        inputs = script_inputs(self, "evaluate", "\n".join(entries))
+        return [{"id": self._values, "module": "javascript", "inputs": inputs, "outputs": {"values": self._values}}]
+
+    def json(self, value: Any, name: str) -> Term:
+        """The data in a parameter that holds JSON text, with each expression in its place if it has a clear one."""
+        if not isinstance(value, str):
+            return self.term(value, name)
+        parts = template_parts(value.strip()) if value.startswith("=") else [value]
+        if len(parts) == 1 and isinstance(parts[0], Code):
+            return self._spliced(parts[0], name)
+        sources, text, is_quoted = [], "", False
+        for part in parts:
+            if isinstance(part, Code):
+                text += f"{_HOLE}{len(sources)}{_HOLE}" if is_quoted else f'"{_HOLE}={len(sources)}"'
+                sources.append(part)
+            else:
+                text += part
+                is_quoted ^= re.sub(r"\\.", "", part).count('"') % 2 == 1
+        try:
+            if _HOLE in value:
+                raise ValueError
+            return self._filled(json.loads(text, strict=False, parse_constant=int), sources, name)
+        except ValueError:
+            if not is_expression(value):
+                self.to_do(f"Its `{name}` is not valid JSON. Mend it.")
+            return call("from_json", self.term(value, name))
+
+    def _filled(self, data: Any, sources: list[Code], name: str) -> Term:
+        if isinstance(data, dict):
+            if any(_HOLE in key for key in data):
+                raise ValueError
+            return map_of({key: self._filled(each, sources, key) for key, each in data.items()})
+        if isinstance(data, list):
+            return list_of([self._filled(each, sources, name) for each in data])
+        if not isinstance(data, str) or _HOLE not in data:
+            return constant(data)
+        if data.startswith(f"{_HOLE}="):
+            return self._spliced(sources[int(data[2:])], name)
+        pieces = enumerate(data.split(_HOLE))
+        return text_of(self._quoted(sources[int(each)], name) if n % 2 else constant(each) for n, each in pieces)
+
+    def _quoted(self, source: Code, name: str) -> Term:
+        """An expression between the quotes of a JSON text. One that does its own escaping has that undone."""
+        if re.search(r"\\\\|JSON\.stringify|toJsonString", source):
+            return self.script(f"unescapeJson({source})", name)
+        return self._part(source, name)
+
+    def _spliced(self, source: Code, name: str) -> Term:
+        """An expression where JSON has a value. Text that it gives there is JSON itself."""
+        if inner := _stringified(source):
+            return self._part(Code(inner), name)
+        term = self._part(source, name)
+        if term.type not in ("any", "string"):
+            return term
+        return call("from_json", term if term.type == "string" else call("str", term.or_else("null")))
+
+    def for_each(self, term: Term, test: Term | None = None) -> str:
+        """The expression that lists `term` for each item of the input."""
+        tail = f" if {test.at(OR)}" if test else ""
+        uses_index = re.search(r"(?<![\w.])index\b", term.code + tail)
+        loop = f"index, item in enumerate({self.input.code})" if uses_index else f"item in {self.input.code}"
+        return f"${{[{term.or_else().code} for {loop}{tail}]}}"
+
+    def add(self, module: str, inputs: dict[str, Any], outputs: dict[str, str], **keys: Any) -> Step:
+        """Add the node's main step. `if_` and `foreach` among `keys` come before `module`."""
+        before = {key.rstrip("_"): keys.pop(key) for key in ("if_", "foreach") if key in keys}
+        step = {"id": self.id, **before, "module": module, **keys, **self._retries(), "inputs": inputs}
+        self.steps.append(step | ({"outputs": outputs} if outputs else {}))
+        return self.steps[-1]
+
+    def _retries(self) -> dict[str, Any]:
+        if self.node.raw.get("retryOnFail") is not True:
+            return {}
+        settings = Settings(self.node.raw)
+        tries, wait = settings.fixed("maxTries", 3) or 3, settings.fixed("waitBetweenTries", 1000) or 1000
+        self.differs("A failed item is retried by itself, and an error that cannot go away, such as a 404, is not.")
+        seconds = min(5000, max(0, wait)) / 1000
+        delay = int(seconds) if seconds.is_integer() else seconds
+        return {"retries": int(min(5, max(2, tries))) - 1, "retry_delay_seconds": delay, "retry_backoff": 1}
+
+    def gives(self, code: str = "", *, single: bool = False, fields: Mapping[str, str] | None = None) -> None:
+        """The node's items are new ones, by default in the variable of its id."""
+        self.outputs[0] = Stream(code or self.id, single, fields, object(), self.input.marked)
+
+    def gives_some(self, code: str = "", output: int = 0) -> None:
+        """The items on this output are some of the input's."""
+        self.outputs[output] = self.input._replace(code=code or self.id, row=object())
+
+    def transform(self, module: str, **inputs: Any) -> None:
+        """Add a step that takes the whole input as `items`, and gives `items`."""
+        self.add(module, {"items": self.input.written, **inputs}, {"items": self.id})
+
+    def assign(self, items: Any) -> None:
+        self.add("set", {"items": items}, {"items": self.id})
+
+    def guarded(self, variable: str) -> str:
+        """The condition for a step that must not run without items, and so may leave `variable` empty."""
+        self.flow.block.initial[variable] = []
+        return self.input.code
+
+    def collect(self, step: Step, *, may_fail: bool = True, **inputs: Any) -> None:
+        """Add the step that makes items of the results of `step`, a `foreach` over the input."""
+        outputs, on_error = {"items": self.id}, self.node.on_error if may_fail else ""
+        if self.carries or on_error == "output":
+            inputs["sources"] = self.input.written
+        if on_error:
+            self.handles_errors = True
+            rest = {key: step.pop(key) for key in list(step) if key not in ("id", "foreach")}
+            step |= {"max_item_failures": "unlimited", **rest}
+            inputs["errors"] = f"${{steps.{step['id']}.errors}}"
+        else:
+            inputs.pop("error_field", None)
+        if on_error == "continue":
+            inputs["keep_failed"] = True
+        elif on_error:
+            outputs["failed"] = self.name("failed")
+            self.gives_some(outputs["failed"], 1)
+        self.steps.append({"id": self.name("items"), "module": "items.collect", "inputs": inputs, "outputs": outputs})
+        self.outputs[0] = Stream(self.id, row=object(), marked=self.input.marked and "sources" in inputs)
+
+    def one_for_each(self, fields: Mapping[str, str]) -> None:
+        """Say that `collect` made exactly one item, with these fields, of each result."""
+        on_error = self.node.on_error
+        known = {"single": self.input.single, "fields": None if on_error == "continue" else fields}
+        self.outputs[0] = self.outputs[0]._replace(**known, row=object() if on_error == "output" else self.input.row)  # type: ignore[arg-type]
+
+
+def path_of(name: Any, dots_nest: bool) -> str:
+    """A field's name as the `items` tasks read it."""
+    return to_text(name) if dots_nest or not re.search(r"[.\[\]]", to_text(name)) else f"[{literal(name)}]"
+
+
+def _enclosed(source: str) -> str:
+    return f"({source}\n)" if "//" in source.rpartition("\n")[2] else f"({source})" if source[0] == "{" else source
+
+
+def _stringified(source: str) -> str:
+    """The X of `JSON.stringify(X)`, if that call is the whole expression."""
+    found = re.fullmatch(r"(?s)JSON\.stringify\(\s*(.*?)\s*(?:,\s*null,\s*\d\s*)?\)|([^()]*)\.toJsonString\(\)", source)
+    inner = (found[1] or found[2] or "") if found else ""
+    try:
+        parse(inner)
+    except NotPlain:
+        return ""
+    return inner

@@ -47,7 +47,7 @@ def test_the_examples_for_assistants_pass_check_and_test(tejun, folder):
     for command in (["check", "--strict", "example.yaml"], ["test", "--explore", "example.test.yaml"]):
         finished = tejun(*command)
         assert finished.returncode == 0, finished.stdout + finished.stderr
-    assert "- `file.read(path, format?, encoding?)` → content" in guide
+    assert "- `sql(database, query, params?)` → rows, count" in guide
 
 
 def test_templates_are_listed_with_a_line_each(tejun, folder):

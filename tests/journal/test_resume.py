@@ -295,3 +295,73 @@ def test_a_step_that_did_take_effect_is_passed_over_by_an_edit(world):
     assert "give it `if: false`" in failed.error.message
     world.folder.write("flow.yaml", steps(do("send", "idempotent: false, if: false"), do("b")))
     assert (world.resume().status, world.calls) == ("succeeded", ["b"])
+
+
+def test_a_long_run_shows_the_step_that_it_is_blocked_in(folder):
+    def look():
+        while (shown := Store().result("last").steps)[-1].id != "look":
+            time.sleep(0.05)
+        return {"shown": [(step.id, step.status) for step in shown]}
+
+    registry = ServiceRegistry()
+    registry.register_module("look", look)
+    quick = [{"id": f"s{n}", "module": "set"} for n in range(150)]
+    last = {"id": "look", "module": "look", "outputs": {"shown": "shown"}}
+    result = TaskRunner({"steps": [*quick, last]}, registry, store=True).run()
+    assert result["shown"] == [(step["id"], "succeeded") for step in quick] + [("look", "running")]
+    assert Store().result("last").to_dict()["steps"] == result.to_dict()["steps"]
+
+
+def sending(names, extra="", text="${item}"):
+    return steps(
+        f"{{id: send, foreach: {names}, module: do, idempotent: false, inputs: {{name: '${{item}}', value: '{text}'}},"
+        f" {extra}}}"
+    )
+
+
+@pytest.mark.parametrize("changed", ["[a, c, e, f]", "[new, a, c]", "[a, c]"])
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_a_reordered_list_is_refused_under_a_step_that_must_not_repeat(world, folder, changed, concurrency):
+    extra = f"max_concurrency: {concurrency}, max_item_failures: 1"
+    world.run(sending("[a, bad, c, e, worse]", extra), ["bad", "worse"], PermanentError)
+    folder.write("flow.yaml", sending(changed, extra))
+    assert "the list has changed" in world.resume().error.message
+    assert not {"a", "c", "e"} & set(world.calls)
+
+
+def test_a_list_may_be_mended_in_place_or_grow_and_the_step_edited(world, folder):
+    world.run(sending("[a, bad, c]"), ["bad"], PermanentError)
+    folder.write("flow.yaml", sending("[a, good, c, a]", text="Dear ${item}"))
+    assert (world.resume().status, world.calls) == ("succeeded", ["good", "c", "a"])
+
+
+def test_a_step_that_must_not_repeat_does_not_run_again_under_a_new_id(world, folder):
+    world.run(steps(do("pay", "idempotent: false"), do("b")), ["b"])
+    folder.write("flow.yaml", steps(do("charge", "idempotent: false"), do("b")))
+    with pytest.raises(WorkflowError, match="if it was renamed"):
+        world.resume()
+    folder.write("flow.yaml", steps(do("b")))
+    assert (world.resume().status, world.calls) == ("succeeded", ["b"])
+
+
+def test_a_required_input_added_since_is_refused(world, folder):
+    world.run(steps(do("a")), ["a"])
+    folder.write("flow.yaml", steps(do("a")) + "inputs: {who: string}")
+    with pytest.raises(WorkflowError, match='began without the input "who"'):
+        world.resume()
+
+
+def test_a_run_that_waits_in_finally_can_be_cancelled(world):
+    assert world.run(steps(do("a")) + f"finally: [{{id: ask, module: approval}}, {do('tidy')}]").status == "waiting"
+    assert "was cancelled" in world.runner().cancel("last").error.message
+    assert world.calls == ["tidy"]
+
+
+def test_projects_that_share_a_journal_do_not_share_what_their_files_hold(folder, monkeypatch):
+    flow = {"steps": [{"id": "a", "module": "file.read", "cache": True, "inputs": {"path": "note.txt"}}]}
+    flow["outputs"] = {"text": "${steps.a.outputs.content}"}
+    for name in ("one", "two"):
+        (folder / name).mkdir()
+        (folder / name / "note.txt").write_text(name)
+        monkeypatch.chdir(folder / name)
+        assert TaskRunner(flow, store=folder / "home").run().outputs == {"text": name}

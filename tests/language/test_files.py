@@ -108,6 +108,15 @@ STEP = "steps:\n  - id: a\n    module: log\n"
         (STEP + "---\nsteps: []", "5:1", "a second document"),
         (STEP + "    inputs:\n      message: |\n        fine\n        ${1 +}", "7:9", "not a valid expression"),
         (STEP + "    on_failure: b\n  - {id: b, module: log}\n  - {id: c, module: log}", "2:5", "`on_success: b`"),
+        (STEP + "  - {id: b, module: ''}", "4:5", "does nothing"),
+        (STEP + "    description:\u00a0hi\n    retries: 1", "4:17", "no-break space"),
+        (STEP + "    outputs: [stdout]", "4:14", "as in {stdout: text}"),
+        (STEP + "name: Flow", "4:1", 'did you mean "workflow_name"?'),
+        (STEP + "inputs: {n: {required: false}}", "4:14", "optional if it has a `default`"),
+        (f"```yaml\n{STEP}```", "1:1", "remove the ``` lines"),
+        (STEP + "   inputs: {a: 1}", "4:4", "indented exactly as its siblings"),
+        (STEP + "    description: *.txt", "4:19", 'description: "*.txt"'),
+        (STEP + "    retries：1\n    cache: true", "4:5", "full-width colon"),
         ("steps: []", "1:8", "at least one step"),
         ("", "1:1", 'needs "steps"'),
         ("- id: a", "1:1", "must be a map"),
@@ -133,8 +142,21 @@ def test_all_problems_come_at_once_with_their_source_lines(folder):
 def test_json_has_positions_too(folder):
     [unknown] = problems(folder, '{"steps": [\n\t{"id": "a", "module": "log", "retrys": 1}]}', "flow.json")
     assert str(unknown.at) == "flow.json:2:31"
-    [comma] = problems(folder, '{"steps": [1,]}', "flow.json")
-    assert "no comma after the last entry" in comma.hint
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{"steps": [1,]}', "no comma after the last entry"),
+        ("{“steps”: []}", "straight double quotes"),
+        ("{}\n{}", "JSON Lines"),
+        ("```json\n{}\n```", "code fence"),
+        ("\n", "it is empty"),
+    ],
+)
+def test_a_slip_in_json_is_explained(folder, text, words):
+    [problem] = problems(folder, text, "flow.json")
+    assert words in str(problem)
 
 
 def test_another_encoding_is_named(folder):

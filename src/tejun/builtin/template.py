@@ -22,19 +22,25 @@ class TemplateOutputs(TypedDict):
 
 
 def template(
-    ctx: Context, *, template: str | None = None, file: str | None = None, args: dict[str, Any] | None = None
+    ctx: Context,
+    *,
+    template: str | None = None,
+    file: str | None = None,
+    args: dict[str, Any] | None = None,
+    strict: bool = True,
 ) -> TemplateOutputs:
     """Render a Jinja2 `template`, or the one in `file`, with `args`, and return the `text`.
 
     `file` is relative to the workflow file, and values are escaped when it is HTML or XML. The template
-    runs in Jinja2's sandbox, and a name that is not in `args` is an error. Needs the `ai` extra.
+    runs in Jinja2's sandbox, and a name or key that is missing is an error; with `strict: false` it is
+    empty and false instead. Needs the `ai` extra.
 
     It changes nothing, and its errors are never retried.
     """
     one_of(template=template, file=file)
     jinja2 = import_extra("jinja2", "ai")
     path = ctx.workflow_directory / (_INLINE if file is None else file)
-    environment = _environment(path.parent)
+    environment = _environment(path.parent, strict)
     parts, size = [], 0
     try:
         loaded = environment.get_template(path.name) if template is None else environment.from_string(template)
@@ -53,8 +59,8 @@ def template(
     return {"text": "".join(parts)}
 
 
-def _environment(folder: Path) -> "Environment":
-    from jinja2 import FunctionLoader, StrictUndefined
+def _environment(folder: Path, strict: bool) -> "Environment":
+    from jinja2 import FunctionLoader, StrictUndefined, Undefined
     from jinja2.loaders import split_template_path
     from jinja2.sandbox import SandboxedEnvironment
 
@@ -72,7 +78,7 @@ def _environment(folder: Path) -> "Environment":
 
     environment = KeysFirst(
         loader=FunctionLoader(load),
-        undefined=StrictUndefined,
+        undefined=StrictUndefined if strict else Undefined,
         autoescape=lambda name: not _MARKUP_SUFFIXES.isdisjoint(Path((name or "").lower()).suffixes),
         finalize=_shown,
         keep_trailing_newline=True,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ..language import Budget, Expression, ExpressionError, Step, Workflow, evaluate, resolve, suggest
 from ..language.keys import ERROR_NAMES
 from .failure import Failed, Failure
-from .runtime import RunFacts
+from .runtime import Call, RunFacts
 from .scope import Scope, StepsView
 from .sealed import Sealed, join_sealed
 
@@ -34,6 +34,7 @@ class Frame(NamedTuple):
     inherited_failures: tuple[str, ...] = ()
     cleanup: str = ""
     depth: int = 0
+    elements: tuple[Any, ...] = ()
 
     def nested(self, **fixed: Any) -> "Frame":
         return self._replace(scope=Scope(self.scope, fixed))
@@ -51,6 +52,15 @@ class Frame(NamedTuple):
             unrecovered=(),
             inherited_failures=self.handling(),
         )
+
+    def at_element(self, step: Step, path: str, index: int, element: Any) -> "Frame":
+        scope = Scope(self.scope, {"index": index, step.item_name: element})
+        return self._replace(scope=scope, visits={}, path_prefix=f"{path}/", elements=(*self.elements, element))
+
+    def call(self, step: Step, path: str) -> Call:
+        """The first attempt at a step's task."""
+        asked = step, self.workflow, self.name_of(step), path, self.value(step.inputs), self.value(step.config)
+        return Call(*asked, self.budgets, self.handling(), self.cleanup, elements=self.elements)
 
     def name_of(self, step: Step) -> str:
         return self.name_prefix + step.id

@@ -17,7 +17,7 @@ from .frame import Frame
 from .jumps import Pass, recover, too_many_visits
 from .parallel import Branches
 from .retries import given_up, retry_delay
-from .runtime import Call, Expired, RunFacts, Runtime, T, Work
+from .runtime import Expired, RunFacts, Runtime, T, Work
 from .scope import Scope, StepState
 
 Outputs = dict[str, Any]
@@ -143,8 +143,7 @@ class Interpreter:
         return outputs
 
     async def _task(self, step: Step, frame: Frame, path: str) -> Outputs:
-        name, inputs, config = frame.name_of(step), frame.value(step.inputs), frame.value(step.config)
-        call = Call(step, frame.workflow, name, path, inputs, config, frame.budgets, frame.handling(), frame.cleanup)
+        name, call = frame.name_of(step), frame.call(step, path)
         while True:
             attempt, outputs, failure, cached, replayed = await self.runtime.call(call)
             status, how = "failed" if failure else "succeeded", {"cached": cached, "replayed": replayed}
@@ -235,9 +234,9 @@ class Interpreter:
 
         async def run(index: int, element: Any) -> bool:
             nonlocal over
-            here, scope = f"{path}[{index}]", Scope(frame.scope, {"index": index, step.item_name: element})
+            here = f"{path}[{index}]"
             try:
-                outputs = await self._once(step, frame._replace(scope=scope, visits={}, path_prefix=f"{here}/"), here)
+                outputs = await self._once(step, frame.at_element(step, here, index, element), here)
                 results[index - first_index] = outputs if keep_all else {key: outputs[key] for key in step.outputs}
             except Failed as failed:
                 failures[index] = frame.blame(failed.failure, step, here)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..language import Budget, Step, Workflow
-from .events import Event
+from .events import Listener
 from .failure import Failure
 
 T = TypeVar("T")
@@ -37,6 +37,8 @@ class Call(NamedTuple):
     """Inside `finally`, the status that its workflow ended with."""
     attempt: int = 1
     delay: float = 0
+    elements: tuple[Any, ...] = ()
+    """The current element of each `foreach` around it."""
 
 
 class Outcome(NamedTuple):
@@ -60,6 +62,10 @@ class Runtime(Protocol):
     replays all that it finished.
     """
 
+    emit: Listener
+    now: Callable[[], float]
+    """Unix time, for events only."""
+
     async def call(self, call: Call) -> Outcome:
         """Wait out the delay and the rate limit, emit `attempt_started`, and attempt it within its timeout.
 
@@ -80,8 +86,3 @@ class Runtime(Protocol):
 
     def unseal(self, value: Any) -> Any:
         """Put the secrets into a sub-workflow's inputs. Raises `ExpressionError`."""
-
-    def now(self) -> float:
-        """Unix time, for events only."""
-
-    def emit(self, event: Event) -> None: ...

@@ -12,7 +12,7 @@ _MOST_TELLING_FIRST = ("running", "waiting", "failed", "cancelled", "succeeded",
 
 
 class Tracker:
-    """`changed` collects the positions in `steps` that were touched, for whoever stores them to clear."""
+    """`changed` collects positions in `steps`, each after it has changed, for whoever stores them to take out."""
 
     def __init__(self, mask: Callable[[Any], Any]) -> None:
         self.steps: list[StepResult] = []
@@ -27,13 +27,13 @@ class Tracker:
         self._spans: dict[str, tuple[float, float]] = {}
 
     def __call__(self, event: Event) -> None:
-        if event.kind == "step_started" and not ("[" in event.path and event.step in self._latest):
-            self._latest[event.step] = len(self.steps)
+        position = self._latest.get(event.step)
+        if event.kind == "step_started" and (position is None or "[" not in event.path):
+            position = self._latest[event.step] = len(self.steps)
             self.steps.append(StepResult(event.step, event.path, event.time))
-        if event.step not in self._latest:
+        if position is None:
             return
-        self.changed.add(self._latest[event.step])
-        step = self.steps[self._latest[event.step]]
+        step = self.steps[position]
         match event.kind:
             case "step_started" if step.repeated:
                 self._tally(step, None, "running")
@@ -52,6 +52,7 @@ class Tracker:
                 self.usage = (self.usage or Usage()).plus(**event.data)
             case "approval_requested":
                 self.questions[event.path] = Question(event.step, event.path, event.data["message"])
+        self.changed.add(position)
 
     def result(self, run_id: str, inputs: dict[str, Any], ending: Ending, seconds: float) -> RunResult:
         last_error = ending.scope.error
@@ -120,9 +121,9 @@ class Tracker:
             each for each in self._parked.values() if block.path in (each.parent, each.parent.rpartition("[")[0])
         ]:
             del self._parked[child.path]
-            self.changed.add(self._latest[child.step])
             cancelled = child._replace(status="cancelled", time=block.time)
             self._finish(self.steps[self._latest[child.step]], cancelled, "waiting")
+            self.changed.add(self._latest[child.step])
 
     def _tally(self, step: StepResult, before: str | None, after: str) -> None:
         tally = self._tallies.setdefault(step.id, Counter())

@@ -18,7 +18,9 @@ def explain_yaml_slip(error: Exception, source: Source) -> Diagnostic:
     places = [Position(source, mark.line + 1, mark.column + 1) for mark in marks if mark]
     if not places:
         return _explain_bad_character(error, source)
-    for at in places:
+    if problem := _explain_whole(source):
+        return problem
+    for at in [*places, places[0]._replace(line=places[0].line - 1)]:  # A parser may notice only on the next line.
         if problem := _explain_spacing(at):
             return problem
     problem_text = str(getattr(error, "problem", error))
@@ -27,22 +29,36 @@ def explain_yaml_slip(error: Exception, source: Source) -> Diagnostic:
     if "end of stream" in problem_text:
         return Diagnostic(places[-1], "syntax", "this quote is never closed")
     if "expected ':'" in problem_text:
-        return Diagnostic(places[-1], "syntax", "this line is not `key: value`", "put a space after the colon")
+        hint = "write `: ` for the full-width colon" if "：" in places[-1].text else "put a space after the colon"
+        return Diagnostic(places[-1], "syntax", "this line is not `key: value`", hint)
     return Diagnostic(places[0], "syntax", f"not valid YAML: {problem_text}", _hint(places[0], problem_text))
 
 
 def explain_json_slip(error: ValueError, source: Source) -> Diagnostic:
     if not isinstance(error, json.JSONDecodeError):
         return Diagnostic(Position(source), "syntax", f"not valid JSON: {error}")
+    if problem := _explain_whole(source):
+        return problem
     before, after = source.text[: error.pos].rstrip(), source.text[error.pos : error.pos + 1]
     hint = ""
     if after == "," or (before.endswith(",") and after in "]}"):
         hint = "JSON allows no comma after the last entry"
     elif after in ("/", "#"):
         hint = "JSON has no comments; YAML does"
-    elif after == "'":
-        hint = "JSON takes double quotes only"
+    elif after in ("'", "“", "”", "‘", "’"):
+        hint = 'JSON takes straight double quotes only: "'
+    elif error.msg == "Extra data":
+        hint = "JSON holds one value; read one a line (JSON Lines) as text, and give each line to from_json()"
     return Diagnostic(Position(source, error.lineno, error.colno), "syntax", f"not valid JSON: {error.msg}", hint)
+
+
+def _explain_whole(source: Source) -> Diagnostic | None:
+    if not source.text.strip():
+        return Diagnostic(Position(source, 1, 1), "syntax", "not valid JSON: it is empty")
+    if source.text.lstrip().startswith("```"):
+        at = Position(source, 1, 1).find("```", 100)
+        return Diagnostic(at, "syntax", "this is a Markdown code fence", "remove the ``` lines around the content")
+    return None
 
 
 def _explain_bad_character(error: Exception, source: Source) -> Diagnostic:
@@ -71,7 +87,8 @@ def _hint(at: Position, problem: str) -> str:
             bare, lambda found: found[1] + _quoted(found[2].strip()), line
         )
     entry = re.fullmatch(r"((?:- )?[\w-]+: +)(.+)", line)
-    if entry and (": " in entry[2] or entry[2][0] in "\"'@`%[{" or entry[2].endswith(":")):
+    in_the_value = at.text[: at.column - 1].strip(" -")
+    if entry and in_the_value and (": " in entry[2] or entry[2][0] in "\"'@`%[{*&" or entry[2].endswith(":")):
         return f"quote the whole value: {entry[1]}{_quoted(entry[2])}"
     return "check that this line is indented exactly as its siblings are"
 

@@ -140,7 +140,7 @@ class StepParser(Reader):
                 self.literal.add(code)
 
     def _kind(self, node: Node, step_id: str) -> str:
-        kinds = [kind for kind in STEP_KINDS if kind in node.value and node.value[kind].value is not None]
+        kinds = [kind for kind in STEP_KINDS if kind in node.value and node.value[kind].value not in (None, "")]
         if not kinds:
             hint = "give it one of: " + ", ".join(STEP_KINDS)
             self.report(node.at, "missing-key", f'the step "{step_id}" does nothing', hint)

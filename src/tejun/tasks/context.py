@@ -1,5 +1,6 @@
 """What a task knows about the attempt it is in."""
 
+import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -43,7 +44,7 @@ class Context:
     def __init__(
         self, run_id: str = "", step_id: str = "", attempt: int = 1, surroundings: Surroundings | None = None
     ) -> None:
-        self.run_id = run_id
+        self.run_id = run_id or os.urandom(6).hex()
         self.step_id = step_id
         self.attempt = attempt
         self.surroundings = surroundings or Surroundings(

@@ -2,6 +2,7 @@
 
 import json
 import marshal
+import os
 import time
 from typing import Any
 
@@ -15,9 +16,10 @@ from .values import digest, dumps
 
 
 class Cache:
-    def __init__(self, database: Database, secrets: Secrets) -> None:
+    def __init__(self, database: Database, secrets: Secrets, directory: str = ".") -> None:
         self._database = database
         self._secrets = secrets
+        self._directory = database.portable(os.path.abspath(directory))  # Relative paths in the inputs start here.
         self._sources: dict[Task, str] = {}
 
     def key(self, call: Call, task: Task) -> str | None:
@@ -28,7 +30,7 @@ class Cache:
             values = encode([sorted(call.config.items()), sorted(call.inputs.items())], self._secrets)
         except Unstorable:
             return None
-        return digest(dumps([task.name, self._sources[task], values]))
+        return digest(dumps([task.name, self._sources[task], self._directory, values]))
 
     def get(self, key: str, ttl_seconds: float | None) -> dict[str, Any] | None:
         oldest = 0 if ttl_seconds is None else time.time() - ttl_seconds

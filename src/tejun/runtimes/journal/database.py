@@ -24,7 +24,7 @@ CREATE INDEX runs_by_deadline ON runs (deadline) WHERE deadline IS NOT NULL;
 CREATE TABLE attempts (
     run INTEGER NOT NULL, number INTEGER NOT NULL, path TEXT NOT NULL, step TEXT NOT NULL,
     attempt INTEGER NOT NULL, status TEXT NOT NULL, forgotten INTEGER NOT NULL, started REAL NOT NULL, ended REAL,
-    call TEXT NOT NULL, idempotent INTEGER NOT NULL, handling TEXT NOT NULL, outcome TEXT,
+    call TEXT NOT NULL, idempotent INTEGER NOT NULL, handling TEXT NOT NULL, element TEXT, outcome TEXT,
     PRIMARY KEY (run, number)
 ) WITHOUT ROWID;
 CREATE TABLE steps (

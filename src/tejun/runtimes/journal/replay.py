@@ -24,6 +24,7 @@ class Record(NamedTuple):
     idempotent: bool
     handling: tuple[str, ...]
     cleanup: str
+    element: str | None
     outputs: dict[str, Any] | None
     failure: Failure | None
 
@@ -47,6 +48,7 @@ def read_records(database: Database, run: int, unpacker: Unpacker) -> Records:
         record = Record(
             **{name: row[name] for name in ("number", "path", "step", "attempt", "status", "started", "ended")},
             call=row["call"],
+            element=row["element"],
             idempotent=bool(row["idempotent"]),
             handling=tuple(row["handling"].split("\n")),
             cleanup=json.loads(row["call"])[-1],
@@ -81,6 +83,20 @@ def paths_to_forget(
                 f"if the run should go on all the same, say where: --from {error.step if error else 'STEP'}"
             )
     return forgotten
+
+
+def refuse_renamed_steps(records: Records, workflow: Workflow) -> None:
+    """Under a new id, an `idempotent: false` step has no record, and would act again."""
+    ran = {last.step.rpartition("/")[2] for *_, last in records.values()}
+    steps = (step for file in workflow.files.values() for step in file.all_steps.values())
+    for_the_first_time = {step.module for step in steps if not step.idempotent and step.id not in ran}
+    for *_, last in records.values():
+        is_gone = not last.idempotent and last.may_have_acted and workflow.find_step(last.step) is None
+        if is_gone and json.loads(last.call)[0] in for_the_first_time:
+            raise WorkflowError(
+                f'"{last.step}" is `idempotent: false` and has run, but the workflow no longer has it; '
+                "if it was renamed, change its id back; if not, say where to go on with --from STEP"
+            )
 
 
 def _find_start(records: Records, workflow: Workflow, from_step: str) -> tuple[set[str], float]:

@@ -16,7 +16,7 @@ from ..local.run import Plan, new_facts
 from .database import Database
 from .holding import holding
 from .locks import Holder, is_alive
-from .replay import paths_to_forget, read_records
+from .replay import paths_to_forget, read_records, refuse_renamed_steps
 from .values import Unpacker
 from .writer import Journal
 
@@ -53,6 +53,8 @@ def take_over(
         unpacker = Unpacker(database, journal.run, secrets)
         plan = _read_plan(database, row, unpacker, workflow, tasks)
         journal.records = read_records(database, journal.run, unpacker)
+        if not from_step:
+            refuse_renamed_steps(journal.records, workflow)
         error = Failure.from_dict(summary["error"]) if summary.get("error") else None
         forgotten = [
             record
@@ -82,8 +84,9 @@ def _read_plan(database: Database, row: Any, unpacker: Unpacker, workflow: Workf
     except Unstorable as kind:
         raise WorkflowError(f"run {row['id']} cannot go on: its inputs held {kind}, which cannot be stored") from None
     for name, spec in (workflow.inputs or {}).items():
-        if not spec.required:  # It may have been added since.
-            inputs.setdefault(name, spec.default)
+        if spec.required and name not in inputs:
+            raise WorkflowError(f'run {row["id"]} began without the input "{name}"; give it a default, or run anew')
+        inputs.setdefault(name, spec.default)
     env = {**new_facts(workflow).env, **unpacker.unpack(stored["env"])}
     facts = RunFacts(row["id"], stored["started_at"], stored["url"], env)
     return Plan(workflow, inputs, facts, database.absolute(stored["directory"]), tasks)

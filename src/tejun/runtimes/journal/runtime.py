@@ -14,6 +14,7 @@ from ..calling import timed_out
 from ..codec import Unstorable
 from ..local.runtime import Attempt, LocalRuntime
 from ..local.scheduler import Scheduler
+from .elements import Elements, list_changed
 from .writer import Journal
 
 if TYPE_CHECKING:
@@ -35,10 +36,13 @@ class JournaledRuntime(LocalRuntime):
         journal: Journal,
         catalog: Catalog,
         ledger: Ledger,
+        directory: str,
     ) -> None:
         super().__init__(run_id, scheduler, attempt, secrets, emit)
         self._journal = journal
         self._catalog = catalog
+        self._directory = directory
+        self._elements = Elements(journal)
         self._unstored = ""
         self._spent_before: dict[str, list[dict[str, Any]]] = {}
         for path, usage in journal.spending() if journal.resumed else ():
@@ -49,19 +53,23 @@ class JournaledRuntime(LocalRuntime):
     def _cache(self) -> "Cache":
         from .cache import Cache
 
-        return Cache(self._journal.database, self.secrets)
+        return Cache(self._journal.database, self.secrets, self._directory)
 
     async def call(self, call: Call) -> Outcome:
         for usage in self._spent_before.pop(call.path, ()):
             self.emit(Event("usage", self.run_id, self.now(), call.step, call.path, data=usage))
         described = self._journal.describe(call)
         records = self._journal.records.pop(call.path, [])
-        if not records:
-            return await self._live(call, described)
-        last = records[-1]
-        must_not_repeat = not call.definition.idempotent and last.may_have_acted
-        if last.call != described and not must_not_repeat:
+        last = records[-1] if records else None
+        must_not_repeat = last and last.may_have_acted and not call.definition.idempotent
+        if last is None or (last.call != described and not must_not_repeat):
+            if self._journal.records and not call.definition.idempotent:
+                await self.sleep(0)
+                if self._elements.was_done_elsewhere(call):
+                    return Outcome(call.attempt, failure=list_changed(call))
             return await self._live(call, described, records)
+        if last.call != described and last.element not in (None, self._journal.element_of(call)):
+            return Outcome(call.attempt, failure=list_changed(call))
         times = records[0].started, last.ended or last.started
         if last.failure or last.outputs is not None:
             self._journal.reuse(records)
@@ -87,7 +95,7 @@ class JournaledRuntime(LocalRuntime):
         self,
         call: Call,
         described: str,
-        stale: "list[Record] | None" = None,
+        stale: "list[Record]",
         asked: float | None = None,
     ) -> Outcome:
         step, journal = call.definition, self._journal
@@ -97,7 +105,7 @@ class JournaledRuntime(LocalRuntime):
         await self.take_turn(call, paced=cached is None)
         started = asked or time.time()
         deadline = step.timeout_seconds and started + step.timeout_seconds
-        journal.forget(stale or [])
+        journal.forget(stale)
         number = journal.begin(call, described, started)
         journal.commit(durable=not step.idempotent)
         try:
@@ -111,15 +119,20 @@ class JournaledRuntime(LocalRuntime):
             journal.end(number, "cancelled", {})
             raise
         except Waiting as question:
-            if not self._unstored:
+            if not (obstacle := self._why_not_park()):
                 self._park(call, number, question.message, deadline)
                 raise
-            message = f"the run cannot wait here, because {self._unstored}; return JSON values, bytes or dates"
-            outcome = Outcome(call.attempt, failure=Failure(message, "OutputError", fatal=True))
+            outcome = Outcome(call.attempt, failure=obstacle)
         self._record(call, number, outcome, key)
         if not step.idempotent:
             journal.commit(durable=True)
         return outcome
+
+    def _why_not_park(self) -> Failure | None:
+        if self.scheduler.root.cancelled:  # And this is its `finally`.
+            return Failure("the run was cancelled while this waited for an answer", "Rejected")
+        message = f"the run cannot wait here, because {self._unstored}; return JSON values, bytes or dates"
+        return Failure(message, "OutputError", fatal=True) if self._unstored else None
 
     def _park(self, call: Call, number: int, message: str, deadline: float | None) -> None:
         self._journal.end(number, "waiting", {"deadline": deadline})

@@ -5,10 +5,18 @@ import sqlite3
 from typing import Any
 
 from ...engine.result import StepResult
+from ...engine.tracker import Tracker
 from .values import dumps
 
 
-def row_of(step: StepResult) -> tuple[Any, ...]:
+def write_steps(connection: sqlite3.Connection, run: int, tracker: Tracker) -> None:
+    """Any thread may call this inside a transaction, which keeps an older row from landing on a newer."""
+    positions = sorted(tracker.changed.pop() for _ in range(len(tracker.changed)))
+    rows = [(run, position, *_row_of(tracker.steps[position])) for position in positions]
+    connection.executemany("INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+
+def _row_of(step: StepResult) -> tuple[Any, ...]:
     edges = "\n".join([f"{kind} {target or 'end'}" for kind, target in step.edges])
     details = None
     if step.error or step.usage or step.cached or step.replayed or step.progress:

@@ -2,6 +2,7 @@
 
 Writes gather until `commit`, which comes before any task starts and before the run waits or ends. So an
 attempt's end shares a commit with the next one's start, and nothing acts on a result that is not recorded.
+Only the `steps` table, which is for display, may lag: a long run leaves it to a watcher thread.
 """
 
 import json
@@ -17,16 +18,18 @@ from ...engine.result import RunResult, Usage
 from ...engine.runtime import Call
 from ...engine.tracker import Tracker
 from ...tasks.secrets import Secrets
+from ..codec import encode
 from ..local.run import Plan
 from .database import Database, StoreError
 from .locks import Holder, cancel_request_path
-from .steps import row_of
-from .values import Packer, dumps
+from .steps import write_steps
+from .values import Packer, digest, dumps
 
 if TYPE_CHECKING:
     from .replay import Record, Records
 
-CANCEL_POLL_SECONDS = 0.2
+WATCH_SECONDS = 0.2
+LONG_RUN_ATTEMPTS = 100
 
 
 class Journal:
@@ -58,21 +61,22 @@ class Journal:
         self._tracker, over = tracker, threading.Event()
         request = cancel_request_path(self.database.directory, self.run_id)
 
-        def watch() -> None:
-            while not over.wait(CANCEL_POLL_SECONDS):
-                if os.path.exists(request):
+        def watch(asked: bool) -> None:
+            while not over.wait(WATCH_SECONDS):
+                if not asked and (asked := os.path.exists(request)):
                     cancel()
-                    break
+                if tracker.changed and self.last_number > LONG_RUN_ATTEMPTS:
+                    with suppress(StoreError), self.database.transaction() as connection:
+                        write_steps(connection, self.run, tracker)
 
-        if os.path.exists(request):
+        if asked := os.path.exists(request):
             cancel()
-        else:
-            threading.Thread(target=watch, name="tejun-cancel", daemon=True).start()
+        threading.Thread(target=watch, args=[asked], name="tejun-watcher", daemon=True).start()
         try:
             yield
         except BaseException:
             with suppress(StoreError):
-                self.commit()
+                self.commit(whole=True)
             raise
         finally:
             over.set()
@@ -102,15 +106,21 @@ class Journal:
         config = pack(dict(sorted(call.config.items())), lossy=True) if call.config else []
         return dumps([call.definition.module, inputs, config, call.cleanup])
 
+    def element_of(self, call: Call) -> str | None:
+        """For an `idempotent: false` step in a loop, a digest of what it is acting on."""
+        if call.definition.idempotent or not call.elements:
+            return None
+        return digest(dumps(encode(call.elements, self.packer.secrets, lossy=True)))
+
     def begin(self, call: Call, described: str, started: float) -> int:
         """Record that an attempt is about to start, and return its number. Commit before making it."""
         self._has_begun = True
-        facts = described, call.definition.idempotent, "\n".join(call.handling)
+        facts = described, int(call.definition.idempotent), "\n".join(call.handling), self.element_of(call)
         return self._insert(call.path, call.step, call.attempt, "running", started, *facts)
 
     def expire(self, path: str) -> None:
         """Record that a block ran out of time."""
-        self._insert(path, "", 1, "failed", time.time(), dumps(["", [], [], ""]), True, "")
+        self._insert(path, "", 1, "failed", time.time(), dumps(["", [], [], ""]), 1, "", None)
 
     def end(self, number: int, status: str, outcome: dict[str, Any]) -> None:
         sql = "UPDATE attempts SET status = ?3, ended = ?4, outcome = ?5 WHERE run = ?1 AND number = ?2"
@@ -135,18 +145,15 @@ class Journal:
             self._write("INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
             self.commit()
 
-    def commit(self, *, durable: bool = False) -> None:
-        steps, changed = self._tracker.steps, self._tracker.changed
-        for position in changed:
-            self._write(
-                "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", position, *row_of(steps[position])
-            )
-        changed.clear()
-        if self._unwritten:
+    def commit(self, *, durable: bool = False, whole: bool = False) -> None:
+        with_steps = self._tracker.changed and (whole or self.last_number <= LONG_RUN_ATTEMPTS)
+        if self._unwritten or with_steps:
             with self.database.transaction(durable=durable) as connection:
                 self.packer.write_blobs(connection, self.run)
                 for sql, parameters in self._unwritten:
                     connection.execute(sql, parameters)
+                if with_steps:
+                    write_steps(connection, self.run, self._tracker)
             self._unwritten.clear()
 
     def spending(self) -> list[tuple[str, dict[str, Any]]]:
@@ -172,12 +179,12 @@ class Journal:
         ended = None if result.waiting else time.time()
         sql = "UPDATE runs SET status = ?2, holder = NULL, ended = ?3, deadline = ?4, summary = ?5 WHERE number = ?1"
         self._write(sql, result.status, ended, min(deadlines, default=None), dumps(summary))
-        self.commit()
+        self.commit(whole=True)
 
     def _insert(self, *fields: object) -> int:
         self.last_number += 1
         self._write(
-            "INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, 0, ?, NULL, ?, ?, ?, NULL)", self.last_number, *fields
+            "INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, 0, ?, NULL, ?, ?, ?, ?, NULL)", self.last_number, *fields
         )
         return self.last_number
 

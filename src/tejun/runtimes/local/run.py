@@ -123,7 +123,7 @@ class Run:
     def checkpoint(self) -> None:
         """Write all that has happened to the journal now. For a listener that is about to block, or to exit."""
         if self._journal:
-            self._journal.commit(durable=True)
+            self._journal.commit(durable=True, whole=True)
 
     @contextmanager
     def handling_signals(self) -> Iterator[None]:
@@ -172,7 +172,7 @@ class Run:
         stack.enter_context(self._journal.recording(self._tracker, self._cancel_by_request))
         self._listeners.insert(1, self._journal.note)
         scheduler.on_idle = self._journal.commit
-        return JournaledRuntime(*parts, self._journal, self._catalog, self._ledger)
+        return JournaledRuntime(*parts, self._journal, self._catalog, self._ledger, self.directory)
 
     def _emit(self, event: Event) -> None:
         if event.failure and self._secrets:

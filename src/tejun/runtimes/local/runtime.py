@@ -24,7 +24,8 @@ class LocalRuntime:
         self.scheduler = scheduler
         self.attempt = attempt
         self.secrets = secrets
-        self._emit = emit
+        self.emit = emit
+        self.now = scheduler.now
         self._last_start: dict[str, float] = {}
         self._queue_ends: dict[str, float] = {}
 
@@ -107,12 +108,6 @@ class LocalRuntime:
 
     def unseal(self, value: Any) -> Any:
         return with_secrets(value, self.secrets)
-
-    def now(self) -> float:
-        return self.scheduler.now()
-
-    def emit(self, event: Event) -> None:
-        self._emit(event)
 
 
 def _is_orderly(error: BaseException) -> bool:

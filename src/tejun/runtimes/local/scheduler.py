@@ -48,6 +48,7 @@ class Fiber:
 class Scheduler:
     """With `skip_waits`, the clock jumps ahead whenever nothing but a timer is being waited for."""
 
+    root: CancelScope
     current: Fiber
 
     def __init__(self, *, skip_waits: bool = False) -> None:
@@ -72,6 +73,7 @@ class Scheduler:
 
     def run(self, work: Work[T], scope: CancelScope) -> T:
         ended: list[Fiber] = []
+        self.root = scope
         self.spawn(work, scope, ended.append)
         while not ended:
             if self._ready:

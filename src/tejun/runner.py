@@ -1,16 +1,16 @@
 """`TaskRunner`: runs a workflow from Python."""
 
 import os
-import sys
 import threading
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from .engine.events import Listener
 from .engine.result import RunResult
 from .language import Workflow, WorkflowError, WorkflowLike, accept_inputs, load_workflow
 from .language.loader import DICT_NAME
+from .runtimes.listening import listeners_for
 from .runtimes.local.attempts import Ask
 from .runtimes.local.run import Plan, Run, new_facts
 from .tasks.approval import Answer
@@ -53,8 +53,7 @@ class TaskRunner:
         """The latest result."""
         self.store = _open_store(store) if store else None
         self._registry = registry
-        self._verbose = verbose
-        self._on_event = on_event
+        self._listeners = partial(listeners_for, on_event, verbose)
         sources = [tasks] if isinstance(tasks, str) else [os.fspath(source) for source in tasks]
         self._tasks = tuple(os.path.abspath(source) if is_file(source) else source for source in sources)
         self._ask = ask
@@ -203,18 +202,6 @@ class TaskRunner:
     def _execute(self, run: Run, **options: Any) -> RunResult:
         self.context = result = run.execute(**options)
         return result
-
-    def _listeners(self) -> list[Listener]:
-        listeners = [self._on_event] if self._on_event else []
-        if self._verbose or (self._verbose is None and sys.stderr and sys.stderr.isatty()):
-            from .console import ArticleLog
-
-            listeners.append(ArticleLog())
-        if any(name.startswith("OTEL_") for name in os.environ):
-            from .tracing import from_environment
-
-            listeners += from_environment(self._on_event)
-        return listeners
 
     def _store(self) -> "Store":
         if self.store is None:

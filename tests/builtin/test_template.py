@@ -66,3 +66,8 @@ def test_a_mistake_in_a_file_names_its_line(mistake):
 def test_a_loop_can_stop_early():
     template = "{% for n in [1, 2, 3] %}{% if n == 3 %}{% break %}{% endif %}{{ n }}{% endfor %}"
     assert outputs_of("template", template=template) == {"text": "12"}
+
+
+def test_without_strict_a_missing_key_is_empty_and_false():
+    lenient = {"template": "{% if v.note %}!{% endif %}[{{ gone }}]", "args": {"v": {}}, "strict": False}
+    assert outputs_of("template", **lenient) == {"text": "[]"}

@@ -108,5 +108,5 @@ def test_what_a_plain_run_imports(folder):
     }
     assert ours == {
         *("builtin", "builtin.basic", "check", "cli", "console", "engine", "language", "runner", "runtimes", "tasks"),
-        *("runtimes.calling", "runtimes.codec", "runtimes.journal", "runtimes.local"),
+        *("runtimes.calling", "runtimes.codec", "runtimes.journal", "runtimes.listening", "runtimes.local"),
     }

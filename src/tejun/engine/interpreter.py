@@ -31,6 +31,8 @@ class Ending(NamedTuple):
 
 
 class Interpreter:
+    can_resume = True
+
     def __init__(self, runtime: Runtime, facts: RunFacts) -> None:
         self.runtime = runtime
         self.facts = facts
@@ -152,7 +154,7 @@ class Interpreter:
                 return outputs or {}
             delay = retry_delay(step, failure, attempt, self.facts.id + path)
             if delay is None:
-                raise Failed(given_up(step, failure, path))
+                raise Failed(given_up(step, failure, path, self.can_resume))
             self._emit("retry_scheduled", name, path, attempt=attempt + 1, failure=failure, data={"seconds": delay})
             call = call._replace(attempt=attempt + 1, delay=delay)
 

@@ -24,13 +24,12 @@ def retry_delay(step: Step, failure: Failure, attempt: int, seed: str) -> float 
     return max(delay * (1 + jitter), failure.retry_after or 0)
 
 
-def given_up(step: Step, failure: Failure, path: str) -> Failure:
+def given_up(step: Step, failure: Failure, path: str, can_resume: bool) -> Failure:
     """The last attempt's failure, with the reason for stopping where that would be a surprise."""
     if not step.idempotent and not failure.harmless:
-        note = (
-            "the outcome is unknown, and the step is `idempotent: false`, so it is not run again; "
-            f"if it did not take effect, resume with --from {path}; if it did, give it `if: false` and resume"
-        )
+        note = "the outcome is unknown, and the step is `idempotent: false`, so it is not run again"
+        if can_resume:
+            note += f"; if it did not take effect, resume with --from {path}; if it did, give it `if: false` and resume"
     elif step.retries and _asks_too_much(step, failure):
         note = f"not retried: the wait asked for, {failure.retry_after:g} s, exceeds retry_max_delay_seconds"
     else:

@@ -101,3 +101,11 @@ def test_a_budget_holds_across_slices_and_a_cache_across_runs(server):
 def test_an_unknown_run(server, name):
     with pytest.raises(UnknownRun, match="no run"):
         TemporalStore(server.address).find(name)
+
+
+def test_a_loop_that_calls_nothing_pauses_so_as_not_to_be_taken_for_a_deadlock(server, address):
+    skipped = [{"id": f"s{n}", "if": False, "module": "set"} for n in range(2)]
+    document = {"steps": [{"id": "each", "foreach": "${range(1000)}", "steps": [{"id": "all", "steps": skipped}]}]}
+    histories = server.histories(TemporalRunner(document, address, slice_size=2000).run().raise_for_status().run_id)
+    replay(histories)
+    assert sum(event.HasField("timer_fired_event_attributes") for each in histories for event in each.events) == 1

@@ -107,3 +107,11 @@ def test_a_slice_returns_more_than_one_payload_holds(server, run):
     loop = {"id": "each", "foreach": "${range(4)}", "max_concurrency": 3} | noise("each", 900_000)
     result = TemporalRunner({"steps": [loop]}, server.address, slice_size=3).run().raise_for_status()
     assert [len(text) for text in set(result["each"])] == [900_000] * 4
+
+
+def test_a_slice_whose_results_cannot_be_stored_fails_its_loop(folder, address):
+    folder.write("sub.yaml", "{steps: [{id: a, module: set}], outputs: {key: '${initial_input.key}'}}")
+    call = {"workflow": "sub.yaml", "inputs": {"key": "${upper(secrets.CONFORMANCE_SECRET)}"}, "outputs": {"key": "k"}}
+    result = TemporalRunner({"steps": [{"id": "each", "foreach": [1, 2], **call}]}, address, slice_size=1).run()
+    assert result.error.step == "each"
+    assert result.error.message.startswith("Temporal cannot store text that holds a part of a secret")

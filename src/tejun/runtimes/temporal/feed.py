@@ -15,6 +15,7 @@ Block = tuple[str, int, int, str]
 """The workflow's id, the numbers of the first event and of the one after the last, and the events."""
 
 _BLOCK_BYTES = 64_000
+_PLAIN_FIELDS = ("kind", "time", "step", "path", "parent", "attempt", "status")
 
 
 class Feed:
@@ -26,7 +27,8 @@ class Feed:
         self._open_bytes = self._count = 0
 
     def add(self, event: Event) -> None:
-        fields = [*event._replace(run_id="")[:-2], pack_failure(event.failure, self._secrets), dict(event.data)]
+        failure = pack_failure(event.failure, self._secrets)
+        fields = [*(getattr(event, name) for name in _PLAIN_FIELDS), failure, dict(event.data)]
         self._open.append(fields)
         self._count += 1
         self._open_bytes += len(dumps(fields))
@@ -60,5 +62,5 @@ def unseen(blocks: Iterable[Block], seen: dict[str, int], run_id: str) -> Iterat
             seen[origin] = end
             for number, (*fields, failure, data) in enumerate(unsqueeze(events), first):
                 if number >= start:
-                    event = Event(*fields)._replace(run_id=run_id, failure=unpack_failure(failure), data=data)
-                    yield origin, number, event
+                    plain = dict(zip(_PLAIN_FIELDS, fields, strict=True))
+                    yield origin, number, Event(**plain, run_id=run_id, failure=unpack_failure(failure), data=data)

@@ -186,7 +186,8 @@ class Follower:
             return dict(unsqueeze("".join(parts)))
         if isinstance(cause, CancelledError):
             return {"status": "cancelled"}
-        failure = Failure(f"Temporal ended the run: {cause}", type(cause).__name__, harmless=False)
+        hint = " Put large values in shared storage, and pass paths or URLs." if "history size" in str(cause) else ""
+        failure = Failure(f"Temporal ended the run: {cause}{hint}", type(cause).__name__, harmless=False)
         return {"status": "failed", "failure": failure._asdict()}
 
     def _diagnostic(self, fields: dict[str, Any]) -> Diagnostic:

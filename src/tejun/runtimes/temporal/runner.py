@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import sys
 import threading
 import time
 from collections.abc import Mapping
@@ -20,7 +19,7 @@ from ..journal.resuming import RunStateError
 from ..local.run import new_facts
 from .finding import look_up
 from .follower import Follower
-from .run import Ask, TemporalRun
+from .run import Ask, TemporalRun, listeners_for
 from .server import PATIENCE, Server
 from .slices import WORKFLOW_TASK_TIMEOUT
 from .wire import FORMAT, RUN, Job, Unsendable, pack, sendable
@@ -112,7 +111,7 @@ class TemporalRunner:
             # Or it would run, unasked, whenever a worker next appears.
             server.call(server.client.get_workflow_handle(job.id).terminate(reason="no worker took it in time"))
             raise (server.no_worker() if isinstance(error, TimeoutError) else error) from None
-        return TemporalRun(server, job, started, self._listeners(), self._ask)
+        return TemporalRun(server, job, started, listeners_for(self._on_event, self._verbose), self._ask)
 
     def approve(
         self, run_id: str, *, step: str | None = None, reject: bool = False, comment: str = "", by: str = ""
@@ -134,7 +133,9 @@ class TemporalRunner:
 
     def _attach(self, run_id: str) -> TemporalRun:
         found, job = look_up(self._server, run_id)
-        return TemporalRun(self._server, job, found.start_time.timestamp(), self._listeners(), self._ask)
+        return TemporalRun(
+            self._server, job, found.start_time.timestamp(), listeners_for(self._on_event, self._verbose), self._ask
+        )
 
     def _job(self, given: Mapping[str, Any]) -> Job:
         workflow = self.definition
@@ -147,14 +148,6 @@ class TemporalRunner:
             raise WorkflowError(str(problem)) from None
         file, directory = workflow.source.name, os.getcwd()
         return Job(FORMAT, facts.id, file, sources, directory, facts.started_at, env, inputs, self._slice_size)
-
-    def _listeners(self) -> list[Listener]:
-        listeners = [self._on_event] if self._on_event else []
-        if self._verbose or (self._verbose is None and sys.stderr and sys.stderr.isatty()):
-            from ...console import ArticleLog
-
-            listeners.append(ArticleLog())
-        return listeners
 
 
 def _cancel_unless_over(run: TemporalRun) -> None:

@@ -11,6 +11,8 @@ from ...engine.runtime import T, Work
 from ..local.scheduler import Callback, CancelScope, Fiber, Scheduler
 
 _LONGEST_TIMER_SECONDS = 100 * 365 * 86400
+_MAX_VISITS_AT_ONCE = 2500
+"""The SDK takes two seconds of work without a wait for a deadlock, and a loop of skipped steps never waits."""
 
 
 class DurableScheduler(Scheduler):
@@ -22,6 +24,8 @@ class DurableScheduler(Scheduler):
 
     def __init__(self) -> None:
         super().__init__()
+        self.visits = 0
+        """To steps, since the workflow last waited."""
         self._time = workflow.time()
         self._is_driven = False
 
@@ -74,7 +78,10 @@ class DurableScheduler(Scheduler):
         self._is_driven = True
         try:
             while not ended:
-                if self._ready:
+                if self.visits > _MAX_VISITS_AT_ONCE:
+                    await workflow.sleep(0.001)
+                    self._time, self.visits = workflow.time(), 0
+                elif self._ready:
                     self._resume(self._ready.popleft())
                 elif not self._inbox.empty():
                     self._inbox.get()()
@@ -82,7 +89,7 @@ class DurableScheduler(Scheduler):
                     self._resume(self._settling.popleft())
                 else:
                     await workflow.wait_condition(lambda: not self._inbox.empty())
-                    self._time = workflow.time()
+                    self._time, self.visits = workflow.time(), 0
         finally:
             self._is_driven = False
         if ended[0].error:

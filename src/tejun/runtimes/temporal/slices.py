@@ -20,10 +20,22 @@ from ...engine.frame import Frame
 from ...engine.interpreter import Interpreter, Outputs
 from ...engine.scope import Scope
 from ...language import Step, Workflow
-from ..codec import decode, encode
+from ..codec import Unstorable, decode, encode
 from .context import pack_frame, unpack_frame
 from .runtime import TemporalRuntime, shared_by
-from .wire import MAX_PAYLOAD_BYTES, SLICE, Job, Unsendable, dumps, pack, pack_failure, sendable, unpack, unsqueeze
+from .wire import (
+    MAX_PAYLOAD_BYTES,
+    SLICE,
+    Job,
+    Unsendable,
+    cannot_store,
+    dumps,
+    pack,
+    pack_failure,
+    sendable,
+    unpack,
+    unsqueeze,
+)
 
 WORKFLOW_TASK_TIMEOUT = timedelta(seconds=15)
 
@@ -54,6 +66,7 @@ class _Portion(list[Any]):
 
 class SlicingInterpreter(Interpreter):
     runtime: TemporalRuntime
+    can_resume = False
 
     def __init__(self, runtime: TemporalRuntime, job: Job) -> None:
         super().__init__(runtime, job.facts(runtime.secrets))
@@ -114,6 +127,7 @@ class SlicingInterpreter(Interpreter):
         return await super()._workflow(frame)
 
     def _emit(self, kind: EventKind, *fields: Any, **named: Any) -> None:
+        self.runtime.scheduler.visits += kind == "step_started"
         if kind == "progress":
             before, here = self._before[fields[1]], named["data"]
             if before.done and not here["done"]:
@@ -159,9 +173,11 @@ class SlicingInterpreter(Interpreter):
         await runtime.sleep(0)
         if not report["results"]:
             raise Failed(Failure("a slice of this loop was cancelled in Temporal", "SliceError", fatal=True))
-        return decode(report["results"], runtime.secrets), {
-            index: Failure.from_dict(failure) for index, failure in report["failures"]
-        }
+        try:
+            results = decode(report["results"], runtime.secrets)
+        except Unstorable as kind:
+            raise cannot_store(kind, "the results of this loop") from None
+        return results, {index: Failure.from_dict(failure) for index, failure in report["failures"]}
 
     def _fitting(self, elements: list[Any], room: int) -> list[Any]:
         fitting = []

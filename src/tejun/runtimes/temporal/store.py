@@ -13,7 +13,7 @@ from ..codec import decode
 from ..journal.store import AttemptInfo, LogLine, RunInfo
 from .finding import find, look_up
 from .follower import Follower
-from .run import Ask, TemporalRun
+from .run import Ask, TemporalRun, listeners_for
 from .server import Server, is_silence
 from .wire import KEEP, Job, unpack
 
@@ -100,7 +100,7 @@ class TemporalStore:
     def attach(self, run: str, *, on_event: Listener | None = None, ask: Ask | None = None) -> TemporalRun:
         """A run that was started elsewhere, to follow, answer or cancel."""
         found, job = look_up(self._server, run)
-        return TemporalRun(self._server, job, found.start_time.timestamp(), [on_event] if on_event else [], ask)
+        return TemporalRun(self._server, job, found.start_time.timestamp(), listeners_for(on_event, False), ask)
 
     def _snapshot(self, found: WorkflowExecution, job: Job) -> _Snapshot:
         follower = Follower(self._server.client, job, found.start_time.timestamp(), masked=True)

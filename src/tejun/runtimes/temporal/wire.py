@@ -97,16 +97,18 @@ def sendable(value: Any, secrets: Secrets, what: str) -> Any:
     try:
         encoded = encode(value, secrets)
     except Unstorable as kind:
-        hint = (
-            "use the secret in the step that needs it" if "secret" in str(kind) else "use JSON values, bytes or dates"
-        )
-        raise Unsendable(f"Temporal cannot store {kind}, found in {what}; {hint}") from None
+        raise cannot_store(kind, what) from None
     if (size := len(dumps(encoded))) > MAX_PAYLOAD_BYTES:
         raise Unsendable(
             f"too large for Temporal: {size:,} bytes in {what}, and a payload holds {MAX_PAYLOAD_BYTES:,}; "
             "put the data in shared storage and pass its path or URL"
         )
     return encoded
+
+
+def cannot_store(kind: Unstorable, what: str) -> Unsendable:
+    hint = "read the secret in the step that needs it" if "secret" in str(kind) else "use JSON values, bytes or dates"
+    return Unsendable(f"Temporal cannot store {kind}, found in {what}; {hint}")
 
 
 def pack_failure(failure: Failure | None, secrets: Secrets) -> dict[str, Any] | None:

@@ -1,0 +1,61 @@
+"""Records a run's histories for test_temporal_replay.py: python tests/temporal/record_history.py NAME
+
+Add a recording when a release sends Temporal something new. Never replace one: it stands for runs under way.
+"""
+
+import json
+import os
+import socket
+import sys
+from pathlib import Path
+
+FOLDER = Path(__file__).resolve().parent
+sys.path.insert(0, str(FOLDER.parent))
+
+from support.temporal import DevServer  # noqa: E402
+
+from tejun import TemporalRunner, TemporalWorker, load_workflow  # noqa: E402
+
+FILES = {
+    "flow.yaml": """
+steps:
+  - {id: start, module: set, inputs: {base: 10}}
+  - {id: late, module: sleep, inputs: {seconds: 60}, timeout_seconds: 0.1, retries: 1, on_failure: continue}
+  - id: block
+    on_failure: continue
+    parallel:
+      - {id: bad, module: fail}
+      - {id: slow, module: sleep, inputs: {seconds: 60}}
+  - id: each
+    foreach: [1, 2, 3]
+    max_concurrency: 2
+    workflow: add.yaml
+    inputs: {n: "${base + item}"}
+    outputs: {sum: sums}
+  - {id: review, module: approval, timeout_seconds: 3600}
+  - {id: wrong, if: "sums != [12, 13, 14]", module: log, inputs: {message: never}}
+  - {id: stop, module: fail}
+finally: [{id: tidy, module: log, inputs: {message: "${run.status}"}}]
+""",
+    "add.yaml": """
+steps: [{id: add, module: set, inputs: {sum: "${initial_input.n + 1}"}}]
+outputs: {sum: "${sum}"}
+""",
+}
+
+
+def record(name):
+    os.chdir("/")  # The directory travels with the run.
+    workflow = load_workflow("flow.yaml", texts={os.path.abspath(file): text for file, text in FILES.items()})
+    with DevServer() as server, TemporalWorker(server.address):
+        runner = TemporalRunner(workflow, server.address, slice_size=2)
+        result = runner.approve(runner.run().run_id)
+        assert result.error.step == "stop", result.error
+        histories = {each.workflow_id: each.to_json_dict() for each in server.histories(result.run_id)}
+    text = json.dumps(histories, separators=(",", ":")).replace('{"eventId"', '\n{"eventId"')
+    (FOLDER / "histories").mkdir(exist_ok=True)
+    (FOLDER / "histories" / f"{name}.json").write_text(text.replace(f"@{socket.gethostname()}", "@host") + "\n")
+
+
+if __name__ == "__main__":
+    record(sys.argv[1])

@@ -67,7 +67,7 @@ class Task:
         """None if the task does not say."""
         returned = self.output_model or self._hints.get("return")
         if is_model(returned):
-            return _model_fields(returned)
+            return _dumped_fields(returned)
         if typing.is_typeddict(returned) or hasattr(returned, "__dataclass_fields__"):
             return {name: Field(annotation) for name, annotation in hints_of(returned).items()}
         if returned in (str, int, float, bool, list) or typing.get_origin(returned) is list:
@@ -177,6 +177,13 @@ def _model_fields(model: Any) -> dict[str, Field]:
         )
         for name, info in model.model_fields.items()
     }
+
+
+def _dumped_fields(model: Any) -> dict[str, Field]:
+    """As `model_dump()` gives them: by name, never by alias."""
+    kept = {name: (info.annotation, info) for name, info in model.model_fields.items() if not info.exclude}
+    kept |= {name: (Any, info) for name, info in model.model_computed_fields.items()}
+    return {name: Field(annotation, description=info.description or "") for name, (annotation, info) in kept.items()}
 
 
 def _described_fields(described: Any) -> dict[str, Field] | None:

@@ -5,6 +5,7 @@ Add a recording when a release sends Temporal something new. Never replace one: 
 
 import json
 import os
+import re
 import socket
 import sys
 from pathlib import Path
@@ -53,7 +54,8 @@ def record(name):
         assert result.error.step == "stop", result.error
         histories = {each.workflow_id: each.to_json_dict() for each in server.histories(result.run_id)}
     text = json.dumps(histories, separators=(",", ":")).replace('{"eventId"', '\n{"eventId"')
-    (FOLDER / "histories").mkdir(exist_ok=True)
+    # Nothing of this machine: neither the paths in the SDK's stack trace, nor its name.
+    text = re.sub(r'"stackTrace":"(?:[^"\\]|\\.)*"', '"stackTrace":""', text)
     (FOLDER / "histories" / f"{name}.json").write_text(text.replace(f"@{socket.gethostname()}", "@host") + "\n")
 
 

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -198,19 +197,6 @@ class TemporalRun:
     def _publish(self, event: Event) -> None:
         for listener in self._listeners:
             listener(event)
-
-
-def listeners_for(on_event: Listener | None, verbose: bool | None) -> list[Listener]:
-    listeners = [on_event] if on_event else []
-    if verbose or (verbose is None and sys.stderr and sys.stderr.isatty()):
-        from ...console import ArticleLog
-
-        listeners.append(ArticleLog())
-    if any(name.startswith("OTEL_") for name in os.environ):
-        from ...tracing import from_environment
-
-        listeners += from_environment(on_event)
-    return listeners
 
 
 def _wait_for_either(*futures: Future[Any]) -> None:

@@ -16,10 +16,11 @@ from ...language import Workflow, WorkflowError, WorkflowLike, accept_inputs, lo
 from ...tasks.approval import Answer
 from ...tasks.secrets import Secrets
 from ..journal.resuming import RunStateError
+from ..listening import listeners_for
 from ..local.run import new_facts
 from .finding import look_up
 from .follower import Follower
-from .run import Ask, TemporalRun, listeners_for
+from .run import Ask, TemporalRun
 from .server import PATIENCE, Server
 from .slices import WORKFLOW_TASK_TIMEOUT
 from .wire import FORMAT, RUN, Job, Unsendable, pack, sendable

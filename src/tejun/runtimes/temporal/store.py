@@ -11,9 +11,10 @@ from ...engine.result import RunResult
 from ...language import Workflow
 from ..codec import decode
 from ..journal.store import AttemptInfo, LogLine, RunInfo
+from ..listening import listeners_for
 from .finding import find, look_up
 from .follower import Follower
-from .run import Ask, TemporalRun, listeners_for
+from .run import Ask, TemporalRun
 from .server import Server, is_silence
 from .wire import KEEP, Job, unpack
 

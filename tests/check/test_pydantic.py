@@ -1,3 +1,4 @@
+import functools
 import subprocess
 import sys
 
@@ -102,3 +103,26 @@ def test_pydantic_is_imported_only_by_those_who_use_it():
         print([name for name in ("pydantic", "tejun.builtin.http", "difflib") if name in sys.modules])
     """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_a_decorated_task_may_be_given_its_model_whole(check_marked, registry):
+    def publish(post: Post):
+        pass
+
+    registry.register_module("publish", functools.wraps(publish)(lambda *given, **named: publish(*given, **named)))
+    check_marked("""
+steps:
+  - {id: a, module: publish, inputs: {post: {title: Tea time}}}
+  - {id: b, module: publish, inputs: {post: {title: T}}}  # <- wrong-type
+""")
+
+
+def test_a_result_that_allows_extra_fields_may_have_any_key(check_marked, registry):
+    class Open(pydantic.BaseModel, extra="allow"):
+        url: str
+
+    def fetch() -> Open:
+        return Open(url="/", views=1)
+
+    registry.register_module("fetch", fetch)
+    check_marked("steps: [{id: a, module: fetch, outputs: {views: n}}]\noutputs: {n: '${steps.a.outputs.views}'}")

@@ -100,9 +100,16 @@ def _task_call(step: Step, task: Task, types: Types) -> Iterator[Diagnostic]:
                 yield Diagnostic(step.at, "missing-input", f'{task.name} needs the input "{name}"')
     if given and (found := check_scalars(step.node.value["inputs"], types.inputs_of(task))):
         yield from found
-    known = given if step.module == "set" else task.outputs
+    known = _outputs_of(step, task)
     if known is not None and not step.outputs.keys() <= known.keys():
         yield from _unknown_outputs(step, known, f"{task.name} has no output", _is_advisory(task))
+
+
+def _outputs_of(step: Step, task: Task) -> dict[str, Any] | None:
+    """None if the result may have any key."""
+    if task.output_model and task.output_model.model_config.get("extra") == "allow":
+        return None
+    return step.inputs if step.module == "set" else task.outputs
 
 
 def _unknown_input(step: Step, task: Task, name: str) -> Iterator[Diagnostic]:
@@ -175,10 +182,8 @@ def _output_reads(expression: Expression, workflow: Workflow, tasks: dict[str, T
             continue
         step = workflow.all_steps[path[1]]
         task = tasks.get(step.module)
-        known: Any = task.outputs if task else None
-        if step.module == "set":
-            known = step.inputs
-        elif step.kind != "module":
+        known: Any = _outputs_of(step, task) if task else None
+        if step.kind != "module":
             known = _variables_inside(step) if step.body else workflow.files[step.workflow].outputs
         if known is not None and path[3] not in known:
             severity: Any = "warning" if (task and _is_advisory(task)) or "default" in expression.text else "error"

@@ -1,6 +1,7 @@
 """Checks a step's inputs against its task's Pydantic model, as far as they are written out."""
 
 from collections.abc import Iterator
+from inspect import signature
 from typing import Any
 
 from ..language import Diagnostic, Node, Step, suggest
@@ -12,7 +13,7 @@ def check_model(step: Step, task: Task) -> Iterator[Diagnostic]:
     given, node = step.inputs, step.node.find("inputs")
     if not task.is_class and len(given) == 1 and given.keys().isdisjoint(task.inputs):
         name = next(iter(given))
-        if name in task.function.__code__.co_varnames[: task.function.__code__.co_argcount + 2]:
+        if name in signature(task.function).parameters:
             given, node = given[name], node.find(name)  # The whole model, under its parameter's name.
     if type(given) is not dict:
         return

@@ -91,6 +91,10 @@ class _Walk(NamedTuple):
     """The notes passed so far, as nested pairs with the earliest outermost."""
 
 
+_Seen = dict[int, set[object]]
+"""Where walks have been, by the telling facts that they denied there."""
+
+
 def join(points: Sequence[Point | None]) -> Point | None:
     """The point that any of `points` leads to. None stands for one that no run reaches."""
     reached = [point for point in points if point]
@@ -105,7 +109,7 @@ def join(points: Sequence[Point | None]) -> Point | None:
 class Search:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
-        self._proofs: dict[int, tuple[int, set[object]]] = {}
+        self._proofs: dict[int, tuple[int, _Seen]] = {}
         self._lessons: dict[tuple[Point, Point], int] = {}
         self._moves = 0
 
@@ -113,7 +117,7 @@ class Search:
         """The notes along a path that reaches `point` with none of the facts `missing`, if there is one."""
         self._moves = 0
         # Many reads of one value are safe for one reason, so we try the last proof first.
-        telling, seen = self._proofs.pop(missing, (missing, set()))
+        telling, seen = self._proofs.pop(missing, (missing, {}))
         borrowed = bool(seen)
         while True:
             path, blamed = self._explore(_Walk(point, missing), telling, seen)
@@ -124,24 +128,26 @@ class Search:
                 if len(self._proofs) > PROOFS_KEPT:
                     del self._proofs[next(iter(self._proofs))]
                 return None
-            telling, seen, borrowed = (missing if borrowed else telling) | blamed, set(), False
+            telling, seen, borrowed = (missing if borrowed else telling) | blamed, {}, False
 
-    def _explore(self, first: _Walk, telling: int, seen: set[object]) -> tuple[list[str] | None, int]:
+    def _explore(self, first: _Walk, telling: int, seen: _Seen) -> tuple[list[str] | None, int]:
         """Tell walks apart by the facts `telling` alone. Gives a path, or the other facts that ended a walk."""
-        pending, blamed = [first], 0
+        pending, blamed, last_denied, places = [first], 0, -1, set[object]()
         while pending:
             point, denied, agenda, trail = pending.pop()
             if clash := point.known & denied:
                 blamed |= 0 if clash & telling else clash & -clash
                 continue
-            if (key := (point, denied & telling, agenda)) in seen:
+            if denied is not last_denied:  # Hashing a wide mask is slow, and most moves leave it as it is.
+                last_denied, places = denied, seen.setdefault(denied & telling, set())
+            if (point, agenda) in places:
                 continue
-            seen.add(key)
+            places.add((point, agenda))
             self._moves += 1
             if self._moves > MAX_MOVES:
                 return [GAP], 0
-            if point.writes:
-                denied ^= denied & point.writes
+            if undone := denied & point.writes:
+                denied ^= undone
             if point.denies:
                 denied |= point.denies
             if point.test and (clash := point.test.impossible(denied)):

@@ -22,7 +22,8 @@ _STRINGS = {
     "javascript": r"(?s)//[^\n]*|/\*.*?\*/|`(?:[^`\\]|\\.)*+`|" + _QUOTED,
 }
 _DISTINCTIVE = 8
-"""A shorter key is removed only from where it was declared, as the same text may mean something else elsewhere."""
+_WORD = r"[A-Za-z][a-z_]{0,11}"
+"""A shorter key, or one such as "password", is removed only where it was declared: elsewhere it means other things."""
 
 
 def is_sensitive(field: str) -> bool:
@@ -54,7 +55,7 @@ class Secrets:
                 self._counts[stem] = self._counts.get(stem, 1) + 1
                 name = f"{stem}_{self._counts[stem]}"
             self._names[value] = name
-            if len(value) >= _DISTINCTIVE:
+            if len(value) >= _DISTINCTIVE and not re.fullmatch(_WORD, value):
                 self._by_start.setdefault(value[:_DISTINCTIVE], []).append(value)
         return self.need(self._names[value], f"{purpose} Its value is in the export.")
 
@@ -79,6 +80,14 @@ class Secrets:
         if not isinstance(value, str):
             return value
         return "".join(f"<{part}>" if isinstance(part, Code) else part for part in self._split(value))
+
+    def mask_settings(self, value: Any) -> Any:
+        """Like `mask`, for a node's own settings, in which even a short key is found where it is a whole value."""
+        if isinstance(value, dict):
+            return {self.mask(key): self.mask_settings(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self.mask_settings(each) for each in value]
+        return f"<{self._names[value]}>" if isinstance(value, str) and value in self._names else self.mask(value)
 
     def withhold(self, value: Any, masked: list[str], place: str = "the workflow") -> Any:
         """A workflow without its keys. Steps read them as secrets; any other place is masked and added to `masked`."""
@@ -140,6 +149,8 @@ class Secrets:
         if language != "python":
             return code
         code = self._in_strings(code, _STRINGS[language], 'read_secret("{name}")', '{text}.replace("<{name}>", {read})')
+        if "read_secret(" not in code:
+            return code
         start = max((found.end() for found in re.finditer(r"(?m)^from __future__ .*\n", code)), default=0)
         return f"{code[:start]}from tejun import read_secret\n{code[start:]}"
 

@@ -48,7 +48,10 @@ def _task(placeholder: Placeholder, function: str, conversion: Conversion) -> st
     lines.append(f'    """{summary}"""')
     if placeholder.settings:
         lines.append(f"    # Its settings in {conversion.product}:")
-        lines += [f"    # {line}" for line in visible(to_json(mask(placeholder.settings), indent=2)).splitlines()]
+        lines += [
+            f"    # {line}"
+            for line in visible(to_json(conversion.secrets.mask_settings(placeholder.settings), indent=2)).splitlines()
+        ]
     message = f"the task {placeholder.name} is a placeholder: write it in tasks.py"
     return "\n".join([*lines, f"    raise PermanentError({_string(message)})\n"])
 

@@ -31,7 +31,10 @@ def report_text(conversion: Conversion, source: str) -> str:
 
 def _now(node: NodeReport) -> str:
     step = node.step and f"the step `{node.step}`"
-    return ", ".join(filter(None, [step, node.became or ("" if node.supported else "a placeholder")])) or "no step"
+    return (
+        ", ".join(filter(None, [step, node.became or ("" if node.supported else "a placeholder")]))
+        or "no step, as it changes nothing"
+    )
 
 
 def _bullets(general: list[str], by_node: Iterable[tuple[NodeReport, list[str]]]) -> str:

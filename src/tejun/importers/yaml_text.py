@@ -35,7 +35,9 @@ def _entry(key: Any, value: Any, indent: str) -> Iterator[str]:
     if len(head) > 1000:  # YAML's limit for a key without `?`.
         yield f"{indent}? {_scalar(key)}"
         head = f"{indent}:"
-    is_steps = key in _STEP_LISTS and isinstance(value, list) and any(isinstance(each, dict) for each in value)
+    is_steps = (
+        key in _STEP_LISTS and isinstance(value, list) and any(value) and all(type(each) is dict for each in value)
+    )
     # The blocks at the top, and what a step receives, are where people add lines.
     is_open = isinstance(value, dict) and value and (not indent or key == "inputs")
     if not is_steps and not is_open and (line := _one_line(value, WIDTH - len(head))):

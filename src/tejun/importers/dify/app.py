@@ -22,6 +22,13 @@ FILE = "a map of `path` and whichever of `name`, `type`, `extension`, `mime_type
 
 _FORM_TYPES = {"number": "number", "checkbox": "boolean", "json_object": "object", "file": "file"}
 _FORM_TYPES |= {"file-list": "array[file]"}
+_BLANKS: dict[str, Any] = {"string": "", "array[file]": [], "boolean": False}
+_SYSTEM: dict[str, tuple[str, dict[str, Any]]] = {
+    "query": ("string", {"description": "The user's message."}),
+    "files": ("array[file]", {"default": [], "description": f"Uploads, each {FILE}."}),
+    "history": ("array[object]", {"default": [], "description": "What the last turn gave as `history`."}),
+    "timestamp": ("number", {"description": "The time now, in seconds since 1970."}),
+}
 
 
 class Value(NamedTuple):
@@ -121,12 +128,7 @@ class App:
         if name == "dialogue_count":
             return Value(f"(len({self.system('history').code}) // 2 + 1)", "number")
         if ("sys", name) not in self.shared:
-            type, spec = {
-                "query": ("string", {"description": "The user's message."}),
-                "files": ("array[file]", {"default": [], "description": f"Uploads, each {FILE}."}),
-                "history": ("array[object]", {"default": [], "description": "What the last turn gave as `history`."}),
-                "timestamp": ("number", {"description": "The time now, in seconds since 1970."}),
-            }.get(name, ("string", {"default": "", "description": f"What Dify gave as sys.{name}."}))
+            type, spec = _SYSTEM.get(name, ("string", {"default": "", "description": f"Dify's sys.{name}."}))
             self.shared["sys", name] = Value(member("initial_input", self._input(name, type, spec)), type)
         return self.shared["sys", name]
 
@@ -160,8 +162,7 @@ class App:
             if default not in (None, "") and "file" not in type and default in (spec.get("enum") or [default]):
                 spec["default"] = constant(default, type)
             elif not entry.flag("required"):
-                blanks = {"string": None if spec.get("enum") else "", "array[file]": [], "boolean": False}
-                spec["default"] = blanks.get(type)
+                spec["default"] = None if spec.get("enum") else _BLANKS.get(type)
             label = entry.text("label").strip() if isinstance(entry.raw("label"), str) else ""
             remarks = [label if label != name else "", entry.text("hint")]
             remarks.append({"file": f"A file: {FILE}.", "array[file]": f"Files, each {FILE}."}.get(type, ""))

@@ -9,7 +9,7 @@ from .conditions import all_or_any, attribute_test, test
 from .settings import Settings, as_selector, constant, our_type, zero_of
 from .writer import NULL, UnsupportedError, Writer, as_text, is_fixed, text_code, text_value, whole
 
-MAX_CHAINED_CASES = 3
+MAX_CHAINED_CASES = 2
 
 _LINK = '("!" if {0}.type == "image" else "") + "[" + {0}.name + "](" + {0}.url + ")"'
 _CHANGES = {
@@ -78,12 +78,20 @@ def if_else(writer: Writer) -> None:
         variable = writer.decision(writer.step("set", {}), f"${{{tests[0]}}}")
         outcomes, writer.draft.is_chain = [variable, f"{variable} == false"], True
     else:
-        labels = [*(literal(f"case_{number}") for number in range(1, len(tests) + 1)), '"else"']
+        labels = list(map(literal, _labels(cases)))
         choice = "".join(f"{label} if {each} else " for label, each in zip(labels, tests, strict=False))
         variable = writer.decision(writer.step("set", {}), f"${{{choice}{labels[-1]}}}")
         outcomes = [f"{variable} == {label}" for label in labels]
     for handle, outcome in zip(flow.handles[node], outcomes, strict=True):
         writer.draft.tests.setdefault(handle, outcome)
+
+
+def _labels(cases: list[Settings]) -> list[str]:
+    """Each case is called after the text that it looks for, if all of them look for different ones."""
+    conditions = [condition for case in cases for condition in case.maps("conditions")[:1]]
+    wanted = [each.raw("value") for each in conditions if each.text("comparison_operator") in ("is", "contains", "=")]
+    labels = [*(text for text in wanted if isinstance(text, str) and re.fullmatch(r"[^{}\n]{1,20}", text)), "else"]
+    return labels if len(set(labels)) > len(cases) else [*(f"case_{n + 1}" for n in range(len(cases))), "else"]
 
 
 def aggregator(writer: Writer) -> None:

@@ -72,7 +72,7 @@ class Flow:
         """Whether being in `region` means that an earlier `source` ran, and left by `handle` if that is given."""
         place = self.places[source]
         needed = place.arms.get(handle) if handle else place.inner
-        return needed in region.outwards() and place.runs_when == place.inner.runs_when
+        return any(each is needed for each in region.outwards()) and place.runs_when == place.inner.runs_when
 
     def _fill(self, container: Node, around: Region | None) -> None:
         body = self.bodies[container] = Region(container, frozenset([Exit(container, NEITHER)]), around)

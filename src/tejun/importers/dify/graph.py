@@ -14,6 +14,16 @@ MARKERS = ("iteration-start", "loop-start")
 MAX_CONTAINER_DEPTH = 8
 
 _NEIGHBOURS = 20
+_QUICK = (
+    "start",
+    "answer",
+    "if-else",
+    "code",
+    "template-transform",
+    "variable-aggregator",
+    "assigner",
+    "list-operator",
+)
 
 
 class Exit(NamedTuple):
@@ -120,13 +130,17 @@ def _connect(edge: Settings, nodes: dict[str, Node]) -> None:
 
 
 def _in_order(nodes: dict[str, Node]) -> list[Node]:
-    """Level by level, as Dify starts them."""
+    """As Dify would be likely to start them, which is the order that its answers come in."""
     try:
         sources = {node: [each.node for each in node.incoming] for node in nodes.values()}
-        return list(TopologicalSorter(sources).static_order())
+        ordered = list(TopologicalSorter(sources).static_order())
     except CycleError as error:
         cycle = " -> ".join(f'"{node.title}"' for node in error.args[1])
         raise ExportError(f"the connections go round in a circle, which Dify cannot run: {cycle}") from None
+    starts: dict[Node, int] = {}
+    for node in ordered:
+        starts[node] = max((starts[each] + (1 if each.type in _QUICK else 100) for each in sources[node]), default=0)
+    return sorted(ordered, key=starts.__getitem__)
 
 
 def _attach(notes: list[Node], nodes: list[Node]) -> None:

@@ -1,7 +1,10 @@
 """Puts the drafts in order: in plain sequence where that loses nothing, and in `parallel` where work overlaps."""
 
 from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
+from heapq import heappop, heappush
 from itertools import accumulate, pairwise
+from math import inf
 
 from ..text import COMMENT
 from .app import App, Draft, Step
@@ -27,8 +30,11 @@ class Block:
     """The steps of a node, with those of all the nodes that are written inside its branches."""
 
     id: str
+    rank: int = 0
     steps: list[Step] = field(default_factory=list)
     writes: set[str] = field(default_factory=set)
+    first_write: float = inf
+    """The rank of the first node in it that sets one of those shared variables."""
     is_slow: bool = False
     after: list["Block"] = field(default_factory=list)
 
@@ -45,17 +51,14 @@ class Layout:
 
     def _region(self, region: Region, around: Block) -> list[Step]:
         blocks: dict[Node, Block] = {}
-        last_writers: dict[str, Block] = {}
         for node in region.members:
             block = blocks[node] = self._block(node)
             owners = (self._member_of(region, source) for source in self._flow.places[node].sources)
-            # Two branches must not set one variable in no fixed order.
-            rivals = (last_writers[name] for name in sorted(block.writes) if name in last_writers)
-            block.after = list(dict.fromkeys([*(blocks[owner] for owner in owners if owner), *rivals]))
-            last_writers |= dict.fromkeys(block.writes, block)
+            block.after = [blocks[owner] for owner in owners if owner]
             around.writes |= block.writes
+            around.first_write = min(around.first_write, block.first_write)
             around.is_slow |= block.is_slow
-        return self._ordered(list(blocks.values()), max(region.depth - 2, 0))
+        return self._ordered(_with_writers_in_turn(list(blocks.values())), max(region.depth - 2, 0))
 
     def _member_of(self, region: Region, node: Node) -> Node | None:
         """The member of the region that a node is, or is written inside."""
@@ -67,17 +70,17 @@ class Layout:
         draft, place = self._app.drafts[node], self._flow.places[node]
         writer = Writer(self._app, draft)
         is_slow = any(step.get("module", "set") not in _INSTANT for step in draft.steps)
-        block = Block(draft.id, writes=set(draft.writes), is_slow=is_slow)
+        block = Block(draft.id, place.rank, writes=set(draft.writes), is_slow=is_slow)
         if draft.body:
             draft.body(self._region(self._flow.bodies[node], block))
+        block.first_write = place.rank if block.writes else inf
         steps = recovering(writer, [step for step in draft.steps if not is_idle(step)])
         arms = {handle: self._region(arm, block) for handle, arm in place.arms.items() if handle in draft.tests}
-        steps += self._branches(writer, arms, not steps)
+        steps += (branches := self._branches(writer, arms, not steps))
         if place.inner is not place.region:
             steps += self._region(place.inner, block)
-        draft.report.step = (
-            draft.id if any(each["id"] == draft.id for each in (*draft.steps, *steps) if not is_idle(each)) else None
-        )
+        own = [step["id"] for step in draft.steps if not is_idle(step)] or [step["id"] for step in branches]
+        draft.report.step = draft.id if draft.id in own else next(iter(own), None)
         self._annotate(draft, steps)
         if place.is_guarded and steps:
             steps = [self._only_if(self._guard(node), steps, writer, "reached")]
@@ -103,16 +106,16 @@ class Layout:
         if not writer.draft.is_chain:
             return [self._only_if(tests[handle], steps, writer, "case") for handle, steps in arms.items() if steps]
         *cases, last = list(arms) or [""]
-        ids = [writer.draft.id if is_the_node and not number else "" for number, _ in enumerate(cases)]
         rest = arms.get(last, [])
-        for id, handle in reversed(list(zip(ids, cases, strict=True))):
+        for handle in reversed(cases):
             if arms[handle]:
                 step = {"if": tests[handle], "then": arms[handle]} | ({"else": rest} if rest else {})
             elif rest:
                 step = {"if": negated(tests[handle]), "then": rest}
             else:
                 continue
-            rest = [{"id": id or writer.new_id("else" if is_the_node else "branch"), **step}]
+            role = "branch" if handle == cases[0] else "else"
+            rest = [{"id": writer.draft.id if is_the_node and role == "branch" else writer.new_id(role), **step}]
         return rest
 
     def _only_if(self, condition: str, steps: list[Step], writer: Writer, role: str) -> Step:
@@ -149,6 +152,23 @@ class Layout:
         if len(steps) < 2:
             return steps[0] if steps else None
         return {"id": self._app.ids.claim(f"{name[:33]}_branch"), "steps": steps}
+
+
+def _with_writers_in_turn(blocks: list[Block]) -> list[Block]:
+    """Two branches must not set one variable in no fixed order, so the one that gets there later waits."""
+    sorter = TopologicalSorter({block: block.after for block in blocks})
+    sorter.prepare()
+    ordered: list[Block] = []
+    ready: list[tuple[float, int, Block]] = []
+    last_writers: dict[str, Block] = {}
+    while sorter.is_active():
+        for block in sorter.get_ready():
+            heappush(ready, (block.first_write if block.writes else block.rank, block.rank, block))
+        ordered.append(block := heappop(ready)[-1])
+        sorter.done(block)
+        block.after += [last_writers[name] for name in sorted(block.writes) if name in last_writers]
+        last_writers |= dict.fromkeys(block.writes, block)
+    return ordered
 
 
 def _stages(blocks: list[Block]) -> list[list[Block]]:

@@ -176,7 +176,7 @@ def _prompts(data: Settings) -> list[Settings]:
 
 def _prompt(writer: Writer, prompt: Settings, special: dict[str, str]) -> Parts:
     if prompt.text("edition_type") != "jinja2":
-        return writer.parts(_without_uploads(prompt.text("text")), **special)
+        return writer.parts(_without_uploads(prompt.text("text")), special=special)
     arguments = writer.arguments(writer.data.map("prompt_config").maps("jinja2_variables"))
     source = prompt.text("jinja2_text")
     if "{{#context#}}" in source:
@@ -227,7 +227,7 @@ def _question(writer: Writer, special: dict[str, str]) -> Parts:
         return []
     template = _without_uploads(writer.data.map("memory").text("query_prompt_template")).strip()
     if template not in ("", "{{#sys.query#}}"):
-        return writer.parts(template, **special)
+        return writer.parts(template, special=special)
     writer.differs('Models refuse an empty message, so an empty query is sent as "(no text)".')
     return [Code(f'{writer.app.system("query").code} or "(no text)"')]
 

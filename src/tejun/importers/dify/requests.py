@@ -62,9 +62,7 @@ def _offer_files(writer: Writer) -> None:
     reply, step = f"steps.{writer.draft.id}.outputs", writer.step("set", {}, "files")
     kind = f'{reply}.headers["content-type"]'
     file = f'{{"data": {reply}.data, "mime_type": {kind}, "type": split({kind}, "/")[0], "name": "file", "url": ""}}'
-    output = writer.computed(step, f"${{[{file}] if {reply}.data else []}}", "files", "array[file]")
-    bind = output.bind
-    output.bind = lambda name: (bind(name), writer.differs("A file in the reply holds its `data`, and has no URL."))
+    writer.computed(step, f"${{[{file}] if {reply}.data else []}}", "files", "array[file]")
 
 
 def _lines(text: str) -> list[tuple[str, str]]:

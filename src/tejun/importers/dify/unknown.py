@@ -37,7 +37,7 @@ def placeholder(writer: Writer, reason: str = "") -> None:
     inputs, types = _inputs(writer)
     name = app.tasks.claim(writer.draft.id, "task")
     kind = " ".join(filter(None, [node.type, data.text("tool_name") or data.text("agent_strategy_name")]))
-    task = Placeholder(name, f'The Dify node "{node.title}" ({kind}).', types, {}, settings)
+    task = Placeholder(name, f"The Dify node {node.title} ({kind}).", types, {}, settings)
     app.conversion.placeholders.append(task)
     step = writer.step(name, inputs)
 
@@ -54,16 +54,14 @@ def placeholder(writer: Writer, reason: str = "") -> None:
         output(key, type)
     writer.draft.any_output = output
     writer.draft.report.supported = False
-    writer.leaves(
-        f"Write the task `{name}` in tasks.py" + (f". It is a placeholder because {reason}." if reason else ".")
-    )
+    writer.leaves("Write its task in tasks.py" + (f". It is a placeholder because {reason}." if reason else "."))
     handles = [handle for handle in app.flow.handles[node] if handle not in (SUCCESS, FAILURE, NEITHER)]
     if handles:
         output("branch", "string")
         variable = writer.keep(writer.draft, "branch")
         writer.null_until_run(variable)
         writer.draft.tests |= {handle: f"{variable} == {literal(handle)}" for handle in handles}
-        task.summary += f" Its `branch` is one of {', '.join(map(literal, handles))}."
+        task.summary += f" Its `branch` is one of {', '.join(handles)}."
 
 
 def _inputs(writer: Writer) -> tuple[dict[str, Any], dict[str, str]]:
@@ -77,6 +75,8 @@ def _inputs(writer: Writer) -> tuple[dict[str, Any], dict[str, str]]:
             if is_wrapped and parameter["type"] == "variable" and isinstance(value, list):
                 found = writer.value(as_selector(value))
                 inputs[str(name)], types[str(name)] = whole(found), _annotation(found.type, found.nullable)
+            elif isinstance(value, str) and _is_key(str(name), value):
+                inputs[str(name)], types[str(name)] = f"${{{_take_key(writer, str(name), value)}}}", "str"
             elif isinstance(value, str):
                 inputs[str(name)], types[str(name)] = writer.text(value), "str"
             elif isinstance(value, int | float):
@@ -119,8 +119,16 @@ def _take_keys(writer: Writer, value: Any, key: str = "") -> None:
         _take_keys(
             writer, {name: text.strip() for name, _, text in (line.partition(":") for line in value.splitlines())}
         )
-    elif isinstance(value, str) and value and is_sensitive(key) and not re.search(REFERENCE, value):
-        writer.app.conversion.secrets.take(value, f"{writer.draft.id} {key}", f"`{key}` of `{writer.draft.id}`.")
+    elif isinstance(value, str) and _is_key(key, value):
+        _take_key(writer, key, value)
+
+
+def _is_key(name: str, value: str) -> bool:
+    return bool(value) and is_sensitive(name) and not re.search(REFERENCE, value)
+
+
+def _take_key(writer: Writer, name: str, value: str) -> str:
+    return writer.app.conversion.secrets.take(value, f"{writer.draft.id} {name}", f"`{name}` of `{writer.draft.id}`.")
 
 
 def _annotation(type: str, nullable: bool = False) -> str:

@@ -159,7 +159,9 @@ class Writer:
         """The named variables that code or a template is given."""
         return {each.text("variable"): self.value(each.selector("value_selector")) for each in entries}
 
-    def parts(self, template: str, show: Callable[[Value], str] | None = None, **special: str) -> Parts:
+    def parts(
+        self, template: str, show: Callable[[Value], str] | None = None, special: dict[str, str] | None = None
+    ) -> Parts:
         """A text with `{{#node.name#}}` in it. `special` has the code for `{{#context#}}` and the like."""
         parts: Parts = []
         for position, piece in enumerate(re.split(REFERENCE, template.replace("\r\n", "\n"))):
@@ -169,7 +171,7 @@ class Writer:
                 value = self.value(tuple(piece.split(".")), '""')
                 parts.append(Code("" if value is NULL else (show or as_text)(value)))
             else:
-                parts.append(Code(special[piece]) if piece in special else f"{{{{#{piece}#}}}}")
+                parts.append(Code(special[piece]) if special and piece in special else f"{{{{#{piece}#}}}}")
         return [part for part in parts if part]
 
     def text(self, template: str) -> str:

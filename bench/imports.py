@@ -1,0 +1,83 @@
+"""How the time of an import grows from 50 nodes to 500. It should be at most 15 times as long.
+
+Usage: python bench/imports.py [REPEATS]. Each figure is the best of that many. Reading, converting and making the
+files' texts are timed in this process, since start-up would flatter the ratio.
+"""
+
+import gc
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import yaml
+
+from tejun.importers import convert_export
+from tejun.importers.project import project_files
+
+REPEATS = int(sys.argv[1]) if sys.argv[1:] else 5
+
+# A shape gives, for node n, whether it decides, and the (source, exit) of each edge into it.
+SHAPES = {
+    "chain": lambda n: (False, [(n - 1, 0)]),
+    "fan": lambda n: (False, [(0, 0)]),
+    "diamonds": lambda n: (n % 3 == 1, [[(n - 2, 1)], [(max(n - 2, 0), 0), (n - 1, 0)], [(n - 1, 0)]][n % 3]),
+    "ladder": lambda n: (n % 2 == 1, [(max(n - 2, 0), int(n > 1))] if n % 2 else [(n - 1, 0)]),
+}
+
+
+def dify(shape, size):
+    nodes, edges, deciding = [{"id": "0", "data": {"type": "start", "title": "Start"}}], [], set()
+    for n in range(1, size):
+        decides, sources = shape(n)
+        if decides:
+            deciding.add(n)
+            condition = {"variable_selector": ["sys", "query"], "comparison_operator": "contains", "value": str(n)}
+            data = {"type": "if-else", "cases": [{"case_id": "true", "conditions": [condition]}]}
+        else:
+            prompt = [{"role": "user", "text": f"Go on from {{{{#{sources[0][0]}.text#}}}}"}]
+            data = {"type": "llm", "model": {"provider": "openai", "name": "small"}, "prompt_template": prompt}
+        nodes.append({"id": str(n), "data": {"title": "Node", **data}})
+        for source, exit in sources:
+            handle = ("true", "false")[exit] if source in deciding else "source"
+            edges.append({"source": str(source), "sourceHandle": handle, "target": str(n)})
+    return yaml.safe_dump({"app": {"mode": "workflow"}, "workflow": {"graph": {"nodes": nodes, "edges": edges}}})
+
+
+def n8n(shape, size):
+    nodes, connections = [{"name": "Node 0", "type": "n8n-nodes-base.manualTrigger", "parameters": {}}], {}
+    for n in range(1, size):
+        decides, sources = shape(n)
+        if decides:
+            test = {"value1": "={{ $json.n }}", "operation": "larger", "value2": n}
+            node = {"type": "n8n-nodes-base.if", "parameters": {"conditions": {"number": [test]}}}
+        else:
+            values = {"number": [{"name": "n", "value": "={{ $json.n + 1 }}"}]}
+            node = {"type": "n8n-nodes-base.set", "parameters": {"values": values}}
+        nodes.append({"name": f"Node {n}", "position": [n * 200, 0], **node})
+        for source, exit in sources:
+            outputs = connections.setdefault(f"Node {source}", {"main": [[], []]})["main"]
+            outputs[exit].append({"node": f"Node {n}", "type": "main", "index": 0})
+    return json.dumps({"nodes": nodes, "connections": connections})
+
+
+def milliseconds(text):
+    with tempfile.TemporaryDirectory() as folder:
+        export = Path(folder, "export")
+        export.write_text(text)
+        times = []
+        for _ in range(REPEATS):
+            gc.collect()
+            started = time.process_time()
+            project_files(convert_export(str(export)), "export")
+            times.append(time.process_time() - started)
+    return min(times) * 1000
+
+
+if __name__ == "__main__":
+    print(f"{'':16}{'50 nodes':>12}{'500':>12}   growth")
+    for format in (dify, n8n):
+        for name, shape in SHAPES.items():
+            small, large = (milliseconds(format(shape, size)) for size in (50, 500))
+            print(f"{format.__name__:6}{name:10}{small:9.1f} ms{large:9.1f} ms   {large / small:.1f}x", flush=True)

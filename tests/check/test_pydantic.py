@@ -126,3 +126,21 @@ def test_a_result_that_allows_extra_fields_may_have_any_key(check_marked, regist
 
     registry.register_module("fetch", fetch)
     check_marked("steps: [{id: a, module: fetch, outputs: {views: n}}]\noutputs: {n: '${steps.a.outputs.views}'}")
+
+
+def test_a_result_has_the_keys_that_a_run_gives_it(check_marked, registry):
+    class Page(pydantic.BaseModel):
+        page_url: str = pydantic.Field(alias="pageUrl")
+
+        @pydantic.computed_field
+        def length(self) -> int:
+            return len(self.page_url)
+
+    def fetch() -> Page:
+        return Page(pageUrl="/tea")
+
+    registry.register_module("fetch", fetch)
+    good = "steps:\n  - {id: a, module: fetch, outputs: {page_url: url, length: n}}\n"
+    check_marked(good + "  - {id: b, module: fetch, outputs: {pageUrl: url}}  # <- unknown-output")
+    check_marked(good)
+    assert TaskRunner("flow.yaml", registry=registry).run().variables == {"url": "/tea", "n": 4}

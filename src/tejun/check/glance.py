@@ -76,7 +76,7 @@ class Glance:
             self._read(self._outline.arguments[step.id])
         if may_skip:
             self._rewind(start)
-        if not may_skip or not (step.condition or step.repeat_while):
+        if not (step.condition or step.repeat_while):  # A `foreach` sets its outputs even with no elements.
             self._add(step.outputs.values())
             if self._outline.reads_outputs:
                 self._add([("outputs", step.id)])

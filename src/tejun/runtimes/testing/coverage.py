@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from ...check.outline import always_runs
 from ...engine.result import StepResult
 from ...language import Workflow
 from .places import file_of
@@ -53,7 +54,6 @@ def _edges_of(workflow: Workflow) -> Iterator[StepEdge]:
     nested = (steps for step in workflow.all_steps.values() for steps in step.lists)
     for steps in filter(None, [workflow.steps, *nested, workflow.cleanup]):
         for name, step in steps.steps.items():
-            always_runs = not (step.condition or step.repeat_while) and step.foreach is None
-            successes = () if step.module == "fail" and always_runs else steps.success.get(name, ())
+            successes = () if step.module == "fail" and always_runs(step) else steps.success.get(name, ())
             failures = steps.failure.get(name, ()) if step.on_failure else ()
             yield from ((name, edge.kind, edge.target) for edge in (*successes, *failures))

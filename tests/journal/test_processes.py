@@ -11,7 +11,7 @@ from tejun import Store
 
 TASKS = """
 import os, pathlib, time
-from tejun import task
+from tejun import TaskRunner, task
 
 @task
 def note(value, pause: float = 0):

@@ -31,6 +31,7 @@ BUILT_IN = {
     "items.sort": "builtin.items:sort",
     "items.collect": "builtin.items:collect",
     "items.remember": "builtin.items:remember",
+    "items.inherit": "builtin.items:inherit",
     "items.forget": "builtin.items:forget",
     "llm": "builtin.llm:llm",
     "image": "builtin.image:image",

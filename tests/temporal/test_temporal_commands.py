@@ -81,10 +81,11 @@ def test_cancelling_stops_a_running_command_and_runs_finally(folder, tejun, addr
     )
     command = [sys.executable, "-m", "tejun", "run", "flow.yaml", "--temporal", address, "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8") as client:
+        run_id = client.stderr.readline().split()[-1]
         next(line for line in client.stderr if "▸ long" in line)
         wait_until((folder / "pid").exists)
         if how == "cancel":
-            assert tejun("cancel", "last", "--temporal", address).returncode == 0
+            assert tejun("cancel", run_id, "--temporal", address).returncode == 0
         else:
             client.send_signal(signal.SIGINT)
         result = json.loads(client.communicate(timeout=90)[0])

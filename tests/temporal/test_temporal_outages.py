@@ -29,6 +29,7 @@ def test_a_killed_workers_steps_move_to_another_unless_they_must_not_repeat(fold
     assert result.variables == {"names": names, "pids": [survivor.pid] * 12, "attempts": [1] * 12}
     assert result.steps[0].attempts == 12
     assert "the outcome is unknown" in unpaid.error.message
+    assert "resume" not in unpaid.error.message
     assert not (folder / f"pay.{survivor.pid}").exists()
 
 

@@ -12,6 +12,7 @@ from tejun import Answer, Store, TaskRunner
 from .common import add_run_argument, add_tasks_option, add_temporal_option
 from .execution import Execution, add_execution_options
 from .prompt import user_name
+from .resume import at_home
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,4 +34,4 @@ def main(args: argparse.Namespace) -> int:
     run_id = store.find(args.run)
     runner = TaskRunner.of_run(run_id, store, pinned=True, tasks=args.tasks, **execution.runner_options())
     answer = Answer(not args.reject, user_name(), args.comment)
-    return execution.execute(runner.prepare_answer(run_id, answer, step=args.step))
+    return execution.execute(at_home(runner.prepare_answer(run_id, answer, step=args.step)))

@@ -14,6 +14,7 @@ from tejun import RunResult, Store, TaskRunner
 
 from .common import FAILED, SUCCEEDED, add_run_argument, add_tasks_option, add_temporal_option, print_json, say
 from .execution import Execution, add_execution_options
+from .resume import at_home
 
 _PATIENCE_SECONDS = 60
 
@@ -44,7 +45,7 @@ def main(args: argparse.Namespace) -> int:
             say(f"Run {run.id} is cancelled.")
     else:
         runner = TaskRunner.of_run(run.id, store, pinned=True, tasks=args.tasks, **execution.runner_options())
-        execution.execute(runner.prepare_cancel(run.id))
+        execution.execute(at_home(runner.prepare_cancel(run.id)))
     return SUCCEEDED if store.info(run.id).status == "cancelled" else FAILED
 
 

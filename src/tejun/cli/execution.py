@@ -131,10 +131,14 @@ def next_commands(result: RunResult, options: list[str], temporal: str | None = 
     from shlex import join
 
     options = [*options, *temporal_option(temporal)]
-    if not result.waiting and temporal is not None:
-        return ""
     if not result.waiting:
-        return printable(f"To go on from there:\n  {join(['tejun', 'resume', result.run_id, *options])}")
+        resume, error = ["tejun", "resume", result.run_id], result.error
+        if temporal is not None:
+            return ""
+        if error and error.causes and f"--from {error.causes[0]};" in error.message:
+            again = join([*resume, "--from", error.causes[0], *options])
+            return printable(f"Once you have made sure that it did not take effect:\n  {again}")
+        return printable(f"To go on from there:\n  {join([*resume, *options])}")
     steps = [["--step", each.path] for each in result.waiting] if len(result.waiting) > 1 else [[]]
     commands = [join(["tejun", "approve", result.run_id, *step, *options]) for step in steps]
     return printable("\n  ".join(["To approve (or add --reject):", *commands]))

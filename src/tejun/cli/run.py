@@ -1,7 +1,7 @@
 """Run a workflow. Progress goes to stderr, and the workflow's outputs to stdout.
 
 Exit codes: 0 succeeded, 1 failed, 2 could not start, 3 waiting for approval,
-130 and 143 cancelled by Ctrl-C and SIGTERM.
+129, 130 and 143 cancelled by a closed terminal, Ctrl-C and SIGTERM.
 
 Examples:
   tejun run workflow.yaml

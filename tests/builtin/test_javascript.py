@@ -67,3 +67,11 @@ def test_a_timeout_stops_a_busy_loop():
 def test_a_missing_node_is_named(monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert "needs Node.js" in failure_of("javascript", code="function main() {}").message
+
+
+def test_a_library_is_found_beside_the_workflow(folder):
+    folder.write("flow/shared.js", "const twice = (n) => 2 * n;")
+    step = "{id: js, module: javascript, inputs: {library: shared.js, code: 'const main = () => twice(2)'}}"
+    workflow = folder.write("flow/workflow.yaml", f"steps: [{step}]\noutputs:\n  n: ${{steps.js.outputs.result}}")
+    assert TaskRunner(str(workflow), verbose=False).run().outputs == {"n": 4}
+    assert "cannot read the library gone.js" in failure_of("javascript", code="", library="gone.js").message

@@ -1,6 +1,6 @@
 """Tasks for lists of maps, which are called items here. None changes what it is given, or touches anything else."""
 
-from itertools import zip_longest
+from itertools import cycle, zip_longest
 from typing import Any, TypedDict
 
 from tejun import PermanentError
@@ -57,19 +57,19 @@ def _picked(item: Item, paths: list[str]) -> Item:
     return {segments(path)[-1]: value for path in paths if (value := read_field(item, path)) is not MISSING}
 
 
-def route(items: list[Item], when: dict[str, list[Any]], *, every_match: bool = False) -> dict[str, list[Item]]:
+def route(
+    items: list[Item], when: dict[str, list[Any]], *, otherwise: str = "rest", every_match: bool = False
+) -> dict[str, list[Item]]:
     """Divide `items` among the outputs that `when` names. Each has a list with a truth value for every item.
 
     An item goes to the first output that is true for it, or to all of them with `every_match`. Those that
-    match none are the output `rest`.
+    match none go to the output that `otherwise` names, which may be one of these.
     """
-    if "rest" in when:
-        raise PermanentError("`rest` is the output for items that match nothing; give this one another name")
     for name, tests in when.items():
         _one_each(f"when.{name}", tests, items)
-    routes: dict[str, list[Item]] = {name: [] for name in (*when, "rest")}
+    routes: dict[str, list[Item]] = {name: [] for name in (*when, otherwise)}
     for position, item in enumerate(items):
-        matches = [name for name, tests in when.items() if tests[position]] or ["rest"]
+        matches = [name for name, tests in when.items() if tests[position]] or [otherwise]
         for name in matches if every_match else matches[:1]:
             routes[name].append(item)
     return routes
@@ -215,6 +215,21 @@ def remember(items: list[Item], name: str) -> Items:
     `merge` and the `items` tasks hand `_from` on. `items.forget` takes it off again.
     """
     return {"items": [{**item, FROM: {**item.get(FROM, {}), name: own_fields(item)}} for item in items]}
+
+
+def inherit(items: list[Item], sources: list[Item]) -> Items:
+    """Hand `_from` on across a task that does not: from the only one of `sources`, or by position.
+
+    Items that all have it already are left as they are.
+    """
+    if all(FROM in item for item in items):
+        return {"items": items}
+    if len(sources) not in (1, len(items)):
+        raise PermanentError(
+            f"it is unclear which of the {len(sources)} sources each of the {len(items)} items comes from; "
+            "copy `_from` to the items where they are made"
+        )
+    return {"items": [descended(item, source) for item, source in zip(items, cycle(sources))]}
 
 
 def forget(items: list[Item]) -> Items:

@@ -27,7 +27,8 @@ def code(stage: Stage) -> None:
         outputs["failed"] = stage.name("failed")
         stage.gives_some(outputs["failed"], 1)
         stage.outputs[1] = stage.outputs[1]._replace(fields=None)
-    options = f', {{ onError: "{on_error}" }}' if on_error else ""
+    given = [f'onError: "{on_error}"'] * bool(on_error) + ["mustPair: true"] * (stage.carries and not for_each)
+    options = f", {{ {', '.join(given)} }}" if given else ""
     stage.add("javascript", script_inputs(stage, wrapper, source, options), outputs)
     stage.handles_errors = True
     stage.gives(single=for_each and stage.input.single)
@@ -61,8 +62,6 @@ def execute_workflow(stage: Stage) -> None:
 
 def _after_call(stage: Stage, step: Step) -> None:
     stage.gives()
-    if stage.carries:
-        stage.to_do("A later step asks which earlier item its items come from. Make the workflow return `_from`.")
     if on_error := stage.node.on_error:
         step["on_failure"], stage.handles_errors = "continue", True
         variable = stage.id if on_error == "continue" else stage.name("failed")
@@ -71,6 +70,7 @@ def _after_call(stage: Stage, step: Step) -> None:
         stage.steps.append(failure | {"inputs": {variable: [{"error": "${last_error_message}"}]}})
         if on_error == "output":
             stage.outputs[1] = stage.outputs[0]._replace(code=variable, row=object())
+    stage.inherit(stage.id)
 
 
 def _sub_workflow(stage: Stage) -> str:

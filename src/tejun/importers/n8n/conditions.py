@@ -102,7 +102,8 @@ def _test(stage: Stage, kind: str, name: str, left: Term, right: Term, fold_case
             return compared(size, _ORDERINGS[name.removeprefix("length").lower()], _typed(right, "number").or_else(0))
         case "dateTime", _ if name in _DATE_ORDERINGS:
             stage.differs("Dates are compared as ISO 8601 text, and one without a time zone counts as UTC.")
-            return compared(_instant(left), _DATE_ORDERINGS[name], _instant(right)).or_else(False)
+            given = [compared(as_text(each), "!=", constant("")) for each in (left, right) if not each.is_constant]
+            return _combined([*given, compared(_instant(left), _DATE_ORDERINGS[name], _instant(right))], "and")
     raise Unsupported(f"it tests a value of type `{kind}` with `{name}`")
 
 
@@ -153,4 +154,5 @@ def _typed(term: Term, wanted: str) -> Term:
 
 
 def _instant(date: Term) -> Term:
-    return call("format_date", date, constant("%Y-%m-%d %H:%M:%S.%f"), constant("UTC"))
+    """The date as text that sorts in the order of time. The caller has made sure that it is there."""
+    return call("format_date", date._replace(optional=False), constant("%Y-%m-%d %H:%M:%S.%f"), constant("UTC"))

@@ -105,7 +105,7 @@ def _new_fields(stage: Stage, dots_nest: bool) -> tuple[dict[str, Term] | Term, 
 def _converted(stage: Stage, value: Any, name: str, kind: str) -> Term:
     """The value, already of its type where that can be settled now."""
     if kind in ("array", "object") and isinstance(value, str) and re.match(r"=?\s*(\[|\{(?!\{))", value):
-        return stage.json(value, name)
+        return stage.structured(value, name) or stage.term(value, name)
     term = stage.term(value, name)
     try:
         return constant(convert(term.value, kind)) if kind and term.is_constant else term

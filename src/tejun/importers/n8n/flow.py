@@ -87,6 +87,8 @@ class Flow:
         self.block = self.top = Block()
         self.block_of: dict[str, Block] = {}
         self.made: dict[str, dict[int, Stream]] = {}
+        self.outputs_towards: dict[tuple[str, str], int] = {}
+        """Which output of one node leads to another, where that has been worked out."""
         self.rerouted: dict[Link, Stream] = {}
         """Links into a loop, which are read from a variable that each round sets anew."""
         self.awaited: dict[str, str] = {}

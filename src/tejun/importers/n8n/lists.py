@@ -95,20 +95,21 @@ def switch(stage: Stage) -> None:
 
 def _route(stage: Stage, rules: list[tuple[str, Term, int]], rest: int | None, labels: dict[int, str]) -> None:
     """Each rule has a name, a test and the output that it feeds, which several may share."""
-    every_match = stage.settings.fixed("options.allMatchingOutputs", False)
-    if rules and rest in (output for _, _, output in rules) and rest == rules[-1][2] and not every_match:
-        # The last rule's output takes all that is left, and in the order of the input.
-        rules, rest = [*rules[:-1], (rules[-1][0], constant(True), rules[-1][2])], None
     inputs: dict[str, Any] = {"items": stage.input.written}
     inputs["when"] = {name: stage.for_each(test) for name, test, _ in rules}
+    targets = {name: output for name, _, output in rules}
+    if shared := next((name for name, output in targets.items() if output == rest), None):
+        inputs["otherwise"] = shared
+    elif rest is not None:
+        targets["rest"] = rest
+    if stage.settings.fixed("options.allMatchingOutputs", False):
+        inputs["every_match"] = True
     wanted = {0, *(link.output for link in stage.node.outgoing)}
+    outputs = {name: stage.name(labels.get(output, name)) for name, output in targets.items() if output in wanted}
     feeds: dict[int, list[str]] = {}
-    outputs = {}
-    for name, output in [*((name, output) for name, _, output in rules), ("rest", rest)]:
-        if output in wanted:
-            outputs[name] = stage.name(labels.get(output, name))
-            feeds.setdefault(output, []).append(outputs[name])
-    stage.add("items.route", inputs | ({"every_match": True} if every_match else {}), outputs)
+    for name, variable in outputs.items():
+        feeds.setdefault(targets[name], []).append(variable)
+    stage.add("items.route", inputs, outputs)
     for output, variables in feeds.items():
         stage.gives_some(" + ".join(variables), output)
         if len(variables) > 1:

@@ -31,7 +31,13 @@ def merge(stage: Stage) -> None:
         return _by_fields(stage, sides)
     unpaired = settings.fixed("options.includeUnpaired", False)
     join = ("outer" if unpaired else "inner") if way.endswith("Position") else "cross"
-    return _join(stage, sides, {"join": join, **_clashes(stage, "right")})
+    inputs = {"join": join, **_clashes(stage, "right")}
+    if join == "cross" and inputs["prefer"] == "left":
+        sides, inputs["prefer"] = sides[1::-1], "right"  # n8n swaps the inputs, which shows in the order.
+    elif join == "inner" and version < 3:
+        # Version 2 passes one input on if the other is empty.
+        inputs["join"] = f'${{"inner" if {sides[0].code} and {sides[1].code} else "outer"}}'
+    return _join(stage, sides, inputs)
 
 
 def _old(stage: Stage, sides: list[Stream]) -> None:

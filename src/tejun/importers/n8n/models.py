@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from ..text import escape
 from .export import Node, Settings, Unsupported
-from .placeholders import tool_placeholder
+from .placeholders import memory_placeholder, tool_placeholder
 from .stage import Stage
 from .terms import Term, constant, list_of, text_of
 
@@ -190,8 +190,6 @@ def _memory(stage: Stage) -> tuple[str, int] | None:
     flow, node = stage.flow, next(iter(stage.node.parts.get("ai_memory", [])), None)
     if node is None:
         return None
-    if not node.kind.startswith("lc.memory"):
-        raise Unsupported(f"its memory is of the type `{node.type}`")
     if ("memory", node.name) not in flow.claimed:
         name = flow.claimed["memory", node.name] = flow.names.claim("history")
         flow.inputs[name] = {
@@ -201,7 +199,11 @@ def _memory(stage: Stage) -> tuple[str, int] | None:
         }
         flow.top.initial[name], flow.outputs[name] = f"${{initial_input.{name}}}", f"${{{name}}}"
     name = flow.claimed["memory", node.name]
-    settings = _part(stage, node, f"the input and output `{name}`")
-    settings.ignore("sessionIdType", "sessionKey")
-    stage.differs(f"No conversation is kept between runs. Give each run the `{name}` that the last one returned.")
+    if node.kind == "lc.memoryBufferWindow":
+        settings = _part(stage, node, f"the input and output `{name}`")
+        settings.ignore("sessionIdType", "sessionKey")
+        stage.differs(f"No conversation is kept between runs. Give each run the `{name}` that the last one returned.")
+    else:
+        settings = Settings(node.parameters)
+        memory_placeholder(stage, node, name)
     return name, 2 * max(1, int(settings.fixed("contextWindowLength", 5)))

@@ -220,7 +220,7 @@ function unwrap(item, source) {
 /** Runs `work`. With `onError`, what it throws becomes an item with `error`, on one output or the other. */
 async function attempt(result, onError, source, work) {
   try {
-    result.items = result.items.concat(await work());
+    for (const item of await work()) result.items.push(item);
   } catch (error) {
     if (!onError) throw error;
     const failure = { error: error?.message ?? String(error) };
@@ -229,7 +229,8 @@ async function attempt(result, onError, source, work) {
   }
 }
 
-function forAllItems(code, { onError } = {}) {
+/** `mustPair` says that a later step asks which input each item comes from. */
+function forAllItems(code, { onError, mustPair } = {}) {
   return async (args) => {
     const result = { items: [], failed: [] };
     if (!args.items.length) return result;
@@ -243,7 +244,9 @@ function forAllItems(code, { onError } = {}) {
       return made.map((item, index) => {
         const pair = [item?.pairedItem].flat()[0];
         const implied = args.items.length === 1 ? 0 : args.items.length === made.length ? index : undefined;
-        return unwrap(item, args.items[pair?.item ?? pair ?? positions.get(item?.json ?? item) ?? implied]);
+        const source = args.items[pair?.item ?? pair ?? positions.get(item?.json ?? item) ?? implied];
+        if (mustPair && !source) throw new Error(`give item ${index} a \`pairedItem\`: a later step reads its source`);
+        return unwrap(item, source);
       });
     });
     return result;
@@ -253,17 +256,15 @@ function forAllItems(code, { onError } = {}) {
 function forEachItem(code, { onError } = {}) {
   return async (args) => {
     const { select } = enter(args);
-    const [items, failed] = [[], []];
+    const result = { items: [], failed: [] };
     for (const [index, source] of args.items.entries()) {
-      const result = { items: [], failed };
       select(index);
       await attempt(result, onError, source, async () => {
         const returned = await code.call(globalThis);
         return returned === null ? [] : [unwrap(returned, source)];
       });
-      items.push(...result.items);
     }
-    return { items, failed };
+    return result;
   };
 }
 

@@ -39,8 +39,6 @@ CONVERTERS: dict[str, Callable[[Stage], None]] = {
     "lc.agent": models.agent,
 }
 
-_PER_ITEM = ("set", "if", "switch", "filter", "splitOut", "noOp", "httpRequest", "lc.chainLlm", "lc.agent", "merge")
-
 
 def convert_node(flow: Flow, node: Node) -> None:
     stage, reason = Stage(flow, node), ""
@@ -88,8 +86,11 @@ def _explain(stage: Stage) -> None:
     if not node.incoming and stage.flow.starts and not triggers.is_trigger(node):
         stage.differs("Nothing leads to it, so it gets no items, as in n8n.")
     feeds = [link.input for link in node.incoming if link not in stage.flow.rerouted]
-    if len(feeds) > len(set(feeds)) and (node.kind not in _PER_ITEM or node.raw.get("executeOnce")):
-        stage.differs("It runs once for the items of all its links together, where n8n runs it once for each link.")
+    if len(feeds) > len(set(feeds)):
+        stage.differs(
+            "If several of its links bring items, they go on as one list. "
+            "n8n runs this node, and those after it, once for each link."
+        )
 
 
 def finish(stage: Stage) -> None:

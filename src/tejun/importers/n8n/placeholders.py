@@ -45,8 +45,8 @@ def placeholder(stage: Stage, reason: str = "", condition: str = "") -> None:
         step = stage.add(task, lists, {_port("items", port): name for port, name in variables.items()}, **keys)
         inputs, outputs = dict.fromkeys(lists, ITEMS), dict.fromkeys(step["outputs"], ITEMS)
         summary = "It takes all the items, and returns the new ones." if lists else "It returns the first items."
-        if stage.carries:
-            summary += " Copy `_from` to each from the item that it comes from, as later steps read it."
+        for variable in variables.values():
+            stage.inherit(variable)
     _declare(flow, node, Placeholder(task, f"The n8n node {node.name} ({node.type}). {summary}", inputs, outputs, None))
     stage.report.supported = False
     stage.to_do(f"Write the task `{task}` in tasks.py." + (reason and f" It is a placeholder because {reason}."))
@@ -85,6 +85,19 @@ def tool_placeholder(flow: Flow, node: Node) -> str:
         report.supported, report.became = False, f"a placeholder for the tool `{task}`"
         report.to_do.append(f"Write the tool `{task}` in tasks.py. Until then the model is told that each call failed.")
     return flow.claimed["tool", node.name]
+
+
+def memory_placeholder(stage: Stage, node: Node, variable: str) -> None:
+    """Add a step that must load the conversation from a store that only n8n knows."""
+    flow, id = stage.flow, stage.flow.names.claim(f"load {stage.flow.ids[node.name]}")
+    task = flow.task_names.claim(id)
+    summary = f"The n8n node {node.name} ({node.type}). It returns the `role` and `content` of earlier turns."
+    _declare(flow, node, Placeholder(task, summary, {"items": ITEMS}, {"messages": ITEMS}, None))
+    step = {"id": id, "if": stage.input.code, "module": task, "inputs": {"items": stage.input.written}}
+    stage.steps.append(step | {"outputs": {"messages": variable}})
+    report = flow.reports[node.name]
+    report.step, report.supported, report.became = id, False, ""
+    report.to_do.append(f"Write the task `{task}` in tasks.py, and add a step that stores `{variable}`.")
 
 
 def _tool_inputs(node: Node) -> dict[str, str]:

@@ -87,12 +87,13 @@ class References:
         flow = self._flow
         if (block := flow.block_of[node]).batch and block.loop and block.loop.head.name == node and block.is_open:
             return batch_output(block.loop.head)
-        outputs = {link.output for link in flow.nodes[node].outgoing}
+        outputs, known = {link.output for link in flow.nodes[node].outgoing}, flow.outputs_towards
         pending, seen = deque([self._node.name] if len(outputs) > 1 else []), set()
         while pending:
             for link in flow.nodes[pending.popleft()].incoming:
-                if link.source == node:
-                    return link.output
+                if link.source == node or (node, link.source) in known:
+                    output = link.output if link.source == node else known[node, link.source]
+                    return known.setdefault((node, self._node.name), output)
                 if link.source not in seen:
                     seen.add(link.source)
                     pending.append(link.source)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from tejun import to_text
@@ -100,12 +101,21 @@ class Stage:
 
     def json(self, value: Any, name: str) -> Term:
         """The data in a parameter that holds JSON text, with each expression in its place if it has a clear one."""
+        if term := self.structured(value, name):
+            return term
+        if not is_expression(value):
+            self.to_do(f"Its `{name}` is not valid JSON. Mend it.")
+        return call("from_json", self.term(value, name))
+
+    def structured(self, value: Any, name: str) -> Term | None:
+        """Like `json`, but None for a text that has to be parsed at run time."""
         if not isinstance(value, str):
             return self.term(value, name)
         parts = template_parts(value.strip()) if value.startswith("=") else [value]
         if len(parts) == 1 and isinstance(parts[0], Code):
             return self._spliced(parts[0], name)
-        sources, text, is_quoted = [], "", False
+        sources: list[Code] = []
+        text, is_quoted = "", False
         for part in parts:
             if isinstance(part, Code):
                 text += f"{_HOLE}{len(sources)}{_HOLE}" if is_quoted else f'"{_HOLE}={len(sources)}"'
@@ -113,14 +123,15 @@ class Stage:
             else:
                 text += part
                 is_quoted ^= re.sub(r"\\.", "", part).count('"') % 2 == 1
-        try:
-            if _HOLE in value:
-                raise ValueError
+        if _HOLE in value or "\\ue000" in value.lower():
+            return None
+        with suppress(ValueError):
             return self._filled(json.loads(text, strict=False, parse_constant=int), sources, name)
-        except ValueError:
-            if not is_expression(value):
-                self.to_do(f"Its `{name}` is not valid JSON. Mend it.")
-            return call("from_json", self.term(value, name))
+        with suppress(NotPlain):
+            # n8n also takes JavaScript's own spelling, such as single quotes.
+            if not sources and (term := translate(text, self.references)).is_constant:
+                return term
+        return None
 
     def _filled(self, data: Any, sources: list[Code], name: str) -> Term:
         if isinstance(data, dict):
@@ -168,8 +179,10 @@ class Stage:
     def _retries(self) -> dict[str, Any]:
         if self.node.raw.get("retryOnFail") is not True:
             return {}
-        settings = Settings(self.node.raw)
-        tries, wait = settings.fixed("maxTries", 3) or 3, settings.fixed("waitBetweenTries", 1000) or 1000
+        tries, wait = (
+            given if isinstance(given := self.node.raw.get(key), int | float) and given else default
+            for key, default in (("maxTries", 3), ("waitBetweenTries", 1000))
+        )
         self.differs("A failed item is retried by itself, and an error that cannot go away, such as a 404, is not.")
         seconds = min(5000, max(0, wait)) / 1000
         delay = int(seconds) if seconds.is_integer() else seconds
@@ -218,8 +231,18 @@ class Stage:
     def one_for_each(self, fields: Mapping[str, str]) -> None:
         """Say that `collect` made exactly one item, with these fields, of each result."""
         on_error = self.node.on_error
-        known = {"single": self.input.single, "fields": None if on_error == "continue" else fields}
-        self.outputs[0] = self.outputs[0]._replace(**known, row=object() if on_error == "output" else self.input.row)  # type: ignore[arg-type]
+        self.outputs[0] = self.outputs[0]._replace(
+            single=self.input.single,
+            fields=None if on_error == "continue" else fields,
+            row=object() if on_error == "output" else self.input.row,
+        )
+
+    def inherit(self, variable: str) -> None:
+        """Hand `_from` on to the items in `variable`, which come from code that need not know of it."""
+        if self.carries:
+            inputs = {"items": f"${{{variable}}}", "sources": self.input.written}
+            step = {"id": self.name("inherit"), "module": "items.inherit", "inputs": inputs}
+            self.steps.append(step | {"outputs": {"items": variable}})
 
 
 def path_of(name: Any, dots_nest: bool) -> str:

@@ -10,7 +10,7 @@ from ..text import escape, literal
 from .export import Node, Settings, Unsupported
 from .flow import Flow
 from .stage import Stage
-from .terms import Term
+from .terms import constant
 
 MANUAL = ("manualTrigger", "start")
 CALLED = "executeWorkflowTrigger"
@@ -72,7 +72,7 @@ def manual(stage: Stage) -> None:
 
 def called(stage: Stage) -> None:
     stage.settings.ignore("inputSource", "workflowInputs", "jsonExample")
-    default = None if len(stage.flow.starts) > 1 else [{}]
+    default: Any = None if len(stage.flow.starts) > 1 else [{}]
     stage.flow.inputs["items"] = {"type": "array", "default": default, "description": "What the caller passes."}
     _start(stage, "${initial_input.items}")
 
@@ -99,8 +99,8 @@ def webhook(stage: Stage) -> None:
     _register(stage, {"webhook": name, "verify": "token", "secret": f"${{{secret}}}"}, request)
     flow.inputs["body"] = {"default": None, "description": "The body of the request."}
     flow.inputs |= {key: {"type": "object", "default": {}} for key in ("query", "headers")}
-    item = {key: f"${{initial_input.{key}}}" for key in ("headers", "query")}
-    item |= {"params": {}, "body": "${initial_input.body or {}}"}  # type: ignore[dict-item]
+    item: dict[str, Any] = {key: f"${{initial_input.{key}}}" for key in ("headers", "query")}
+    item |= {"params": {}, "body": "${initial_input.body or {}}"}
     _start(stage, [item], dict.fromkeys(item, "object") | {"body": "any"})
     stage.differs(
         f"Under `tejun serve` it is `POST /hooks/{name}` with a bearer token, where n8n had {to_text(method)} "
@@ -121,7 +121,7 @@ def respond(stage: Stage) -> None:
     elif way == "firstIncomingItem":
         body = stage.references.bare(stage.references.item(None))._replace(optional=False)
     else:
-        body = stage.read("responseBody") if way == "text" else Term("null", value=None)
+        body = stage.read("responseBody") if way == "text" else constant(None)
     response = {"status": stage.read("options.responseCode", 200).written(), "body": body.written()}
     if rows := settings.rows("options.responseHeaders.entries"):
         response["headers"] = {row.fixed("name", ""): stage.term(row.get("value", "")).written() for row in rows}

@@ -7,7 +7,7 @@ import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from support.server import SECRET, eventually
+from support.server import GATE, SECRET, eventually
 
 from tejun import Store
 
@@ -87,6 +87,25 @@ def test_a_parked_run_holds_no_thread_and_no_place(serve):
     for run_id in [server.start("ask") for _ in range(20)]:
         server.until(run_id, "waiting")
     eventually(lambda: threads() <= idle)
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="counts open files in /proc")
+def test_runs_leave_no_files_open(serve):
+    server = serve()
+    for _ in range(100):
+        server.until(server.start("ask"), "waiting")
+    assert len(os.listdir(f"/proc/{server.process.pid}/fd")) < 100
+
+
+def test_a_queued_run_whose_tasks_are_broken_waits_for_the_mended_file(folder, serve):
+    server = serve("--max-runs", 1)
+    _, queued = server.hook("go", ["gate", "."])
+    eventually(lambda: server.entered)
+    folder.write("gate.py", "def (")
+    server.open_gate()
+    eventually(lambda: "cannot go on yet" in server.get(f"/runs/{queued}").text)
+    folder.write("gate.py", GATE)
+    server.until(queued)
 
 
 def test_after_a_crash_running_and_queued_runs_go_on_and_events_stay_seen(folder, serve):

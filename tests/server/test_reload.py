@@ -33,7 +33,11 @@ def test_files_come_change_and_go(folder, serve):
 def test_a_broken_edit_keeps_the_last_good_version_and_shows_the_error(folder, serve):
     folder.write("flow.yaml", FLOW.replace("VERSION", "1"))
     server = serve()
-    for text, cause in [("steps: [", "flow.yaml:1"), ("", "missing-key"), ("steps: [{id: a, module: sett}]", "sett")]:
+    for text, cause in [
+        ("steps: [", "not valid YAML"),
+        ("", "missing-key"),
+        ("steps: [{id: a, module: sett}]", "sett"),
+    ]:
         folder.write("flow.yaml", text)
         eventually(lambda cause=cause: cause in server.log and cause in server.get("/workflows/flow").text)
         assert server.workflows()["flow"]["broken"]

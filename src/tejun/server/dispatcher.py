@@ -98,7 +98,7 @@ class Dispatcher:
         with self._lock:
             job = next((job for job in self._queue if job.run_id == run_id), None)
             if job and not self._stopping and job not in self._active:
-                self._begin(job)
+                self._spawn(self._take(job))
 
     def is_going(self, file: str, origin: str) -> bool:
         return self._lanes[file, origin] > 0
@@ -134,39 +134,53 @@ class Dispatcher:
         return self._lanes.total()
 
     def _fill(self) -> None:
-        while not self._stopping and len(self._active) < self.settings.max_runs:
-            busy = {job.lane for job in self._active}
-            free = (job for job in self._queue if not (job in self._active or (job.alone and job.lane in busy)))
-            if not (job := next(free, None)):
-                return
-            self._begin(job)
+        while job := self._take_next():
+            self._spawn(job)
 
-    def _begin(self, job: Job) -> None:
+    def _take_next(self) -> Job | None:
+        if self._stopping or len(self._active) >= self.settings.max_runs:
+            return None
+        busy = {job.lane for job in self._active}
+        free = (job for job in self._queue if not (job in self._active or (job.alone and job.lane in busy)))
+        return next(map(self._take, free), None)
+
+    def _take(self, job: Job) -> Job:
         self._queue.remove(job)
-        execution = self._active[job] = Execution()
-        threading.Thread(target=self._execute, args=[job, execution], name="tejun-run", daemon=True).start()
+        self._active[job] = Execution()
+        return job
 
-    def _execute(self, job: Job, execution: Execution) -> None:
-        problem = ""
+    def _spawn(self, job: Job) -> None:
+        threading.Thread(target=self._work, args=[job], name="tejun-run", daemon=True).start()
+
+    def _work(self, job: Job | None) -> None:
+        """Go on for as long as jobs wait, because each new thread opens its own connection to the journal."""
+        while job:
+            execution = self._active[job]
+            problem = self._execute(job.run_id, execution)
+            with self._lock:
+                del self._active[job]
+                if problem:
+                    self._stalled[job.run_id] = job, time.monotonic() + RETRY_SECONDS, problem
+                else:
+                    self._lanes[job.lane] -= 1
+                job = self._take_next()
+                self._fill()
+            execution.at_rest.set()
+
+    def _execute(self, run_id: str, execution: Execution) -> str:
+        """Returns what kept the run from ending or parking, if anything did."""
         try:
             options = {"verbose": False, "on_event": execution.on_event, "tasks": self.settings.tasks}
-            runner = TaskRunner.of_run(job.run_id, self._store, pinned=True, **options)
-            execution.run = runner.prepare_resume(job.run_id, holder=self.holder)
+            runner = TaskRunner.of_run(run_id, self._store, pinned=True, **options)
+            execution.run = runner.prepare_resume(run_id, holder=self.holder)
             result = execution.run.execute(threaded=True)
-            reason = f": {result.error}" if result.error else ""
-            log.info("run %s of %s %s%s", job.run_id, runner.definition.name, result.status, reason)
         except Exception as error:  # Such as a full disk, or a file of tasks in the middle of an edit.
             problem = str(error) or type(error).__name__
-            expected = isinstance(error, WorkflowError)
-            log.error("run %s cannot go on yet: %s", job.run_id, problem, exc_info=not expected)
-        with self._lock:
-            del self._active[job]
-            if problem:
-                self._stalled[job.run_id] = job, time.monotonic() + RETRY_SECONDS, problem
-            else:
-                self._lanes[job.lane] -= 1
-            self._fill()
-        execution.at_rest.set()
+            log.error("run %s cannot go on yet: %s", run_id, problem, exc_info=not isinstance(error, WorkflowError))
+            return problem
+        reason = f": {result.error}" if result.error else ""
+        log.info("run %s of %s %s%s", run_id, runner.definition.name, result.status, reason)
+        return ""
 
 
 def _wait(executions: Iterable[Execution], seconds: float) -> None:

@@ -18,9 +18,10 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.machinery import PathFinder
-from typing import IO, Any, NoReturn
+from typing import IO, Any, NamedTuple, NoReturn
 
 from ...engine.failure import Failed
+from ...language import Budget
 from ...tasks.budget import Allowance, Ledger
 from ...tasks.context import Context, Surroundings
 from ...tasks.definition import Task
@@ -32,11 +33,44 @@ from ..calling import failure_of
 GRACE_SECONDS = 1
 """How long the process gets to run its `on_cancel` callbacks before it is killed."""
 
-_Child = tuple[int, Callable[[], int], IO[bytes], IO[bytes]]
-"""Its pid, a function that waits for its exit code, and the pipes to and from it."""
-
 _KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
 _BOOT = f"import pickle, sys; sys.path = pickle.load(sys.stdin.buffer); from {__name__} import main; main()"
+
+
+class _Child(NamedTuple):
+    pid: int
+    wait: Callable[[], int]
+    """Waits for the exit code."""
+    requests: IO[bytes]
+    replies: IO[bytes]
+
+
+class _Request(NamedTuple):
+    """A call, with the facts from which the child makes its own `Context`."""
+
+    inputs: dict[str, Any]
+    config: dict[str, Any]
+    run_id: str
+    step_id: str
+    attempt: int
+    path: str
+    directory: str
+    workflow_directory: str
+    secret_names: list[str]
+    spent: dict[str, tuple[int, float]]
+    budgets: tuple[tuple[str, Budget], ...]
+
+
+class _ChildSecrets(Secrets):
+    """Passes on what the task hides, since it is the parent that prints and stores."""
+
+    def __init__(self, names: list[str], reply: Callable[[str, Any], None]) -> None:
+        super().__init__(names)
+        self._reply = reply
+
+    def hide(self, text: str) -> None:
+        super().hide(text)
+        self._reply("hide", text)
 
 
 def call_in_process(task: Task, inputs: dict[str, Any], config: dict[str, Any], ctx: Context) -> Any:
@@ -76,10 +110,22 @@ def main() -> None:
 
 
 def _request(inputs: dict[str, Any], config: dict[str, Any], ctx: Context) -> bytes:
-    path, directory, folder, secrets, allowance, *_ = ctx.surroundings
-    facts = ctx.run_id, ctx.step_id, ctx.attempt, (path, directory, folder)
+    around = ctx.surroundings
+    request = _Request(
+        inputs,
+        config,
+        ctx.run_id,
+        ctx.step_id,
+        ctx.attempt,
+        around.path,
+        around.directory,
+        around.workflow_directory,
+        around.secrets.names,
+        dict(around.allowance.ledger.spent),
+        around.allowance.budgets,
+    )
     try:
-        return pickle.dumps((inputs, config, facts, secrets.names, dict(allowance.ledger.spent), allowance.budgets))
+        return pickle.dumps(request)
     except Exception as error:
         raise InputError(f"the inputs cannot be sent to another process: {error}") from None
 
@@ -92,6 +138,8 @@ def _listen(replies: IO[bytes], ctx: Context) -> Any:
         match kind:
             case "log":
                 ctx.log(content["message"])
+            case "hide":
+                ctx.hide(content)
             case "usage":
                 ctx.record_usage(content["model"], content["input_tokens"], content["output_tokens"])
             case "failure":
@@ -114,19 +162,20 @@ def _serve(load_task: Callable[[], Task], requests: IO[bytes], replies: IO[bytes
 
     try:
         task = load_task()
-        inputs, config, (*names, places), secret_names, spent, budgets = pickle.load(requests)
-        secrets = Secrets(secret_names)
-        surroundings = Surroundings(places[0], places[1], places[2], secrets, Allowance(Ledger(spent), budgets), reply)
-        ctx = Context(names[0], names[1], names[2], surroundings)
+        request: _Request = pickle.load(requests)
+        secrets = _ChildSecrets(request.secret_names, reply)
+        allowance = Allowance(Ledger(request.spent), request.budgets)
+        around = Surroundings(request.path, request.directory, request.workflow_directory, secrets, allowance, reply)
+        ctx = Context(request.run_id, request.step_id, request.attempt, around)
         _exit_when_told(ctx, requests)
-        returned = task.call(inputs, config, ctx)
+        returned = task.call(request.inputs, request.config, ctx)
         if inspect.isawaitable(returned):
             import asyncio
 
             returned = asyncio.new_event_loop().run_until_complete(returned)
-        outcome = "result", task.outputs_of(returned)
+        outputs = task.outputs_of(returned)
         _flush()
-        reply(*outcome)
+        reply("result", outputs)
     except BaseException as error:
         _flush()
         reply("failure", failure_of(error, secrets))
@@ -137,12 +186,16 @@ def _serve(load_task: Callable[[], Task], requests: IO[bytes], replies: IO[bytes
 def _exit_when_told(ctx: Context, requests: IO[bytes]) -> None:
     """Leave on SIGTERM, and also when the parent dies, which closes the pipe."""
 
-    def leave(*_: object) -> None:
+    def leave() -> None:
         ctx.cancel()
         os._exit(1)
 
+    def watch_parent() -> None:
+        os.read(requests.fileno(), 1)
+        leave()
+
     signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=leave).start())
-    threading.Thread(target=lambda: leave(os.read(requests.fileno(), 1)), daemon=True).start()
+    threading.Thread(target=watch_parent, daemon=True).start()
 
 
 def _flush() -> None:
@@ -170,7 +223,7 @@ def _spawn(task: Task) -> _Child:
     assert child.stdout
     pickle.dump(sys.path, child.stdin)
     pickle.dump((task.name, module.__name__, module.__file__, task.target.__qualname__), child.stdin)
-    return child.pid, child.wait, child.stdin, child.stdout
+    return _Child(child.pid, child.wait, child.stdin, child.stdout)
 
 
 def _fork(task: Task) -> _Child:
@@ -185,7 +238,7 @@ def _fork(task: Task) -> _Child:
     os.close(request_out)
     os.close(reply_in)
     wait = functools.cache(lambda: os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
-    return pid, wait, os.fdopen(request_in, "wb"), os.fdopen(reply_out, "rb")
+    return _Child(pid, wait, os.fdopen(request_in, "wb"), os.fdopen(reply_out, "rb"))
 
 
 def _signal(pid: int, number: int) -> None:

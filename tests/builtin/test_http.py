@@ -42,9 +42,10 @@ def test_a_json_reply():
         (gzip.compress("\ufeff町".encode()), {"Content-Encoding": "gzip"}, "町", None),
         (b"{oops", {"Content-Type": "application/json"}, "{oops", None),
         (b"a\xff", {"Content-Type": "text/csv"}, "a\ufffd", b"a\xff"),
+        (b"abc", {"Content-Type": "text/plain; charset=binary"}, "", b"abc"),
         (b"\x89PNG", {"Content-Type": "image/png"}, "", b"\x89PNG"),
     ],
-    ids=["charset", "gzip", "broken json", "undeclared charset", "image"],
+    ids=["charset", "gzip", "broken json", "undeclared charset", "unknown charset", "image"],
 )
 def test_other_replies(body, headers, text, data):
     with HttpServer(Reply(body=body, headers=headers)) as server:

@@ -87,19 +87,18 @@ def _with_query(url: str, query: Mapping[str, Any]) -> str:
 def _outputs(response: Response) -> HttpOutputs:
     content_type = Message()
     content_type["content-type"] = response.headers.get("content-type", "")
-    media_type = content_type.get_content_type()
+    media_type, charset = content_type.get_content_type(), content_type.get_content_charset("utf-8")
     is_text = media_type.startswith("text/") or media_type.endswith(("json", "xml"))
     try:
-        text = response.body.decode(content_type.get_content_charset("utf-8")).removeprefix("\ufeff")
+        text = response.body.decode(charset, "replace" if is_text else "strict").removeprefix("\ufeff")
     except (LookupError, ValueError):
-        text = response.body.decode(errors="replace") if is_text else ""
-        is_text = False
+        text, is_text = "", False
     return {
         "status": response.status,
         "headers": response.headers,
         "text": text,
         "json": _parsed(text) if media_type.endswith("json") or text.lstrip()[:1] in ("{", "[") else None,
-        "data": None if is_text else response.body,
+        "data": None if is_text and "\ufffd" not in text else response.body,
     }
 
 

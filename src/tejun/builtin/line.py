@@ -46,7 +46,7 @@ def push(to: str, text: str, ctx: Context, *, token: str | None = None, base_url
         body = json.dumps({"to": to.strip(), "messages": messages[start : start + MESSAGES_PER_REQUEST]})
         # The body is a part of the key: after a resume, a step with something else to say must be heard.
         key = uuid5(UUID(ctx.idempotency_key), f"{start}:{body}")
-        with after_effects(start):
+        with after_effects(start > 0):
             keyed = headers | {"x-line-retry-key": str(key)}
             ids += _sent_ids(send(ctx, "POST", url, headers=keyed, body=body.encode()))
     return {"ids": ids}

@@ -5,7 +5,6 @@ import io
 import os
 import signal
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -14,9 +13,9 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from tejun import Context, PermanentError
+from tejun.builtin.process_family import GRACE_SECONDS, end_family
 
 MAX_OUTPUT_BYTES = 100_000_000
-GRACE_SECONDS = 2
 
 
 class CommandError(Exception):
@@ -144,7 +143,7 @@ class _Program:
         with self.stopping:
             if not self.stopped:
                 self.stopped = True
-                _end_family(self.process)
+                end_family(self.process)
 
     def _collect(self, pipe: io.BufferedReader, buffer: io.BytesIO) -> None:
         with pipe:
@@ -178,55 +177,3 @@ def _feed(pipe: IO[bytes], content: bytes) -> None:
 def _text(buffer: io.BytesIO) -> str:
     text = buffer.getvalue().decode(errors="replace")
     return text[:-2] if text.endswith("\r\n") else text.removesuffix("\n")
-
-
-def _end_family(process: "subprocess.Popen[bytes]") -> None:
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
-        return
-
-    def send(number: int) -> None:
-        for group in groups:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(group, number)
-
-    groups = _family_groups(process.pid)
-    deadline = time.monotonic() + GRACE_SECONDS
-    try:
-        send(signal.SIGTERM)
-        while time.monotonic() < deadline and (
-            process.poll() is None or any(entry.group in groups for entry in _process_table())
-        ):
-            time.sleep(0.01)
-    finally:
-        groups |= _family_groups(process.pid)
-        send(signal.SIGKILL)
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(GRACE_SECONDS)
-
-
-class _Entry(NamedTuple):
-    pid: int
-    parent: int
-    group: int
-    session: int
-
-
-def _family_groups(leader: int) -> set[int]:
-    """The leader's process group, and those that its descendants made, as `timeout` and `setsid` do."""
-    table = _process_table()
-    family = {entry.pid for entry in table if entry.session == leader}
-    while children := {entry.pid for entry in table if entry.parent in family} - family:
-        family |= children
-    return {leader} | {entry.group for entry in table if entry.pid in family}
-
-
-def _process_table() -> list[_Entry]:
-    """The living processes; empty on a system without Linux's /proc."""
-    table = []
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, ValueError):  # it ended meanwhile
-            state, parent, group, session = (folder / "stat").read_bytes().rpartition(b")")[2].split()[:4]
-            if state != b"Z":
-                table.append(_Entry(int(folder.name), int(parent), int(group), int(session)))
-    return table

@@ -54,7 +54,7 @@ def unexpected(response: Response, wanted: str) -> str:
 
 
 @contextmanager
-def after_effects(any_so_far: object = True) -> Iterator[None]:
+def after_effects(any_so_far: bool) -> Iterator[None]:
     """Keep an error raised inside from claiming that nothing took effect, if something has."""
     try:
         yield

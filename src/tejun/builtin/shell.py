@@ -34,9 +34,7 @@ def shell(
     cancellation ends the program and all that it started. A retry runs it again from the top.
     """
     one_of(command=command, script=script)
-    argv = (
-        [*_shell_for(script), "-ec", "--", script] if script is not None else [to_text(part) for part in command or []]
-    )
+    argv = list(map(to_text, command or [])) if script is None else [*_shell_for(script), "-ec", "--", script]
     if not argv or not argv[0]:
         raise PermanentError("`command` must start with the name of a program")
     with encoding_inputs():
@@ -48,7 +46,7 @@ def shell(
             stdin=stdin if isinstance(stdin, bytes) else to_text(stdin).encode(),
         )
     if check and finished.exit_code:
-        raise finished.error("the script" if script is not None else argv[0])
+        raise finished.error(argv[0] if script is None else "the script")
     return {"stdout": finished.stdout, "stderr": finished.stderr, "exit_code": finished.exit_code}
 
 

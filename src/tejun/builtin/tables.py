@@ -8,9 +8,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from tejun import PermanentError, to_text
+from tejun.builtin.table_header import Row, header_index
 
 MAX_CELLS = 10_000_000
 
@@ -21,21 +22,12 @@ _OTHER_FORMATS = {
     "a web page": re.compile(r"\s*<(!doctype|html)\b", re.IGNORECASE),
     "a Markdown table": re.compile(r"\s*\|.*\n\|[ :]*--[-|: ]*\n"),
 }
-_COMMENT_OR_LABEL = re.compile(r"#[# ]|.*[:\uff1a]\s*\Z")
-_FIGURE = re.compile(r"\s*[-+$€£¥]?\d[-\d.,/: %]*")  # a number, a date or a time
 # Leading apostrophes count as part of a formula, so that reading undoes exactly what writing did.
 # Excel in Japan takes the full-width signs too.
 _FORMULA = re.compile(r"'*[\t\r\n]|'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
 _PINNED_TEXT = re.compile(r'="([^"]*)"')
 _cell_limit_lock = threading.Lock()
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]  # without the empty ones at its end
-    width: int  # with them
-    after_gap: bool
 
 
 def parse_csv(
@@ -59,7 +51,7 @@ def parse_csv(
             raise PermanentError(f"{name}: `header_line` is {header_line}, but no row starts on that line")
         if not sample:
             return []
-        index = 0 if header_line else _header_index(sample, name, prose=_is_spaced(text, separator))
+        index = 0 if header_line else header_index(sample, name, prose=_is_spaced(text, separator))
         if index:
             log(f"{name}: taking line {sample[index].line} as the header, and what is above it as a title")
         return _records(sample[index], chain(sample[index + 1 :], rows), name)
@@ -134,7 +126,7 @@ def _is_spaced(text: str, separator: str) -> bool:
     return 0 < first_split.count(separator) == first_split.count(separator + " ")
 
 
-def _rows(text: str, separator: str, name: str) -> Iterator[_Row]:
+def _rows(text: str, separator: str, name: str) -> Iterator[Row]:
     """The rows that hold anything."""
     reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=_is_spaced(text, separator), strict=True)
     line, after_gap = 1, False
@@ -144,7 +136,7 @@ def _rows(text: str, separator: str, name: str) -> Iterator[_Row]:
             while cells and not cells[-1].strip():
                 cells.pop()
             if cells:
-                yield _Row(line, cells, width, after_gap)
+                yield Row(line, cells, width, after_gap)
             line, after_gap = reader.line_num + 1, not cells
     except csv.Error:
         raise PermanentError(
@@ -152,66 +144,7 @@ def _rows(text: str, separator: str, name: str) -> Iterator[_Row]:
         ) from None
 
 
-def _header_index(rows: list[_Row], name: str, prose: bool) -> int:
-    """Which row names the columns. Raises where two could. `prose` tells that a space follows each separator."""
-    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1) or Counter([1])
-    usual = max((count, width) for width, count in widths.items())[1]
-    index = next((n for n, row in enumerate(rows) if len(row.cells) >= usual and not _is_note(row)), 0)
-    title, (header, *body) = rows[:index], rows[index:]
-    if title and not (body and _is_title(title, header, body, prose)):
-        if len(rows[0].cells) > 1 and not (_is_note(rows[0]) or any(_figures(rows[0]))):
-            return 0  # a header whose last columns have no name
-        raise _two_headers(name, rows[0], header)
-    # Either an empty row under the header, or a title as wide as its table.
-    stands_apart = len(body) > 1 and body[0].after_gap and not any(row.after_gap for row in body[1:])
-    if stands_apart and (_heads(body[0], body[1:]) or (usual == 1 and not any(_figures(body[0])))):
-        raise _two_headers(name, header, body[0])
-    return index
-
-
-def _is_title(title: list[_Row], header: _Row, body: list[_Row], prose: bool) -> bool:
-    figures = _figures(header)
-    if all(figures):
-        return False
-    only_notes = all(_is_note(row) or _filled(row) == 1 for row in title)
-    if _heads(header, body):
-        return header.after_gap or len(title) == 1 or only_notes
-    if header.after_gap:
-        return all(_is_note(row) or _filled(row) <= 2 for row in title)
-    if not only_notes or (len(figures) == 2 and any(figures)):
-        return False
-    # Spreadsheets pad a title. Without that, this may be one column whose cells hold the separator.
-    is_padded = title[-1].width == header.width
-    return is_padded or (not prose and all(row.width == header.width for row in body))
-
-
-def _heads(header: _Row, body: list[_Row]) -> bool:
-    """Whether this is a row of words, with a column of figures below one of them."""
-    columns = ([row.cells[n] for row in body if n < len(row.cells) and row.cells[n]] for n in range(len(header.cells)))
-    return not any(_figures(header)) and any(column and all(map(_FIGURE.fullmatch, column)) for column in columns)
-
-
-def _is_note(row: _Row) -> bool:
-    """Whether this is like `# By hand` or `Exported:,2026-01-02`, and not like `Name:,Age:`."""
-    return bool(_COMMENT_OR_LABEL.match(row.cells[0])) and len(row.cells) <= 2 and not row.cells[-1].endswith(":")
-
-
-def _figures(row: _Row) -> list[bool]:
-    return [bool(_FIGURE.fullmatch(cell)) for cell in row.cells]
-
-
-def _filled(row: _Row) -> int:
-    return sum(1 for cell in row.cells if cell.strip())
-
-
-def _two_headers(name: str, first: _Row, second: _Row) -> PermanentError:
-    return PermanentError(
-        f"{name}: line {first.line} may be the header, or a title above a header on line {second.line}; "
-        f"say which with `header_line: {first.line}` or `header_line: {second.line}`"
-    )
-
-
-def _records(header: _Row, rows: Iterator[_Row], name: str) -> list[dict[str, str]]:
+def _records(header: Row, rows: Iterator[Row], name: str) -> list[dict[str, str]]:
     columns = {n: _cell_text(cell.strip()) for n, cell in enumerate(header.cells) if cell.strip()}
     table = []
     for row in rows:

@@ -16,6 +16,8 @@ def choice(content, **ending):
     [
         ({"finish_reason": "error", "error": {"message": "Upstream died."}}, "Upstream died."),
         ({"finish_reason": "abort"}, "did not finish"),
+        ({"finish_reason": "aborted"}, "did not finish"),
+        ({"finish_reason": "repetition"}, "did not finish"),
         ({"finish_reason": "insufficient_system_resource"}, "did not finish"),
         ({"finish_reason": "model_length"}, "cut off"),
     ],

@@ -78,6 +78,14 @@ def test_a_refusal_is_not_retried_but_is_counted(provider):
 
 
 @pytest.mark.parametrize(
+    ("reason", "kind"), [("MODEL_ARMOR", "Refusal"), ("SPII", "Refusal"), ("OTHER", "AnswerError")]
+)
+def test_an_answer_that_gemini_withholds_is_a_refusal(services, reason, kind):
+    services.gemini.answers = [Reply(json={"candidates": [{"finishReason": reason}]})]
+    assert failure_of("llm", model="gemini/m", prompt="Hi").type == kind
+
+
+@pytest.mark.parametrize(
     ("reply", "message"),
     [
         (Reply(502, **HTML), "502 Bad Gateway"),

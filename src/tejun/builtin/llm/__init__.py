@@ -6,8 +6,9 @@ from tejun import Context, PermanentError, to_text
 from tejun.builtin.inputs import one_of
 from tejun.builtin.llm.agent import converse, find_tools
 from tejun.builtin.llm.answers import Shape, shape_of_fields, shape_of_schema
-from tejun.builtin.llm.model import Message, Model, Question, Usage
+from tejun.builtin.llm.model import Model, Usage
 from tejun.builtin.llm.providers import choose_models, first_success
+from tejun.builtin.llm.turns import Message, Question
 from tejun.builtin.pictures import read_picture
 from tejun.language import jsonable
 
@@ -98,7 +99,9 @@ def _turns(messages: list[dict[str, Any]]) -> tuple[list[str], list[Message]]:
 
 def _with_pictures(ctx: Context, turns: list[Message], images: Any) -> list[Message]:
     """The pictures go with the user's last message."""
-    given = images if isinstance(images, list) else [] if images is None else [images]
+    if images is None:
+        return turns
+    given = images if isinstance(images, list) else [images]
     pictures = [read_picture(ctx, image, f"images[{number}]") for number, image in enumerate(given)]
     last = max(number for number, turn in enumerate(turns) if turn.role == "user")
     return [*turns[:last], turns[last]._replace(pictures=pictures), *turns[last + 1 :]]

@@ -4,7 +4,8 @@ import re
 
 from tejun import Context, PermanentError, Tool, to_json
 from tejun.builtin.llm.answers import parse_json
-from tejun.builtin.llm.model import AnswerError, Json, Model, Question, ToolCall, ToolResult
+from tejun.builtin.llm.model import Model
+from tejun.builtin.llm.turns import AnswerError, Json, Question, ToolCall, ToolResult
 from tejun.language import describe
 
 MAX_RESULT_CHARACTERS = 100_000
@@ -42,8 +43,7 @@ def _result(model: Model, tools: dict[str, Tool], call: ToolCall) -> ToolResult:
     """Run one call. Whatever is wrong with it is told to the model, which may do better next turn."""
     ctx = model.ctx
     ctx.sleep(0)  # raises if the step was cancelled
-    shown = call.arguments if isinstance(call.arguments, str) else to_json(call.arguments or {})
-    ctx.log(_shortened(ctx.mask(f"tool {call.name} {shown}"), LOGGED_CHARACTERS))
+    ctx.log(_shortened(ctx.mask(f"tool {call.name} {call.arguments_text}"), LOGGED_CHARACTERS))
     try:
         if call.name not in tools:
             raise LookupError(f"there is no such tool; the tools are: {', '.join(tools)}")
@@ -59,8 +59,7 @@ def _result(model: Model, tools: dict[str, Tool], call: ToolCall) -> ToolResult:
 def _arguments(call: ToolCall) -> Json:
     try:
         # A copy, because the original goes back to the provider and a tool may change what it is given.
-        text = call.arguments if isinstance(call.arguments, str) else to_json(call.arguments or {})
-        arguments = parse_json(text.strip() or "{}")
+        arguments = parse_json(call.arguments_text.strip() or "{}")
     except ValueError as error:
         raise ValueError(f"the arguments are not valid JSON: {error}") from None
     if not isinstance(arguments, dict):

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from tejun import PermanentError, Workflow, WorkflowError, import_extra, load_workflow
-from tejun.builtin.llm.model import AnswerError, Json
+from tejun.builtin.llm.turns import AnswerError, Json
 from tejun.language import accept_inputs, describe, inputs_schema
 
 _OPENING = re.compile(r"""\{\s*["'}]|\[\s*(?:[]\[{"\d-]|true|false|null)""")

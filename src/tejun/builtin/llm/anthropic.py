@@ -1,20 +1,8 @@
 """Anthropic's Messages."""
 
-from tejun.builtin.llm.model import (
-    MAX_CONTINUATIONS,
-    AnswerError,
-    Json,
-    Message,
-    Model,
-    Question,
-    Refusal,
-    Reply,
-    ToolCall,
-    ToolResult,
-    count,
-    cut_off,
-)
+from tejun.builtin.llm.model import MAX_CONTINUATIONS, Model, count
 from tejun.builtin.llm.schemas import closed
+from tejun.builtin.llm.turns import AnswerError, Json, Message, Question, Refusal, Reply, ToolCall, ToolResult, cut_off
 
 VERSION = "2026-10-21"
 DEFAULT_MAX_TOKENS = 8192
@@ -42,7 +30,8 @@ class Anthropic(Model):
             ]
         elif question.schema and (schema := closed(question.schema)):
             conversation["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
-        if system := question.system if "output_config" in conversation else question.system_with_schema():
+        system = question.system if "output_config" in conversation else question.system_with_schema()
+        if system:
             conversation["system"] = system
         return conversation
 

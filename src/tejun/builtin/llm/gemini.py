@@ -4,26 +4,14 @@ import re
 from base64 import urlsafe_b64decode
 from urllib.parse import quote
 
-from tejun.builtin.llm.model import (
-    MAX_CONTINUATIONS,
-    AnswerError,
-    Json,
-    Message,
-    Model,
-    Question,
-    Refusal,
-    Reply,
-    ToolCall,
-    ToolResult,
-    count,
-    cut_off,
-)
+from tejun.builtin.llm.model import MAX_CONTINUATIONS, Model, count
 from tejun.builtin.llm.schemas import COMMON_KEYWORDS, reduced
+from tejun.builtin.llm.turns import AnswerError, Json, Message, Question, Refusal, Reply, ToolCall, ToolResult, cut_off
 from tejun.builtin.pictures import Picture
 from tejun.builtin.transport import Response
 
 _KEYWORDS = COMMON_KEYWORDS | {"format", "prefixItems", "minItems", "maxItems", "minimum", "maximum"}
-_WITHHELD = re.compile("SAFETY|RECITATION|LANGUAGE|BLOCKLIST|PROHIBITED|SPII|ESCALATION|PUP_")
+_WITHHELD = re.compile("SAFETY|RECITATION|LANGUAGE|BLOCKLIST|PROHIBITED|SPII|ESCALATION|PUP_|MODEL_ARMOR")
 
 
 class Gemini(Model):
@@ -43,7 +31,8 @@ class Gemini(Model):
         elif question.schema:
             options["responseMimeType"] = "application/json"
             options["responseJsonSchema"] = reduced(question.schema, _KEYWORDS)
-        if system := question.system_with_schema() if question.tools else question.system:
+        system = question.system_with_schema() if question.tools else question.system
+        if system:
             conversation["systemInstruction"] = {"parts": [{"text": system}]}
         if options := {name: value for name, value in options.items() if value is not None}:
             conversation["generationConfig"] = options

@@ -1,16 +1,16 @@
-"""What every provider's adapter is given, what it gives back, and the HTTP call that they share."""
+"""What a provider's adapter must do, and the HTTP call that they all share."""
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, TypedDict, TypeVar
+from collections.abc import Callable
+from typing import ClassVar, TypedDict, TypeVar
 
-from tejun import Context, PermanentError, RetryableError, Tool, to_json
+from tejun import Context, PermanentError, RetryableError
+from tejun.builtin.llm.turns import Json, Question, Reply, ToolResult
 from tejun.builtin.pictures import Picture
 from tejun.builtin.service import address, credential, json_object, missing, unexpected
 from tejun.builtin.transport import Response, retry_after, send, status_error
 
-Json = dict[str, Any]
 T = TypeVar("T")
 
 MAX_CONTINUATIONS = 16
@@ -21,58 +21,6 @@ class Usage(TypedDict):
     input_tokens: int
     output_tokens: int
     cost: float | None
-
-
-class Message(NamedTuple):
-    role: Literal["user", "assistant"]
-    text: str
-    pictures: Sequence[Picture] = ()
-
-
-class Question(NamedTuple):
-    system: str
-    messages: list[Message]
-    temperature: float | None
-    max_tokens: int | None
-    schema: Json | None
-    tools: list[Tool]
-
-    def system_with_schema(self) -> str:
-        """The system prompt for a model that is not held to the schema, and so has to be told it."""
-        if self.schema is None:
-            return self.system
-        rule = f"Give your final answer as JSON alone, fitting this JSON Schema:\n{to_json(self.schema)}"
-        return f"{self.system}\n\n{rule}".lstrip()
-
-
-class ToolCall(NamedTuple):
-    id: str | None
-    name: str
-    arguments: Any
-    """A map, or JSON text that may be broken."""
-
-
-class ToolResult(NamedTuple):
-    call: ToolCall
-    text: str
-    failed: bool
-
-
-class Reply(NamedTuple):
-    text: str
-    calls: list[ToolCall]
-
-
-class AnswerError(RetryableError):
-    """The model answered, but the answer is of no use. Its next one may be."""
-
-
-class Refusal(PermanentError):
-    """The provider or the model declined the prompt."""
-
-
-def cut_off(reason: str) -> AnswerError:
-    return AnswerError(f"the answer was cut off ({reason}); raise `max_tokens`, or ask for less")
 
 
 class Model(ABC):
@@ -86,7 +34,9 @@ class Model(ABC):
     URL_VARIABLE: ClassVar[str]
     DEFAULT_URL: ClassVar[str]
 
-    def __init__(self, ctx: Context, full_name: str, usage: Usage, base_url: str | None, api_key: str | None) -> None:
+    def __init__(
+        self, ctx: Context, full_name: str, usage: Usage, base_url: str | None = None, api_key: str | None = None
+    ) -> None:
         self.ctx = ctx
         self.full_name = full_name
         self.name = full_name.partition("/")[2]

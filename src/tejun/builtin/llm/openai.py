@@ -5,26 +5,21 @@ from base64 import b64decode
 from urllib.parse import urlsplit
 
 from tejun import PermanentError, to_text
-from tejun.builtin.llm.model import (
-    AnswerError,
-    Json,
-    Message,
-    Model,
-    Question,
-    Refusal,
-    Reply,
-    ToolCall,
-    ToolResult,
-    count,
-    cut_off,
-)
+from tejun.builtin.llm.model import Model, count
 from tejun.builtin.llm.schemas import closed, walk
+from tejun.builtin.llm.turns import AnswerError, Json, Message, Question, Refusal, Reply, ToolCall, ToolResult, cut_off
 from tejun.builtin.pictures import Picture, media_type_of
 from tejun.builtin.transport import Response, retry_after
 
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>\s*|\Z)", re.DOTALL)
-_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
-"""How compatible servers end an answer, under status 200, that failed half-way."""
+# How compatible servers end an answer, under status 200, that failed half-way.
+_BROKEN_OFF = {
+    "error",  # vLLM, OpenRouter, Mistral
+    "abort",  # vLLM
+    "repetition",  # vLLM
+    "aborted",  # DeepSeek
+    "insufficient_system_resource",  # DeepSeek
+}
 
 
 class OpenAI(Model):
@@ -135,7 +130,7 @@ def _read(body: Json) -> tuple[Json, Reply]:
     message, reason = choice["message"], choice.get("finish_reason")
     if message.get("refusal") or reason == "content_filter":
         raise Refusal(f"the model refused: {message.get('refusal') or reason}")
-    if reason in ("length", "model_length"):
+    if reason in ("length", "model_length"):  # The second is Mistral's.
         raise cut_off(reason)
     if reason in _BROKEN_OFF or choice.get("error"):
         raise AnswerError(f"the model did not finish its answer ({to_text(choice.get('error') or reason)})")

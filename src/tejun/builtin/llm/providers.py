@@ -32,7 +32,7 @@ def choose_models(ctx: Context, model: str | list[str], base_url: str | None, ap
     providers = [_provider(name) for name in names]
     usage = Usage(input_tokens=0, output_tokens=0, cost=None)
     return [
-        provider(ctx, name, usage, *((base_url, api_key) if provider is providers[0] else (None, None)))
+        provider(ctx, name, usage, base_url, api_key) if provider is providers[0] else provider(ctx, name, usage)
         for name, provider in zip(names, providers, strict=True)
     ]
 
@@ -41,19 +41,18 @@ def first_success(models: list[Model], use: Callable[[Model], T]) -> T:
     """Use each model in turn until one succeeds. None follows one whose tools have run, lest they run twice."""
     errors: list[Exception] = []
     for model in models:
+        if errors:
+            model.ctx.log(f"{errors[-1]}; falling back to {model.full_name}")
         try:
             return use(model)
-        except BudgetExceeded:
-            with after_effects(model.has_acted):
-                raise
         except (PermanentError, RetryableError, HttpError, ConnectionError, TimeoutError) as error:
-            error.args = (f"{model.full_name}: {error}",)
-            if model.has_acted or len(models) == 1:
+            is_over_budget = isinstance(error, BudgetExceeded)
+            if not is_over_budget:
+                error.args = (f"{model.full_name}: {error}",)
+            if is_over_budget or model.has_acted or len(models) == 1:
                 with after_effects(model.has_acted):
                     raise
             errors.append(error)
-            if model is not models[-1]:
-                model.ctx.log(f"{error}; falling back to {models[len(errors)].full_name}")
     message = "every model failed: " + "; ".join(map(str, errors))
     waits = [getattr(each, "retry_after", None) or 0 for each in errors if not isinstance(each, PermanentError)]
     raise RetryableError(message, retry_after=min(waits) or None) if waits else PermanentError(message)

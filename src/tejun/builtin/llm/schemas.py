@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Set
 from typing import Any
 
 from tejun import to_json
-from tejun.builtin.llm.model import Json
+from tejun.builtin.llm.turns import Json
 
 COMMON_KEYWORDS = frozenset(
     {"type", "title", "description", "enum", "anyOf", "items", "$ref", "$defs", "definitions"}

@@ -117,7 +117,7 @@ def test_an_exports_text_stays_text_and_its_code_is_not_run(folder):
     nodes = [
         start(),
         say("reply", text),
-        code("c", "1\nopen('ran', 'w')\n{1"),
+        code("c", "'${env.HOME}'}\nopen('ran', 'w')\n{1: 1"),
         tool,
         decide("d", when("sys.query", "is", "x")),
     ]
@@ -161,3 +161,9 @@ def test_keys_become_secrets_wherever_they_stand(folder, monkeypatch):
         assert flow.outputs() == {"size": len("Bearer the-key")}
     request = server.requests[0]
     assert (request.query, request.headers["x-api-key"], request.headers["x-sign"]) == ({"key": ["the-key"]}, "a", "b")
+
+
+def test_code_that_is_not_python_becomes_a_placeholder(folder):
+    flow = Imported([start(), code("broken", "(("), end(text="broken.result")])
+    assert "not valid Python" in flow.report
+    assert "is a placeholder" in flow.run().error.message

@@ -7,6 +7,7 @@ from typing import Any
 
 from tejun import to_json
 from tejun.language import display_width
+from tejun.language.keys import LITERAL_CODE
 
 from .text import COMMENT, UNPRINTABLE, visible
 
@@ -16,7 +17,7 @@ _ORDER = ("workflow_name", "description", "tasks", "triggers", "inputs", "variab
 _STEP_LISTS = ("steps", "then", "else", "parallel", "finally")
 _NOT_PLAIN = (
     r"""(?i)^$|^[\s\-?:,\[\]{}#&*!|>'"%@`<=]|[\s:]$|:\s|\s#|[\t\n]"""
-    r"|^(?:true|false|null|~|yes|no|on|off|y|n|[-+]?\.(?:inf|nan)|[-+.]?\d[\w.:+-]*|\.\.\..*)$|" + UNPRINTABLE
+    r"|^(?:true|false|null|~|yes|no|on|off|[-+]?\.(?:inf|nan)|[-+.]?\d[\w.:+-]*|\.\.\..*)$|" + UNPRINTABLE
 )
 
 
@@ -54,8 +55,24 @@ def _map(entries: dict[Any, Any], indent: str) -> Iterator[str]:
     if entries.keys() == {COMMENT}:
         yield indent + "{}"
     for key, value in entries.items():
-        if key is not COMMENT:
+        if key == "inputs" and (name := _code_with_placeholders(entries)):
+            yield f"{indent}inputs:"
+            yield f"{indent}  # tejun: ignore[literal-code]"
+            yield from _map({name: value[name], **value}, indent + "  ")
+        elif key is not COMMENT:
             yield from _entry(key, value, indent)
+
+
+def _code_with_placeholders(step: dict[Any, Any]) -> str | None:
+    """The input whose code has a `${name}` of the export's, which `tejun check` could take for a slip of the user's."""
+    module, inputs = step.get("module"), step["inputs"]
+    if not (isinstance(module, str) and module in LITERAL_CODE and isinstance(inputs, dict)):
+        return None
+    code = str(inputs.get(name := LITERAL_CODE[module][0]))
+    placeholder = r"\$\{\s*([^\W\d]\w*)"
+    is_scripted = module == "javascript" and "`" in code
+    own = set(re.findall(r"\w+", re.sub(placeholder, "", code))) if is_scripted else set()
+    return name if set(re.findall(placeholder, code)) - own else None
 
 
 def _list(elements: list[Any], indent: str, is_steps: bool = False) -> Iterator[str]:

@@ -93,7 +93,7 @@ def _convert_inside(app: App, container: Node, ids: dict[Node, str]) -> None:
             placeholder(writer, str(error))
         add_retries(writer)
         add_strategy(writer)
-        if not app.flow.places[node].runs_when:
+        if not app.flow.places[node].is_reachable:
             writer.differs("Nothing leads to it from the start, so it is kept under `if: false` and never runs.")
 
 

@@ -48,6 +48,8 @@ class Output:
     bind: Callable[[str], object]
     nullable: bool = False
     variable: str = ""
+    remark: str = ""
+    """How it differs from Dify's."""
 
 
 @dataclass
@@ -65,6 +67,8 @@ class Draft:
     """What a container gives to the nodes inside it."""
     tests: dict[str, str] = field(default_factory=dict)
     """For each exit of a deciding node, the condition under which it was taken."""
+    later_tests: dict[str, str] = field(default_factory=dict)
+    """Those that differ for a guard, which may be tested in a round that the node has not run in."""
     is_chain: bool = False
     """Whether the tests are to be tried in order, so that the last is a plain `else`."""
     writes: set[str] = field(default_factory=set)

@@ -28,7 +28,7 @@ def add_strategy(writer: Writer) -> None:
         draft.outcome = writer.loose_step("set", {}, "outcome")
         if writer.node in writer.app.flow.remembered:
             variable = writer.decision(draft.outcome, "", "worked")
-            draft.tests |= {SUCCESS: variable, FAILURE: f"{variable} == false"}
+            draft.later_tests = {SUCCESS: variable, FAILURE: f"{variable} == false"}
     else:
         defaults = {each.text("key"): each for each in writer.data.maps("default_value")}
         draft.defaults = {
@@ -59,7 +59,6 @@ def recovering(writer: Writer, steps: list[Step]) -> list[Step]:
         handler["inputs"] = defaults | handler["inputs"]
     elif draft.outcome["inputs"]:
         steps.append(draft.outcome | {"inputs": dict.fromkeys(draft.outcome["inputs"], f"${{{worked}}}")})
-    else:
-        draft.tests |= {SUCCESS: worked, FAILURE: failed}
+    draft.tests |= {SUCCESS: worked, FAILURE: failed}
     draft.is_chain = draft.is_chain or writer.app.flow.handles[draft.node] == [SUCCESS, FAILURE]
     return [*steps, {"if": failed, **handler}] if handler["inputs"] else steps

@@ -42,6 +42,7 @@ class Place:
     earlier: int
     """A bit for the rank of each node of the same container that leads to this one."""
     sources: list[Node]
+    is_reachable: bool
     runs_when: frozenset[Exit]
     region: Region
     inner: Region
@@ -92,7 +93,8 @@ class Flow:
 
     def _place(self, node: Node, rank: int, body: Region) -> Place:
         ways = [(each.node, *self._way(each)) for each in node.incoming]
-        ways = [way for way in ways if way[1] and self.places[way[0]].runs_when] or ways
+        open_ways = [(source, exits, at) for source, exits, at in ways if exits and self.places[source].is_reachable]
+        ways, is_reachable = open_ways or ways, node.is_entry or bool(open_ways)
         regions = [region for _, _, region in ways]
         region = body if node.is_entry or not ways else reduce(_common, regions)
         exits = NEVER.union(*(exits for _, exits, _ in ways), body.runs_when if node.is_entry else NEVER)
@@ -100,7 +102,7 @@ class Flow:
         earlier = 0
         for source in sources:
             earlier |= self.places[source].earlier | 1 << self.places[source].rank
-        return Place(rank, earlier, sources, self._simplified(exits, region), region, region)
+        return Place(rank, earlier, sources, is_reachable, self._simplified(exits, region), region, region)
 
     def _way(self, exit: Exit) -> tuple[frozenset[Exit], Region]:
         """When an edge is taken, and the region that it starts in."""

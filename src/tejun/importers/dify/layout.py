@@ -29,7 +29,6 @@ _INSTANT = ("set", "fail", "template")
 class Block:
     """The steps of a node, with those of all the nodes that are written inside its branches."""
 
-    id: str
     rank: int = 0
     steps: list[Step] = field(default_factory=list)
     writes: set[str] = field(default_factory=set)
@@ -45,7 +44,7 @@ class Layout:
         self._flow = app.flow
 
     def workflow_steps(self) -> list[Step]:
-        steps = self._region(self._flow.bodies[self._app.root], Block(""))
+        steps = self._region(self._flow.bodies[self._app.root], Block())
         steps = tidied([self._app.opening, *steps])
         return steps or [{"id": self._app.ids.claim("pass_through"), "module": "set"}]
 
@@ -58,7 +57,9 @@ class Layout:
             around.writes |= block.writes
             around.first_write = min(around.first_write, block.first_write)
             around.is_slow |= block.is_slow
-        return self._ordered(_with_writers_in_turn(list(blocks.values())), max(region.depth - 2, 0))
+        live = [block for node, block in blocks.items() if self._flow.places[node].is_reachable]
+        stray = [step for node in blocks if not self._flow.places[node].is_reachable for step in blocks[node].steps]
+        return self._ordered(_with_writers_in_turn(live), max(region.depth - 2, 0)) + stray
 
     def _member_of(self, region: Region, node: Node) -> Node | None:
         """The member of the region that a node is, or is written inside."""
@@ -70,7 +71,7 @@ class Layout:
         draft, place = self._app.drafts[node], self._flow.places[node]
         writer = Writer(self._app, draft)
         is_slow = any(step.get("module", "set") not in _INSTANT for step in draft.steps)
-        block = Block(draft.id, place.rank, writes=set(draft.writes), is_slow=is_slow)
+        block = Block(place.rank, writes=set(draft.writes), is_slow=is_slow)
         if draft.body:
             draft.body(self._region(self._flow.bodies[node], block))
         block.first_write = place.rank if block.writes else inf
@@ -99,7 +100,8 @@ class Layout:
         exits = sorted(
             places[node].runs_when, key=lambda each: (places[each.node].rank, handles[each.node].index(each.handle))
         )
-        return " or ".join(self._app.drafts[each.node].tests[each.handle] for each in exits) or "false"
+        drafts = ((self._app.drafts[each.node], each.handle) for each in exits)
+        return " or ".join(draft.later_tests.get(handle) or draft.tests[handle] for draft, handle in drafts) or "false"
 
     def _branches(self, writer: Writer, arms: dict[str, list[Step]], is_the_node: bool) -> list[Step]:
         tests = writer.draft.tests
@@ -126,32 +128,38 @@ class Layout:
     def _ordered(self, blocks: list[Block], depth: int) -> list[Step]:
         steps: list[Step] = []
         for stage in _stages(blocks):
+            strands = _strands(stage)
+            slow = [strand for strand in strands if any(block.is_slow for block in strand)]
             if sum(block.is_slow for block in stage) < 2:
                 steps += [step for block in stage for step in block.steps]
-                continue
-            id, strands = self._app.ids.claim("together"), _strands(stage)
-            if len(strands) > 1 and depth < MAX_GROUP_DEPTH:
-                groups = (self._group(strand[0].id, self._ordered(strand, depth + 1)) for strand in strands)
-                steps.append({"id": id, "parallel": [group for group in groups if group]})
+            elif len(strands) == 1 or (depth >= MAX_GROUP_DEPTH and len(slow) > 1):
+                steps.append({"id": self._app.ids.claim("together"), "parallel": self._with_needs(stage)})
             else:
-                steps.append({"id": id, "parallel": self._with_needs(stage)})
+                quick = (strand for strand in strands if not any(block.is_slow for block in strand))
+                steps += [step for strand in quick for block in strand for step in block.steps]
+                steps += self._side_by_side(slow, depth + 1)
         return steps
+
+    def _side_by_side(self, strands: list[list[Block]], depth: int) -> list[Step]:
+        if len(strands) == 1:
+            return self._ordered(strands[0], depth)
+        id = self._app.ids.claim("together")
+        return [{"id": id, "parallel": [self._group(self._ordered(strand, depth)) for strand in strands]}]
 
     def _with_needs(self, blocks: list[Block]) -> list[Step]:
         branches: list[Step] = []
         stands_for: dict[Block, list[str]] = {}
         for block in blocks:
             needs = list(dict.fromkeys(id for earlier in block.after for id in stands_for.get(earlier, ())))
-            branch = self._group(block.id, block.steps)
-            stands_for[block] = [branch["id"]] if branch else needs
-            if branch:
-                branches.append(branch | ({"needs": needs} if needs else {}))
+            if block.steps:
+                branches.append(self._group(block.steps) | ({"needs": needs} if needs else {}))
+            stands_for[block] = [branches[-1]["id"]] if block.steps else needs
         return branches
 
-    def _group(self, name: str, steps: list[Step]) -> Step | None:
-        if len(steps) < 2:
-            return steps[0] if steps else None
-        return {"id": self._app.ids.claim(f"{name[:33]}_branch"), "steps": steps}
+    def _group(self, steps: list[Step]) -> Step:
+        if len(steps) == 1:
+            return steps[0]
+        return {"id": self._app.ids.claim(f"{steps[0]['id'][:34]}_path"), "steps": steps}
 
 
 def _with_writers_in_turn(blocks: list[Block]) -> list[Block]:

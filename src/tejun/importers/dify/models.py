@@ -26,6 +26,7 @@ _UNNAMED_MODEL = "openai/gpt-4o-mini"
 _PARAMETERS = {"temperature": "temperature"} | dict.fromkeys(
     ["max_tokens", "max_completion_tokens", "max_output_tokens", "max_tokens_to_sample", "num_predict"], "max_tokens"
 )
+_USAGE = "Its usage has the keys `input_tokens`, `output_tokens` and `cost`, and none of Dify's."
 _UPLOADS = ("sys", "files")
 _OWN_PROMPT = "The model is given tejun's own short instructions in place of Dify's, so it may decide differently."
 
@@ -47,7 +48,7 @@ def llm(writer: Writer) -> None:
     step = writer.step("llm", inputs)
     writer.result(step, "text", "text", "string")
     writer.result(step, "data", "structured_output", "object")
-    writer.result(step, "usage", "usage", "object")
+    writer.result(step, "usage", "usage", "object").remark = _USAGE
     writer.computed(writer.step("set", {}, "extras"), "", "reasoning_content", "string")
     if data.text("reasoning_format") == "separated":
         writer.differs("A model's thinking is not split from its text, and `reasoning_content` is empty.")
@@ -74,7 +75,7 @@ def classifier(writer: Writer) -> None:
         each.text("id"): f"{variable} == {literal(label)}" for each, label in zip(classes, labels, strict=True)
     }
     tables = {"class_name": list(map(text_code, names)), "class_id": [literal(each.text("id")) for each in classes]}
-    writer.result(step, "usage", "usage", "object")
+    writer.result(step, "usage", "usage", "object").remark = _USAGE
     for output, codes in tables.items():
         table = ", ".join(f"{literal(label)}: {code}" for label, code in zip(labels, codes, strict=True))
         code = f"{chosen}.category" if are_labels and output == "class_name" else f"{{{table}}}[{chosen}.category]"
@@ -105,13 +106,15 @@ def extractor(writer: Writer) -> None:
         writer.computed(outcome, f"${{{code}}}", name, "boolean" if type == "bool" else type)
     writer.computed(outcome, f"${{1 if {worked} else 0}}", "__is_success", "number")
     writer.computed(outcome, f"${{null if {worked} else last_error_message}}", "__reason", "string", nullable=True)
-    writer.result(step, "usage", "__usage", "object")
+    writer.result(step, "usage", "__usage", "object").remark = _USAGE
 
 
 def _field(parameter: Settings, type: str) -> dict[str, Any]:
     elements = re.fullmatch(r"array\[(\w+)\]", type)
     description = parameter.text("description").strip() + (f" (a list of {elements[1]}s)" if elements else "")
-    field: dict[str, Any] = {"type": our_type(type) or "string", "description": description.strip()}
+    field: dict[str, Any] = {"type": our_type(type) or "string"}
+    if description:
+        field["description"] = description.strip()
     if options := parameter.elements("options"):
         field["enum"] = options if parameter.flag("required") else [*options, zero_of(type)]
     if not parameter.flag("required"):
@@ -239,7 +242,7 @@ def _conversation(writer: Writer, messages: Messages, history: str, question: Pa
         writer.differs("The system prompt is sent as the user's message, as most models need one.")
         system, turns = [], [("user", system), *turns]
     inputs: dict[str, Any] = {"system": text_value(system)} if system else {}
-    listed = [{"role": role, "content": text_value(parts)} for role, parts in turns]
+    listed = [{"role": escape(role), "content": text_value(parts)} for role, parts in turns]
     if not (history and question):
         listed += [{"role": "user", "content": text_value(question)}] if question else []
         return inputs | ({"prompt": listed[0]["content"]} if len(listed) == 1 else {"messages": listed})

@@ -39,8 +39,7 @@ def _checked_python(writer: Writer, source: str) -> str:
         with warnings.catch_warnings(action="ignore"):
             nodes = list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        writer.leaves(f"The code is not valid Python: {getattr(error, 'msg', error)}.")
-        return source
+        raise UnsupportedError(f"its code is not valid Python ({getattr(error, 'msg', error)})") from None
     imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
     modules = {getattr(node, "module", None) or alias.name for node in imports for alias in node.names}
     if others := sorted({name.partition(".")[0] for name in modules} - sys.stdlib_module_names):

@@ -62,7 +62,8 @@ def _offer_files(writer: Writer) -> None:
     reply, step = f"steps.{writer.draft.id}.outputs", writer.step("set", {}, "files")
     kind = f'{reply}.headers["content-type"]'
     file = f'{{"data": {reply}.data, "mime_type": {kind}, "type": split({kind}, "/")[0], "name": "file", "url": ""}}'
-    writer.computed(step, f"${{[{file}] if {reply}.data else []}}", "files", "array[file]")
+    files = writer.computed(step, f"${{[{file}] if {reply}.data else []}}", "files", "array[file]")
+    files.remark = "A file in the reply holds its `data` and has no URL, so save it with `file.write` to link to it."
 
 
 def _lines(text: str) -> list[tuple[str, str]]:

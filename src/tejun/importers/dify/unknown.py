@@ -50,6 +50,8 @@ def placeholder(writer: Writer, reason: str = "") -> None:
         known["text"] = "array[string]" if data.flag("is_array_file") else "string"
     properties = data.map("output_schema").map("properties")
     known |= {str(key): str(properties.map(key).raw("type") or "") for key in properties.values}
+    if node.type == "code":
+        known = {str(key): data.map("outputs").map(key).text("type") for key in data.map("outputs").values}
     for key, type in known.items():
         output(key, type)
     writer.draft.any_output = output

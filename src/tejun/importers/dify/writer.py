@@ -76,6 +76,7 @@ class Writer:
         if not output.variable:
             output.variable = self.app.names.claim(output.title, "value")
             output.bind(output.variable)
+            draft.report.differences += [output.remark] if output.remark else []
         return output.variable
 
     def decision(self, step: Step, value: str, role: str = "") -> str:

@@ -29,6 +29,10 @@ docs: $(VENV)/.dev  ## Write docs/reference/ from the code
 bench:  ## Measure tejun beside other engines, and rewrite the tables of docs/performance.md
 	$(PYTHON) bench/run.py $(ARGS)
 
+fuzz: $(VENV)/.dev  ## Fuzz the parsers and importers, three minutes each: make fuzz ARGS='workflow --seconds 60'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
+	PYTHONPATH=tests $(BIN)/python -m fuzz $(ARGS)
+
 test-model: $(VENV)/.dev .venv-model/bin/transformers  ## Run `llm` against a real small model (a large download)
 	TRANSFORMERS_COMMAND=.venv-model/bin/transformers $(BIN)/pytest tests/real_model/check_real_model.py
 

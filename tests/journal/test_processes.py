@@ -1,13 +1,15 @@
 """Real processes: killed, racing, and out of disk."""
 
+import gc
 import json
 import resource
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
 
-from tejun import Store
+from tejun import Store, TaskRunner
 
 TASKS = """
 import os, pathlib, time
@@ -117,3 +119,15 @@ def test_a_full_disk_is_explained_and_the_run_resumes_afterwards(folder):
     assert 0 < len(effects(folder)) < 200
     assert json.loads(start("resume", "last").communicate()[0])["status"] == "succeeded"
     assert len(effects(folder)) <= 201
+
+
+def test_a_threads_connection_closes_with_the_thread(folder):
+    runner = TaskRunner({"steps": [{"id": "a", "module": "set"}]}, store=True)
+    gc.disable()
+    try:
+        thread = threading.Thread(target=runner.run)
+        thread.start()
+        thread.join()
+    finally:
+        gc.enable()
+    assert not (folder / ".tejun" / "journal.db-wal").exists()  # The last connection to close removes it.

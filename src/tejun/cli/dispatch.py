@@ -114,7 +114,8 @@ def _call(arguments: list[str]) -> int:
     args = _parse(build_parser(name), rest)
     # All that we have imported stays to the end, so no collection need look at it, not even the one at exit.
     gc.freeze()
-    gc.set_threshold(100_000)  # A large workflow is a great many objects, of which none is garbage.
+    if name not in COMMANDS["Serve"]:
+        gc.set_threshold(100_000)  # A large workflow is a great many objects, of which none is garbage.
     gc.enable()
     return int(_module_of(name).main(args))
 

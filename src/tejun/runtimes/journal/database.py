@@ -20,6 +20,7 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_status ON runs (status, number);
 CREATE INDEX runs_by_file ON runs (file, number);
+CREATE INDEX runs_by_file_and_status ON runs (file, status, number);
 CREATE INDEX runs_by_deadline ON runs (deadline) WHERE deadline IS NOT NULL;
 CREATE TABLE attempts (
     run INTEGER NOT NULL, number INTEGER NOT NULL, path TEXT NOT NULL, step TEXT NOT NULL,
@@ -53,9 +54,14 @@ class StoreError(WorkflowError):
     """The journal cannot be read or written."""
 
 
-class _Connection(sqlite3.Connection):
+class _Closer:
+    """Closes a thread's connection as the thread ends. Left to itself, it would wait for the garbage collector."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
     def __del__(self) -> None:
-        self.close()
+        self._connection.close()
 
 
 class Database:
@@ -114,9 +120,8 @@ class Database:
         if not hasattr(self._local, "connection"):
             if not self.exists:
                 self._create()
-            connection = sqlite3.connect(
-                self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False, factory=_Connection
-            )
+            connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            self._local.closer = _Closer(connection)
             self._check_format(connection)
             connection.row_factory = sqlite3.Row
             connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000")

@@ -7,6 +7,7 @@ from support.n8n import START, Imported, needs_node, node, setting, through
 pytestmark = pytest.mark.usefixtures("folder")
 
 ITEM = {"n": 5, "five": "5", "word": " Tea ", "no": "no", "zero": 0, "none": None, "a b": {"c": [1, 2, 3]}}
+ITEM |= {"box": {"length": 40}}
 ITEM |= {"users": [{"name": "Ann", "age": 30}, {"name": "Bo", "age": 9}], "text": '{"k": 1}'}
 
 PLAIN = [
@@ -34,6 +35,7 @@ PLAIN = [
     "$json.word.includes('ea')",
     "$json.word.split('e').length",
     "$json.word.slice(1, -1)",
+    "[$json.users.length, $json.box.length]",
     "`${$json.n} of ${$json['a b'].c.join('/')}`",
     "JSON.parse($json.text).k",
     "$json.users.filter(u => u.age > 10).map(u => u.name)",

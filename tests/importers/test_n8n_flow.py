@@ -3,6 +3,8 @@ import json
 import pytest
 from support.n8n import START, Imported, condition, export, needs_node, node, setting, through
 
+from tejun import WorkflowError
+
 pytestmark = pytest.mark.usefixtures("folder")
 
 ORDERS = [{"who": "Ann", "lines": [{"n": 1}, {"n": 2}]}, {"who": "Bo", "lines": []}, {"who": "Cy", "lines": [{"n": 3}]}]
@@ -105,6 +107,12 @@ def test_a_cycle_runs_until_no_item_goes_round():
     imported = Imported(nodes, ["In>Add", "Add>Enough", "Enough>Out", "Enough:1>Add"])
     outputs = imported.outputs([{"who": "Ann", "n": 0}, {"who": "Bo", "n": 3}])
     assert outputs["out"] == [{"n": 5, "who": "Bo"}, {"n": 6, "who": "Ann"}]
+
+
+def test_loops_nested_too_deeply_are_refused():
+    links = [link for n in range(40) for link in (f"{n}>{n + 1}", f"{n + 1}>{n}")]
+    with pytest.raises(WorkflowError, match="more than the limit of 30"):
+        Imported([START, *(node(str(n), "noOp") for n in range(41))], ["In>0", *links])
 
 
 def test_a_chain_may_be_longer_than_the_stack():

@@ -14,7 +14,8 @@ def assignments(**fields):
     ("version", "parameters", "expected"),
     [
         (1, {"values": {"number": [{"name": "a.b[1]"}]}}, {"n": 1, "m": "2", "a": {"b": [None, 0]}}),
-        (2, {"values": {"string": [{"name": "a.b"}]}, "keepOnlySet": True, "options": {"dotNotation": False}}, {"a.b": ""}),
+        (2, {"values": {"string": [{"name": "a.b"}]}, "keepOnlySet": True, "options": {"dotNotation": False}},
+         {"a.b": ""}),
         (3.2, {"fields": {"values": [{"name": "on", "type": "booleanValue"}]}}, {"n": 1, "m": "2", "on": True}),
         (3.4, {"assignments": assignments(a=("number", "={{ $json.m }}"), b=("string", "={{ $json }}"))},
          {"a": 2, "b": '{"n":1,"m":"2"}'}),

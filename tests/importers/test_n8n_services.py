@@ -1,6 +1,6 @@
 import pytest
 from support.http_server import HttpServer, Reply
-from support.n8n import START, Imported, needs_node, node, setting, through
+from support.n8n import START, Imported, condition, needs_node, node, setting, through
 from support.standins import Calls, Services
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -53,6 +53,14 @@ def test_keys_and_credentials_become_secrets(monkeypatch):
     assert not any(key in text for text in imported.files.values() for key in ("hunter2", "s3cret"))
     headers = server.requests[0].headers
     assert (headers["x-api-key"], headers["authorization"]) == ("from-env", "Bearer token-1")
+
+
+def test_short_keys_in_json_text_and_in_conditions_are_found():
+    call = node("Call", "httpRequest", 4, sendBody=True, specifyBody="json", jsonBody='{"password": "pw1", "n": "x"}')
+    guard = node("If", "if", 2, conditions=condition("={{ $json.headers['x-token'] }}", "string", "equals", "letmein1"))
+    imported = Imported([START, guard, call])
+    assert list(imported.conversion.secrets.purposes) == ["X_TOKEN", "PASSWORD"]
+    assert not any(key in text for text in imported.files.values() for key in ("pw1", "letmein1"))
 
 
 def test_tries_are_counted_in_all_and_failed_items_leave_by_their_own_output():

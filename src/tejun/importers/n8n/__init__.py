@@ -59,7 +59,7 @@ def _place_notes(flow: Flow, names: list[str]) -> str:
     for key, note in flow.nodes.items():
         if note.kind != "stickyNote":
             continue
-        flow.reports[key].became = "a comment"
+        del flow.reports[key]
         settings, (left, top) = Settings(note.parameters), note.position
         text = to_text(settings.get("content")).strip()
         width, height = (

@@ -9,7 +9,8 @@ from tejun import to_text
 from tejun.language import describe, suggest
 
 from ..conversion import ExportError
-from ..credentials import Secrets, is_sensitive
+from ..credentials import Secrets
+from .keys import without_keys
 
 MAX_PORTS = 1000
 
@@ -172,27 +173,7 @@ def _node(raw: Any, number: int, secrets: Secrets) -> Node:
             position = (x, y)
         case _:
             position = (0, 0)
-    return Node(
-        raw["name"], raw["type"], float(version), _without_keys(parameters, raw["name"], secrets), raw, position
-    )
-
-
-def _without_keys(value: Any, node: str, secrets: Secrets, name: str = "") -> Any:
-    """The parameters, with an expression that reads a secret wherever a telling name has a literal value."""
-    if isinstance(value, list):
-        return [_without_keys(each, node, secrets) for each in value]
-    if isinstance(value, dict):
-        label = to_text(value.get("name"))
-        names = {key: label if label and key in ("value", "stringValue") else key for key in value}
-        return {key: _without_keys(each, node, secrets, names[key]) for key, each in value.items()}
-    if not isinstance(value, str) or is_expression(value) or not is_sensitive(name):
-        return value
-    found = re.fullmatch(r"(?is)=?((?:bearer|basic|token) +)?(.*)", value)
-    if not found or not found[2].strip():
-        return value
-    title = f"{node} token" if name.lower() == "authorization" else name
-    secret = secrets.take(found[2], title, f"`{name}` in the node {node}.")
-    return f"={found[1] or ''}{{{{ $env.{secret.removeprefix('secrets.')} }}}}"
+    return Node(raw["name"], raw["type"], float(version), without_keys(parameters, raw["name"], secrets), raw, position)
 
 
 def _connect(connections: Any, nodes: dict[str, Node]) -> None:

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from tejun import ServiceRegistry
+
 from ..conversion import Conversion, NodeReport
 from ..names import Names
 from .export import Link, Node, read_nodes
 from .order import Loop, batch_output, reachable
 
 Step = dict[Any, Any]
-
-_BUILT_IN_TASKS = ("set", "log", "fail", "sleep", "shell", "python", "javascript", "http", "sql", "template", "llm")
 
 
 class Stream(NamedTuple):
@@ -82,7 +82,7 @@ class Flow:
         self.nodes = read_nodes(document, self.conversion.secrets)
         self.reports = {name: NodeReport(node.name, node.type) for name, node in self.nodes.items()}
         self.names = Names(["item", "index"])
-        self.task_names = Names([*_BUILT_IN_TASKS, "image", "approval", "merge"])
+        self.task_names = Names(ServiceRegistry().list_modules())
         self.ids = {name: self.names.claim(name, node.kind.rpartition(".")[2]) for name, node in self.nodes.items()}
         self.block = self.top = Block()
         self.block_of: dict[str, Block] = {}

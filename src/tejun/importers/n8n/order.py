@@ -7,7 +7,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import chain
 
+from ..conversion import ExportError
 from .export import Link, Node
+
+MAX_DEPTH = 30
 
 
 @dataclass(eq=False)
@@ -38,8 +41,10 @@ def reachable(starts: Iterable[str], following: Callable[[str], Iterable[str]]) 
     return seen
 
 
-def plan(nodes: dict[str, Node], head: Node | None = None) -> list[Node | Loop]:
+def plan(nodes: dict[str, Node], head: Node | None = None, depth: int = 0) -> list[Node | Loop]:
     """Each node after all that feed it, one branch at a time from the top. Links back to `head` do not count."""
+    if head and depth > MAX_DEPTH + 1:
+        raise ExportError(f'the loop at "{head.name}" is inside more than the limit of {MAX_DEPTH} others')
     links = {
         name: sorted(
             (link for link in node.outgoing if link.target in nodes and nodes[link.target] is not head),
@@ -61,7 +66,7 @@ def plan(nodes: dict[str, Node], head: Node | None = None) -> list[Node | Loop]:
     units = _depth_first([unit_of[name] for name in nodes], unit_of, chain.from_iterable(links.values()))
     for unit in units:
         if isinstance(unit, Loop):
-            unit.body = plan(unit.members, unit.head)
+            unit.body = plan(unit.members, unit.head, depth + 1)
     return units
 
 

@@ -32,6 +32,7 @@ def placeholder(stage: Stage, reason: str = "", condition: str = "") -> None:
         results = stage.name("results")
         step = stage.add(task, {"item": "${item}", **values}, {"items": results}, foreach=stage.input.written)
         stage.collect(step, may_fail=False, results=f"${{{results}}}")
+        stage.gives()
         inputs, outputs = {"item": "dict[str, Any]", **dict.fromkeys(values, "Any")}, {"items": ITEMS}
         summary = "It is called for each item, and returns the items that this one becomes."
     else:

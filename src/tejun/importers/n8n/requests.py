@@ -76,7 +76,7 @@ def _reply(stage: Stage, prefix: str) -> tuple[dict[str, str], dict[str, Any]]:
     if is_text:
         return outputs, {"results": f"${{{outputs['text']}}}", "field": field}
     stage.differs(
-        "A reply is read as JSON whenever it is JSON, whatever its content type. Any other is text in `data`."
+        "A reply that is JSON is parsed whatever its content type. Text goes in `data`, and files are not kept."
     )
     return outputs, {"results": f"${{{outputs['json']}}}", "otherwise": f"${{{outputs['text']}}}"}
 

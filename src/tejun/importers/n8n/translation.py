@@ -161,7 +161,10 @@ class _Translation:
         if owner.type == ITEM and key.value == "json":
             return owner._replace(type="object")
         if key.value == "length" and owner.type != "object" and not is_optional:
-            return call("len", owner, type="number")
+            size = call("len", owner, type="number")
+            if owner.type != "any":
+                return size
+            return size._replace(code=f"default({owner.at(ATOM)}.length, {size.code})")  # A map may have such a key.
         if owner.type == ITEMS and type(key.value) is int and key.value >= 0:
             return _element(owner, key.value)
         if owner.type in (ITEM, ITEMS) or key.value == "length" or (type(key.value) is int and key.value < 0):

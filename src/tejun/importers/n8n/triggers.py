@@ -71,7 +71,9 @@ def manual(stage: Stage) -> None:
 
 
 def called(stage: Stage) -> None:
-    stage.settings.ignore("inputSource", "workflowInputs", "jsonExample")
+    stage.settings.ignore("inputSource")
+    if any([stage.settings.get("workflowInputs.values"), stage.settings.get("jsonExample")]):
+        stage.differs("It passes on the caller's items whole, not only the fields that it declares.")
     default: Any = None if len(stage.flow.starts) > 1 else [{}]
     stage.flow.inputs["items"] = {"type": "array", "default": default, "description": "What the caller passes."}
     _start(stage, "${initial_input.items}")
@@ -125,11 +127,14 @@ def respond(stage: Stage) -> None:
     response = {"status": stage.read("options.responseCode", 200).written(), "body": body.written()}
     if rows := settings.rows("options.responseHeaders.entries"):
         response["headers"] = {row.fixed("name", ""): stage.term(row.get("value", "")).written() for row in rows}
-    if "response" not in flow.claimed:
+    condition = stage.input.code
+    if "response" in flow.claimed:
+        condition = f"{stage.input.atom} and {flow.claimed['response']} is null"  # The first reply counts.
+    else:
         flow.claimed["response"] = flow.names.claim("response")
     name = flow.claimed["response"]
     flow.top.initial[name], flow.outputs[name] = None, f"${{{name}}}"
-    stage.add("set", {name: response}, {}, if_=stage.input.code)
+    stage.add("set", {name: response}, {}, if_=condition)
     stage.outputs[0] = stage.input
     stage.differs(f"Its reply is the run's output `{name}`, and is not sent to the caller of the webhook.")
 

@@ -13,6 +13,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from support.http_server import HttpServer, Reply
+from support.server import Server
 
 from tejun import TaskRunner, Tracing
 
@@ -265,4 +266,13 @@ def test_runs_over_mcp_are_traced(folder, collector):
                 await asyncio.sleep(0.02)
 
     asyncio.run(call())
+    assert collector.outline() == ["run One: succeeded", "  step a: succeeded", "    attempt set: succeeded"]
+
+
+def test_a_server_sends_its_last_spans_as_it_stops(folder, collector):
+    folder.write("flow.yaml", ONE_STEP)
+    with Server(folder, env=collector.env | {"OTEL_BSP_SCHEDULE_DELAY": "600000"}) as server:
+        server.until(server.start("flow"), "succeeded")
+        server.process.terminate()
+        server.process.wait()
     assert collector.outline() == ["run One: succeeded", "  step a: succeeded", "    attempt set: succeeded"]

@@ -37,4 +37,4 @@ def job(tests, steps):
         cases.append({"name": f"case {number}", "mocks": mocks, "expect": expect})
     files = {"flow.yaml": workflow, "flow.test.yaml": {"workflow": "flow.yaml", "tests": cases}}
     folder = new_folder({name: json.dumps(content) for name, content in files.items()})
-    return Job([tejun(), "test"], folder, f"{tests} passed")
+    return Job([tejun(), "test"], folder, f"{tests:,} passed")

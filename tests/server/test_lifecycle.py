@@ -198,6 +198,27 @@ def test_a_command_that_outlasts_the_grace_is_stopped_and_repeated_later(folder,
     assert done(folder) == ["tidy"]
 
 
+def test_a_concurrent_loop_that_is_stopped_repeats_only_its_unfinished_elements(folder, serve):
+    folder.write(
+        "loop.yaml",
+        """
+        tasks: [gate.py]
+        steps: [{id: each, foreach: [., a, b], max_concurrency: 2, module: gate, inputs: {name: "${item}"}}]
+        finally: [{id: tidy, module: shell, inputs: {script: "echo tidy >> done.txt"}}]
+        """,
+    )
+    server = serve("--grace-seconds", 0)
+    run_id = server.start("loop")
+    eventually(lambda: len(server.entered) == 3)
+    server.process.terminate()
+    assert server.process.wait(60) == 0
+    server.open_gate("a")
+    server.open_gate("b")
+    serve().until(run_id)
+    assert sorted(server.entered) == [".", "a", "a", "b", "b"]
+    assert done(folder) == ["tidy"]
+
+
 def test_a_second_signal_stops_at_once(serve):
     server = serve("--grace-seconds", 1000)
     server.start("gated", name="gate")

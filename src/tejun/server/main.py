@@ -1,6 +1,5 @@
 """The server's process: listen, tick until a signal comes, then stop gracefully."""
 
-import gc
 import logging
 import os
 import signal
@@ -26,7 +25,6 @@ MAX_DRAINED_BYTES = 64 * 1024 * 1024
 
 def serve(settings: Settings) -> None:
     """Serve until SIGINT or SIGTERM. It needs the main thread, and the process must exit once it returns."""
-    gc.set_threshold(700)  # The command line collects rarely, which suits only a process that soon ends.
     listener = _listen(settings.host, settings.port)
     port = listener.getsockname()[1]
     settings = settings._replace(port=port, url=settings.url or _local_url(settings.host, port))

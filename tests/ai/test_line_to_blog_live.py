@@ -112,11 +112,12 @@ def test_a_photo_that_is_gone_is_reported_to_the_owner(services, events):
     assert services.line.sent[0][0] == services.line.user
 
 
-@pytest.mark.parametrize("variable", ["BLOG_MODEL", "HATENA_BLOG", "HATENA_API_KEY", "GEMINI_API_KEY"])
-def test_a_missing_setting_is_named(services, events, monkeypatch, variable):
+@pytest.mark.parametrize("variable", ["BLOG_MODEL", "HATENA_BLOG", "HATENA_ID", "HATENA_API_KEY", "GEMINI_API_KEY"])
+def test_a_missing_setting_is_named_before_anything_is_paid_for_or_uploaded(services, events, monkeypatch, variable):
     monkeypatch.delenv(variable)
     assert variable in run(events).error.message
-    assert not services.hatena.entries
+    assert variable in services.line.sent[0][1]
+    assert (services.gemini.requests, services.hatena.requests) == ([], [])
 
 
 @pytest.mark.parametrize("reject", [False, True])

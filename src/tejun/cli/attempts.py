@@ -47,12 +47,14 @@ class AttemptPrinter:
 
     def _visit(self, attempts: list[AttemptInfo]) -> str:
         """The attempts at one visit or element. Inputs are repeated only where a resume changed them."""
-        parts, given = [], None
-        shown = attempts if self._width is None else attempts[:-3][:2] + attempts[-3:]
-        self.has_cut |= len(shown) < len(attempts)
-        for attempt in shown:
-            if given != (given := to_json([attempt.inputs, attempt.config])):
+        parts, given_before = [], None
+        if self._width and len(attempts) > 5:
+            attempts, self.has_cut = attempts[:2] + attempts[-3:], True
+        for attempt in attempts:
+            given = to_json([attempt.inputs, attempt.config])
+            if given != given_before:
                 parts += [self.values("inputs", attempt.inputs), self.values("config", attempt.config)]
+            given_before = given
             parts += [self._outcome(attempt), self.values("outputs", attempt.outputs)]
         title = f"{self._style.paint(printable(attempts[-1].path), 'bold')}  {printable(attempts[-1].module)}"
         return title + "\n" + indented("\n".join(filter(None, parts)), "  ")

@@ -30,6 +30,7 @@ SCAFFOLD = Path(__file__).with_name("scaffold")
 DEFAULT_TEMPLATE = "starter"
 WORKFLOW, SCHEMA, README = "workflow.yaml", "workflow.schema.json", "README.md"
 SCHEMA_COMMENT = f"# yaml-language-server: $schema=./{SCHEMA}"
+SCHEMA_ADVICE = f"For completion in your editor, start {WORKFLOW} with this line:\n  {SCHEMA_COMMENT}"
 SOURCE_VARIABLE = "${{ vars.TEJUN_SOURCE }}"
 
 
@@ -37,9 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("directory", metavar="DIR", nargs="?", default=".", help="where; by default, here")
     parser.add_argument("--template", metavar="NAME", help=f"one of: {', '.join(_template_names())}")
     parser.add_argument("--list", action="store_true", help="describe the templates, and write nothing")
-    parser.add_argument(
-        "--github", action="store_true", help="add a GitHub Actions job that checks and tests"
-    )
+    parser.add_argument("--github", action="store_true", help="add a GitHub Actions job that checks and tests")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -56,22 +55,17 @@ def main(args: argparse.Namespace) -> int:
     if args.github:
         files |= _github_job(directory)
     if all(map(os.path.lexists, files)):
-        raise WorkflowError(
-            f"{directory / WORKFLOW} already exists\nhint: `tejun init DIR` starts a new project"
-        )
+        raise WorkflowError(f"{directory / WORKFLOW} already exists\nhint: `tejun init DIR` starts a new project")
     if not is_new:
         print(f"  kept   {directory / WORKFLOW} (already exists)")
     for path, content in files.items():
         print(f"  wrote  {path}" if _create(path, content) else f"  kept   {path} (already exists)")
-    print("\n" + (_first_commands(template, directory) if is_new else _SCHEMA_ADVICE))
+    print("\n" + (_first_commands(template, directory) if is_new else SCHEMA_ADVICE))
     if not args.github:
         print("\n`tejun init --list` shows other templates, and `tejun init --github` adds a CI job.")
     elif not _installed_from():
         print("\nThe job installs tejun from the repository variable TEJUN_SOURCE: set it before you push.")
     return SUCCEEDED
-
-
-_SCHEMA_ADVICE = f"For completion in your editor, start {WORKFLOW} with this line:\n  {SCHEMA_COMMENT}"
 
 
 def _template_names() -> list[str]:
@@ -84,15 +78,14 @@ def _template_list() -> str:
     width = max(map(len, names))
     documents = (parse_data((TEMPLATES / name / WORKFLOW).read_bytes(), "yaml") for name in names)
     return "\n".join(
-        f"{name:<{width}}  {document['description'].strip()}"
-        for name, document in zip(names, documents, strict=True)
+        f"{name:<{width}}  {document['description'].strip()}" for name, document in zip(names, documents, strict=True)
     )
 
 
 def _find_template(name: str) -> Path:
     if name not in _template_names():
-        guess = suggest(name, _template_names())
-        raise WorkflowError(f'no template is named "{name}"{guess and "; "}{guess}\n\n{_template_list()}')
+        message = "; ".join(filter(None, [f'no template is named "{name}"', suggest(name, _template_names())]))
+        raise WorkflowError(f"{message}\n\n{_template_list()}")
     return TEMPLATES / name
 
 

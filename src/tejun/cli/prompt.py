@@ -42,8 +42,8 @@ class Prompt:
             text = f"{self._style.mark('waiting', printable(step))}  {hanging(printable(message))}\n"
             while step in self._under_way:
                 line = self._read(step, text + "  Approve? y(es), n(o) or l(ater), then any comment: ")
-                word, comment = [*line.strip().split(maxsplit=1), "", ""][:2]
-                word, text = normalize("NFKC", word).lower().rstrip(",.:!"), ""  # An input method types full-width.
+                text = ""  # After a slip, only the question is repeated.
+                word, comment = _word_and_comment(line)
                 if word in _APPROVED:
                     return Answer(_APPROVED[word], user_name(), comment)
                 if word in _LATER or not line:
@@ -77,6 +77,11 @@ class Prompt:
             self._is_reading = False
             self._typed.append(line)
             self._changed.notify_all()
+
+
+def _word_and_comment(line: str) -> tuple[str, str]:
+    word, *comment = line.strip().split(maxsplit=1) or [""]
+    return normalize("NFKC", word).lower().rstrip(",.:!"), "".join(comment)  # An input method types full-width.
 
 
 def user_name() -> str:

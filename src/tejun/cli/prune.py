@@ -38,7 +38,8 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         print_json({"deleted": deleted})
     else:
-        print(f"Deleted {counted(deleted, 'run')}{f' older than {rough_duration(age)}' if age else ''}.")
+        which = f" older than {rough_duration(age)}" if age else ""
+        print(f"Deleted {counted(deleted, 'run')}{which}.")
     return SUCCEEDED
 
 

@@ -39,11 +39,13 @@ def main(args: argparse.Namespace) -> int:
         print_json([facts_of(run) for run in runs])
     elif runs:
         style = Style(sys.stdout)
-        header = ("RUN", "STATUS", "STARTED", "TOOK", "WORKFLOW", "ORIGIN" * any(run.origin for run in runs))
+        origin = "ORIGIN" if any(run.origin for run in runs) else ""
+        header = ("RUN", "STATUS", "STARTED", "TOOK", "WORKFLOW", origin)
         first, *lines = table([header, *(_row(run, style) for run in runs)], right=[3])
         print(style.paint(first, "dim"), *lines, sep="\n")
     else:
-        say(f"No {'such ' * bool(args.status or args.file or not args.limit)}runs are stored in {store.directory}.")
+        which = "such runs" if args.status or args.file or not args.limit else "runs"
+        say(f"No {which} are stored in {store.directory}.")
     return SUCCEEDED
 
 

@@ -109,25 +109,29 @@ def _escaped(cell: str) -> str:
 
 def _sections(task: Task) -> list[tuple[str, list[Row], str]]:
     """The inputs and the outputs: a title, a row for each, and a remark on what the rows leave out."""
-    if task.inputs:
-        more_inputs = "any others too" if task.takes_any_input and not (task.is_class or task.input_model) else ""
-    else:
-        more_inputs = "any" if task.takes_any_input else "none"
-    more_outputs = "not declared" if task.outputs is None else "" if task.outputs else "none"
     outputs: list[Row] = [(name, kind, "", about) for name, kind, _, about in _rows(task.outputs or {})]
-    return [("Inputs", _rows(task.inputs), more_inputs), ("Outputs", outputs, more_outputs)]
+    return [("Inputs", _rows(task.inputs), _other_inputs(task)), ("Outputs", outputs, _other_outputs(task))]
+
+
+def _other_inputs(task: Task) -> str:
+    if not task.inputs:
+        return "any" if task.takes_any_input else "none"
+    return "any others too" if task.takes_any_input and not (task.is_class or task.input_model) else ""
+
+
+def _other_outputs(task: Task) -> str:
+    if task.outputs is None:
+        return "not declared"
+    return "" if task.outputs else "none"
 
 
 def _rows(fields: Mapping[str, Field]) -> list[Row]:
-    return [
-        (
-            name,
-            field.annotation if isinstance(field.annotation, str) else _type_of(field.schema),
-            "required" if field.required else "" if field.default is None else to_json(field.default),
-            field.description,
-        )
-        for name, field in fields.items()
-    ]
+    rows: list[Row] = []
+    for name, field in fields.items():
+        kind = field.annotation if isinstance(field.annotation, str) else _type_of(field.schema)
+        default = "" if field.default is None else to_json(field.default)
+        rows.append((name, kind, "required" if field.required else default, field.description))
+    return rows
 
 
 def _type_of(schema: dict[str, Any]) -> str:

@@ -12,7 +12,9 @@ _DRAWN_BY_THEMSELVES = ("steps", "then", "else", "parallel", "finally")
 
 def mark_changes(old: Box | None, new: Box) -> None:
     if old is None:
-        _mark_all(new, "added")
+        for box in new.walk():
+            if box.step:
+                mark(box, "added")
         return
     before = {box.name: box for box in old.walk() if box.step}
     after = {box.name: box for box in new.walk() if box.step}
@@ -26,12 +28,6 @@ def mark_changes(old: Box | None, new: Box) -> None:
         if name not in after:
             mark(box, "removed")
     _merge(old, new, set(after))
-
-
-def _mark_all(chart: Box, style: str) -> None:
-    for box in chart.walk():
-        if box.step:
-            mark(box, style)
 
 
 def _mark_changed(old: Box, new: Box) -> None:

@@ -8,10 +8,7 @@ from itertools import groupby
 from .chart import HEAD, Box, Link, counted
 from .marks import MARKS
 
-_REMARKABLE = (
-    *("failed", "interrupted", "waiting", "running"),
-    *("added", "removed", "changed", "untested"),
-)
+_REMARKABLE = ("failed", "interrupted", "waiting", "running", "added", "removed", "changed", "untested")
 """The styles that are folded last, the first of them last of all."""
 
 _ORDINARY_STEPS_SHOWN = 100

@@ -69,7 +69,8 @@ def _mark_path(box: Box, visits: Mapping[str, list[StepResult]]) -> None:
     if box.style == "succeeded" and not entered:
         entered = {END}
     for link in box.links:
-        if link.target in entered if link.kind == "enter" else (link.source, link.edge) in taken:
+        was_taken = link.target in entered if link.kind == "enter" else (link.source, link.edge) in taken
+        if was_taken:
             link.style = "taken"
 
 

@@ -129,9 +129,11 @@ class _Writer:
         return node
 
     def _arrow(self, link: Link) -> str:
-        arrow, style, lines = "==>" if link.style == "taken" else "-->", link.style, [link.when]
+        arrow = "==>" if link.style == "taken" else "-->"
+        style, lines = link.style, [link.when]
         if link.kind == "failure":
-            arrow, style = "-.->", "failed" if style == "taken" else style
+            arrow = "-.->"
+            style = "failed" if style == "taken" else style
             lines.insert(0, "✗ failed" if style == "failed" else "on failure")
         if style in ("untested", "added", "removed"):
             lines.append(style)

@@ -86,10 +86,10 @@ def _task_schema(task: Task) -> Values:
 
 def _call_task(task: Task, schema: Values, arguments: Values, ctx: Context) -> Values:
     known = schema.get("properties", {})
-    for name in arguments if schema.get("additionalProperties") is False else ():
-        if name not in known:
-            hint = suggest(name, known, "inputs") or "it takes none"
-            raise InputError(f'{task.name} has no input "{name}"; {hint}')
+    unknown = [name for name in arguments if name not in known]
+    if unknown and schema.get("additionalProperties") is False:
+        hint = suggest(unknown[0], known, "inputs") or "it takes none"
+        raise InputError(f'{task.name} has no input "{unknown[0]}"; {hint}')
     try:
         returned = task.call(arguments, {}, ctx)
         return task.outputs_of(_awaited(returned, ctx) if inspect.isawaitable(returned) else returned)

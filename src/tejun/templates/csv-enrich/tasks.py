@@ -39,9 +39,7 @@ def merge_replies(rows: list[Row], column: str, replies: list[Any], errors: list
             fields = {f"lookup_{name}" if name in row else name: field for name, field in reply.items()}
             merged["enriched"].append(row | fields)
         else:
-            merged["failed"].append(
-                row | {ERROR_COLUMN: reasons.get(value, "the reply is not a JSON object")}
-            )
+            merged["failed"].append(row | {ERROR_COLUMN: reasons.get(value, "the reply is not a JSON object")})
     return merged
 
 
@@ -51,7 +49,5 @@ def cells(rows: list[Row], column: str) -> list[str]:
         return []
     names = [column] if column in rows[0] else [name for name in rows[0] if name.lower() == column.lower()]
     if len(names) != 1:
-        raise PermanentError(
-            f'no one column is named "{column}"; give -i column= one of: {", ".join(rows[0])}'
-        )
+        raise PermanentError(f'no one column is named "{column}"; give -i column= one of: {", ".join(rows[0])}')
     return [row[names[0]].strip() for row in rows]

@@ -30,4 +30,4 @@ def _block(note: str) -> str:
         start -= 1
     paragraph = "<br>".join(map(escape, lines[:start]))
     items = "".join(f"<li>{escape(_BULLET.sub('', line, count=1))}</li>" for line in lines[start:])
-    return (paragraph and f"<p>{paragraph}</p>") + (items and f"<ul>{items}</ul>")
+    return (f"<p>{paragraph}</p>" if paragraph else "") + (f"<ul>{items}</ul>" if items else "")

@@ -50,11 +50,6 @@ class Module:
     def live(self) -> bool:
         return bool(self.config.get("live"))
 
-    def setting(self, name: str, variable: str) -> Any:
-        if not self.config.get(name):
-            raise PermanentError(f"live mode needs {variable}; set it (see README.md) and start a new run")
-        return self.config[name]
-
     def host(self, picture: Values, title: str, ctx: Context) -> str:
         """An address for a picture: on Fotolife when live, and else the picture itself."""
         if self.live:
@@ -167,6 +162,20 @@ class DatabaseFetcher(Module):
 
 
 @task
+class SettingsChecker(Module):
+    """Fails if Hatena's key or one of the `settings` is missing, before a model is paid or a photo made public."""
+
+    def execute(self, inputs: Values, ctx: Context) -> None:
+        settings = inputs["settings"] | {"HATENA_API_KEY": ctx.secret("HATENA_API_KEY")}
+        if missing := [name for name, value in settings.items() if not value]:
+            raise PermanentError(f"live mode needs {', '.join(missing)}; see README.md, and then start a new run")
+
+    @classmethod
+    def get_module_info(cls) -> Values:
+        return {"inputs": {"settings": "dict"}, "outputs": {}}
+
+
+@task
 class ArticleContentGenerator(Module):
     """Makes a title and an HTML body from texts and photos, with a `model` if one is named."""
 
@@ -178,7 +187,7 @@ class ArticleContentGenerator(Module):
     )
 
     def execute(self, inputs: Values, ctx: Context) -> Values:
-        model = self.setting("model", "BLOG_MODEL") if self.live else self.config.get("model")
+        model = self.config.get("model")
         if not model:
             ctx.log("Preview mode: no model wrote this post. It is your notes, laid out.")
             title, content = blog_preview.compose(inputs["texts"] or ["Photos"])
@@ -245,7 +254,7 @@ class HatenaPublisher(Module):
     def execute(self, inputs: Values, ctx: Context) -> Values:
         title, content = inputs["title"], "\n".join([inputs["content"], *inputs.get("figures", [])])
         if self.live:
-            return {"url": hatena_publish(self.setting("blog", "HATENA_BLOG"), title, content, ctx)["url"]}
+            return {"url": hatena_publish(self.config["blog"], title, content, ctx)["url"]}
         path = f"{self.config['folder']}/{blog_preview.file_name(title, content)}"
         written = write_file(path, blog_preview.page(title, content), ctx)
         return {"url": Path(written["path"]).as_uri()}

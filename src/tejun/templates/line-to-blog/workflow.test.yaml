@@ -6,6 +6,7 @@ tests:
       import_notes: {outputs: {message_ids: [1, 2]}}
       fetch_data:
         outputs: {user: {id: 1}, texts: [First snow, It melted.], photos: []}
+      check_settings: {outputs: {}}
       generate_content: {outputs: {title: First snow, text: It melted., content: <p>It melted.</p>}}
       ask_user: {outputs: {}}
       approve: {outputs: {}}

@@ -69,10 +69,19 @@ steps:
     outputs: {user: user_data, texts: texts, photos: photos}
     on_failure: handle_error
 
+  - id: check_settings
+    module: SettingsChecker
+    if: live
+    inputs:
+      settings:
+        BLOG_MODEL: ${default(env.BLOG_MODEL, null)}
+        HATENA_BLOG: ${default(env.HATENA_BLOG, null)}
+        HATENA_ID: ${default(env.HATENA_ID, null)}
+    on_failure: handle_error
+
   - id: generate_content
     module: ArticleContentGenerator
     config:
-      live: ${live}
       model: ${default(env.BLOG_MODEL, null)}
     inputs:
       texts: ${texts}

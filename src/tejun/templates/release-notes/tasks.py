@@ -41,7 +41,7 @@ def compose_notes(title: str, log: str, since: str = "") -> Notes:
         sections[section].append(f"- {as_text(summary)} ({commit.hash})")
     count = f"{len(commits)} commit{'' if len(commits) == 1 else 's'}"
     authors = ", ".join(sorted({commit.author for commit in commits}))
-    overview = count + (since and f" since {since}") + (authors and f", by {authors}")
+    overview = count + (f" since {since}" if since else "") + (f", by {authors}" if authors else "")
     parts = [f"# {as_text(title)}", f"{as_text(overview)}."]
     parts += [f"## {name}\n\n" + "\n".join(lines) for name, lines in sections.items() if lines]
     return {"markdown": "\n\n".join(parts) + "\n", "commits": len(commits)}

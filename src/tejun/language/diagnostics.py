@@ -4,6 +4,10 @@ import re
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
+MAX_EXPLAINED = 100
+"""Problems past this many are not spelt out in an error's text, and get no search for the nearest name."""
+_MAX_COMPARED = 100
+
 
 class Source:
     """The text of one file, under the name that messages show."""
@@ -50,10 +54,11 @@ class Position(NamedTuple):
 
     def excerpt(self) -> str:
         """The source line with the word at this position underlined, or "" without one."""
-        if not self.text.strip():
+        line, column = self.text, self.column - 1
+        if not line or line.isspace():
             return ""
-        line = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", self.text)
-        before, after = line[: self.column - 1], line[self.column - 1 :]
+        near = line[max(column - 81, 0) : column], line[column : column + 101]  # Minified JSON is all one line.
+        before, after = (re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", part) for part in near)
         before = before if len(before) <= 80 else "…" + before[-60:]
         after = after if len(after) <= 100 else after[:80] + "…"
         word = re.match(r"\$\{.*?\}|[\w.-]+|.?", after)
@@ -92,7 +97,10 @@ class WorkflowError(Exception):
 
     def __init__(self, problem: str | Iterable[Diagnostic]) -> None:
         self.diagnostics = [] if isinstance(problem, str) else in_order(problem)
-        super().__init__(problem if isinstance(problem, str) else "\n\n".join(map(str, self.diagnostics)))
+        parts = [problem] if isinstance(problem, str) else list(map(str, self.diagnostics[:MAX_EXPLAINED]))
+        if len(self.diagnostics) > MAX_EXPLAINED:
+            parts.append(f"… and {len(self.diagnostics) - MAX_EXPLAINED:,} more")
+        super().__init__("\n\n".join(parts))
 
 
 def in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
@@ -105,13 +113,27 @@ def suggest(name: object, known: Iterable[object], plural: str = "") -> str:
     """A hint with the known name nearest to `name`, or else (given `plural`) a list of them."""
     from difflib import get_close_matches
 
-    names = {str(each).lower(): str(each) for each in known}
-    if close := get_close_matches(str(name).lower()[:100], names, n=1):
+    wanted, names = str(name).lower()[:100], {each.lower(): each for each in map(str, known)}
+    if close := get_close_matches(wanted, _likeliest(wanted, list(names)), n=1):
         return f'did you mean "{names[close[0]]}"?'
     if not plural or not names:
         return ""
     shown = list(names.values())
     return f"the {plural} are: {', '.join(shown[:20])}{', …' if len(shown) > 20 else ''}"
+
+
+def _likeliest(wanted: str, names: list[str]) -> list[str]:
+    """Of many names, those that begin or end most like `wanted`. One slip leaves one of its ends whole."""
+    if len(names) <= _MAX_COMPARED:
+        return names
+
+    def neighbours(word: str, words: list[str]) -> list[str]:
+        ordered = sorted([word, *words])
+        place = ordered.index(word)
+        return ordered[max(place - 10, 0) : place] + ordered[place + 1 : place + 11]
+
+    by_ending = neighbours(wanted[::-1], [each[::-1] for each in names])
+    return neighbours(wanted, names) + [each[::-1] for each in by_ending]
 
 
 def display_width(text: str) -> int:

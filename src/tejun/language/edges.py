@@ -2,8 +2,11 @@
 
 from collections import Counter
 
-from .diagnostics import Diagnostic, Position, suggest
+from .diagnostics import MAX_EXPLAINED, Diagnostic, Position, suggest
 from .model import Edge, Step, StepList
+
+MAX_WAITS = 1_000_000
+"""A branch gets a copy of what each one before it set, so a chain of `needs` costs the square of its length."""
 
 
 def link_sequence(steps: dict[str, Step], problems: list[Diagnostic], *, keep_going: bool = False) -> StepList:
@@ -50,8 +53,17 @@ def link_branches(steps: dict[str, Step], problems: list[Diagnostic]) -> StepLis
         return StepList(steps, {}, {}, {})
     rank = {name: position for position, name in enumerate(order)}
     upstream: dict[str, tuple[str, ...]] = {}
+    waits = 0
     for name in order:
-        earlier = set(needs[name]).union(*(upstream[need] for need in needs[name]))
+        earlier: set[str] = set()
+        for need in sorted(needs[name], key=rank.__getitem__, reverse=True):
+            if need not in earlier:
+                earlier.update(upstream[need], [need])
+        if (waits := waits + len(earlier)) > MAX_WAITS:
+            message = f"more than the limit of {MAX_WAITS:,} pairs of these branches wait for each other"
+            hint = "make a long chain of `needs` one branch, a `steps` group"
+            problems.append(Diagnostic(steps[name].node.find("needs").at, "limit", message, hint))
+            return StepList(steps, {}, {}, {})
         upstream[name] = tuple(sorted(earlier, key=rank.__getitem__))
     _check_clashes(steps, upstream, problems)
     return StepList(steps, {}, {}, upstream)
@@ -88,7 +100,9 @@ def _check_targets(step: Step, steps: dict[str, Step], problems: list[Diagnostic
     targets = [(jump.goto, jump.at) for jump in step.on_success]
     if step.on_failure not in (None, "continue"):
         targets.append((str(step.on_failure), step.node.find("on_failure").at))
-    problems += [_unknown(name, at, [*steps, "end"]) for name, at in targets if name != "end" and name not in steps]
+    for name, at in targets:
+        if name != "end" and name not in steps:
+            _report_unknown(name, at, steps, problems, "end")
     if step.needs:
         message = "`needs` orders the branches of a `parallel` block, and this step is not one"
         problems.append(Diagnostic(step.node.find("needs").key_at, "misplaced-key", message))
@@ -96,7 +110,9 @@ def _check_targets(step: Step, steps: dict[str, Step], problems: list[Diagnostic
 
 def _check_branch(step: Step, steps: dict[str, Step], problems: list[Diagnostic]) -> None:
     at = step.node.find("needs").at
-    problems += [_unknown(need, at, list(steps)) for need in step.needs if need not in steps]
+    for need in step.needs:
+        if need not in steps:
+            _report_unknown(need, at, steps, problems)
     jumps = {"on_success": step.on_success, "on_failure": step.on_failure not in (None, "end", "continue")}
     for key in filter(jumps.__getitem__, jumps):
         hint = "order branches with `needs`, or make this one a `steps` group and jump inside it"
@@ -104,9 +120,11 @@ def _check_branch(step: Step, steps: dict[str, Step], problems: list[Diagnostic]
         problems.append(Diagnostic(at, "misplaced-key", "a branch of `parallel` cannot jump", hint))
 
 
-def _unknown(name: str, at: Position, known: list[str]) -> Diagnostic:
-    hint = suggest(name, known) or "a step can only name steps of its own list"
-    return Diagnostic(at, "unknown-step", f'no step in this list is named "{name}"', hint)
+def _report_unknown(name: str, at: Position, steps: dict[str, Step], problems: list[Diagnostic], *words: str) -> None:
+    hint = ""
+    if len(problems) < MAX_EXPLAINED:
+        hint = suggest(name, [*steps, *words]) or "a step can only name steps of its own list"
+    problems.append(Diagnostic(at, "unknown-step", f'no step in this list is named "{name}"', hint))
 
 
 def _check_clashes(steps: dict[str, Step], upstream: dict[str, tuple[str, ...]], problems: list[Diagnostic]) -> None:

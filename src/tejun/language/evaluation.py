@@ -7,11 +7,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from .expressions import Expression, Template, path_of
-from .functions import FUNCTIONS, MAX_CHARACTERS, MAX_ELEMENTS, Unset, as_list, check_size, member
+from .functions import FUNCTIONS, Unset, as_list, member
 from .values import describe, is_true, to_text
-
-MAX_ROUNDS = 1_000_000
-MAX_DIGITS = 4000
+from .work import MAX_DIGITS, Work, check_size
 
 Lookup = Callable[[str], Any]
 """Gives the value of a name, or raises `KeyError`."""
@@ -54,6 +52,8 @@ def evaluate(expression: Expression, lookup: Lookup, *, as_condition: bool = Fal
         raise ExpressionError(expression, str(error), error.path) from None
     except (ArithmeticError, LookupError, TypeError, ValueError, re.error, RecursionError, OSError) as error:
         raise ExpressionError(expression, str(error)) from None
+    except MemoryError:
+        raise ExpressionError(expression, "there is not enough memory for the result") from None
 
 
 def join_text(parts: list[Any]) -> Any:
@@ -73,10 +73,9 @@ def resolve(value: Any, value_of: Callable[[Expression], Any], join: Callable[[l
     return value
 
 
-class _Evaluation:
+class _Evaluation(Work):
     def __init__(self, lookup: Lookup) -> None:
         self._lookup = lookup
-        self._rounds = self._elements = self._characters = 0
 
     def truth(self, node: ast.expr, local: dict[str, Any]) -> bool:
         """Truth in a condition, where a text such as "no" is false under `not`, `and` and `or` too."""
@@ -99,7 +98,8 @@ class _Evaluation:
             case ast.Attribute(whole, key):
                 return self._part(node, whole, member, self.value(whole, local), key)
             case ast.Subscript(whole, key):
-                return self._part(node, whole, _element, self.value(whole, local), self.value(key, local))
+                part = self._part(node, whole, _element, self.value(whole, local), self.value(key, local))
+                return self.built(part) if isinstance(key, ast.Slice) else part
             case ast.Slice(lower, upper, step):
                 return slice(*(each and self.value(each, local) for each in (lower, upper, step)))
             case ast.Call(ast.Name("default"), [first, fallback]):
@@ -117,7 +117,8 @@ class _Evaluation:
                 left = self.value(first, local)
                 for op, other in zip(operators, others, strict=True):
                     right = self.value(other, local)
-                    if not _apply(op, left, right):
+                    is_search = isinstance(op, ast.In | ast.NotIn)
+                    if not _apply(op, left, self.searchable(right, left) if is_search else right):
                         return False
                     left = right
                 return True
@@ -139,9 +140,10 @@ class _Evaluation:
             case ast.Dict(keys, values):
                 return self._map(keys, values, local)
             case ast.ListComp(element, loops) | ast.GeneratorExp(element, loops):
-                return [self.value(element, each) for each in self._rounds_of(loops, local)]
+                return self.collected([self.value(element, each) for each in self._rounds_of(loops, local)])
             case ast.DictComp(key, element, loops):
-                return {self.value(key, each): self.value(element, each) for each in self._rounds_of(loops, local)}
+                rounds = self._rounds_of(loops, local)
+                return self.collected({self.value(key, each): self.value(element, each) for each in rounds})
         raise TypeError("* can only spread a list inside a list")
 
     def _part(self, node: ast.expr, whole: ast.expr, read: Callable[[Any, Any], Any], of: Any, key: Any) -> Any:
@@ -150,7 +152,7 @@ class _Evaluation:
         except Unset as error:
             path = path_of(whole)
             owner = ".".join(map(str, path)) if path else "the value"
-            raise Unset(f"{owner} {error}", path_of(node) or ()) from None
+            raise Unset(f"{owner} {error.message}", path_of(node) or (), error.missed) from None
 
     def _call(self, name: str, arguments: list[Any], named: dict[str, Any]) -> Any:
         try:
@@ -159,7 +161,7 @@ class _Evaluation:
             raise LookupError(f"{name}(): an element {error}") from None
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name}(): {error}") from None
-        return self._counted(result)
+        return self.built(result)
 
     def _arithmetic(self, op: ast.operator, left: Any, right: Any) -> Any:
         if isinstance(op, ast.Mod) and isinstance(left, str | bytes):
@@ -172,34 +174,18 @@ class _Evaluation:
         elif isinstance(op, ast.Mult):
             repeated, times = (right, left) if isinstance(left, int) else (left, right)
             if isinstance(times, int) and isinstance(repeated, str | bytes | list | tuple):
-                self._count_repeats(repeated, times)
+                self.repeated(repeated, times)
                 return repeated * times
         result = _apply(op, left, right)
         if isinstance(result, complex):
             raise ValueError("the result is not a real number")
-        return self._counted(result)
-
-    def _count_repeats(self, value: Any, times: int) -> None:
-        """Repeating a list is cheap, but whoever copies or stores it pays for everything inside."""
-        self._counted(value, max(times, 1))
-        if isinstance(value, list | tuple | dict):
-            for each in value.values() if isinstance(value, dict) else value:
-                self._count_repeats(each, times)
-
-    def _counted(self, value: Any, times: int = 1) -> Any:
-        if isinstance(value, str | bytes):
-            self._characters += len(value) * times
-            check_size(self._characters, MAX_CHARACTERS, "characters")
-        elif isinstance(value, list | tuple | dict):
-            self._elements += len(value) * times
-            check_size(self._elements, MAX_ELEMENTS, "elements")
-        return value
+        return self.built(result)
 
     def _spread(self, nodes: list[ast.expr], local: dict[str, Any]) -> list[Any]:
         elements: list[Any] = []
         for node in nodes:
             if isinstance(node, ast.Starred):
-                elements += self._counted(as_list(self.value(node.value, local)))
+                elements += self.built(as_list(self.value(node.value, local)))
             else:
                 elements.append(self.value(node, local))
         return elements
@@ -211,7 +197,7 @@ class _Evaluation:
             if key is not None:
                 entries[self.value(key, local)] = value
             elif isinstance(value, Mapping):
-                entries.update(self._counted(value))
+                entries.update(self.built(value))
             else:
                 raise TypeError(f"** needs a map, not {describe(value)}")
         return entries
@@ -220,8 +206,7 @@ class _Evaluation:
         loop, *inner = loops
         source, local = self.value(loop.iter, local), dict(local)
         for element in source if isinstance(source, Mapping | str) else as_list(source):
-            self._rounds += 1
-            check_size(self._rounds, MAX_ROUNDS, "rounds of `for`")
+            self.round()
             _bind(loop.target, element, local)
             if all(self.value(test, local) for test in loop.ifs):
                 yield from self._rounds_of(inner, local) if inner else [local]

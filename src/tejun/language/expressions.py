@@ -10,6 +10,7 @@ from .diagnostics import Position, suggest
 from .functions import FUNCTIONS
 
 MAX_DEPTH = 100
+MAX_LENGTH = 100_000
 LITERALS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
 OPERATOR_WORDS = frozenset({"and", "or", "not", "in", "is", "if", "else", "for"})
 
@@ -79,6 +80,7 @@ def parse_text(text: str, at: Position) -> str | Expression | Template:
 def parse_condition(text: str, at: Position) -> Expression:
     """Parse `${x > 3}` or a bare `x > 3`."""
     text = text.strip()
+    _check_length(text)
     if "${" not in re.sub(_STRING, "", text) and not re.search(r"""["']\$\{.*\}["']""", text):
         return parse_expression(text, at)
     parsed = parse_text(text, at)
@@ -94,6 +96,7 @@ def parse_expression(text: str, at: Position, lines: int = 0) -> Expression:
     try:
         if not text.strip():
             raise ExpressionSyntaxError("the expression is empty", "write $${ for a literal ${")
+        _check_length(text)
         tree = _checked(_parse_python(text), 0)
     except ExpressionSyntaxError as error:
         error.fragment = "${" + text.partition("\n")[0]
@@ -141,6 +144,12 @@ def reads_of(node: ast.AST, bound: frozenset[str] = frozenset()) -> Iterator[tup
             children += loop.ifs
     for child in children:
         yield from reads_of(child, bound)
+
+
+def _check_length(text: str) -> None:
+    if len(text) > MAX_LENGTH:
+        message = f"the expression is longer than the limit of {MAX_LENGTH:,} characters"
+        raise ExpressionSyntaxError(message, "put its data under `variables`")
 
 
 def _closing_brace(text: str, start: int) -> int:

@@ -9,24 +9,26 @@ from typing import Any
 from .diagnostics import WorkflowError, suggest
 from .document import parse_data
 from .values import convert, describe, is_true, to_json, to_text
-
-MAX_ELEMENTS = 5_000_000
-MAX_CHARACTERS = 200_000_000
+from .work import MAX_CHARACTERS, MAX_ELEMENTS, check_pattern, check_size
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 
 
 class Unset(LookupError):
-    """An expression read a name or key that has no value. `path` is the name and the keys after it."""
+    """An expression read a name or key that has no value. `path` is the name and the keys after it.
 
-    def __init__(self, message: str, path: tuple[Any, ...] = ()) -> None:
-        super().__init__(message)
+    `missed` is the key and the map that lacks it. The nearest key is sought only when the message is shown,
+    as `default()` may swallow a million of these.
+    """
+
+    def __init__(self, message: str, path: tuple[Any, ...] = (), missed: tuple[Any, Any] | None = None) -> None:
+        self.message = message
         self.path = path
+        self.missed = missed
 
-
-def check_size(size: int, limit: int, unit: str) -> None:
-    if size > limit:
-        raise ValueError(f"this is more than the limit of {limit:,} {unit} for one expression")
+    def __str__(self) -> str:
+        hint = self.missed and suggest(*self.missed, "keys")
+        return f"{self.message} ({hint})" if hint else self.message
 
 
 def member(value: Any, key: Any) -> Any:
@@ -34,8 +36,7 @@ def member(value: Any, key: Any) -> Any:
     if isinstance(value, Mapping):
         if key in value:
             return value[key]
-        hint = suggest(key, list(value)[:1000], "keys")
-        raise Unset(f'has no key "{key}"' + (f" ({hint})" if hint else ""))
+        raise Unset(f'has no key "{key}"', missed=(key, value))
     plain = value is None or type(value) in (str, bytes, list, tuple, int, float, bool)
     # Frames, code and modules would lead out of the data and into the interpreter.
     internal = type(value).__module__ == "builtins"
@@ -249,7 +250,7 @@ def _join(values: Any, separator: str = "") -> str:
 @_function
 def _split(text: Any, separator: str | None = None) -> list[str]:
     """The parts between separators, by default white space."""
-    return _text(text).split(separator)
+    return _text(text).split(separator, MAX_ELEMENTS)  # One too many, which is then refused.
 
 
 @_function
@@ -293,6 +294,7 @@ def _ends_with(text: Any, suffix: Any) -> bool:
 @_function
 def _matches(text: Any, pattern: str) -> bool:
     """Whether the regular expression is found anywhere in the text."""
+    check_pattern(pattern := _text(pattern))
     return re.search(pattern, _text(text)) is not None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .diagnostics import Diagnostic, WorkflowError, suggest
+from .diagnostics import MAX_EXPLAINED, Diagnostic, WorkflowError, suggest
 from .model import Input, Workflow
 from .values import convert, describe, to_json
 
@@ -16,10 +16,10 @@ def accept_inputs(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any
     if declared is None:
         return dict(given)
     block = workflow.node.find("inputs").key_at
+    unknown = [name for name in given if name not in declared]
     problems = [
         Diagnostic(block, "bad-input", f'the workflow has no input "{name}"', suggest(name, declared, "inputs"))
-        for name in given
-        if name not in declared
+        for name in unknown[:MAX_EXPLAINED]
     ]
     accepted = {}
     for name, spec in declared.items():

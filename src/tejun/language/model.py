@@ -170,7 +170,7 @@ class Workflow(NamedTuple):
     all_steps: dict[str, Step]
     """Every step of this file by id, nested ones and `finally` included."""
     reads: frozenset[tuple[Any, ...]]
-    """What this file's expressions read under `env`, `secrets` and `steps`."""
+    """What this file's expressions read under `env`, `secrets` and `steps`, each path also cut to three parts."""
     files: "dict[str, Workflow]"
     """This workflow and all the sub-workflows it reaches, by path."""
 
@@ -188,7 +188,7 @@ class Workflow(NamedTuple):
     def reads_outputs_of(self, step_id: str) -> bool:
         """Whether some expression of this file can read `steps.ID.outputs`."""
         wanted = ("steps", step_id, "outputs")
-        return any(path[:3] == wanted[: len(path)] for path in self.reads)
+        return wanted in self.reads or wanted[:2] in self.reads or wanted[:1] in self.reads
 
     def names_read(self, root: Literal["env", "secrets"]) -> set[str]:
         """The environment variables or secrets that this workflow and its sub-workflows name."""

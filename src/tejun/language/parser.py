@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any
 
-from .diagnostics import Diagnostic, Source, suggest
+from .diagnostics import MAX_EXPLAINED, Diagnostic, Source, suggest
 from .document import Node, format_of, parse_document
 from .expressions import Expression
 from .inputs import accept_value
@@ -47,7 +47,7 @@ class _WorkflowParser(StepParser):
         for expression in self.expressions:
             self._check_reads(expression)
         lists = [steps, found["finally"]] if found["finally"] else [steps]
-        reads = (path for expression in self.expressions for path in expression.reads)
+        reads = {path for each in self.expressions for path in each.reads if path[0] in ("env", "secrets", "steps")}
         return Workflow(
             path=self.path,
             source=source,
@@ -64,7 +64,7 @@ class _WorkflowParser(StepParser):
             budget=found["budget"],
             triggers=found["triggers"] or (),
             all_steps={step.id: step for each in lists for step in each.walk()},
-            reads=frozenset(path for path in reads if path[0] in ("env", "secrets", "steps")),
+            reads=frozenset(reads).union(path[:3] for path in reads),
             files=files,
         )
 
@@ -79,8 +79,9 @@ class _WorkflowParser(StepParser):
                 hint = suggest(keys[0], RUN_FIELDS, "fields")
                 self.report(expression.at, "expression", f'run has no "{keys[0]}"', hint)
             elif root == "steps" and keys and keys[0] not in self.id_places:
-                hint = suggest(keys[0], self.id_places)
-                if any(name.startswith(f"{keys[0]}-") for name in self.id_places):
+                ids = self.id_places if len(self.problems) < MAX_EXPLAINED else ()
+                hint = suggest(keys[0], ids)
+                if any(name.startswith(f"{keys[0]}-") for name in ids):
                     hint = 'an id with a hyphen is read as steps["a-b"]'
                 self.report(expression.at, "unknown-step", f'no step is named "{keys[0]}"', hint)
             elif root == "steps" and len(keys) > 1 and keys[1] not in STEP_FIELDS:

@@ -79,6 +79,8 @@ def _explain_spacing(at: Position) -> Diagnostic | None:
 
 def _hint(at: Position, problem: str) -> str:
     line = at.text.strip()
+    if len(line) > 1000:  # Too long to be shown again in its right form.
+        return ""
     if "escape" in problem or "hexdecimal" in problem:
         return "inside double quotes a backslash starts an escape; single quotes keep it as it is"
     if "expected ',' or" in problem and "${" in line:

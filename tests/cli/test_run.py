@@ -171,6 +171,21 @@ def test_an_env_file_fills_in_what_is_not_set(run, folder, encoding):
     assert given(run(workflow, "--env-file", "dev.env", "--json", env={"SECOND": "real"})) == "one real"
 
 
+def test_an_env_file_is_not_interpolated(run, folder):
+    folder.write("dev.env", '# keys\nA=1\nPASSED_ON\nB = p${A}$A # note\nC="${A}\n${D:-x}"\n')
+    workflow = "steps: [{id: a, module: set}]\noutputs: {given: '${env.B} ${env.C}'}"
+    assert given(run(workflow, "--env-file", "dev.env", "--json")) == "p${A}$A ${A}\n${D:-x}"
+
+
+@pytest.mark.parametrize("line", ['KEY="hunter2', "KEY:hunter2", "set KEY=hunter2", "$env:KEY='hunter2'"])
+def test_a_bad_line_of_an_env_file_is_located_and_not_shown(run, folder, line):
+    folder.write("dev.env", f"A=1\r\n\r\n\r\n{line}\r\nB=2\r\n")
+    done = run(ECHO, "--env-file", "dev.env")
+    assert done.returncode == 2
+    assert "dev.env:4: this line is not NAME=VALUE" in done.stderr
+    assert "hunter2" not in done.stderr
+
+
 def test_the_command_that_resumes_keeps_the_env_file(run, folder):
     folder.write("my dev.env", "A=1")
     done = run("steps: [{id: a, module: fail, inputs: {message: x}}]", "--env-file", "my dev.env")

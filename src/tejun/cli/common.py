@@ -5,9 +5,10 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import cache
+from io import StringIO
 from typing import Any, TextIO
 
 import tejun
@@ -57,23 +58,28 @@ def add_env_file_option(parser: argparse.ArgumentParser) -> None:
 
 def load_env_files(paths: Iterable[str]) -> None:
     """A later file wins over an earlier one, and the real environment over them all."""
-    variables: dict[str, str | None] = {}
-    for path in paths:
-        from io import StringIO
-
-        from tejun import PermanentError, import_extra
-
-        try:
-            dotenv = import_extra("dotenv", "dotenv")
-        except PermanentError as error:
-            raise WorkflowError(f"--env-file: {error}") from None
-        variables |= dotenv.dotenv_values(stream=StringIO(read_source(path).text, newline=None))
+    variables = {name: value for path in paths for name, value in _read_env_file(path)}
     for name, value in variables.items():
         try:
-            if value is not None:
-                os.environ.setdefault(name, value)
+            os.environ.setdefault(name, value)
         except ValueError as error:
             raise WorkflowError(f"--env-file: {name} cannot be set: {error}") from None
+
+
+def _read_env_file(path: str) -> Iterator[tuple[str, str]]:
+    """Names with their values as written: a password may hold `${`. No message shows a line, for the same reason."""
+    from tejun import PermanentError, import_extra
+
+    try:
+        parser = import_extra("dotenv.parser", "dotenv")
+    except PermanentError as error:
+        raise WorkflowError(f"--env-file: {error}") from None
+    for name, value, (text, first_line), is_broken in parser.parse_stream(StringIO(read_source(path).text, None)):
+        if is_broken or (name and not re.fullmatch(r"[\w.-]+", name)):
+            line = first_line + text.removesuffix(text.lstrip()).count("\n")  # `text` begins with any blank lines.
+            raise WorkflowError(f"{path}:{line}: this line is not NAME=VALUE; check its name, its = and its quotes")
+        if value is not None:
+            yield name, value
 
 
 def count(text: str) -> int:

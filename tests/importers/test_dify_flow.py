@@ -47,7 +47,7 @@ def test_an_answer_that_waits_for_no_slow_node_comes_first():
 
 
 def test_a_node_that_nothing_leads_to_is_kept_and_never_runs():
-    flow = Imported([start(), code("stray", "1 / 0"), say("reply", "ok")], "start>reply stray>reply")
+    flow = Imported([start(), code("stray", "1 / 0"), say("reply", "ok")], "start>reply stray>reply stray>start")
     assert flow.outputs(query="")["answer"] == "ok"
     assert "1 / 0" in flow.text
     assert "never runs" in flow.report

@@ -94,7 +94,8 @@ class Flow:
     def _place(self, node: Node, rank: int, body: Region) -> Place:
         ways = [(each.node, *self._way(each)) for each in node.incoming]
         open_ways = [(source, exits, at) for source, exits, at in ways if exits and self.places[source].is_reachable]
-        ways, is_reachable = open_ways or ways, node.is_entry or bool(open_ways)
+        is_reachable = node.is_entry or bool(open_ways)
+        ways = open_ways if is_reachable else ways
         regions = [region for _, _, region in ways]
         region = body if node.is_entry or not ways else reduce(_common, regions)
         exits = NEVER.union(*(exits for _, exits, _ in ways), body.runs_when if node.is_entry else NEVER)

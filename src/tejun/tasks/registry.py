@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Callable
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, TypeVar, overload
 
 from ..language import suggest
@@ -84,6 +85,7 @@ class ServiceRegistry:
         return plugin and plugin.load()
 
     def list_modules(self) -> list[str]:
+        """The name of every task, the built-in ones and plugins included."""
         return list(dict.fromkeys([*self._modules, *BUILT_IN, *_plugins()]))
 
 
@@ -104,8 +106,9 @@ def task(name: Any = None, *, registry: ServiceRegistry | None = None) -> Any:
     return register(name) if callable(name) else register
 
 
+@cache
 def _plugins() -> dict[str, Any]:
-    # Scanning takes a third as long as a whole small run, so it is the last place we look.
+    # Scanning takes a third as long as a whole small run, so it is the last place we look, and we look once.
     from importlib.metadata import entry_points
 
     return {point.name: point for point in entry_points(group=ENTRY_POINT_GROUP)}

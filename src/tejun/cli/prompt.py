@@ -89,5 +89,5 @@ def user_name() -> str:
 
     try:
         return getuser()
-    except (OSError, KeyError):  # A container's user may have no name.
+    except (OSError, KeyError, ImportError):  # A container's user may have no name, and Windows has no `pwd` to ask.
         return ""

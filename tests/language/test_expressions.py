@@ -88,6 +88,7 @@ def test_values(expression, value):
         ("f'{n}'", "f-strings"),
         ("n | upper", "no | filters"),
         ("n && word", "write `and`"),
+        ("1if n else 2", "put a space after the number"),
         ("{n}", "one pair of braces"),
         ("len()", "it takes len(value)"),
         ("n) + (n", "not a valid expression"),

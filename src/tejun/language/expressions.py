@@ -196,6 +196,8 @@ def _disguise(token: re.Match[str]) -> str:
     dot, word = token.groups()
     if token[0] == "#":
         raise ExpressionSyntaxError("an expression cannot hold a comment")
+    if token[0][0].isdigit() and re.search("and|or|not|i[fns]|else", token[0]):  # Python would only print a warning.
+        raise ExpressionSyntaxError(f'"{token[0]}" is not a number', "put a space after the number")
     if word is None:
         # Python is to make an unknown escape, such as the \d of a pattern, an error; here it stays as written.
         kept = re.sub(r"\\(.)", lambda m: m[0] if m[1] in "\\'\"ntrxuU0\n" else "\\" + m[0], token[0], flags=re.S)

@@ -1,7 +1,6 @@
 """Writes docs/reference/ from what the code declares. Run `make docs`; a test fails while the pages are stale."""
 
 import argparse
-import importlib
 import inspect
 import re
 import subprocess
@@ -12,10 +11,25 @@ from pathlib import Path
 import tejun
 from tejun.cli import SUMMARIES
 from tejun.cli.dispatch import build_parser
-from tejun.language import FUNCTIONS, TYPES, keys, to_json
+from tejun.language import FUNCTIONS, keys, to_json
 
 FOLDER = Path(__file__).parent / "reference"
 NOTICE = "<!-- Written by docs/generate.py. Edit the code, then run `make docs`. -->"
+
+HANDED_OUT = {"Context", "Run", "RunResult", "StepResult", "Task", "TemporalRun", "Workflow"}
+"""The classes whose constructors are internal."""
+
+SHAPES = {
+    **dict.fromkeys(["steps", "cleanup", "branches"], "list of steps"),
+    **dict.fromkeys(["values", "variables", "inputs", "defaults", "budget", "prices", "batch"], "map"),
+    **dict.fromkeys(["id", "variable", "rate"], "string"),
+    **dict.fromkeys(["value", "data"], "any"),
+    "names": "one name, or a list",
+    "jumps": "string, or list of rules",
+    "triggers": "list",
+    "allowance": "integer, or `unlimited`",
+    "cache": "boolean, or map",
+}
 
 KEY_SECTIONS = {
     "Workflow": keys.WORKFLOW_KEYS,
@@ -45,7 +59,7 @@ def key_row(name, key):
     if key.kinds:
         notes.append(f"Only with {' or '.join(f'`{kind}`' for kind in key.kinds)}.")
     default = "required" if key.required else "" if key.default in (None, "", ()) else f"`{to_json(key.default)}`"
-    return [f"`{name}`", key.type if key.type in (*TYPES, "condition") else "", default, " ".join(notes)]
+    return [f"`{name}`", SHAPES.get(key.type, key.type), default, " ".join(notes)]
 
 
 def keys_page():
@@ -89,33 +103,35 @@ def spelling_of(option):
 
 def api_page():
     yield "# Python API"
-    yield "Everything here is imported from `tejun`, and will keep working in later releases. The rest is internal."
-    for name in public_names():
+    yield (
+        "Everything here is imported from `tejun`, and will keep working in later releases. What is not here is "
+        "internal. [Python](../python.md) shows how it fits together."
+    )
+    names = sorted(set(dir(tejun)) - {"__version__"}, key=str.lower)
+    yield " · ".join(f"[{name}](#{name.lower()}{'-1' if name == 'task' else ''})" for name in names)
+    for name in names:
         value = getattr(tejun, name)
         yield f"## {name}"
         yield from described(name, value)
-        for member, attribute in members_of(value):
-            yield f"- `{member}{signature_of(attribute)}` {' '.join((inspect.getdoc(attribute) or '').split())}".strip()
-
-
-def public_names():
-    return sorted(
-        (name for names in importlib.import_module("tejun")._PUBLIC.values() for name in names), key=str.lower
-    )
+        if members := list(members_of(value)):
+            yield table(["Member", "Meaning"], members)
 
 
 def described(name, value):
-    if inspect.isfunction(value) or (inspect.isclass(value) and not issubclass(value, BaseException | dict)):
+    is_made_by_callers = inspect.isclass(value) and name not in HANDED_OUT and not issubclass(value, BaseException)
+    if inspect.isfunction(value) or is_made_by_callers:
         yield f"```text\n{name}{signature_of(value)}\n```"
-    if value.__doc__ and not value.__doc__.startswith(f"{name}("):
-        yield inspect.cleandoc(value.__doc__)
+    yield inspect.cleandoc(value.__doc__)
 
 
 def members_of(value):
+    """A method or property is public if it has a docstring."""
     for name, attribute in vars(value).items() if inspect.isclass(value) else ():
         kinds = property | cached_property | classmethod | staticmethod
         if not name.startswith("_") and (inspect.isfunction(attribute) or isinstance(attribute, kinds)):
-            yield name, getattr(value, name)
+            member = getattr(value, name)
+            if member.__doc__:
+                yield [f"`{name}{signature_of(member)}`", member.__doc__]
 
 
 def signature_of(value):
@@ -142,5 +158,6 @@ def pages():
 
 
 if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
     for path, text in pages().items():
         path.write_text(text, encoding="utf-8")

@@ -28,7 +28,11 @@ class Question(NamedTuple):
 
 
 class StepResult:
-    """One visit to a step or, for a step inside `foreach` (`repeated`), all its visits together."""
+    """One visit to a step or, for a step inside `foreach` (`repeated`), all its visits together.
+
+    It has `id`, `path`, `status`, `attempts`, `started_at`, `seconds`, `error` (a `Failure`), `usage`, and whether
+    it was `cached` or `replayed`.
+    """
 
     def __init__(self, id: str, path: str, started_at: float) -> None:
         self.id = id
@@ -51,6 +55,7 @@ class StepResult:
         return f"<StepResult {self.id} {self.status}>"
 
     def to_dict(self) -> dict[str, Any]:
+        """Its entry under `steps` in what `--json` prints."""
         usage = {"usage": self.usage._asdict()} if self.usage else {}
         return {
             "id": self.id,
@@ -61,7 +66,6 @@ class StepResult:
         }
 
     def to_record(self) -> dict[str, Any]:
-        """Everything about it as JSON values, for `from_record`."""
         return vars(self) | {"error": self.error and self.error._asdict()}
 
     @classmethod
@@ -76,6 +80,10 @@ class StepResult:
 
 class RunResult(dict[str, Any]):
     """A run's context (`initial_input`, the variables, and `last_error_message` after a failure) and outcome.
+
+    Beside its keys it has `run_id`, `status` (succeeded, failed, cancelled or waiting), `outputs`, `variables`,
+    `error` (a `Failure`), `steps` (a `StepResult` for each visit), `seconds`, `waiting` (each approval's `step`,
+    `path` and `message`) and `usage` (`input_tokens`, `output_tokens` and `cost`).
 
     The values are the real ones. `to_dict()` and `repr()` mask secrets.
     """

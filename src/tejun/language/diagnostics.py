@@ -81,6 +81,7 @@ class Diagnostic(NamedTuple):
         return "\n".join(filter(None, [head, self.at.excerpt(), self.hint and f"hint: {self.hint}"]))
 
     def to_dict(self) -> dict[str, Any]:
+        """As `tejun check --format json` prints it."""
         return {
             "file": self.at.source.name,
             "line": self.at.line,

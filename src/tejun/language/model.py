@@ -152,6 +152,8 @@ class Webhook(NamedTuple):
 
 
 class Workflow(NamedTuple):
+    """A workflow from `load_workflow`, with its `path`, `name` and `description`. It serves wherever a path does."""
+
     path: str
     """Absolute. A workflow given as a dict has a made-up name in the current directory."""
     source: Source

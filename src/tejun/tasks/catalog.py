@@ -38,11 +38,13 @@ class Catalog:
             self._shared = own | self._shared
 
     def names(self) -> list[str]:
+        """The name of every task that can be found."""
         return list(
             dict.fromkeys([*self._shared, *(name for each in self._registries for name in each.list_modules())])
         )
 
     def find(self, name: str, workflow: Workflow | None = None) -> Task | None:
+        """The task that a step of `workflow` gets by this name."""
         key = name, workflow.path if workflow else ""
         if key not in self._tasks:
             found = (registry.find_module(name) for registry in self._registries)

@@ -39,7 +39,10 @@ class Surroundings(NamedTuple):
 
 
 class Context:
-    """Given to a task that has a parameter named `ctx`. A bare `Context()` serves to unit-test a task."""
+    """Given to a task that has a parameter named `ctx`. A bare `Context()` serves to unit-test a task.
+
+    It has the `run_id`, the `step_id`, and the number of the `attempt`, from 1.
+    """
 
     def __init__(
         self, run_id: str = "", step_id: str = "", attempt: int = 1, surroundings: Surroundings | None = None

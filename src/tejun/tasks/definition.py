@@ -23,10 +23,13 @@ class Field(NamedTuple):
 
     @property
     def schema(self) -> dict[str, Any]:
+        """The JSON Schema of its values."""
         return schema_of(self.annotation)
 
 
 class Task:
+    """What a function or class declares as a task, under its `name`. Get one from a `Catalog`."""
+
     def __init__(self, name: str, target: Callable[..., Any]) -> None:
         self.name = name
         self.target = target
@@ -39,12 +42,14 @@ class Task:
 
     @property
     def description(self) -> str:
+        """Its docstring, or what `get_module_info()` says."""
         from inspect import cleandoc
 
         return str(self._module_info.get("description") or cleandoc(self.target.__doc__ or ""))
 
     @cached_property
     def inputs(self) -> dict[str, Field]:
+        """A `Field` for each input, by name."""
         if self.input_model:
             return _model_fields(self.input_model)
         if self.is_class:
@@ -64,7 +69,7 @@ class Task:
 
     @cached_property
     def outputs(self) -> dict[str, Field] | None:
-        """None if the task does not say."""
+        """A `Field` for each output, or None if the task does not say."""
         returned = self.output_model or self._hints.get("return")
         if is_model(returned):
             return _dumped_fields(returned)
@@ -116,6 +121,7 @@ class Task:
         return self.target(**self._arguments(inputs), **context)
 
     def outputs_of(self, returned: Any) -> dict[str, Any]:
+        """The step's outputs, from what the task returned."""
         if self.output_model:
             returned = _validated(self.output_model, returned, OutputError)
         if isinstance(returned, Mapping):

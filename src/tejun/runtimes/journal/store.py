@@ -59,6 +59,8 @@ class AttemptInfo(NamedTuple):
 
 
 class LogLine(NamedTuple):
+    """What a task gave to `ctx.log`."""
+
     step: str
     path: str
     attempt: int
@@ -111,15 +113,14 @@ class Store:
         return self._infos("WHERE deadline <= ? ORDER BY deadline", time.time())
 
     def info(self, run: str) -> RunInfo:
+        """The run at a glance."""
         return self._infos("WHERE id = ?", self.find(run))[0]
 
     def result(self, run: str) -> RunResult:
         """The run as it stands. Variables and outputs are there once it has ended or parked."""
         row = self._row(run)
-        summary, unpack = (
-            json.loads(row["summary"] or "{}"),
-            Unpacker(self.database, row["number"], None).unpack,
-        )
+        summary = json.loads(row["summary"] or "{}")
+        unpack = Unpacker(self.database, row["number"], None).unpack
         records = self.database.query("SELECT * FROM steps WHERE run = ? ORDER BY position", row["number"])
         steps = list(map(step_of, records))
         usage = summary.get("usage") and Usage(*summary["usage"])
@@ -163,6 +164,7 @@ class Store:
         return attempts
 
     def logs(self, run: str, step: str | None = None) -> list[LogLine]:
+        """The logged lines in order: all, or those of one step or path."""
         sql = f"SELECT * FROM notes WHERE run = ? AND kind = 'log' AND {_OF_STEP} ORDER BY rowid"
         return [
             LogLine(row["step"], row["path"], row["attempt"], row["time"], json.loads(row["data"])["message"])

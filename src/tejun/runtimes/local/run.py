@@ -45,7 +45,7 @@ def new_facts(workflow: Workflow, environment: Mapping[str, str] = os.environ) -
 
 
 class Run:
-    """A run that is ready to `execute`, once. Get one from `TaskRunner.prepare`."""
+    """A run that is ready to `execute`, once. Get one from `TaskRunner.prepare`. Its `id` is known at once."""
 
     def __init__(
         self,

@@ -25,10 +25,12 @@ class Verdict(NamedTuple):
 
     @property
     def passed(self) -> bool:
+        """Whether it has no `problems`."""
         return not self.problems
 
     @property
     def explanation(self) -> str:
+        """The problems, as text for a person."""
         return "\n\n".join(map(str, self.problems))
 
 

@@ -107,9 +107,7 @@ def api_page():
         "Everything here is imported from `tejun`, and will keep working in later releases. What is not here is "
         "internal. [Python](../python.md) shows how it fits together."
     )
-    names = sorted(set(dir(tejun)) - {"__version__"}, key=str.lower)
-    yield " · ".join(f"[{name}](#{name.lower()}{'-1' if name == 'task' else ''})" for name in names)
-    for name in names:
+    for name in sorted((name for name in dir(tejun) if name != "__version__"), key=str.lower):
         value = getattr(tejun, name)
         yield f"## {name}"
         yield from described(name, value)

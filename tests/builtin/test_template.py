@@ -49,6 +49,7 @@ def test_files_are_found_beside_the_workflow():
         ("{{ ''.__class__.__name__ }}", "unsafe"),
         ("{% include 'gone.txt' %}", 'no template named "gone.txt"'),
         ("{% for a in range(99999) %}{{ 'x' * 10**6 }}{% endfor %}", "limit of 100,000,000"),
+        ("{{ '-' * 10**18 }}", "line 1 of the template: the text is longer than the limit"),
     ],
 )
 def test_mistakes_are_explained_and_never_retried(template, message):

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 MAX_CHARACTERS = 100_000_000
 
+_TOO_LONG = f"the text is longer than the limit of {MAX_CHARACTERS:,} characters"
 _MARKUP_SUFFIXES = {".html", ".htm", ".xhtml", ".xml", ".svg"}
 _INLINE = "<template>"  # Jinja2's file name for a template made from text
 
@@ -52,10 +53,10 @@ def template(
     except jinja2.TemplateNotFound as error:
         raise PermanentError(f'no template named "{error.name}" is in {path.parent}') from None
     except Exception as error:
-        raise PermanentError(f"{_place(error, path.parent)}{error}") from None
+        raise PermanentError(f"{_place(error, path.parent)}{str(error) or type(error).__name__}") from None
     ctx.sleep(0)  # raises if the step was cancelled
     if size > MAX_CHARACTERS:
-        raise PermanentError(f"the text is longer than the limit of {MAX_CHARACTERS:,} characters")
+        raise PermanentError(_TOO_LONG)
     return {"text": "".join(parts)}
 
 
@@ -66,6 +67,15 @@ def _environment(folder: Path, strict: bool) -> "Environment":
 
     class KeysFirst(SandboxedEnvironment):
         """`order.items` is the map's key, as in expressions, and only otherwise its method."""
+
+        intercepted_binops = frozenset({"*"})
+
+        def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+            """`"-" * n` takes its memory at once, before the rendered text can be counted."""
+            repeated, times = (right, left) if isinstance(left, int) else (left, right)
+            if isinstance(repeated, str | list) and isinstance(times, int) and len(repeated) * times > MAX_CHARACTERS:
+                raise ValueError(_TOO_LONG)
+            return left * right
 
         def getattr(self, obj: Any, attribute: str) -> Any:
             if isinstance(obj, dict) and attribute in obj:

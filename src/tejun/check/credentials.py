@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ..language import Diagnostic, Position, Source, Webhook, Workflow
 
@@ -32,6 +33,14 @@ _ASSIGNMENT = (
 )
 
 
+class PastedKey(NamedTuple):
+    start: int
+    value: str
+    what: str
+    name: str
+    """An environment variable to keep it in."""
+
+
 def find_pasted(workflow: Workflow) -> Iterator[tuple[Diagnostic, str]]:
     """Each finding, with the text that must not be shown."""
     found = list(_by_pattern(workflow.source))
@@ -45,28 +54,31 @@ def find_pasted(workflow: Workflow) -> Iterator[tuple[Diagnostic, str]]:
             yield Diagnostic(at, "pasted-secret", "the secret is written in the file", hint), str(trigger.secret)
 
 
-def _by_pattern(source: Source) -> Iterator[tuple[Diagnostic, str]]:
-    places = set()
-    text = "\n".join(source.lines) if "\r" in source.text else source.text
+def keys_in(text: str) -> list[PastedKey]:
+    """Whatever looks like a key, in the order of the text."""
+    keys: dict[int, PastedKey] = {}
     lowered = text.lower()
     kinds = [kind for clue, kind in _TOKENS.items() if clue in text]
     if any(word in lowered for word in _KEY_WORDS):
         kinds.append(("a secret", _ASSIGNMENT, "NAME"))
     for what, pattern, name in kinds:
-        line, counted = 1, 0
         for found in re.finditer(pattern, text):
             start, end = found.span(found.lastgroup or 0)
-            secret = text[start:end]
-            if start in places or (text[found.start() - 1].isalnum() and pattern is not _ASSIGNMENT):
+            if found.start() and text[found.start() - 1].isalnum() and pattern is not _ASSIGNMENT:
                 continue
-            if _looks_random(secret, vague=name in ("NAME", "API_TOKEN", "DATABASE_URL")):
-                places.add(start)
-                line, counted = line + text.count("\n", counted, start), start
-                at = Position(source, line, start - text.rfind("\n", 0, start))
-                hint = (
-                    f"write ${{secrets.{name}}} and set that environment variable; if it was ever committed, replace it"
-                )
-                yield Diagnostic(at, "pasted-secret", f"this looks like {what}", hint), secret
+            if looks_random(text[start:end], vague=name in ("NAME", "API_TOKEN", "DATABASE_URL")):
+                keys.setdefault(start, PastedKey(start, text[start:end], what, name))
+    return sorted(keys.values())
+
+
+def _by_pattern(source: Source) -> Iterator[tuple[Diagnostic, str]]:
+    text = "\n".join(source.lines) if "\r" in source.text else source.text
+    line, counted = 1, 0
+    for start, secret, what, name in keys_in(text):
+        line, counted = line + text.count("\n", counted, start), start
+        at = Position(source, line, start - text.rfind("\n", 0, start))
+        hint = f"write ${{secrets.{name}}} and set that environment variable; if it was ever committed, replace it"
+        yield Diagnostic(at, "pasted-secret", f"this looks like {what}", hint), secret
 
 
 def without_secrets(findings: list[Diagnostic], secrets: list[str]) -> list[Diagnostic]:
@@ -87,7 +99,7 @@ def without_secrets(findings: list[Diagnostic], secrets: list[str]) -> list[Diag
     ]
 
 
-def _looks_random(text: str, vague: bool) -> bool:
+def looks_random(text: str, vague: bool) -> bool:
     """False for a placeholder. Where no prefix vouches for it, it must also mix letters and digits closely."""
     if re.search(r"(?i)example|your|dummy|changeme|placeholder|xxxxx|00000000", text):
         return False

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tejun.check.credentials import _by_pattern, _looks_random
+from tejun.check import keys_in, looks_random
 from tejun.language import Expression, Position, Source, Template, parse_text
 from tejun.language.keys import LITERAL_CODE
 
@@ -18,9 +18,10 @@ _SENSITIVE = (
 _ASSIGNED = r"""(?<![\w-])([\w-]{2,60})["']?[ \t]*[:=][ \t]*["']?(?:Bearer |Basic )?([\w+/.=~-]{16,500})(?![\w(\[])"""
 _QUOTED = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
 _STRINGS = {
-    "python": r"(?s)#[^\n]*|(?:\b[rRfFuU]{1,2})?(?:\"{3}.*?\"{3}|'{3}.*?'{3}|" + _QUOTED + ")",
+    "python": r"(?s)#[^\n]*|(?:\b[rRfFuUbB]{1,2})?(?:\"{3}.*?\"{3}|'{3}.*?'{3}|" + _QUOTED + ")",
     "javascript": r"(?s)//[^\n]*|/\*.*?\*/|`(?:[^`\\]|\\.)*+`|" + _QUOTED,
 }
+_JINJA_TAG = r"(?s)\{\{.*?(?:\}\}|$)|\{%.*?(?:%\}|$)"
 _DISTINCTIVE = 8
 _WORD = r"[A-Za-z][a-z_]{0,11}"
 """A shorter key, or one such as "password", is removed only where it was declared: elsewhere it means other things."""
@@ -68,7 +69,7 @@ class Secrets:
             for each in value:
                 self.discover(each)
         elif isinstance(value, str) and len(value) >= _DISTINCTIVE:
-            for key, name in _keys_in(f"{field}: {value}"):
+            for key, name in _named_keys(f"{field}: {value}"):
                 self.take(key, name, "A key that was written in the workflow.")
 
     def mask(self, value: Any) -> Any:
@@ -115,12 +116,15 @@ class Secrets:
         code = inputs.get(key)
         if isinstance(code, str) and (names := self._found(code)):
             if module == "template":
-                parts = self._split(code)
+                parts = self._split(re.sub(_JINJA_TAG, self._in_tag, code))
                 kept[key] = "".join(f"{{{{ {part} }}}}" if isinstance(part, Code) else part for part in parts)
                 kept[door] = kept.get(door, {}) | {name: f"${{secrets.{name}}}" for name in names}
             else:
                 kept[key] = self.mask(self._in_program(code, module))
         return kept
+
+    def _in_tag(self, tag: re.Match[str]) -> str:
+        return self._in_strings(tag[0], _QUOTED, "{name}", '({text} | replace("<{name}>", {name}))')
 
     def _in_value(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -159,10 +163,13 @@ class Secrets:
 
         def rewritten(found: re.Match[str]) -> str:
             text = str(self.mask(found[0]))
-            for name in () if text.startswith(("#", "/")) else self._found(found[0]):
+            names = [] if text.startswith(("#", "/")) else self._found(found[0])
+            is_bytes = bool(names and re.match(r"(?i)r?b", text))
+            text += '.decode("latin-1")' if is_bytes else ""
+            for name in names:
                 reading = read.format(name=name)
                 text = reading if text[1:-1] == f"<{name}>" else fill.format(text=text, name=name, read=reading)
-            return text
+            return text + ('.encode("latin-1")' if is_bytes else "")
 
         return re.sub(strings, rewritten, code)
 
@@ -189,11 +196,10 @@ def variable_name(title: str) -> str:
     return name if name[:1].isalpha() else f"SECRET_{name}".rstrip("_")
 
 
-def _keys_in(text: str) -> Iterator[tuple[str, str]]:
+def _named_keys(text: str) -> Iterator[tuple[str, str]]:
     """Each key with a name for it: all that `tejun check` would refuse, and what is assigned to a telling name."""
     for field, value in re.findall(_ASSIGNED, text):
-        if (is_sensitive(field) or field.lower() == "key") and _looks_random(value, vague=True):
+        if (is_sensitive(field) or field.lower() == "key") and looks_random(value, vague=True):
             yield value, {"key": "API_KEY", "authorization": "API_TOKEN"}.get(field.lower(), field)
-    for finding, value in _by_pattern(Source("", text)):
-        name = re.findall(r"secrets\.(\w+)", finding.hint)[0]
-        yield value, {"NAME": "API_KEY", "DATABASE_URL": "PASSWORD"}.get(name, name)
+    for key in keys_in(text):
+        yield key.value, {"NAME": "API_KEY", "DATABASE_URL": "PASSWORD"}.get(key.name, key.name)

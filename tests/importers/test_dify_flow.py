@@ -209,3 +209,22 @@ def test_the_branch_for_failure_reads_the_error():
     nodes = [start(n="number"), divide, say("good", "{{#divide.result#}}"), say("bad", "{{#divide.error_type#}}")]
     flow = Imported(nodes, "start>divide>good divide:fail-branch>bad")
     assert [flow.outputs(n=n, query="")["answer"] for n in (2, 0)] == ["3", "ZeroDivisionError"]
+
+
+def test_the_error_strategy_none_lets_an_error_stop_the_run():
+    flow = Imported([start(), code("divide", "1 / 0", settings={"error_strategy": "none"}), say("reply", "ok")])
+    assert "division by zero" in flow.run(query="").error.message
+
+
+def test_a_node_copied_out_of_an_iteration_may_still_name_it():
+    marks = {"iteration_id": "each", "isInIteration": True}
+    numbers = code("numbers", "[1, 2]", "array[number]", settings=marks)
+    selectors = {"iterator_selector": ["numbers", "result"], "output_selector": ["twice", "result"]}
+    nodes = [start(), numbers, node("each", "iteration", start_node_id="twice", **selectors), end(all="each.output")]
+    nodes.append(code("twice", "n * 2", "number", settings=marks, n="each.item"))
+    assert Imported(nodes, "start>numbers>each>end").outputs() == {"all": [2, 4]}
+
+
+def test_the_report_says_that_several_triggers_all_run():
+    nodes = [node("hook", "trigger-webhook"), node("daily", "trigger-schedule"), end()]
+    assert "one of the triggers" in Imported(nodes, "hook>end daily>end").report

@@ -145,8 +145,28 @@ def test_templates(template, expected):
     assert Imported(nodes).outputs(n=3) == {"text": expected}
 
 
-def test_python_may_use_json_without_importing_it():
-    assert Imported([start(), code("dump", "json.dumps([1])"), end(text="dump.result")]).outputs() == {"text": "[1]"}
+def test_python_may_use_what_difys_sandbox_imports():
+    dump = code("dump", "json.dumps([os.curdir, sys.version_info[0]])")
+    assert Imported([start(), dump, end(text="dump.result")]).outputs() == {"text": '[".", 3]'}
+
+
+def test_text_that_only_yaml_1_2_takes_for_a_number_stays_text():
+    texts = ["1e3", "0o17", "-.5", "2.5E3", "+1e-2"]
+    flow = Imported([start(), *(say(f"reply{n}", text) for n, text in enumerate(texts))])
+    assert flow.outputs(query="")["answer"] == "".join(texts)
+
+
+@pytest.mark.parametrize(("query", "expected"), [("yes", "True"), ("no", "False"), ("other", "")])
+def test_a_boolean_that_may_be_null_is_written_as_dify_does(query, expected):
+    flag = code("flag", "{'yes': True, 'no': False}.get(query)", "boolean", query="sys.query")
+    assert Imported([start(), flag, say("reply", "{{#flag.result#}}")]).outputs(query=query)["answer"] == expected
+
+
+def test_a_default_of_the_wrong_type_is_kept_and_reported():
+    form = node("start", "start", variables=[{"variable": "n", "type": "number", "default": "many"}])
+    flow = Imported([form, end(n="start.n")])
+    assert flow.outputs() == {"n": "many"}
+    assert "`n` is no number" in flow.report
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")

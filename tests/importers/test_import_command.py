@@ -5,7 +5,7 @@ import json
 import random
 
 import pytest
-from support.dify_exports import Imported, code, decide, end, export, node, save, say, start, when
+from support.dify_exports import Imported, code, decide, end, export, node, save, say, selected, start, when
 from support.http_server import HttpServer
 
 from tejun import parse_data
@@ -75,6 +75,7 @@ def test_the_export_itself_is_never_overwritten(tejun):
         ({"name": "x"}, "neither a Dify nor an n8n export"),
         (None, "it is empty"),
         ({"kind": "app", "app": {"mode": "agent-chat"}}, 'mode "agent-chat" has no graph'),
+        ({"kind": "rag_pipeline", "workflow": {}}, "a Dify knowledge pipeline"),
         (export([start()], "start>gone"), 'no node has the id "gone"'),
         (export([start(), say("a", ""), say("b", "")], "start>a>b>a"), "in a circle"),
         (export([say("a", "")]), "no start node"),
@@ -161,6 +162,15 @@ def test_keys_become_secrets_wherever_they_stand(folder, monkeypatch):
         assert flow.outputs() == {"size": len("Bearer the-key")}
     request = server.requests[0]
     assert (request.query, request.headers["x-api-key"], request.headers["x-sign"]) == ({"key": ["the-key"]}, "a", "b")
+
+
+def test_a_key_in_a_templates_quotes_or_in_bytes_is_still_read(folder, monkeypatch):
+    text = f'{{% set key = "{KEY}" %}}{{{{ key }}}} {{{{ "Bearer {KEY}" | upper }}}} {KEY} {{{{ raw }}}}'
+    fill = node("fill", "template-transform", template=text, variables=selected(raw="raw.result"))
+    flow = Imported([start(), code("raw", f"repr(b'{KEY}')"), fill, end(text="fill.output")])
+    assert KEY not in str(flow.files)
+    monkeypatch.setenv("API_KEY", "k")
+    assert flow.outputs() == {"text": "k BEARER K k b'k'"}
 
 
 def test_code_that_is_not_python_becomes_a_placeholder(folder):

@@ -3,19 +3,23 @@
 Each format is a sub-package whose `convert(document)` returns a `Conversion`; the modules beside them are shared.
 """
 
+import re
 from importlib import import_module
 from typing import Any
 
 from tejun import WorkflowError, parse_data
-from tejun.language import describe, read_source
+from tejun.language import Node, describe, parse_document, read_source
 
 from .conversion import Conversion, ExportError
+
+_NUMBER_ONLY_TO_US = r"^0o|^[-+]\.|^[-+]?\d+[eE]|\.\d*[eE]\d"
 
 
 def convert_export(path: str) -> Conversion:
     """Read a Dify or n8n export and convert it, raising `WorkflowError` with the cause if that cannot be done."""
-    text = read_source(path).text
-    document = parse_data(text, "json" if text.lstrip().startswith(("{", "[")) else "yaml", path)
+    source = read_source(path)
+    is_json = source.text.lstrip().startswith(("{", "["))
+    document = parse_data(source.text, "json", path) if is_json else _as_exported(parse_document(source, "yaml"))
     try:
         format, document = _recognise(document)
         conversion: Conversion = import_module(f"{__name__}.{format}").convert(document)
@@ -24,6 +28,17 @@ def convert_export(path: str) -> Conversion:
     except RecursionError:
         raise WorkflowError(f"{path}: the workflow nests too deeply to convert") from None
     return conversion
+
+
+def _as_exported(node: Node) -> Any:
+    """Dify writes YAML 1.1, in which the texts 1e3 and -.5 need no quotes. To our own reader they are numbers."""
+    if isinstance(node.value, dict):
+        return {key: _as_exported(each) for key, each in node.value.items()}
+    if isinstance(node.value, list):
+        return [_as_exported(each) for each in node.value]
+    return (
+        node.raw if type(node.value) in (int, float) and re.search(_NUMBER_ONLY_TO_US, node.raw or "") else node.value
+    )
 
 
 def _recognise(document: Any) -> tuple[str, dict[str, Any]]:
@@ -36,6 +51,8 @@ def _recognise(document: Any) -> tuple[str, dict[str, Any]]:
         return "n8n", document
     if isinstance(document, dict) and (isinstance(document.get("app"), dict) or document.get("kind") == "app"):
         return "dify", document
+    if isinstance(document, dict) and document.get("kind") == "rag_pipeline":
+        raise ExportError("this is a Dify knowledge pipeline", "only Workflow and Chatflow apps can be imported")
     if isinstance(document, dict) and "steps" in document:
         raise ExportError("this is neither a Dify nor an n8n export; it looks like a tejun workflow already")
     found = "is empty" if document is None else f"holds {describe(document)}"

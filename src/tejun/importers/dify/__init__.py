@@ -65,6 +65,8 @@ def convert(document: dict[str, Any]) -> Conversion:
         "outputs": app.outputs,
     }
     workflow |= {key: part for key, part in parts.items() if part}
+    if sum(node.is_entry for node in app.root.children) > 1:
+        app.conversion.to_do.append("In Dify a run begins at one of the triggers, and here at all. Give each an `if`.")
     app.conversion.nodes = [draft.report for draft in app.drafts.values()]
     app.conversion.differences += [
         f"{name} belongs to Dify's chat window, and is not carried over."

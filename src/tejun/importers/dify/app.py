@@ -14,7 +14,7 @@ from ..names import Names
 from ..text import escape, member
 from .flow import Flow
 from .graph import Node, read_graph
-from .settings import Settings, constant, our_type
+from .settings import Settings, constant, fits, our_type
 
 Step = dict[Any, Any]
 
@@ -152,6 +152,9 @@ class App:
             name += "_2"
         if name != wanted:
             self.conversion.differences.append(f"Two inputs would be named `{wanted}`, so the later is `{name}`.")
+        if not fits(spec.get("default"), type):
+            self.conversion.to_do.append(f"The default of the input `{name}` is no {type}, so it takes any type.")
+            type = ""
         spec = {key: each for key, each in {"type": our_type(type), **spec}.items() if each or key == "default"}
         self.inputs[name] = spec["type"] if list(spec) == ["type"] else spec
         return name

@@ -9,7 +9,7 @@ from .basic import element_type
 from .conditions import all_or_any, negated
 from .graph import Node
 from .settings import constant, our_type
-from .writer import Writer, whole
+from .writer import NULL, Writer, whole
 
 _USUAL_VISITS, _ITERATION_VISITS = 1000, 100_000
 _SHARING = ("answer", "assigner", "loop-end")
@@ -43,6 +43,8 @@ def iteration(writer: Writer, convert_inside: Callable[[], None]) -> None:
     if mode == "remove-abnormal-output" or (is_flattened and result.type and (result.nullable or mode != "terminated")):
         code = f"[each for each in {code} if each is not null]"
     code = f"flatten({code})" if is_flattened else code
+    if is_flattened and not result.type and result is not NULL:
+        writer.differs("Results that are lists are flattened, and nulls kept. Dify flattens only if all are lists.")
     writer.step("set", {results: f"${{{code}}}"} if code != results else {}, "output")
     type = result.type if is_flattened and result.type else f"array[{result.type or 'any'}]"
     writer.computed({}, None, "output", type).variable = results

@@ -20,7 +20,7 @@ def add_retries(writer: Writer) -> None:
 
 def add_strategy(writer: Writer) -> None:
     """The node's steps go on after a failure, and a `set` step then supplies what Dify would."""
-    draft, strategy = writer.draft, writer.data.text("error_strategy")
+    draft, strategy = writer.draft, writer.node.strategy
     if not (strategy and draft.steps):
         return
     draft.on_error = handler = writer.loose_step("set", {}, "fallback")

@@ -134,7 +134,6 @@ class Flow:
 
 def handles_of(node: Node) -> list[str]:
     """The exits of a deciding node, exactly one of which it takes. Any other node has none."""
-    strategy = node.data.text("error_strategy")
     if node.type == "if-else":
         return [*([case.text("case_id") for case in node.data.maps("cases")] or ["true"]), "false"]
     if node.type == "question-classifier":
@@ -144,9 +143,9 @@ def handles_of(node: Node) -> list[str]:
     else:
         handles = [each for each in dict.fromkeys(node.outgoing) if each not in (SUCCESS, FAILURE, "success-branch")]
         handles += [NEITHER] if handles else []
-    if strategy == FAILURE:
+    if node.strategy == FAILURE:
         return [*(handles or [SUCCESS]), FAILURE]
-    return list(dict.fromkeys([*handles, NEITHER])) if handles and strategy else handles
+    return list(dict.fromkeys([*handles, NEITHER])) if handles and node.strategy else handles
 
 
 _PLAIN_TYPES = frozenset({

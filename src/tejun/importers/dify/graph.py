@@ -49,6 +49,12 @@ class Node:
     is_entry: bool = False
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def strategy(self) -> str:
+        """What follows an error, or "" if it stops the run, which the editor calls "none"."""
+        strategy = self.data.text("error_strategy")
+        return strategy if strategy in ("default-value", "fail-branch") else ""
+
     def containers(self) -> list["Node"]:
         """Those around it, from the innermost to the root."""
         return [self.parent, *self.parent.containers()] if self.parent else []
@@ -57,6 +63,7 @@ class Node:
 def read_graph(graph: Settings) -> tuple[Node, dict[str, Node]]:
     """The root, a container that stands for the workflow, and each node by its id."""
     root, nodes, notes, parents = Node("", "", "", Settings({}, "")), {}, [], {}
+    outermost = _reached_from_start(graph)
     for entry in graph.maps("nodes"):
         node = _node(entry)
         if not node.type:
@@ -64,7 +71,8 @@ def read_graph(graph: Settings) -> tuple[Node, dict[str, Node]]:
         elif node.id in nodes:
             raise ExportError(f'two nodes have the id "{node.id}"')
         else:
-            nodes[node.id], parents[node] = node, entry.text("parentId") or _container_id(node.data)
+            nodes[node.id] = node
+            parents[node] = entry.text("parentId") or ("" if node.id in outermost else _container_id(node.data))
     for node, parent in parents.items():
         node.parent = nodes[parent] if parent in nodes and nodes[parent].type in CONTAINERS else root
     for node in nodes.values():
@@ -95,6 +103,19 @@ def _node(entry: Settings) -> Node:
     place = entry.map("positionAbsolute") or entry.map("position")
     centre = (place.number("x") + entry.number("width") / 2, place.number("y") + entry.number("height") / 2)
     return Node(id, type, title or type, data, centre)
+
+
+def _reached_from_start(graph: Settings) -> set[str]:
+    """The ids of nodes that are outside all containers, even if they still name one that they were copied from."""
+    targets: dict[str, list[str]] = {}
+    for edge in graph.maps("edges"):
+        targets.setdefault(edge.text("source"), []).append(edge.text("target"))
+    types = {entry.text("id"): entry.map("data").raw("type") for entry in graph.maps("nodes")}
+    pending, reached = [id for id, type in types.items() if type == "start"], set()
+    while pending:
+        reached.add(id := pending.pop())
+        pending += [each for each in targets.pop(id, ()) if types.get(each) not in MARKERS]
+    return reached
 
 
 def _container_id(data: Settings) -> str:

@@ -11,8 +11,9 @@ from .settings import our_type
 from .writer import NULL, Parts, UnsupportedError, Writer, as_text, text_value, whole
 
 _LANGUAGES = {"python3": "python", "javascript": "javascript"}
-_RUNNER_IMPORTS = {"json": "import json", "b64decode": "from base64 import b64decode"}
-"""Dify's runner imports these into the code's own module, and some code counts on that."""
+_RUNNER_IMPORTS = {name: f"import {name}" for name in ("json", "os", "sys", "traceback")}
+_RUNNER_IMPORTS["b64decode"] = "from base64 import b64decode"
+"""Dify's runner and sandbox import these into the code's own module, and some code counts on that."""
 _PLAIN_NAME = r"\{\{\s*([^\W\d]\w*)\s*\}\}"
 
 
@@ -88,6 +89,7 @@ def _inputs(writer: Writer, source: str, arguments: dict[str, Value]) -> dict[st
     source = _as_jinja_reads(source)
     if not re.search(r"\{%.?\s*raw", source):
         source = re.sub(_PLAIN_NAME, as_python_writes, source)
+    writer.leaves("Install tejun's `ai` extra, which brings Jinja2.")
     writer.differs("Null is written as nothing, and a list, map or boolean from inside a variable as JSON.")
     return {"template": source, "args": {name: whole(value) for name, value in arguments.items()}, "strict": False}
 

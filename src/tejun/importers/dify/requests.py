@@ -43,7 +43,7 @@ def http_request(writer: Writer) -> None:
     inputs |= {key: table for key, table in tables.items() if table} | content
     if data.map("retry_config").flag("retry_enabled"):
         writer.differs("A status from 400 to 499 is not retried, except for 408 and 429.")
-    elif not data.text("error_strategy"):
+    elif not writer.node.strategy:
         inputs["check"] = False
     step = writer.step("http", inputs)
     limits = [data.map("timeout").number(key) for key in ("connect", "write", "read")]
@@ -156,10 +156,6 @@ def _json(writer: Writer, text: str) -> tuple[dict[str, Any], Parts]:
     except ValueError:
         writer.leaves("The body is not plain JSON, and is sent as it is written. Dify would try to repair it.")
         return {"body": writer.text(text)}, ["application/json"]
-    if re.search(REFERENCE, text):
-        writer.differs(
-            "Text that goes between quotes in the body is escaped for JSON. Remove any escaping of your own."
-        )
     return content, []
 
 
@@ -173,9 +169,12 @@ def _filled(writer: Writer, data: Any, key: str = "") -> Any:
     if not isinstance(data, str):
         return data
     if not data.startswith(_UNQUOTED):
+        if re.search(REFERENCE, data):
+            writer.differs("Text between quotes in the body is escaped for JSON. Remove any escaping of your own.")
         return text_value(_value(writer, key, data))
     value = writer.value(tuple(data[1:].split(".")))
     if value.type == "string" and not value.code.startswith("secrets."):
         # Dify pastes the text in, so JSON becomes data, and its repair puts quotes around anything else.
         value = Value(f"from_json({value.code}) if matches(str({value.code}), {_LOOKS_LIKE_JSON}) else {value.code}")
+        writer.differs("A text that stands outside quotes in the body is read as JSON, and not repaired as in Dify.")
     return whole(value)

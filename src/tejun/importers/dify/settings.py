@@ -72,11 +72,15 @@ def our_type(type: str) -> str:
     return kind if kind in ("string", "number", "boolean", "array", "object") else ""
 
 
+def fits(value: Any, type: str) -> bool:
+    try:
+        return value is None or not our_type(type) or convert(value, our_type(type)) is not None
+    except ValueError:
+        return False
+
+
 def constant(value: Any, type: str) -> Any:
     """A value typed into the editor, which keeps numbers, lists and maps as text."""
     if value is None or (value == "" and our_type(type)):
         return zero_of(type)
-    try:
-        return convert(value, our_type(type)) if our_type(type) else value
-    except ValueError:
-        return value
+    return convert(value, our_type(type)) if our_type(type) and fits(value, type) else value

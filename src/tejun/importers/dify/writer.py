@@ -90,7 +90,7 @@ class Writer:
         """A guard may ask about an outcome even when the node has not decided."""
         place = self.app.flow.places[self.node]
         may_not_run = place.is_guarded or place.region is not self.app.flow.bodies.get(self.node.parent or self.node)
-        if self.data.text("error_strategy") or (may_not_run and self.node in self.app.flow.remembered):
+        if self.node.strategy or (may_not_run and self.node in self.app.flow.remembered):
             self.app.variables[variable] = None
             self.forget_each_round(self.node, variable)
 
@@ -147,7 +147,7 @@ class Writer:
         return any(each.type == "iteration" and each not in around for each in node.containers())
 
     def _is_sure(self, source: Draft, name: str) -> bool:
-        strategy, handle = source.node.data.text("error_strategy"), None
+        strategy, handle = source.node.strategy, None
         if strategy == FAILURE:
             handle = FAILURE if name in ERROR_OUTPUTS else SUCCESS
         elif strategy and name in ERROR_OUTPUTS:
@@ -192,7 +192,9 @@ def as_text(value: Value) -> str:
     """The code for a value as Dify writes it into text. It always gives text, even when it stands alone."""
     if "file" in value.type:
         return ""
-    if value.type == "boolean" and not value.nullable and not value.code.startswith("default("):
+    if value.type == "boolean":
+        if value.nullable or value.code.startswith("default("):
+            return f'default({{"true": "True", "false": "False"}}[str({value.code})], "")'
         return f'("True" if {value.code} else "False")'
     if our_type(value.type) == "array":
         return f'str({value.code} or "")'

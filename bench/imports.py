@@ -1,7 +1,7 @@
 """How the time of an import grows from 50 nodes to 500. It should be at most 15 times as long.
 
 Usage: python bench/imports.py [REPEATS]. Each figure is the best of that many. Reading, converting and making the
-files' texts are timed in this process, since start-up would flatter the ratio.
+files' texts are timed in this process, since start-up would flatter the ratio. The exit code is 1 past the target.
 """
 
 import gc
@@ -12,11 +12,13 @@ import time
 from pathlib import Path
 
 import yaml
+from measuring import table
 
 from tejun.importers import convert_export
+from tejun.importers.conversion import PRODUCTS
 from tejun.importers.project import project_files
 
-REPEATS = int(sys.argv[1]) if sys.argv[1:] else 5
+TARGET = 15
 
 # A shape gives, for node n, whether it decides, and the (source, exit) of each edge into it.
 SHAPES = {
@@ -24,6 +26,7 @@ SHAPES = {
     "fan": lambda n: (False, [(0, 0)]),
     "diamonds": lambda n: (n % 3 == 1, [[(n - 2, 1)], [(max(n - 2, 0), 0), (n - 1, 0)], [(n - 1, 0)]][n % 3]),
     "ladder": lambda n: (n % 2 == 1, [(max(n - 2, 0), int(n > 1))] if n % 2 else [(n - 1, 0)]),
+    "lattice": lambda n: (n % 2 == 1, [(n - 1, 0), (max(n - 3, 0), int(n > 3 and n % 2 == 0))]),
 }
 
 
@@ -62,12 +65,12 @@ def n8n(shape, size):
     return json.dumps({"nodes": nodes, "connections": connections})
 
 
-def milliseconds(text):
+def milliseconds(text, repeats):
     with tempfile.TemporaryDirectory() as folder:
         export = Path(folder, "export")
         export.write_text(text)
         times = []
-        for _ in range(REPEATS):
+        for _ in range(repeats):
             gc.collect()
             started = time.process_time()
             project_files(convert_export(str(export)), "export")
@@ -75,9 +78,20 @@ def milliseconds(text):
     return min(times) * 1000
 
 
-if __name__ == "__main__":
-    print(f"{'':16}{'50 nodes':>12}{'500':>12}   growth")
+def growth_table(repeats):
+    """Markdown, and whether every shape is within the target."""
+    rows, growths = [], []
     for format in (dify, n8n):
         for name, shape in SHAPES.items():
-            small, large = (milliseconds(format(shape, size)) for size in (50, 500))
-            print(f"{format.__name__:6}{name:10}{small:9.1f} ms{large:9.1f} ms   {large / small:.1f}x", flush=True)
+            small, large = (milliseconds(format(shape, size), repeats) for size in (50, 500))
+            growths.append(large / small)
+            rows.append(
+                [f"{PRODUCTS[format.__name__]}, {name}", f"{small:.0f} ms", f"{large:.0f} ms", f"{growths[-1]:.1f}"]
+            )
+    return table(["Export", "50 nodes", "500 nodes", f"Ratio (at most {TARGET})"], rows), max(growths) <= TARGET
+
+
+if __name__ == "__main__":
+    text, is_met = growth_table(int(sys.argv[1]) if sys.argv[1:] else 5)
+    print(text)
+    sys.exit(not is_met)

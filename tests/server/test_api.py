@@ -29,6 +29,10 @@ tasks: [gate.py]
 steps: [{id: hold, module: gate, inputs: {name: "${initial_input.name}"}}]
 finally: [{id: tidy, module: set}]
 """,
+    "slow-then-ask.yaml": """
+tasks: [gate.py]
+steps: [{id: hold, module: gate, inputs: {name: "${initial_input.name}"}}, {id: ask, module: approval}]
+""",
     "read.yaml": """
 steps:
   - {id: count, module: shell, inputs: {script: "echo once >> count.txt"}}
@@ -48,7 +52,7 @@ def statuses(run):
 
 def test_it_lists_the_workflows_and_no_other_file(server):
     workflows = server.workflows()
-    assert sorted(workflows) == ["a/same", "ask", "ask-twice", "b/only", "b/same", "greet", "read", "slow"]
+    assert " ".join(sorted(workflows)) == "a/same ask ask-twice b/only b/same greet read slow slow-then-ask"
     assert workflows["greet"]["workflow_name"] == "Greeting"
     assert workflows["greet"]["inputs"]["required"] == ["name"]
 
@@ -165,6 +169,30 @@ def test_cancelling_runs_finally(server):
         assert server.post(f"/api/runs/{run_id}/cancel").status == 200
         assert statuses(server.until(run_id, "cancelled"))["tidy"] == "succeeded"
         assert server.post(f"/api/runs/{run_id}/cancel").status == 409
+
+
+def test_no_step_starts_once_a_cancel_is_answered(server):
+    run_id = server.start("slow-then-ask", name="late")
+    eventually(lambda: "late" in server.entered)
+    server.post(f"/api/runs/{run_id}/cancel")
+    server.open_gate("late")
+    assert statuses(server.until(run_id, "cancelled")) == {"hold": "cancelled"}
+
+
+def test_the_command_line_cancels_a_run_that_parks_before_it_notices(server, tejun):
+    run_id = server.start("slow-then-ask", name="asked")
+    eventually(lambda: "asked" in server.entered)
+    (server.folder / "asked").symlink_to(f".tejun/{run_id}.cancel")  # The request itself opens the gate.
+    assert tejun("cancel", run_id, cwd=server.folder).returncode == 0
+    server.until(run_id, "cancelled")
+
+
+def test_errors_name_the_fields_of_the_api_and_no_option_of_the_command_line(server):
+    server.until(finished := server.start("only"))
+    server.until(parked := server.start("ask-twice"), "waiting")
+    assert server.post("/api/workflows/greet/runs").json == {"error": 'the input "name" is required'}
+    assert 'name a step with "from"' in server.post(f"/api/runs/{finished}/resume").json["error"]
+    assert 'one of these with "step"' in server.post(f"/api/runs/{parked}/approve").json["error"]
 
 
 def test_resuming_repeats_only_what_is_asked(server):

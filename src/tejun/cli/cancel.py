@@ -33,8 +33,8 @@ def main(args: argparse.Namespace) -> int:
         return cancel(args)
     execution, store = Execution(args), Store()
     run = store.info(args.run)
-    if run.status == "running":
-        result = _ask_holder(store, run.id)
+    result = _ask_holder(store, run.id) if run.status == "running" else None
+    if result is not None and result.status != "waiting":  # It may have parked before it noticed.
         if args.json:
             print_json(result.to_dict())
         if result.status == "running":

@@ -16,6 +16,7 @@ from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, Te
 
 from tejun import RunResult, Workflow, WorkflowError, __version__, to_json
 
+from ..server.wording import is_bad_input, reasons
 from .runs import Runs
 from .toolbox import Toolbox, Values
 
@@ -40,7 +41,8 @@ def serve(directory: str, tasks: Iterable[str], stdout: TextIO) -> None:
         except BaseException as error:
             ended.put(error)
 
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for each in (signal.SIGINT, signal.SIGTERM):  # Python sets no handler for a SIGINT that its parent ignored.
+        signal.signal(each, lambda number, _: sys.exit(128 + number))
     try:
         # Nothing stops the SDK while it waits for a line, so it gets a thread that a signal can leave behind.
         threading.Thread(target=talk, daemon=True).start()
@@ -89,7 +91,8 @@ class _Session:
             workflow = entry.runner.definition
             result = await self._runs.execute(workflow, arguments, context.session.report_progress)
         except WorkflowError as error:
-            return CallToolResult(content=[TextContent(text=_sendable(_reasons(error)))], is_error=True)
+            text = "\n".join(reasons(error)) if is_bad_input(error) else str(error)
+            return CallToolResult(content=[TextContent(text=_sendable(text))], is_error=True)
         return _answer(_outcome(workflow, result), is_error=result.status not in ("succeeded", "waiting"))
 
 
@@ -100,16 +103,6 @@ def _outcome(workflow: Workflow, result: RunResult) -> Values:
     if result.waiting:
         outcome["hint"] = f"a person answers with `tejun approve {result.run_id}`, or adds --reject"
     return outcome
-
-
-def _reasons(error: WorkflowError) -> str:
-    """Bad arguments are no fault of the file, and the command line's hints do not apply to them."""
-    if error.diagnostics and all(each.rule == "bad-input" for each in error.diagnostics):
-        return "\n".join(
-            each.message + (f"; {each.hint}" if each.hint and "`-i " not in each.hint else "")
-            for each in error.diagnostics
-        )
-    return str(error)
 
 
 def _answer(values: Values, is_error: bool = False) -> CallToolResult:

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 30
 KILL_SECONDS = 5
+CANCEL_SECONDS = 1
 
 
 class QueueFull(Exception):
@@ -94,11 +95,18 @@ class Dispatcher:
             self._fill()
 
     def hurry(self, run_id: str) -> None:
-        """Let a queued run go at once, even past the limit: it is being cancelled, and has only `finally` left."""
+        """Act now on a stored request to cancel, which a run would notice only after starting further steps.
+
+        A queued run goes at once, even past the limit, as it has only `finally` left.
+        """
         with self._lock:
+            execution = next((each for job, each in self._active.items() if job.run_id == run_id), None)
             job = next((job for job in self._queue if job.run_id == run_id), None)
             if job and not self._stopping and job not in self._active:
                 self._spawn(self._take(job))
+        if execution:
+            execution.cancel()
+            _wait([execution], CANCEL_SECONDS)
 
     def is_going(self, file: str, origin: str) -> bool:
         return self._lanes[file, origin] > 0

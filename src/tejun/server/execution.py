@@ -25,6 +25,9 @@ class Execution:
     def halt_now(self) -> None:
         """Stop the attempts under way, so that no command outlives the server and overlaps its own repeat."""
         self._halt_at = "step_finished"
+        self.cancel()
+
+    def cancel(self) -> None:
         if self.run and not self.at_rest.is_set():
             self.run.cancel()
 

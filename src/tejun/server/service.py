@@ -83,8 +83,10 @@ class Service:
 
         if self.store.info(run_id).status == "running":
             self.store.request_cancel(run_id)
-        else:
-            self._take_over(run_id, hold)
+            self.dispatcher.hurry(run_id)
+            if self.store.info(run_id).status != "waiting":  # It may have parked before it noticed.
+                return
+        self._take_over(run_id, hold)
         self.dispatcher.hurry(run_id)
 
     def _take_over(

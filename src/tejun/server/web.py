@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 from flask import Flask, Response, make_response, render_template, request, send_file
 from werkzeug.exceptions import Forbidden, HTTPException, NotFound, RequestEntityTooLarge, Unauthorized
 
-from tejun import Diagnostic, RunStateError, StoreError, UnknownRun, WorkflowError
+from tejun import RunStateError, StoreError, UnknownRun, WorkflowError
 
 from . import mermaid
 from .access import Access
@@ -15,6 +15,7 @@ from .bodies import MAX_BYTES
 from .dispatcher import QueueFull
 from .pages import pages
 from .service import Service
+from .wording import is_bad_input, reasons
 
 log = logging.getLogger(__name__)
 
@@ -123,20 +124,12 @@ def _status_of(error: Exception) -> tuple[int, str]:
             return error.code or 500, error.description or error.name
         case UnknownRun():
             return 404, str(error)
-        case RunStateError():
-            return 409, str(error)
         case QueueFull() | StoreError():
             return 503, str(error)
-        case WorkflowError(diagnostics=[]):
-            return 400, str(error)
+        case RunStateError():
+            return 409, "; ".join(reasons(error))
         case WorkflowError():
-            # Any other rule means that the workflow's own files are broken just now, and not the request.
-            callers_fault = all(each.rule == "bad-input" for each in error.diagnostics)
-            return 400 if callers_fault else 503, "; ".join(map(_with_hint, error.diagnostics))
+            files_are_broken = error.diagnostics and not is_bad_input(error)
+            return 503 if files_are_broken else 400, "; ".join(reasons(error))
     log.error("%s %s failed", request.method, request.path, exc_info=error)
     return 500, "the server met an unexpected error; its log has the details"
-
-
-def _with_hint(problem: Diagnostic) -> str:
-    # Another rule's hint may be a traceback, which is not for the sender of a webhook.
-    return f"{problem.message}; {problem.hint}" if problem.hint and problem.rule == "bad-input" else problem.message

@@ -47,6 +47,24 @@ def test_a_broken_edit_keeps_the_last_good_version_and_shows_the_error(folder, s
     assert version_run(server) == 2
 
 
+def test_what_is_likely_to_fail_is_logged_once(folder, serve):
+    folder.write("flow.yaml", FLOW.replace("VERSION", "'${nobody}'"))
+    server = serve(env={"HOOK_SECRET": ""})
+    folder.write("unrelated.py", "")
+    folder.write("other.yaml", "steps: [{id: nothing, module: set}]")
+    eventually(lambda: "other" in server.workflows())
+    assert not server.workflows()["flow"]["broken"]
+    assert 'nothing sets "nobody"' in server.log
+    assert [server.log.count(text) for text in ("likely to fail", "secret is not set")] == [1, 1]
+
+
+def test_a_data_file_that_becomes_a_workflow_is_picked_up(folder, serve):
+    folder.write("sub/flow.json", "{}")
+    server = serve()
+    folder.write("sub/flow.json", '{"steps": [{"id": "nothing", "module": "set"}]}')
+    assert list(eventually(server.workflows)) == ["sub/flow"]
+
+
 def test_a_file_broken_from_the_start_is_listed_but_cannot_run(folder, serve):
     folder.write("flow.yaml", "steps: [{id: a, module: set, retrys: 1}]")
     server = serve()

@@ -113,9 +113,10 @@ def test_a_time_is_neither_repeated_nor_made_up(schedule, serve):
 
 def test_a_bad_schedule_is_shown_and_stops_no_other(schedule, serve):
     schedule("late", "61 * * * *")
+    schedule("hasty", "* * * * * *")
     schedule("lost", "0 12 * * *", timezone="Asia/Tokio")
     server = serve(clock=NOON - TEN_MINUTES)
     walk(server, NOON, 1)
-    for name, cause in {"late": "minute", "lost": "Asia/Tokyo"}.items():
+    for name, cause in {"late": "minute", "hasty": "five fields", "lost": "Asia/Tokyo"}.items():
         assert server.workflows()[name]["broken"]
         assert cause in str(server.workflows()[name]["findings"])

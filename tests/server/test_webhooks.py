@@ -200,3 +200,13 @@ def test_a_batch_that_cannot_start_is_kept_until_the_file_is_mended(folder, serv
     eventually(lambda: "keeps a batch" in server.log)
     folder.write("chat.json", workflow(trigger | {"inputs": {"text": "${events[0].text}"}}))
     assert inputs_of(server, [eventually(server.runs)[0]["run_id"]]) == [{"text": "kept"}]
+
+
+def test_the_servers_of_two_folders_keep_their_keys_and_batches_apart_in_one_journal(folder, serve):
+    for name in "ab":
+        folder.write(f"{name}/chat.json", BATCHED)
+    servers = [serve(directory=name) for name in "ab"]
+    for server in servers:
+        server.hook("chat", {"id": 1, "user": "ada"})
+    servers[0].hook("chat", {"id": 2, "user": "ada"})
+    assert [server.workflows()["chat"]["triggers"][0]["batched"] for server in servers] == [2, 1]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from ..language import SUFFIXES, WorkflowError, format_of, parse_document, read_source
 from ..language.keys import STEP_KINDS
@@ -11,16 +11,17 @@ TEST_SUFFIXES = tuple(f".test{suffix}" for suffix in SUFFIXES)
 _FOREIGN_FOLDERS = ("node_modules", "__pycache__", "site-packages")
 
 
-def find_workflows(path: str | os.PathLike[str]) -> list[str]:
+def find_workflows(path: str | os.PathLike[str], *, among: Container[str] | None = None) -> list[str]:
     """The workflow files in a folder and below, sorted. Any other path is returned as it is.
 
     Leaves out hidden files and folders, node_modules, virtual environments, workflow tests, and YAML or
-    JSON that is plainly something else. A workflow with mistakes in it is still found.
+    JSON that is plainly something else. A workflow with mistakes in it is still found. With `among`,
+    no other file is read.
     """
     if not os.path.isdir(path):
         return [os.fspath(path)]
     files = (file for file in own_files(path) if not file.lower().endswith(TEST_SUFFIXES))
-    return sorted(filter(_is_workflow, files))
+    return sorted(file for file in files if (among is None or file in among) and _is_workflow(file))
 
 
 def own_files(directory: str | os.PathLike[str]) -> Iterator[str]:

@@ -33,6 +33,10 @@ class Entry(NamedTuple):
         return self.runner.definition.name if self.runner else self.name
 
     @property
+    def errors(self) -> list[Diagnostic]:
+        return [each for each in self.findings if each.severity == "error"]
+
+    @property
     def can_run(self) -> bool:
         """Python files are imported as they are now, so they have no last good version."""
         return self.runner is not None and not self.runner.catalog().missing(self.runner.definition)
@@ -80,7 +84,7 @@ class Library:
         self._stamps = stamps
         # A bad edit can make a file look like no workflow at all.
         known = {entry.path: entry for entry in self.entries.values() if os.path.isfile(entry.path)}
-        paths = {*map(os.path.abspath, find_workflows(self.directory)), *known}
+        paths = {*map(os.path.abspath, find_workflows(self.directory, among=edited)), *known}
         entries: dict[str, Entry] = {}
         for path in sorted(filter(self.contains, paths)):
             file = Path(path).relative_to(self.directory).as_posix()
@@ -90,11 +94,11 @@ class Library:
             if before and not before.is_affected_by(edited):
                 entries[name] = before._replace(name=name)
             else:
-                entries[name] = self._load(name, file, path, before)
+                entries[name] = self._load(name, path, before)
         self.entries = entries
         return True
 
-    def _load(self, name: str, file: str, path: str, before: Entry | None) -> Entry:
+    def _load(self, name: str, path: str, before: Entry | None) -> Entry:
         shown = path.removeprefix(os.path.join(os.getcwd(), ""))
         try:
             runner = TaskRunner(shown, store=self._store, verbose=False, tasks=self._tasks)
@@ -112,7 +116,11 @@ class Library:
             return last_good._replace(name=name, findings=findings, broken=True)
         if before and not (before.runner and _texts(before.runner) == _texts(runner) and not before.broken):
             log.info("%s was loaded again", shown)
-        return Entry(name, path, runner, tuple(triggers_of(file, runner)), findings, False)
+        errors = [str(each) for each in findings if each.severity == "error"]
+        if errors and not (before and errors == [str(each) for each in before.errors]):
+            log.warning("%s is in use, but is likely to fail\n%s", shown, "\n".join(errors))
+        triggers = tuple(triggers_of(self._store.database.portable(path), runner))
+        return Entry(name, path, runner, triggers, findings, False)
 
     def _watched(self) -> Iterator[str]:
         for folder, folders, files in os.walk(self.directory):

@@ -11,6 +11,8 @@ def next_time(cron: str, timezone: str, after: float) -> datetime:
 
     A fixed time that the clocks skip comes when they jump, and one that they repeat comes only the first time.
     """
+    if len(cron.split()) != 5:  # cronsim would take the first of six for seconds.
+        raise ValueError(f'"{cron}" is not a usable schedule: it needs five fields')
     try:
         zone = ZoneInfo(timezone)
     except (LookupError, OSError, ValueError):

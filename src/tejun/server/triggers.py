@@ -19,7 +19,7 @@ class Trigger(NamedTuple, Generic[Rule]):
     """One entry of a workflow's `triggers`. `file` and `origin` identify it through edits and restarts."""
 
     file: str
-    """Relative to the served folder, which may move."""
+    """As the journal stores it, so that the servers of two folders can share one."""
     origin: str
     rule: Rule
     runner: TaskRunner

@@ -48,11 +48,13 @@ class Webhooks:
         self._dispatcher = dispatcher
         self._batches = batches
         self._store = store
+        self._unset: set[tuple[str, str]] = set()
 
     def warn_of_unset_secrets(self) -> None:
-        for trigger in self._library.triggers(Webhook):
-            if not secret_of(trigger):
-                log.warning("%s refuses /hooks/%s: its secret is not set", trigger.file, trigger.rule.webhook)
+        unset = {(each.file, each.rule.webhook) for each in self._library.triggers(Webhook) if not secret_of(each)}
+        for file, name in sorted(unset - self._unset):
+            log.warning("%s refuses /hooks/%s: its secret is not set", file, name)
+        self._unset = unset
 
     def receive(self, name: str, request: Request) -> list[str]:
         """Store all that the request starts, or nothing, and return the ids of the new runs."""

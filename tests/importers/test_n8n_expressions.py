@@ -7,7 +7,7 @@ from support.n8n import START, Imported, needs_node, node, setting, through
 pytestmark = pytest.mark.usefixtures("folder")
 
 ITEM = {"n": 5, "five": "5", "word": " Tea ", "no": "no", "zero": 0, "none": None, "a b": {"c": [1, 2, 3]}}
-ITEM |= {"box": {"length": 40}}
+ITEM |= {"box": {"length": 40}, "blank": "", "half": 2.5}
 ITEM |= {"users": [{"name": "Ann", "age": 30}, {"name": "Bo", "age": 9}], "text": '{"k": 1}'}
 
 PLAIN = [
@@ -27,6 +27,8 @@ PLAIN = [
     "10 - ($json.n - 1)",
     "$json.n + 1 + '!'",
     "$json.five > 4",
+    "$json.blank > 4",
+    "'#' + ($json.half + 0.5)",
     "$json.missing < 1",
     "$json.none < 1",
     "$json.n === 5 && $json.five !== 5",
@@ -98,7 +100,12 @@ def test_dates_and_added_methods():
         "month": f"{day}.minus({{days: 1}}).plus(1, 'month').toFormat(\"EEE d MMM yyyy 'at' HH:mm\")",
         "week": f"{day}.startOf('week').toISODate()",
         "end": f"{day}.endOf('month').toISO()",
-        "now": "$now > $today.minus(1) && $now.diffNow === undefined",
+        "now": "$now > $today.minus(1)",
+        "parts": f"[{day}.weekdayLong, {day}.weekNumber, {day}.daysInMonth, {day}.toFormat('DDD T ZZZ')]",
+        "gap": f"{day}.diff(DateTime.utc(2026, 1, 30, 11, 30), 'days').days",
+        "read": "['Tue, 05 Mar 2024 10:20:30 GMT', '2024-03-05 10:20', 'soon'].map((t) => t.toDateTime().toISO())",
+        "lists": "[[{k: 1, v: 1}, {k: 1, v: 2}].unique('k'), [1, 2, 3].chunk(2), [1, 2].difference([1])]",
+        "empty": "[$ifEmpty(true, 'x'), $ifEmpty(0, 'x'), $ifEmpty([], 'x')]",
         "methods": "[$json.list.sum(), ''.isEmpty(), $json.list.isNotEmpty(), (2.345).round(1), $ifEmpty('', 'x')]",
     }
     out = setting("Out", **{name: f"={{{{ {source} }}}}" for name, source in sources.items()})
@@ -109,15 +116,33 @@ def test_dates_and_added_methods():
             "week": "2026-01-26",
             "end": "2026-02-28T23:59:59.999+09:00",
             "now": True,
+            "parts": ["Sunday", 5, 28, "February 1, 2026 08:30 +0900"],
+            "gap": 1.5,
+            "read": ["2024-03-05T19:20:30.000+09:00", "2024-03-05T10:20:00.000+09:00", None],
+            "lists": [[{"k": 1, "v": 1}], [[1, 2], [3]], [2]],
+            "empty": [True, 0, "x"],
             "methods": [3, True, True, 2.3, "x"],
         }
     ]
 
 
+def test_what_is_missing_is_empty():
+    fields = {
+        "a": "={{ $json.missing.isEmpty() }}",
+        "b": "={{ $json.none.isNotEmpty() }}",
+        "c": "={{ $json.no.isEmpty() }}",
+    }
+    assert through([ITEM], setting("Out", **fields)) == [{"a": True, "b": False, "c": False}]
+
+
 @needs_node
-def test_a_method_that_is_not_provided_fails_the_step():
-    result = Imported([START, setting("Out", a="={{ $json.word.toSnakeCase() }}")]).run(items=[ITEM])
-    assert "toSnakeCase is not a function" in result.error.message
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [("$json.word.toSnakeCase()", "toSnakeCase is not a function"), ("$now.ordinal", "provide DateTime's ordinal")],
+)
+def test_what_is_not_provided_fails_the_step(source, message):
+    result = Imported([START, setting("Out", a=f"={{{{ {source} }}}}")]).run(items=[ITEM])
+    assert message in result.error.message
 
 
 @needs_node

@@ -174,3 +174,15 @@ def test_a_broken_export_is_refused_with_the_cause(folder, tejun, document, caus
     finished = tejun("import", "broken.json", "-o", "out")
     assert (finished.returncode, cause in finished.stderr) == (2, True), finished.stderr
     assert not (folder / "out").exists()
+
+
+def test_a_loop_knows_how_many_rounds_it_has():
+    state = {key: f"={{{{ $node.Loop.context.{key} }}}}" for key in ("maxRunIndex", "done")}
+    nodes = [START, node("Loop", "splitInBatches", 3), setting("State", **state), node("End", "noOp")]
+    imported = Imported(nodes, ["In>Loop", "Loop:1>State", "State>Loop", "Loop>End"])
+    assert imported.outputs([{}, {}])["items"] == [{"maxRunIndex": 2, "done": False}] * 2
+
+
+def test_an_unused_chat_trigger_asks_a_schedule_for_no_message():
+    nodes = [node("Chat", "lc.chatTrigger"), node("Daily", "scheduleTrigger"), node("Work", "noOp")]
+    assert len(Imported(nodes, ["Daily>Work"]).outputs()["work"]) == 1

@@ -41,6 +41,7 @@ def test_set_has_the_defaults_of_its_version(version, parameters, expected):
         ("number", "notEquals", 2, [1, None], [2.0]),
         ("number", "exists", "", [0], [None]),
         ("boolean", "false", "", [False, None], [True]),
+        ("boolean", "equals", False, [False], [True, None]),
         ("array", "lengthNotEquals", 1, [[], None], [[0]]),
         ("array", "contains", "a", [["a"]], [["ab"], None]),
         ("object", "empty", "", [{}, None], [{"a": 1}]),
@@ -50,6 +51,16 @@ def test_set_has_the_defaults_of_its_version(version, parameters, expected):
 def test_conditions(kind, operation, right, passing, failing):
     kept = node("Keep", "filter", 2, conditions=condition("={{ $json.v }}", kind, operation, right))
     assert through([{"v": value} for value in failing + passing], kept) == [{"v": value} for value in passing]
+
+
+@pytest.mark.parametrize(
+    ("operation", "right", "passing", "failing"),
+    [("equals", 0, ["0", "", 0], [None, "3"]), ("gt", 3, ["5", 4], ["", None, "3"])],
+)
+def test_a_loose_comparison_reads_numbers_from_text(operation, right, passing, failing):
+    test = condition("={{ $json.v }}", "number", operation, right, typeValidation="loose")
+    found = through([{}, *({"v": value} for value in failing + passing)], node("Keep", "filter", 2, conditions=test))
+    assert found == [{"v": value} for value in passing]
 
 
 def test_a_missing_number_is_neither_smaller_nor_larger():
@@ -197,3 +208,62 @@ def test_a_mode_that_cannot_be_converted_is_a_placeholder_with_its_reason(kind, 
     assert imported.unsupported == ["It"]
     assert "It is a placeholder because" in imported.report
     assert imported.run().status == "failed"
+
+
+@pytest.mark.parametrize(("version", "number"), [(1, "2"), (2, 2)])
+def test_old_set_nodes_convert_as_their_version_does(version, number):
+    values = {
+        "boolean": [{"name": "b", "value": "={{ $json.w }}"}, {"name": "c", "value": "={{ $json.missing }}"}],
+        "number": [{"name": "m", "value": "={{ $json.m }}"}, {"name": "w", "value": "={{ $json.w }}"}],
+    }
+    found = through([{"m": "2", "w": "no"}], node("Set", "set", version, values=values))
+    assert found == [{"m": number, "w": "no", "b": True, "c": False}]
+
+
+@pytest.mark.parametrize(("dots", "expected"), [(True, {"a": {"b": 2}}), (False, {"a.b": 2})])
+def test_the_name_of_a_field_may_be_computed(dots, expected):
+    fields = assignments(**{"={{ $json.k }}": ("number", "={{ $json.m }}"), "x": ("string", "${y}")})
+    computed = node("Set", "set", 3.4, assignments=fields, options={"dotNotation": dots})
+    assert through([{"k": "a.b", "m": "2"}], computed) == [expected | {"x": "${y}"}]
+
+
+def test_a_missing_date_is_not_a_different_one():
+    kept = node("Keep", "filter", 2, conditions=condition("={{ $json.v }}", "dateTime", "notEquals", "2026-01-02"))
+    assert through([{}, {"v": "2026-01-02T00:00:00Z"}, {"v": "2026-01-03"}], kept) == [{"v": "2026-01-03"}]
+
+
+def test_item_lists_does_the_work_of_the_nodes_that_replaced_it():
+    others = {"include": "selectedOtherFields", "fieldsToInclude": {"fields": [{"fieldName": "id"}]}}
+    order = {"sortField": [{"fieldName": "tags"}]}
+    nodes = [
+        node("Split", "itemLists", fieldToSplitOut="tags", **others),
+        node("Sort", "itemLists", 2, operation="sort", sortFieldsUi=order),
+        node("Limit", "itemLists", 2, operation="limit", maxItems=2),
+        node("Gather", "itemLists", 3, operation="concatenateItems", aggregate="aggregateAllItemData"),
+    ]
+    found = through([{"id": 1, "x": 0, "tags": ["c", "b", "a"]}], *nodes)
+    assert found == [{"data": [{"id": 1, "tags": "a"}, {"id": 1, "tags": "b"}]}]
+    assert Imported([START, node("Sum", "itemLists", operation="summarize")]).unsupported == ["Sum"]
+
+
+BY_N = {"mode": "combine", "mergeByFields": {"values": [{"field1": "n", "field2": "n"}]}}
+SUFFIX = {"options": {"clashHandling": {"values": {"resolveClash": "addSuffix"}}}}
+
+
+@pytest.mark.parametrize(
+    ("version", "keys", "parameters", "right", "expected"),
+    [
+        (2.1, None, BY_N | {"joinMode": "keepNonMatches"}, [], [{"n": 1}]),
+        (2.1, None, BY_N | {"joinMode": "keepNonMatches"}, [{"n": 1}, {"n": 2}], [{"n": 2, "_source": "input2"}]),
+        (2.1, None, BY_N | SUFFIX | {"joinMode": "keepEverything"}, [], [{"n": 1}]),
+        (2.1, None, BY_N | SUFFIX | {"joinMode": "keepEverything"}, [{"n": 1}], [{"n_1": 1, "n_2": 1}]),
+        (2, None, SUFFIX | {"mode": "combine", "combinationMode": "mergeByPosition"}, [], [{"n": 1}]),
+        (2, {"continueOnFail": True}, BY_N, [{"m": 1}], [{"n": 1}]),
+        (2, {"continueOnFail": True}, BY_N, [{"n": 2}], []),
+    ],
+)
+def test_merge_with_an_input_that_is_empty_or_lacks_the_field(version, keys, parameters, right, expected):
+    sides = [node(side, "splitOut", fieldToSplitOut=side) for side in "AB"]
+    links = ["In>A", "In>B", "A>Merge", "B>Merge:1"]
+    imported = Imported([START, *sides, node("Merge", "merge", version, keys, **parameters)], links)
+    assert imported.outputs([{"A": [{"n": 1}], "B": right}])["items"] == expected

@@ -32,7 +32,7 @@ def setting(name, /, keep=False, keys=None, **fields):
 
 def condition(left, kind, operation, right="", **options):
     row = {"leftValue": left, "rightValue": right, "operator": {"type": kind, "operation": operation}}
-    return {"options": options, "conditions": [row], "combinator": "and"}
+    return {"options": {"typeValidation": "strict"} | options, "conditions": [row], "combinator": "and"}
 
 
 def export(nodes, links=None, **keys):

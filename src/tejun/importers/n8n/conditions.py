@@ -7,10 +7,21 @@ from tejun.language import convert
 
 from .export import Settings, Unsupported
 from .stage import Stage
-from .terms import AND, OR, Term, as_number, as_text, call, compared, constant, negated, operation, ordered, truthy
+from .terms import AND, OR, Term, as_text, call, compared, constant, negated, number_or_zero, operation, ordered
 
 _ORDERINGS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<=", "equals": "=="}
-_DATE_ORDERINGS = {"after": ">", "afterOrEquals": ">=", "before": "<", "beforeOrEquals": "<=", "equals": "=="}
+_DATE_ORDERINGS = {"after": ">", "afterOrEquals": ">=", "before": "<", "beforeOrEquals": "<="}
+_DATE_ORDERINGS |= {"equals": "==", "notEquals": "!="}
+_OPPOSITES = {
+    "notExists": "exists",
+    "notEmpty": "empty",
+    "notEquals": "equals",
+    "notContains": "contains",
+    "notStartsWith": "startsWith",
+    "notEndsWith": "endsWith",
+    "notRegex": "regex",
+    "lengthNotEquals": "lengthEquals",
+}
 _OLD_NAMES = {"equal": "equals", "larger": "gt", "largerEqual": "gte", "smaller": "lt", "smallerEqual": "lte"}
 _OLD_NAMES |= {"isEmpty": "blank", "isNotEmpty": "notBlank", "notEqual": "notEquals"}
 _OLD_DEFAULTS = {
@@ -27,7 +38,7 @@ def condition_block(stage: Stage, settings: Settings) -> Term:
     own, node = settings.get("conditions.options.caseSensitive", True), stage.settings
     fold_case = node.fixed("options.ignoreCase", own is False)
     is_loose = node.fixed("looseTypeValidation", False) | node.fixed("options.looseTypeValidation", False)
-    is_loose |= settings.get("conditions.options.typeValidation") == "loose"
+    is_loose |= settings.get("conditions.options.typeValidation") != "strict"
     tests = []
     for row in settings.rows("conditions.conditions"):
         kind, name = row.fixed("operator.type", "string"), row.fixed("operator.operation", "equals")
@@ -68,9 +79,12 @@ def _combined(tests: list[Term], word: str) -> Term:
 
 
 def _test(stage: Stage, kind: str, name: str, left: Term, right: Term, fold_case: bool, is_loose: bool) -> Term:
-    if opposite := re.fullmatch(r"not([A-Z]\w*)|(length)Not(Equals)", name):
-        plain = opposite[1][0].lower() + opposite[1][1:] if opposite[1] else "lengthEquals"
-        return negated(_test(stage, kind, plain, left, right, fold_case, is_loose))
+    if kind == "dateTime" and name in _DATE_ORDERINGS:
+        stage.differs("Dates are compared as ISO 8601 text, and one without a time zone counts as UTC.")
+        given = [compared(as_text(each), "!=", constant("")) for each in (left, right) if not each.is_constant]
+        return _combined([*given, compared(_instant(left), _DATE_ORDERINGS[name], _instant(right))], "and")
+    if name in _OPPOSITES:
+        return negated(_test(stage, kind, _OPPOSITES[name], left, right, fold_case, is_loose))
     match kind, name:
         case _, "exists":
             return compared(left.or_else(), "!=", constant(None))
@@ -82,16 +96,25 @@ def _test(stage: Stage, kind: str, name: str, left: Term, right: Term, fold_case
         case "string", _:
             return _text_test(name, as_text(left), as_text(right), fold_case)
         case "number", "equals":
-            left = as_number(left).or_else() if is_loose else left.or_else()
-            return compared(left, "==", _typed(right, "number").or_else())
+            right = _typed(right, "number")
+            if not is_loose:
+                return compared(left.or_else(), "==", right.or_else())
+            is_given = compared(left.or_else(), "!=", constant(None))
+            return _combined(
+                [is_given, compared(number_or_zero(left), "==", number_or_zero(right)).or_else(False)], "and"
+            )
         case "number", _ if name in _ORDERINGS:
-            return ordered(_typed(left, "number"), _ORDERINGS[name], _typed(right, "number"))
-        case "boolean", ("true" | "false" | "equals"):
-            test = call("bool", left.or_else(False), type="boolean") if left.type != "boolean" else truthy(left)
-            wanted = _typed(right, "boolean") if name == "equals" else constant(name == "true")
-            if wanted.is_constant:
-                return test if wanted.value else negated(test)
-            return compared(test, "==", call("bool", wanted.or_else(False)))
+            return ordered(_typed(left, "number"), _ORDERINGS[name], _typed(right, "number"), may_be_text=is_loose)
+        case "boolean", "true":
+            return _truth(left, if_missing=False)
+        case "boolean", "false":
+            return negated(_truth(left, if_missing=False))
+        case "boolean", "equals":
+            # What is missing equals neither true nor false.
+            wanted = _typed(right, "boolean")
+            if not wanted.is_constant:
+                return compared(_truth(left, if_missing=False), "==", _truth(wanted, if_missing=False))
+            return _truth(left, if_missing=False) if wanted.value else negated(_truth(left, if_missing=True))
         case "array", "contains":
             values = left.or_else([])
             if fold_case and right.type == "string":
@@ -100,11 +123,12 @@ def _test(stage: Stage, kind: str, name: str, left: Term, right: Term, fold_case
         case "array", _ if name.removeprefix("length").lower() in _ORDERINGS:
             size = call("len", left.or_else([]), type="number")
             return compared(size, _ORDERINGS[name.removeprefix("length").lower()], _typed(right, "number").or_else(0))
-        case "dateTime", _ if name in _DATE_ORDERINGS:
-            stage.differs("Dates are compared as ISO 8601 text, and one without a time zone counts as UTC.")
-            given = [compared(as_text(each), "!=", constant("")) for each in (left, right) if not each.is_constant]
-            return _combined([*given, compared(_instant(left), _DATE_ORDERINGS[name], _instant(right))], "and")
     raise Unsupported(f"it tests a value of type `{kind}` with `{name}`")
+
+
+def _truth(term: Term, *, if_missing: bool) -> Term:
+    given = term.or_else(if_missing)
+    return given if term.type == "boolean" else call("bool", given, type="boolean")
 
 
 def _text_test(name: str, left: Term, right: Term, fold_case: bool) -> Term:

@@ -106,8 +106,10 @@ class Settings:
         return [Settings(row) for row in rows if isinstance(row, dict)]
 
     def names(self, path: str) -> list[str]:
-        """A list of fields, which may be one text with commas."""
+        """A list of fields, which may be one text with commas or, in old versions, a row for each."""
         value = fixed(self.get(path, ""), path)
+        if isinstance(value, dict):
+            value = [row.fixed("fieldName", "") for row in self.rows(f"{path}.fields")]
         names = value if isinstance(value, list) else to_text(value).split(",")
         return [name for each in names if (name := to_text(each).strip())]
 

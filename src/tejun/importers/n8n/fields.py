@@ -1,44 +1,54 @@
 """The set node, in its three generations."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
+from tejun import to_text
 from tejun.language import convert
 
-from ..text import escape
-from .export import Unsupported
+from ..text import escape, literal
+from .export import Settings, Unsupported, is_expression
 from .flow import Stream
 from .stage import Stage, path_of
-from .terms import Term, constant
+from .terms import Term, as_text, constant, truthy
 
 _OLD_DEFAULTS = {"boolean": False, "number": 0, "string": ""}
 _TYPES = ("string", "number", "boolean", "array", "object")
 
 
+class Field(NamedTuple):
+    name: Term
+    value: Term
+    wanted: str = ""
+    """The type to which it must be converted when the step runs."""
+
+
+class Fields(NamedTuple):
+    """The inputs `fields` and `types` as they are written, and what is known of the result."""
+
+    values: Any
+    types: Any
+    known: dict[str, str]
+    is_flat: bool
+    """Every name is literal, and none is a path."""
+
+
 def set_fields(stage: Stage) -> None:
-    settings = stage.settings
+    settings, version = stage.settings, stage.node.version
     settings.ignore("options.includeBinary", "options.stripBinary")
     dots_nest = settings.fixed("options.dotNotation", True)
-    inputs = _kept(stage, dots_nest)
-    fields, types = _new_fields(stage, dots_nest)
-    if isinstance(fields, Term):
-        inputs["fields"], known = fields.written(), {}
-    else:
-        inputs["fields"] = {path: term.written() for path, term in fields.items()}
-        known = {
-            path: "any" if term.optional or path in types else term.type
-            for path, term in fields.items()
-            if not re.search(r"[.\[]", path)
-        }
-    is_plain = inputs.get("keep") == [] and not isinstance(fields, Term) and len(known) == len(fields)
-    if "keep" not in inputs and "drop" not in inputs:
+    kept = _kept(stage, dots_nest)
+    is_raw = version >= 3 and settings.choice("mode", "manual", "raw") == "raw"
+    values, types, known, is_flat = _whole(stage, dots_nest) if is_raw else _named(_listed(stage), dots_nest)
+    is_lenient = settings.fixed("options.ignoreConversionErrors", version < 3)
+    if not kept:
         known = dict.fromkeys(stage.input.fields or {}, "any") | known
-    if is_plain and not types and not stage.carries:
-        module, inputs = "set", {"item": inputs["fields"]}
+    if kept.get("keep") == [] and is_flat and not types and not stage.carries:
+        module, inputs = "set", {"item": values}
     else:
-        module, inputs = "items.set", {"item": "${item}", **inputs} | ({"types": types} if types else {})
-    if settings.fixed("options.ignoreConversionErrors", False) and types:
-        inputs["strict"] = False
+        module, inputs = "items.set", {"item": "${item}", **kept, "fields": values}
+    if types:
+        inputs |= {"types": types, "strict": False} if is_lenient else {"types": types}
     if stage.node.on_error:
         results = stage.name("results")
         stage.collect(
@@ -65,41 +75,74 @@ def _kept(stage: Stage, dots_nest: bool) -> dict[str, Any]:
     return {key: [escape(path_of(name, dots_nest)) for name in settings.names(path)]}
 
 
-def _new_fields(stage: Stage, dots_nest: bool) -> tuple[dict[str, Term] | Term, dict[str, str]]:
-    """The fields by their paths, or one term for all of them; and the types that some must be converted to."""
+def _whole(stage: Stage, dots_nest: bool) -> Fields:
+    """The fields of the JSON mode."""
+    whole = stage.json(stage.settings.get("jsonOutput", '{"my_field_1": "value", "my_field_2": 1}'), "jsonOutput")
+    entries = (
+        {key: constant(each) for key, each in whole.value.items()} if isinstance(whole.value, dict) else whole.shape
+    )
+    if not isinstance(entries, dict):
+        return Fields(whole.written(), {}, {}, is_flat=False)
+    return _named([Field(constant(key), each) for key, each in entries.items()], dots_nest)
+
+
+def _listed(stage: Stage) -> list[Field]:
     settings, version = stage.settings, stage.node.version
-    rows: list[tuple[str, str, Any]]
     if version < 3:
-        rows = [
-            (row.fixed("name", "propertyName"), "", row.get("value", default))
-            for kind, default in _OLD_DEFAULTS.items()
-            for row in settings.rows(f"values.{kind}")
-        ]
-    elif settings.choice("mode", "manual", "raw") == "raw":
-        whole = stage.json(settings.get("jsonOutput", '{"my_field_1": "value", "my_field_2": 1}'), "jsonOutput")
-        entries = {key: constant(each) for key, each in whole.value.items()} if isinstance(whole.value, dict) else None
-        entries = whole.shape if isinstance(whole.shape, dict) else entries
-        return whole if entries is None else {path_of(key, dots_nest): each for key, each in entries.items()}, {}
-    elif version < 3.3:
-        rows = [
-            (row.fixed("name", ""), key.removesuffix("Value"), row.get(key, "true" if key == "booleanValue" else ""))
-            for row in settings.rows("fields.values")
-            for key in [row.fixed("type", "stringValue")]
-        ]
-    else:
-        rows = [
-            (row.fixed("name", ""), row.fixed("type", "string"), row.get("value", ""))
-            for row in settings.rows("assignments.assignments")
-        ]
-    fields, types = {}, {}
-    for name, kind, value in rows:
-        if kind and kind not in _TYPES:
-            raise Unsupported(f"it sets a field of the type `{kind}`")
-        path = path_of(name, dots_nest)
-        fields[path] = _converted(stage, value, name, kind)
-        if kind not in ("", fields[path].type) and fields[path].value is not None:
-            types[path] = kind
-    return fields, types
+        return [_old_field(stage, row, kind) for kind in _OLD_DEFAULTS for row in settings.rows(f"values.{kind}")]
+    if version >= 3.3:
+        rows = settings.rows("assignments.assignments")
+        return [_field(stage, row.get("name", ""), row.get("value", ""), row.fixed("type", "string")) for row in rows]
+    fields = []
+    for row in settings.rows("fields.values"):
+        key = row.fixed("type", "stringValue")
+        value = row.get(key, "true" if key == "booleanValue" else "")
+        fields.append(_field(stage, row.get("name", ""), value, key.removesuffix("Value")))
+    return fields
+
+
+def _old_field(stage: Stage, row: Settings, kind: str) -> Field:
+    """Version 1 converts only to booleans, by JavaScript's truth. Version 2 also reads the numbers that it can."""
+    wanted = "number" if kind == "number" and stage.node.version >= 2 else ""
+    field = _field(stage, row.get("name", "propertyName"), row.get("value", _OLD_DEFAULTS[kind]), wanted)
+    return field._replace(value=truthy(field.value)) if kind == "boolean" else field
+
+
+def _field(stage: Stage, name: Any, value: Any, kind: str) -> Field:
+    if kind and kind not in _TYPES:
+        raise Unsupported(f"it sets a field of the type `{kind}`")
+    term = _converted(stage, value, "value" if is_expression(name) else to_text(name), kind)
+    is_settled = kind == term.type or term.value is None
+    return Field(as_text(stage.term(name, "name")), term, "" if is_settled else kind)
+
+
+def _named(fields: list[Field], dots_nest: bool) -> Fields:
+    if not all(field.name.is_constant for field in fields):
+        return _computed(fields, dots_nest)
+    by_path = {path_of(field.name.value, dots_nest): field for field in fields}
+    known = {
+        path: "any" if field.value.optional or field.wanted else field.value.type
+        for path, field in by_path.items()
+        if not re.search(r"[.\[]", path)
+    }
+    values = {path: field.value.written() for path, field in by_path.items()}
+    types = {path: field.wanted for path, field in by_path.items() if field.wanted}
+    return Fields(values, types, known, is_flat=len(known) == len(by_path))
+
+
+def _computed(fields: list[Field], dots_nest: bool) -> Fields:
+    """A key in YAML is literal, so fields of which one has a computed name are a single expression."""
+    values, types = [], []
+    for name, value, wanted in fields:
+        path = name.code if dots_nest else f'"[" + to_json({name.code}) + "]"'
+        values.append(f"{path}: {value.or_else().code}")
+        if wanted:
+            types.append(f"{path}: {literal(wanted)}")
+    return Fields(_map(values), _map(types) if types else {}, {}, is_flat=False)
+
+
+def _map(entries: list[str]) -> str:
+    return "${{" + ", ".join(entries) + "}}"
 
 
 def _converted(stage: Stage, value: Any, name: str, kind: str) -> Term:

@@ -209,3 +209,16 @@ def aggregate(stage: Stage) -> None:
         inputs |= {key: True for key, path in switches.items() if settings.fixed(path, False)}
     stage.transform("items.aggregate", **inputs)
     stage.gives(single=True, fields=known)
+
+
+def item_lists(stage: Stage) -> None:
+    """The node that n8n later divided into one for each operation."""
+    operations = {
+        "splitOutItems": split_out,
+        "aggregateItems": aggregate,
+        "concatenateItems": aggregate,
+        "limit": limit,
+        "sort": sort,
+    }
+    stage.settings.ignore("resource")
+    operations[stage.settings.choice("operation", *operations)](stage)

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from ..text import escape
+from tejun.builtin.fields import segments
+
+from ..text import escape, member
 from .export import MAX_PORTS, Unsupported
-from .flow import Stream
+from .flow import Stream, assigning
 from .stage import Stage, path_of
 
 _JOINS = {"keepMatches": "inner", "keepEverything": "outer", "enrichInput1": "left", "enrichInput2": "right"}
@@ -34,10 +36,22 @@ def merge(stage: Stage) -> None:
     inputs = {"join": join, **_clashes(stage, "right")}
     if join == "cross" and inputs["prefer"] == "left":
         sides, inputs["prefer"] = sides[1::-1], "right"  # n8n swaps the inputs, which shows in the order.
-    elif join == "inner" and version < 3:
-        # Version 2 passes one input on if the other is empty.
-        inputs["join"] = f'${{"inner" if {sides[0].code} and {sides[1].code} else "outer"}}'
+    elif join != "cross" and version < 3:
+        inputs = _unchanged_if_alone(inputs, sides)
+        if join == "inner":
+            inputs["join"] = f'${{"inner" if {_both(sides)} else "outer"}}'
     return _join(stage, sides, inputs)
+
+
+def _both(sides: list[Stream]) -> str:
+    return f"{sides[0].code} and {sides[1].code}"
+
+
+def _unchanged_if_alone(inputs: dict[str, Any], sides: list[Stream]) -> dict[str, Any]:
+    """n8n passes one input on as it is if the other is empty, so its names get no suffix."""
+    if inputs["prefer"] != "both":
+        return inputs
+    return inputs | {"prefer": f'${{"both" if {_both(sides)} else "right"}}'}
 
 
 def _old(stage: Stage, sides: list[Stream]) -> None:
@@ -82,7 +96,7 @@ def _choose(stage: Stage, sides: list[Stream]) -> None:
     if not 1 <= number <= len(sides):
         raise Unsupported(f"it passes on input {number}, which it does not have")
     chosen = Stream("[{}]", single=True, row=object()) if is_empty else sides[number - 1]
-    stage.assign(f"${{{chosen.code} if {sides[0].code} and {sides[1].code} else []}}")
+    stage.assign(f"${{{chosen.code} if {_both(sides)} else []}}")
     stage.outputs[0] = chosen._replace(code=stage.id)
 
 
@@ -119,16 +133,34 @@ def _by_fields(stage: Stage, sides: list[Stream]) -> None:
         _unmatched(stage, sides, inputs)
     else:
         clashes = _clashes(stage, "left" if mode == "enrichInput2" else "right")
+        if mode != "keepMatches":
+            clashes = _unchanged_if_alone(clashes, sides)
         _join(stage, sides, inputs | {"join": _JOINS[mode]} | clashes)
+    if stage.node.version < 2.1:
+        _require_fields(stage, sides, [(path_of(one, dots_nest), path_of(two, dots_nest)) for one, two in pairs])
+
+
+def _require_fields(stage: Stage, sides: list[Stream], pairs: list[tuple[str, str]]) -> None:
+    """Version 2.0 fails if no item of an input has a field. Told to go on, it passes its first input on."""
+    if stage.node.on_error != "continue":
+        stage.differs("A field that no item of an input has matches nothing, where n8n fails.")
+        return
+    lacking = []
+    for pair in pairs:
+        for side, path in zip(sides, pair, strict=False):
+            field = member("item", *(int(key) if key.isdecimal() else key for key in segments(path)))
+            lacking.append(f"{side.atom} and all([default({field}, null) is null for item in {side.code}])")
+    step = assigning(stage.name("lacks field"), {stage.id: sides[0].written})
+    stage.steps.append({"id": step["id"], "if": " or ".join(lacking), **step})
+    stage.handles_errors = True
 
 
 def _unmatched(stage: Stage, sides: list[Stream], inputs: dict[str, Any]) -> None:
     outputs = {key: stage.name(key) for key in ("left_only", "right_only")}
     stage.add("merge", {"left": sides[0].written, "right": sides[1].written, **inputs}, outputs)
     labelled = (f'[{{**item, "_source": "input{n}"}} for item in {name}]' for n, name in enumerate(outputs.values(), 1))
-    stage.steps.append(
-        {"id": stage.name("items"), "module": "set", "inputs": {stage.id: f"${{{' + '.join(labelled)}}}"}}
-    )
+    items = f"${{{' + '.join(labelled)} if {_both(sides)} else {' + '.join(outputs.values())}}}"
+    stage.steps.append(assigning(stage.name("items"), {stage.id: items}))
     stage.gives()
 
 

@@ -6,11 +6,13 @@ const FROM = "_from";
 /** The common part of Luxon's DateTime. For all of it, install luxon and replace this with require("luxon"). */
 class DateTime {
   static zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  static #millis = { week: 604800000, day: 86400000, hour: 3600000, minute: 60000, second: 1000, millisecond: 1 };
+  static #shorthands = { D: "M/d/yyyy", DD: "MMM d, yyyy", DDD: "MMMM d, yyyy", T: "HH:mm", TT: "HH:mm:ss" };
   static #units = ["year", "month", "day", "hour", "minute", "second", "millisecond"];
 
   constructor(millis, zone = DateTime.zone) {
     Object.assign(this, { millis, zoneName: zone, isValid: !Number.isNaN(millis) });
-    if (!this.isValid) return;
+    if (!this.isValid) return Object.assign(this, Object.fromEntries(DateTime.#units.map((unit) => [unit, NaN])));
     const numeric = Object.fromEntries(DateTime.#units.slice(0, 6).map((unit) => [unit, "numeric"]));
     const clock = new Intl.DateTimeFormat("en-US", { ...numeric, hourCycle: "h23", timeZone: zone });
     for (const { type, value } of clock.formatToParts(millis)) if (type in numeric) this[type] = Number(value);
@@ -18,10 +20,16 @@ class DateTime {
     const local = DateTime.#asUtc(this);
     this.offset = (local - millis) / 60000;
     this.weekday = new Date(local).getUTCDay() || 7;
+    this.quarter = Math.ceil(this.month / 3);
+    this.daysInMonth = new Date(Date.UTC(this.year, this.month, 0)).getUTCDate();
+    // A week belongs to the year of its Thursday.
+    const thursday = new Date(Date.UTC(this.year, this.month - 1, this.day + 4 - this.weekday));
+    this.weekNumber = Math.floor((thursday - Date.UTC(thursday.getUTCFullYear())) / DateTime.#millis.week) + 1;
   }
 
   static #asUtc = (t) => Date.UTC(t.year, t.month - 1, t.day, t.hour, t.minute, t.second, t.millisecond);
   static #fromClock(local, zone) {
+    if (Number.isNaN(local)) return new DateTime(NaN, zone);
     const guess = local - new DateTime(local, zone).offset * 60000;
     return new DateTime(local - new DateTime(guess, zone).offset * 60000, zone);
   }
@@ -35,8 +43,17 @@ class DateTime {
   static fromSeconds = (seconds, { zone } = {}) => new DateTime(seconds * 1000, zone);
   static fromJSDate = (date, { zone } = {}) => new DateTime(date.getTime(), zone);
   static fromISO(text, { zone } = {}) {
-    if (/T.*(Z|[+-]\d\d(:?\d\d)?)$/.test(text)) return new DateTime(Date.parse(text), zone);
-    return DateTime.#fromClock(Date.parse(/T/.test(text) ? `${text}Z` : text), zone);
+    if (/:\d.*(Z|GMT|UTC|[+-]\d\d(:?\d\d)?)$/.test(text)) return new DateTime(Date.parse(text), zone);
+    return DateTime.#fromClock(Date.parse(`${text}Z`), zone);
+  }
+  static fromSQL = DateTime.fromISO;
+  static fromHTTP = DateTime.fromISO;
+  static fromRFC2822 = DateTime.fromISO;
+  static local = (...numbers) => DateTime.#fromNumbers(numbers, DateTime.zone);
+  static utc = (...numbers) => DateTime.#fromNumbers(numbers, "UTC");
+  static #fromNumbers([year, month = 1, ...rest], zone) {
+    if (year === undefined) return new DateTime(Date.now(), zone);
+    return DateTime.#fromClock(Date.UTC(year, month - 1, ...rest), zone);
   }
 
   setZone = (zone) => new DateTime(this.millis, zone);
@@ -63,27 +80,58 @@ class DateTime {
   }
   endOf = (unit) => this.startOf(unit).plus(1, unit).minus(1);
 
+  diff(other, unit = "milliseconds") {
+    const inUnit = (name) => {
+      const size = DateTime.#millis[String(name).replace(/s$/, "")];
+      if (!size) throw new Error(`n8n.js does not provide a difference in ${name}`);
+      return (this - other) / size;
+    };
+    const amounts = { [String(unit).replace(/s?$/, "s")]: inUnit(unit) };
+    return { ...amounts, as: inUnit, toObject: () => amounts, toMillis: () => this - other };
+  }
+  diffNow = (unit) => this.diff(DateTime.now(), unit);
+  diffTo = (other, unit = "days") => this.diff(typeof other === "string" ? DateTime.fromISO(other) : other).as(unit);
+  diffToNow = (unit) => this.diffTo(DateTime.now(), unit);
+  extract = (unit = "week") => this[unit === "week" ? "weekNumber" : unit];
+
+  get monthLong() {
+    return this.toFormat("MMMM");
+  }
+  get weekdayLong() {
+    return this.toFormat("EEEE");
+  }
+
   toFormat(format) {
+    if (!this.isValid) return "Invalid DateTime";
     const pad = (number, token) => String(number).padStart(token.length, "0");
     const name = (key, token) =>
       this.toJSDate().toLocaleString("en-US", { [key]: token.length > 3 ? "long" : "short", timeZone: this.zoneName });
     const numbers = { d: this.day, H: this.hour, h: this.hour % 12 || 12, m: this.minute, s: this.second };
     return format.replace(/'([^']*)'|([A-Za-z])\2*/g, (token, quoted, letter) => {
       if (quoted !== undefined) return quoted;
+      if (token in DateTime.#shorthands) return this.toFormat(DateTime.#shorthands[token]);
+      if (letter === "W") return pad(this.weekNumber, token);
       if (letter in numbers) return pad(numbers[letter], token);
       if (letter === "y") return token === "yy" ? pad(this.year % 100, token) : pad(this.year, token);
       if (letter === "M" || letter === "L") return token.length > 2 ? name("month", token) : pad(this.month, token);
       if (letter === "E" || letter === "c") return token.length > 2 ? name("weekday", token) : this.weekday;
       if (letter === "S") return pad(this.millisecond, token);
       if (token === "a") return this.hour < 12 ? "AM" : "PM";
-      if (token !== "ZZ") throw new Error(`n8n.js does not provide the date format "${token}"`);
+      if (token === "X" || token === "x") return token === "X" ? this.toUnixInteger() : this.millis;
+      if (token !== "ZZ" && token !== "ZZZ") throw new Error(`n8n.js does not provide the date format "${token}"`);
       const minutes = Math.abs(this.offset);
-      return `${this.offset < 0 ? "-" : "+"}${pad(Math.floor(minutes / 60), token)}:${pad(minutes % 60, token)}`;
+      const digits = [pad(Math.floor(minutes / 60), "ZZ"), pad(minutes % 60, "ZZ")];
+      return (this.offset < 0 ? "-" : "+") + digits.join(token === "ZZ" ? ":" : "");
     });
   }
   format = (format = "yyyy-MM-dd") => this.toFormat(format);
-  toISO = () => this.toFormat("yyyy-MM-dd'T'HH:mm:ss.SSS") + (this.zoneName === "UTC" ? "Z" : this.toFormat("ZZ"));
-  toISODate = () => this.toFormat("yyyy-MM-dd");
+  #standard(format) {
+    return this.isValid ? this.toFormat(format.replace("Z", this.zoneName === "UTC" ? "'Z'" : "ZZ")) : null;
+  }
+  toISO = () => this.#standard("yyyy-MM-dd'T'HH:mm:ss.SSSZ");
+  toISODate = () => this.#standard("yyyy-MM-dd");
+  toISOTime = () => this.#standard("HH:mm:ss.SSSZ");
+  toLocaleString = (options) => this.toJSDate().toLocaleDateString("en-US", { ...options, timeZone: this.zoneName });
   toJSDate = () => new Date(this.millis);
   toMillis = () => this.millis;
   toSeconds = () => this.millis / 1000;
@@ -94,15 +142,51 @@ class DateTime {
   [Symbol.toPrimitive] = (hint) => (hint === "string" ? this.toISO() : this.millis);
 }
 
+// A member that Luxon has and this class lacks would otherwise be read as undefined, without a word.
+for (const [owner, parent] of [
+  [DateTime, Function.prototype],
+  [DateTime.prototype, Object.prototype],
+]) {
+  const get = (target, name, receiver) => {
+    const isProbe = typeof name === "symbol" || ["then", "json", "pairedItem"].includes(name);
+    if (isProbe || name in target) return Reflect.get(target, name, receiver);
+    throw new Error(`n8n.js does not provide DateTime's ${name}`);
+  };
+  Object.setPrototypeOf(owner, new Proxy(parent, { get }));
+}
+
+function isEmpty(value) {
+  return value?.constructor === Object || Array.isArray(value) ? Object.keys(value).length === 0 : !value;
+}
+
 /** The methods that n8n adds to values, in expressions only. */
 function addMethods() {
-  const isEmpty = (value) => (typeof value === "number" ? false : Object.keys(value).length === 0);
-  const distinct = (list) => [...new Map(list.map((each) => [JSON.stringify(each), each])).values()];
+  const distinct = (list, ...fields) => {
+    const seen = new Set();
+    const keys = list.map((each) => JSON.stringify(fields.length ? fields.map((name) => each?.[name]) : each));
+    return list.filter((_, index) => !seen.has(keys[index]) && seen.add(keys[index]));
+  };
+  const shared = (list, others, wanted) => {
+    const keys = new Set(others.map((each) => JSON.stringify(each)));
+    return distinct(list).filter((each) => keys.has(JSON.stringify(each)) === wanted);
+  };
+  const chunk = (list, size) =>
+    Array.from({ length: Math.ceil(list.length / size) }, (_, index) => list.slice(index * size, (index + 1) * size));
+  const fromTime = (number, unit = "ms") => {
+    if (unit !== "s" && unit !== "ms") throw new Error(`n8n.js does not provide toDateTime("${unit}")`);
+    return new DateTime(unit === "s" ? number * 1000 : number);
+  };
   const sum = (list) => list.reduce((total, each) => total + Number(each), 0);
   const common = { isEmpty, isNotEmpty: (value) => !isEmpty(value), toJsonString: (value) => JSON.stringify(value) };
   const methods = [
     [Object, common],
     [Number, { round: (n, digits = 0) => +n.toFixed(digits), floor: Math.floor, ceil: Math.ceil, abs: Math.abs }],
+    [Object, { hasField: Object.hasOwn }],
+    [Object, { removeField: (map, name) => Object.fromEntries(Object.entries(map).filter(([key]) => key !== name)) }],
+    [Number, { toInt: Math.round, toBoolean: Boolean, toDateTime: fromTime }],
+    [Number, { format: (n, locale = "en-US", options = {}) => n.toLocaleString(locale, options) }],
+    [Array, { chunk, append: (list, ...more) => [...list, ...more], union: (a, b) => distinct([...a, ...b]) }],
+    [Array, { intersection: (a, b) => shared(a, b, true), difference: (a, b) => shared(a, b, false) }],
     [Array, { first: (list) => list[0], last: (list) => list.at(-1), sum, average: (list) => sum(list) / list.length }],
     [Array, { min: (list) => Math.min(...list), max: (list) => Math.max(...list) }],
     [Array, { unique: distinct, removeDuplicates: distinct, pluck: (list, key) => list.map((each) => each[key]) }],
@@ -110,6 +194,11 @@ function addMethods() {
     [String, { urlEncode: encodeURIComponent, urlDecode: decodeURIComponent, toDateTime: DateTime.fromISO }],
     [String, { base64Encode: (text) => Buffer.from(text).toString("base64") }],
     [String, { base64Decode: (text) => Buffer.from(text, "base64").toString() }],
+    [String, { toDate: (text) => new Date(text), extractDomain: (text) => new URL(text).hostname }],
+    [String, { extractEmail: (text) => /[\w.+-]+@[\w-]+(\.[\w-]+)+/.exec(text)?.[0] }],
+    [String, { extractUrl: (text) => /https?:\/\/[^\s"'<>]+/.exec(text)?.[0] }],
+    [String, { toBoolean: (text) => !["false", "no", "0"].includes(text.toLowerCase()) }],
+    [String, { hash: (text, kind = "md5") => require("node:crypto").createHash(kind).update(text).digest("hex") }],
     [String, { removeTags: (text) => text.replace(/<[^>]*>?/g, "") }],
   ];
   for (const [type, table] of methods) {
@@ -170,6 +259,9 @@ function enter({ items: maps, nodes = {}, paired = {}, loops = {}, env, round = 
       get json() {
         return outputOf(name)[outputOf(name).length > 1 ? index : 0].json;
       },
+      get data() {
+        return this.json;
+      },
     });
     return new Proxy({}, { get: (_, name) => node(name) });
   };
@@ -184,7 +276,8 @@ function enter({ items: maps, nodes = {}, paired = {}, loops = {}, env, round = 
       },
     });
     const item = items[index];
-    Object.assign(globalThis, { $, item, $json: item?.json, $itemIndex: index, $node: byPosition(index) });
+    const json = item?.json;
+    Object.assign(globalThis, { $, item, $json: json, $data: json, $itemIndex: index, $node: byPosition(index) });
     globalThis.$input = { ...listed(() => items), item };
   };
   DateTime.zone = timezone ?? DateTime.zone;
@@ -200,7 +293,7 @@ function enter({ items: maps, nodes = {}, paired = {}, loops = {}, env, round = 
     $items: (name) => (name === undefined ? items : outputOf(name)),
     $item: (index) => ({ $json: items[index]?.json, $node: byPosition(index) }),
     $if: (test, then, otherwise = false) => (test ? then : otherwise),
-    $ifEmpty: (value, other) => (value == null || (value.constructor !== Number && value.isEmpty()) ? other : value),
+    $ifEmpty: (value, other) => (value !== 0 && value !== false && isEmpty(value) ? other : value),
     $min: Math.min,
     $max: Math.max,
     helpers: { httpRequest },

@@ -29,6 +29,7 @@ CONVERTERS: dict[str, Callable[[Stage], None]] = {
     "splitInBatches": lists.first_batch,
     "limit": lists.limit,
     "sort": lists.sort,
+    "itemLists": lists.item_lists,
     "wait": lists.wait,
     "noOp": lists.pass_on,
     "stopAndError": lists.stop,

@@ -7,13 +7,14 @@ from ..conversion import NodeReport
 from ..credentials import is_sensitive
 from ..text import member
 from .export import Node
-from .flow import Block, Flow, Stream
+from .flow import Flow, Stream
 from .order import batch_output
 from .syntax import NotPlain
 from .terms import COMPARISON, Term, constant
 from .translation import ITEM, ITEMS
 
 FROM = "_from"
+LOOP_STATE = ("currentRunIndex", "maxRunIndex", "noItemsLeft", "done")
 
 
 class References:
@@ -100,17 +101,17 @@ class References:
         return min(outputs, default=0)
 
     def loop_state(self, node: str, key: str) -> Term:
-        block = self.batch_loop(node)
-        if block is None or key not in ("currentRunIndex", "noItemsLeft"):
+        block = self._flow.block_of.get(node)
+        if not (block and block.batch and block.is_open) or key not in LOOP_STATE:
             raise NotPlain
+        if key == "done":
+            return constant(False)  # It becomes true only after the last round.
+        if key == "maxRunIndex":
+            return Term(f"len({block.batches})", "number")
         counter = self._flow.counter(block)
         if key == "currentRunIndex":
             return Term(counter, "number")
         return Term(f"{counter} == len({block.batches}) - 1", "boolean", COMPARISON)
-
-    def batch_loop(self, node: str) -> Block | None:
-        block = self._flow.block_of.get(node)
-        return block if block and block.batch and block.is_open else None
 
     def variable(self, name: str) -> Term:
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):

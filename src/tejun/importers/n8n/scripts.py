@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from ..text import escape
+from .references import LOOP_STATE
 from .syntax import NotPlain
 
 if TYPE_CHECKING:
@@ -48,8 +49,7 @@ def _arguments(stage: "Stage", source: str) -> dict[str, Any]:
     for form, name, member in _nodes_read(stage, source):
         with suppress(NotPlain):
             if member == "context":
-                keys = ("currentRunIndex", "noItemsLeft")
-                groups["loops"][name] = {key: references.loop_state(name, key).written() for key in keys}
+                groups["loops"][name] = {key: references.loop_state(name, key).written() for key in LOOP_STATE}
             elif form == "$" and member not in ("first", "last", "all", "isExecuted"):
                 groups["paired"][name] = stage.for_each(references.item(name)._replace(optional=True))
             if member != "context" and (form != "$" or member not in ("item", "itemMatching")):

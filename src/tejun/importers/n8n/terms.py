@@ -85,6 +85,8 @@ def negated(test: Term) -> Term:
 
 def truthy(term: Term) -> Term:
     """JavaScript's truth, in which "no" and an empty list are true."""
+    if term.is_constant:
+        return constant(term.value not in (None, False, ""))
     if term.type == "boolean":
         return term.or_else(False)
     if term.type in ("string", "number"):
@@ -107,18 +109,18 @@ def as_number(term: Term) -> Term:
     return term if term.type == "number" else call("number", term, type="number")
 
 
-def ordered(left: Term, operator: str, right: Term) -> Term:
+def number_or_zero(term: Term) -> Term:
+    """JavaScript's conversion, in which null and empty text are 0."""
+    return term if term.type == "number" else as_number(operation(term, "or", constant(0), OR, "any"))
+
+
+def ordered(left: Term, operator: str, right: Term, *, may_be_text: bool = True) -> Term:
     """A comparison of numbers, in which null counts as 0 and whatever is missing makes it false."""
-    sides = [each if each.type == "number" else as_number(_zero_for_null(each)) for each in (left, right)]
     if left.optional and type(right.value) in (int, float):
         holds_for_zero = {"<": right.value > 0, "<=": right.value >= 0, ">": right.value < 0, ">=": right.value <= 0}
         if not holds_for_zero[operator]:
-            return compared(as_number(left.or_else(0)), operator, right)
-    return compared(sides[0], operator, sides[1]).or_else(False)
-
-
-def _zero_for_null(term: Term) -> Term:
-    return operation(term, "or", constant(0), OR, "any")
+            return compared(number_or_zero(left.or_else(0)) if may_be_text else left.or_else(0), operator, right)
+    return compared(number_or_zero(left), operator, number_or_zero(right)).or_else(False)
 
 
 def text_of(parts: Iterable[Term]) -> Term:

@@ -102,7 +102,7 @@ class _Translation:
     def _of_n8n(self, tree: Tree) -> Term | None:
         around = self._around
         match tree:
-            case ("name", "$json"):
+            case ("name", "$json" | "$data"):
                 return around.item(None)._replace(type="object")
             case ("member", ("name", "$env" | "$vars"), ("constant", str(name)), _):
                 return around.variable(name)
@@ -112,7 +112,12 @@ class _Translation:
                 node := _node_named(owner)
             ):
                 return around.loop_state(node, key)
-            case ("member", ("member", ("name", "$node"), ("constant", str(node)), _), ("constant", "json"), _):
+            case (
+                "member",
+                ("member", ("name", "$node"), ("constant", str(node)), _),
+                ("constant", "json" | "data"),
+                _,
+            ):
                 return around.item_by_position(node)._replace(type="object")
             case ("member", owner, ("constant", "item"), _) if _is_source(owner):
                 return around.item(_node_named(owner))
@@ -203,6 +208,9 @@ class _Translation:
         match name, [each.value for each in arguments]:
             case "toString", []:
                 return as_text(owner)
+            case (("isEmpty" | "isNotEmpty"), []):
+                # n8n answers these for a missing value too.
+                return compared(owner.or_else(""), "in" if name == "isEmpty" else "not in", constant(["", 0, [], {}]))
             case "includes", [_]:
                 return compared(arguments[0], "in", owner)
             case "split", [str(separator)] if separator:
@@ -269,7 +277,11 @@ def _binary(operator: str, left: Term, right: Term) -> Term:
         case "+" | "-":
             if operator == "-":
                 left, right = as_number(left), as_number(right)
-            return operation(left, operator, right, SUM, _common_type(left, right))
+            result = operation(left, operator, right, SUM, _common_type(left, right))
+            is_numeric = "number" in (left.type, right.type)
+            # Two fractions may make a whole number, which `number` keeps from being written 3.0.
+            is_at_risk = is_numeric and int not in (type(left.value), type(right.value))
+            return call("number", result, type="number") if is_at_risk else result
         case "*" | "/":
             # Without `number`, 10 / 2 would be written 5.0.
             return call("number", operation(as_number(left), operator, as_number(right), PRODUCT, ""), type="number")

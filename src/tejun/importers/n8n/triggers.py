@@ -80,7 +80,7 @@ def called(stage: Stage) -> None:
 
 
 def chat(stage: Stage) -> None:
-    is_only = len(stage.flow.starts) == 1
+    is_only = stage.flow.starts == [stage.node]
     stage.flow.inputs["message"] = {"type": "string", **({} if is_only else {"default": ""})}
     stage.flow.inputs["session"] = {"type": "string", "default": ""}
     item = {"chatInput": "${initial_input.message}", "sessionId": "${initial_input.session}", "action": "sendMessage"}
@@ -173,8 +173,10 @@ def _every(stage: Stage, unit: str, count: Any, minute: Any) -> str:
 
 def _expression(stage: Stage, text: str) -> str:
     fields = text.replace("?", "*").split()
-    if len(fields) == 6 and not fields.pop(0).isdecimal():
-        stage.differs("A schedule fires at most once a minute.")
+    if len(fields) == 6:
+        seconds, *fields = fields
+        if not seconds.isdecimal():
+            stage.differs("A schedule fires at most once a minute.")
     if len(fields) != 5 or not all(re.fullmatch(_FIELD, field) for field in fields):
         raise Unsupported("its cron expression is not valid")
     return " ".join(fields)

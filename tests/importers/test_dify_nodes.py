@@ -195,6 +195,10 @@ def test_http_with_headers_parameters_and_json(monkeypatch):
     assert request.json == {"a": '<say "hi"\n>', "b": 7, "c": 'say "hi"\n', "d": [1]}
 
 
+def test_a_post_whose_body_is_null_stays_a_post(monkeypatch):
+    assert request_of(monkeypatch, body={"type": "json", "data": "{{#gone.result#}}"}).method == "POST"
+
+
 def test_http_forms(monkeypatch):
     assert request_of(monkeypatch, body={"type": "x-www-form-urlencoded", "data": "n:{{#start.n#}}"}).body == b"n=7"
     fields = [{"key": "a", "type": "text", "value": "{{#start.text#}}"}]
@@ -224,6 +228,12 @@ def test_llm_with_context_and_a_jinja_prompt(model):
     assert sent(model) == [("system", "Use tea."), ("user", "TEA")]
     assert (model.requests[0].json["model"], model.requests[0].json["temperature"]) == ("small", 0.5)
     assert "top_p" in flow.report
+
+
+def test_a_limit_of_minus_one_token_is_no_limit(model):
+    ask = llm(("user", "Hi"), model=MODEL | {"completion_params": {"num_predict": -1}})
+    assert Imported([start(), ask, end(text="ask.text")]).outputs() == {"text": "Hello."}
+    assert [key for key in model.requests[0].json if "tokens" in key] == []
 
 
 def test_a_lone_system_prompt_and_structured_output(model):
@@ -267,10 +277,10 @@ def test_classifier(model, name, label):
     classes = [{"id": "1", "name": "Help"}, {"id": "2", "name": name}]
     settings = {"model": MODEL, "classes": classes, "query_variable_selector": ["sys", "query"]}
     nodes = [start(), node("sort", "question-classifier", error_strategy="fail-branch", **settings), say("help", "h")]
-    nodes += [say("bill", "{{#sort.class_id#}} {{#sort.class_name#}}"), say("sorry", "?")]
+    nodes += [say("bill", "{{#sort.class_id#}} {{#sort.class_label#}} {{#sort.class_name#}}"), say("sorry", "?")]
     flow = Imported(nodes, "start>sort sort:1>help sort:2>bill sort:fail-branch>sorry")
     model.answers = [{"category": label}, "no idea"]
-    assert flow.outputs(query="q")["answer"] == "2 " + name.replace("{{#sys.query#}}", "q")
+    assert flow.outputs(query="q")["answer"] == "2 CLASS 2 " + name.replace("{{#sys.query#}}", "q")
     assert flow.outputs(query="q")["answer"] == "?"
 
 

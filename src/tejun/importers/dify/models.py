@@ -75,6 +75,7 @@ def classifier(writer: Writer) -> None:
         each.text("id"): f"{variable} == {literal(label)}" for each, label in zip(classes, labels, strict=True)
     }
     tables = {"class_name": list(map(text_code, names)), "class_id": [literal(each.text("id")) for each in classes]}
+    tables["class_label"] = [literal(each.text("label") or f"CLASS {n}") for n, each in enumerate(classes, 1)]
     writer.result(step, "usage", "usage", "object").remark = _USAGE
     for output, codes in tables.items():
         table = ", ".join(f"{literal(label)}: {code}" for label, code in zip(labels, codes, strict=True))
@@ -152,6 +153,8 @@ def _model(writer: Writer) -> dict[str, Any]:
     parameters = model.map("completion_params")
     given = {key: value for key, value in parameters.values.items() if value not in (None, "", [])}
     inputs |= {_PARAMETERS[key]: parameters.number(key) for key in given if key in _PARAMETERS}
+    if inputs.get("max_tokens", 1) < 1:  # Ollama's way to say that there is no limit.
+        del inputs["max_tokens"]
     if left_out := [f"`{key}: {literal(value)}`" for key, value in given.items() if key not in _PARAMETERS]:
         writer.differs(f"`llm` has no such settings, so these are not sent: {', '.join(left_out)}.")
     return inputs

@@ -37,7 +37,7 @@ def http_request(writer: Writer) -> None:
         is_multipart = data.map("body").text("type") == "form-data"
         if is_multipart or not given:
             headers = [*(pair for pair in headers if pair not in given), (["Content-Type"], media_type)]
-    if inputs["method"] == ("POST" if content else "GET"):
+    if inputs["method"] == "GET" and not content:
         del inputs["method"]
     tables = {"query": _table(_pairs(writer, _lines(data.text("params"))), True), "headers": _table(headers, False)}
     inputs |= {key: table for key, table in tables.items() if table} | content

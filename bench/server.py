@@ -2,7 +2,7 @@
 
 Every answered event must become exactly one run, and the 99th percentile answer must come within 2 s. With 10,000
 runs the server must stay under 100 MB, and its pages as quick as with 100. Memory is read from Linux's /proc.
-Run it from anywhere: python bench/server.py [burst] [history]
+It ends by printing Markdown tables. Run it from anywhere: python bench/server.py [burst] [history]
 """
 
 import base64
@@ -21,6 +21,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from measuring import BUILD, duration, say, table
 from support.server import SECRET, Server, eventually
 
 from tejun import Store
@@ -43,7 +44,9 @@ steps:
 
 
 def new_folder(stack):
-    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    """On the checkout's disk, as an answer waits for a write, and the system's temporary folder may be in memory."""
+    BUILD.mkdir(parents=True, exist_ok=True)
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=BUILD)))
     for name, second in {"finish": "set", "park": "approval"}.items():
         (folder / f"{name}.yaml").write_text(WORKFLOW.replace("NAME", name).replace("SECOND", second))
     return folder
@@ -69,6 +72,7 @@ def peak_megabytes(server):
 
 
 def burst(stack):
+    """Returns a table, and whether each target was met. A try that a kill cuts off is not timed."""
     folder, seconds, promised, resent = new_folder(stack), [], [], set()
     server = stack.enter_context(Server(folder))
 
@@ -103,13 +107,23 @@ def burst(stack):
     per_event = Counter(run["initial_input"]["id"] for run in runs.values())
     lost, repeated = WEBHOOKS - len(per_event) + len(set(promised) - set(runs)), len(runs) - len(per_event)
     succeeded, cuts = sum(run.status == "succeeded" for run in runs.values()), statistics.quantiles(seconds, n=100)
-    print(f"{WEBHOOKS:,} signed webhooks from {CONNECTIONS} connections in {sending:.1f} s, with two SIGKILLs")
-    print(f"  {len(resent)} sent again; {len(runs):,} runs, {lost} lost, {repeated} repeated, {succeeded:,} succeeded")
-    print(f"  {finished:,} runs had finished by the last answer")
-    print(
-        f"  answers: median {cuts[49] * 1000:.0f} ms, 99% {cuts[98] * 1000:.0f} ms, most {max(seconds) * 1000:.0f} ms"
-    )
-    return (lost, repeated, succeeded) == (0, 0, WEBHOOKS) and cuts[98] < 2
+    rows = {
+        "Sent again after one of the two kills": f"{len(resent):,}",
+        "Runs stored": f"{len(runs):,}",
+        "Runs that succeeded": f"{succeeded:,}",
+        "Events lost": f"{lost:,}",
+        "Events run twice": f"{repeated:,}",
+        "Median answer": duration(cuts[49]),
+        "99th percentile answer": duration(cuts[98]),
+        "Slowest answer": duration(max(seconds)),
+        "Until the last answer, with both restarts": duration(sending),
+        "Runs finished by then": f"{finished:,}",
+    }
+    return table([f"{WEBHOOKS:,} signed webhooks from {CONNECTIONS} connections", "Result"], rows.items()), {
+        "every event becomes exactly one successful run": (lost, repeated, succeeded) == (0, 0, WEBHOOKS),
+        "the kills cut requests off, and runs execute during the burst": bool(resent and finished),
+        "the 99th percentile answer comes within 2 s": cuts[98] < 2,
+    }
 
 
 def filled_server(stack, runs):
@@ -133,9 +147,7 @@ def page_seconds(server, path):
 
 def history(stack):
     servers = [filled_server(stack, runs) for runs in (FEW, MANY)]
-    print(f"Median of {ROUNDS} requests; half of the runs are parked")
-    print(f"  {'page':<36}{FEW:>6,} runs {MANY:>6,} runs  ratio")
-    ratios = []
+    rows, ratios = [], []
     for path in (
         *("/", "/workflows/park", "/runs", "/runs?status=waiting", "/runs?workflow=finish&status=waiting"),
         *("/runs/ID?step=first", "/api/runs"),
@@ -143,19 +155,30 @@ def history(stack):
         rounds = [[page_seconds(server, path) for server in servers] for _ in range(ROUNDS)]
         few, many = map(statistics.median, zip(*rounds, strict=True))
         ratios.append(many / few)
-        print(f"  {path:<36}{few * 1000:8.1f} ms {many * 1000:8.1f} ms {many / few:6.2f}")
+        rows.append([f"`{path}`", f"{few * 1000:.1f} ms", f"{many * 1000:.1f} ms", f"{many / few:.2f}"])
     few, many = map(peak_megabytes, servers)
-    print(f"  {'peak memory':<36}{few:8.1f} MB {many:8.1f} MB {many / few:6.2f}")
-    return many < 100 and max(ratios) < 1.5
+    rows.append(["Peak memory", f"{few:.0f} MB", f"{many:.0f} MB", f"{many / few:.2f}"])
+    header = [f"Median of {ROUNDS} requests; half the runs are parked", f"{FEW:,} runs", f"{MANY:,} runs", "Ratio"]
+    return table(header, rows), {
+        "the server stays under 100 MB": many < 100,
+        "no page takes 1.5 times as long": max(ratios) < 1.5,
+    }
 
 
 def main():
-    met = []
-    for name in sys.argv[1:] or ("burst", "history"):
+    parts = {"burst": burst, "history": history}
+    if not set(names := sys.argv[1:] or parts) <= set(parts):
+        sys.exit(__doc__)
+    tables, missed = [], []
+    for name in names:
+        say(f"Measuring the {name}")
         with ExitStack() as stack:
-            met.append({"burst": burst, "history": history}[name](stack))
-    if not all(met):
-        sys.exit("A target was missed.")
+            figures, targets = parts[name](stack)
+        tables.append(figures)
+        missed += [target for target, is_met in targets.items() if not is_met]
+    print("\n\n".join(tables))
+    if missed:
+        sys.exit(f"Missed: {'; '.join(missed)}.")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tejun import TaskRunner, WorkflowError, load_workflow
+from tejun import TaskRunner, WorkflowError, check_workflow, load_workflow
 
 
 def run(expression, **inputs):
@@ -73,6 +73,12 @@ def test_of_many_problems_all_are_listed_and_the_first_are_explained():
     assert len(error.diagnostics) == 500
     assert error.diagnostics[77].hint == 'did you mean "step77"?'
     assert str(error).endswith("… and 400 more")
+
+
+def test_of_many_unknown_names_all_are_found_and_the_first_get_hints():
+    steps = [{"id": f"s{n}", "module": "set", "inputs": {f"name{n}": f"${{nmae{n}}}"}} for n in range(150)]
+    found = [each for each in check_workflow({"steps": steps}) if each.rule == "unknown-name"]
+    assert [bool(each.hint) for each in found] == [True] * 100 + [False] * 50
 
 
 def test_a_long_line_is_shown_only_around_the_problem(folder):

@@ -2,9 +2,11 @@
 
 import ast
 from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 from ..language import Diagnostic, Expression, StepList, suggest
+from ..language.diagnostics import MAX_EXPLAINED
 from ..language.expressions import reads_of
 from ..language.keys import RESERVED_NAMES
 from .outline import Outline, expressions_of, names_inside
@@ -21,11 +23,12 @@ def check_names(outline: Outline) -> Iterator[Diagnostic]:
     places = [(each, set[str]()) for each in expressions_of([workflow.variables, workflow.outputs], [])]
     for steps in (workflow.steps, workflow.cleanup):
         places += _places(outline, steps, set()) if steps else ()
+    found = count()
     for expression, loop_names in places:
         for path in expression.reads:
             if path[0] not in known and path[0] not in loop_names:
-                message = f'nothing sets "{path[0]}"'
-                yield unknown(expression, path, message, _hint(outline, path, [*loop_names, *known]))
+                hint = _hint(outline, path, [*loop_names, *known]) if next(found) < MAX_EXPLAINED else ""
+                yield unknown(expression, path, f'nothing sets "{path[0]}"', hint)
             elif declared is not None and not _declares(declared, path):
                 hint = suggest(path[1], declared, "inputs") or "declare it under `inputs`"
                 yield unknown(expression, path, f'the workflow has no input "{path[1]}"', hint)

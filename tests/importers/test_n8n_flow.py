@@ -186,3 +186,11 @@ def test_a_loop_knows_how_many_rounds_it_has():
 def test_an_unused_chat_trigger_asks_a_schedule_for_no_message():
     nodes = [node("Chat", "lc.chatTrigger"), node("Daily", "scheduleTrigger"), node("Work", "noOp")]
     assert len(Imported(nodes, ["Daily>Work"]).outputs()["work"]) == 1
+
+
+def test_webhooks_of_one_path_get_different_names():
+    imported = Imported(
+        [node(name, "webhook", path="orders") for name in ("Read", "Write")] + [node("Work", "noOp")],
+        ["Read>Work", "Write>Work"],
+    )
+    assert [rule["webhook"] for rule in imported.conversion.workflow["triggers"]] == ["orders", "orders-write"]

@@ -267,3 +267,10 @@ def test_merge_with_an_input_that_is_empty_or_lacks_the_field(version, keys, par
     links = ["In>A", "In>B", "A>Merge", "B>Merge:1"]
     imported = Imported([START, *sides, node("Merge", "merge", version, keys, **parameters)], links)
     assert imported.outputs([{"A": [{"n": 1}], "B": right}])["items"] == expected
+
+
+@pytest.mark.parametrize("kind", ["splitOut", "sort", "aggregate"])
+def test_a_node_that_names_no_field_is_not_passed_over(kind):
+    imported = Imported([START, node("Unset", kind)])
+    assert imported.unsupported == ["Unset"]
+    assert "it names no field" in imported.report

@@ -144,3 +144,10 @@ def test_a_memory_kept_elsewhere_is_a_placeholder():
     imported = Imported(nodes, ["In>Agent", "Model:ai_languageModel>Agent", "Db:ai_memory>Agent"])
     assert imported.unsupported == ["Db"]
     assert "load_db is a placeholder" in imported.run().error.message
+
+
+def test_a_map_in_a_raw_body_is_sent_as_json():
+    with HttpServer(Reply(json={})) as server:
+        settings = {"method": "POST", "sendBody": True, "contentType": "raw", "body": "={{ $json.order }}"}
+        through([{"order": {"id": 1}}], node("Call", "httpRequest", 4, url=server.url, **settings))
+    assert server.requests[0].json == {"id": 1}

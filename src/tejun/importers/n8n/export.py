@@ -180,15 +180,15 @@ def _node(raw: Any, number: int, secrets: Secrets) -> Node:
 
 def _connect(connections: Any, nodes: dict[str, Node]) -> None:
     for source, kind, output, end in _ends(connections):
-        target, port = to_text(end.get("node")), end.get("index") or 0
+        target, index = to_text(end.get("node")), to_text(end.get("index") or 0)
         for name in (source, target):
             if name not in nodes:
                 message = f'the connection from "{source}" to "{target}" names a node, "{name}", that is not there'
                 raise ExportError(
                     message, suggest(name, nodes) or "remove the connection, or export the workflow again"
                 )
-        if not isinstance(port, int) or not 0 <= port < MAX_PORTS:
-            raise ExportError(f'the connection from "{source}" leads to no input of "{target}": {describe(port)}')
+        if not re.fullmatch("[0-9]{1,9}", index) or (port := int(index)) >= MAX_PORTS:
+            raise ExportError(f'the connection from "{source}" leads to no input of "{target}": its `index` is {index}')
         if kind != "main":
             nodes[source].is_part = True
             if not nodes[source].disabled:

@@ -147,6 +147,8 @@ def first_batch(stage: Stage) -> None:
 
 
 def _paths(stage: Stage, names: list[str]) -> list[str]:
+    if not any(names):
+        raise Unsupported("it names no field")
     dots_nest = not stage.settings.fixed("options.disableDotNotation", False)
     return [escape(path_of(name, dots_nest)) for name in names]
 

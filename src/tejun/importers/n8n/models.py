@@ -172,6 +172,8 @@ def _shape(stage: Stage) -> dict[str, Any]:
     given = stage.json(settings.get(path), path)
     if is_example and not given.is_constant:
         raise Unsupported("the example for its parser is not plain JSON")
+    if not is_example and given.type not in ("object", "any"):
+        raise Unsupported("the schema of its parser is not a map")
     stage.differs("Checking the answer against `schema` needs the `ai` extra.")
     return {"schema": escape(_schema_like(given.value, node.version >= 1.3)) if is_example else given.written()}
 

@@ -6,7 +6,7 @@ from tejun import to_text
 
 from .export import Settings, Unsupported
 from .stage import Stage
-from .terms import ATOM, Term, constant, list_of, map_of, text_of
+from .terms import ATOM, Term, as_text, constant, list_of, map_of, text_of
 
 _OLD_CREDENTIALS = {"basicAuth": "httpBasicAuth", "headerAuth": "httpHeaderAuth", "queryAuth": "httpQueryAuth"}
 _OLD_CREDENTIALS |= {"oAuth2": "oAuth2Api", "oAuth1": "oAuth1Api", "digestAuth": "httpDigestAuth"}
@@ -112,7 +112,7 @@ def _parts(stage: Stage) -> dict[str, Term]:
         parts["headers"] = (
             _with(parts["headers"], "Content-Type", declared) if declared.value != "" else parts["headers"]
         )
-        return parts | {"body": stage.read("body")}
+        return parts | {"body": as_text(stage.read("body"))}
     if way == "json":
         return parts | {"json": stage.json(settings.get("jsonBody", "{}"), "jsonBody")}
     return parts | {"json" if content_type == "json" else "form": _pairs(stage, "bodyParameters.parameters")}

@@ -62,7 +62,7 @@ def _start(stage: Stage, items: Any, fields: dict[str, str] | None = None) -> No
 def _register(stage: Stage, rule: dict[str, Any], inputs: dict[str, Any]) -> None:
     inputs = ({"trigger": stage.id} if "trigger" in stage.flow.inputs else {}) | inputs
     rule = rule | ({"inputs": inputs} if inputs else {})
-    if stage.node in stage.flow.starts and rule not in stage.flow.triggers:
+    if stage.node in stage.flow.starts:
         stage.flow.triggers.append(rule)
 
 
@@ -92,8 +92,8 @@ def webhook(stage: Stage) -> None:
     settings, flow = stage.settings, stage.flow
     path = settings.fixed("path", "") or to_text(stage.node.raw.get("webhookId")) or stage.id
     name = re.sub(r"[^\w.-]+", "-", path).strip("-.") or stage.id
-    while any(rule.get("webhook") == name for rule in flow.triggers):
-        name += "-2"
+    if flow.claimed.setdefault(("webhook", name), stage.id) != stage.id:
+        name = f"{name}-{stage.id}"  # n8n tells two of one path apart by their methods.
     method = settings.get("httpMethod", "GET")
     settings.ignore("authentication", "responseMode", "multipleMethods")
     secret = flow.conversion.secrets.need("WEBHOOK_TOKEN", "The bearer token that callers of a webhook must send.")
@@ -149,7 +149,7 @@ def schedule(stage: Stage) -> None:
         unit = settings.choice("unit", "seconds", "minutes", "hours")
         crons = [_every(stage, unit, settings.fixed("interval", 1), 0)]
     zone = {"timezone": escape(stage.flow.timezone)} if stage.flow.timezone else {}
-    for cron in crons:
+    for cron in dict.fromkeys(crons):
         _register(stage, {"cron": cron, **zone, "overlap": "allow"}, {})
     if not zone:
         stage.to_do("The export names no time zone, so the schedule is in UTC. Add the `timezone` of your n8n.")

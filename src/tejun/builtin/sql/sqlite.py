@@ -37,7 +37,7 @@ def run(ctx: Context, path: Path | None, query: str, params: Mapping[str, Any]) 
             raise PermanentError(f"there is no database at {path}; a query with CREATE TABLE makes one")
         path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with closing(sqlite3.connect(path or ":memory:", BUSY_SECONDS, isolation_level=None)) as connection:
+        with closing(sqlite3.connect(path or ":memory:", timeout=BUSY_SECONDS, isolation_level=None)) as connection:
             return _transact(ctx, connection, statements)
     except (sqlite3.Error, OverflowError) as error:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF

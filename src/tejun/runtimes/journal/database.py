@@ -120,7 +120,7 @@ class Database:
         if not hasattr(self._local, "connection"):
             if not self.exists:
                 self._create()
-            connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             self._local.closer = _Closer(connection)
             self._check_format(connection)
             connection.row_factory = sqlite3.Row

@@ -12,7 +12,7 @@ BUSY_SECONDS = 60
 
 def lock(path: str) -> sqlite3.Connection:
     """Wait for the lock on `path`. Closing the result releases it."""
-    connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     connection.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
     return connection
 

@@ -270,3 +270,11 @@ def test_control_characters_in_users_text_are_spelt_out(run, tejun):
         assert done.stdout + done.stderr
         assert not set(done.stdout + done.stderr) & set("\x1b\a\x9b")
     assert "\\x1b]0;title\\x07" in commands[0].stdout
+
+
+def test_a_file_that_a_task_leaves_open_is_flushed_at_exit(folder, tejun):
+    tasks = "from tejun import task\nlog = open('log.txt', 'w')\n@task\ndef note(): log.write('kept')"
+    folder.write("tasks.py", tasks)
+    folder.write("flow.yaml", "tasks: [tasks.py]\nsteps: [{id: a, module: note}]")
+    assert tejun("run", "flow.yaml").returncode == 0
+    assert (folder / "log.txt").read_text() == "kept"

@@ -40,6 +40,8 @@ COMMANDS = {
 }
 SUMMARIES = {name: summary for group in COMMANDS.values() for name, summary in group.items()}
 
+_held_to_the_end: list[object] = []
+
 
 def main() -> int:
     """Run the command in `sys.argv`, and return its exit code."""
@@ -47,4 +49,8 @@ def main() -> int:
     import_yaml()
     from .dispatch import dispatch
 
-    return dispatch(sys.argv[1:])
+    code = dispatch(sys.argv[1:])
+    # Frozen objects are not collected at exit, and would keep a file that a task left open from being flushed.
+    # Python empties every module that is still held then, which frees such a file and is quicker than collecting.
+    _held_to_the_end.extend(sys.modules.values())
+    return code

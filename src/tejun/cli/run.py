@@ -11,6 +11,7 @@ Examples:
 """
 
 import argparse
+import gc
 from typing import Any
 
 from tejun import TaskRunner, WorkflowError, load_workflow
@@ -43,6 +44,7 @@ def main(args: argparse.Namespace) -> int:
         raise WorkflowError("--detach needs workers to leave the run to\nhint: add `--temporal HOST:PORT`")
     execution = Execution(args)
     workflow = load_workflow(args.file)
+    gc.freeze()  # The workflow stays to the end, so no collection need walk through it.
     given = read_inputs(args, workflow)
     is_stored = not (args.no_store or args.dry_run)
     runner = TaskRunner(workflow, store=is_stored or None, tasks=args.tasks, **execution.runner_options())

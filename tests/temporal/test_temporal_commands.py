@@ -60,6 +60,18 @@ def test_a_detached_run_is_shown_drawn_and_approved(folder, tejun, address):
     assert (again.returncode, again.stderr) == (2, f"error: run {run_id} is over\n")
 
 
+def test_a_run_is_the_same_from_any_directory(folder, tejun, address):
+    sub = folder.write("sub.yaml", "{steps: [{id: a, module: set}], outputs: {word: kept}}")
+    calls = [{"id": "a", "workflow": str(sub)}, {"id": "b", "workflow": "../sub.yaml", "outputs": {"word": "word"}}]
+    flow = folder.write("project/flow.json", json.dumps({"steps": calls, "outputs": {"word": "${word}"}}))
+    command = [sys.executable, "-m", "tejun", "run", "flow.json", "--temporal", address]
+    done = subprocess.run(command, cwd=flow.parent, capture_output=True, encoding="utf-8")
+    assert done.stdout == "word: kept\n", done.stderr
+    sub.unlink()
+    drawn = tejun("graph", "project/flow.json", "--run", "last", "--temporal", address)
+    assert "✓ succeeded" in drawn.stdout, drawn.stderr
+
+
 def test_an_approval_is_asked_on_the_terminal(folder, address):
     folder.write("flow.yaml", REVIEWED)
     with Terminal("run", "flow.yaml", "-i", "topic=tea", "--temporal", address) as terminal:
@@ -109,6 +121,7 @@ def test_no_worker_on_the_queue(folder, tejun, server):
     done = tejun("run", "flow.yaml", "--temporal", server.address, env={"TEMPORAL_TASK_QUEUE": "idle"})
     assert done.returncode == 2
     assert done.stderr.startswith('error: no worker answers on the task queue "idle"')
+    assert "`TEMPORAL_TASK_QUEUE=idle tejun worker --temporal " in done.stderr
 
 
 def test_a_worker_that_lacks_a_task_runs_no_step(folder, tejun, address):

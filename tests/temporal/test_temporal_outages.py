@@ -1,11 +1,15 @@
 """Workers and servers that go away."""
 
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
 from support.temporal import DevServer, WorkerProcess, wait_until
 
-from tejun import Answer, TemporalRunner, TemporalStore, TemporalWorker
+from tejun import Answer, TemporalRunner, TemporalStore, TemporalWorker, WorkflowError
 
 TASKS = Path(__file__).with_name("tasks.py")
 
@@ -45,6 +49,35 @@ def test_a_stopped_worker_hands_over_what_it_could_not_finish(folder, server):
         result = run.execute()
     assert result["pid"] != first.pid
     assert result["attempt"] == 1
+
+
+def test_a_run_says_which_secret_its_new_worker_lacks_and_goes_on_once_it_is_set(server, monkeypatch):
+    steps = [{"id": "a", "module": "set", "inputs": {"key": "${secrets.KEY}"}}, {"id": "review", "module": "approval"}]
+    monkeypatch.setenv("KEY", "open sesame")
+    with TemporalWorker(server.address):
+        run = TemporalRunner({"steps": steps}, server.address).start()
+        run.execute()
+    monkeypatch.delenv("KEY")
+    with TemporalWorker(server.address):
+        with pytest.raises(WorkflowError, match=f"a worker cannot go on with run {run.id}: .* secret KEY"):
+            run.answer(Answer(True))
+        monkeypatch.setenv("KEY", "open sesame")
+        run.answer(Answer(True))
+        assert run.execute()["key"] == "open sesame"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="uses SIGTERM")
+def test_a_cancel_that_no_worker_answers_ends_at_the_first_signal(server):
+    with TemporalWorker(server.address):
+        run_id = TemporalRunner({"steps": [{"id": "review", "module": "approval"}]}, server.address).run().run_id
+    command = [sys.executable, "-m", "tejun", "cancel", run_id, "--temporal", server.address]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8") as client:
+        try:
+            assert any("no worker answers" in line for line in client.stderr)
+            client.terminate()
+            assert client.wait(60) == 143
+        finally:
+            client.kill()
 
 
 def test_an_approval_outlives_the_server_and_an_edit_of_the_file(folder, server):

@@ -3,9 +3,12 @@
 import asyncio
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from support.temporal import replay, wait_until
 
-from tejun import RunStateError, ServiceRegistry, TemporalRunner, TemporalStore, TemporalWorker, UnknownRun
+from tejun import RunStateError, ServiceRegistry, TemporalRunner, TemporalStore, TemporalWorker, Tracing, UnknownRun
 
 
 def activities_in(history):
@@ -95,6 +98,33 @@ def test_a_budget_holds_across_slices_and_a_cache_across_runs(server):
         assert "the budget is spent: 120 tokens" in result.error.message
         assert result.usage[:2] == (80, 40)
     assert calls == ["called"]
+
+
+def test_two_projects_on_one_worker_do_not_share_a_cached_file(folder, address, monkeypatch):
+    step = {"id": "read", "module": "file.read", "inputs": {"path": "name.txt"}, "cache": True}
+    for name in ("one", "two"):
+        folder.write(f"{name}/name.txt", name)
+        monkeypatch.chdir(folder / name)
+        assert TemporalRunner({"steps": [step | {"outputs": {"content": "text"}}]}, address).run()["text"] == name
+
+
+def test_spans_lie_inside_their_run_and_count_each_token_once(server):
+    registry, provider, exporter = ServiceRegistry(), TracerProvider(), InMemorySpanExporter()
+    registry.register_module("spend", lambda ctx: ctx.record_usage("model", 40, 20))
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    steps = [{"id": "a", "module": "spend"}, {"id": "review", "module": "approval"}, {"id": "b", "module": "spend"}]
+    with TemporalWorker(server.address, registry=registry):
+        runner = TemporalRunner({"steps": steps}, server.address, on_event=Tracing(provider))
+        runner.approve(runner.run().run_id).raise_for_status()
+    spans = exporter.get_finished_spans()
+    spent = [
+        (span.name, span.attributes["tejun.step.id"])
+        for span in spans
+        if "gen_ai.usage.input_tokens" in span.attributes
+    ]
+    assert spent == [("attempt spend", "a"), ("attempt spend", "b")]
+    starts = {span.context.span_id: span.start_time for span in spans}
+    assert all(span.start_time >= starts[span.parent.span_id] for span in spans if span.parent)
 
 
 @pytest.mark.parametrize("name", ["last", "0123456789ab", "it's"])

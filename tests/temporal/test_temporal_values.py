@@ -61,6 +61,17 @@ def test_a_secret_that_only_the_worker_has_is_used_and_never_stored(folder, serv
     assert b"tr0ub4dor" not in stored
 
 
+def test_a_secret_in_a_workers_refusal_is_not_stored(folder, address, monkeypatch):
+    monkeypatch.setenv("API_KEY", SECRET)
+    folder.write("tasks.py", "import os\nraise ValueError('bad key ' + os.environ['API_KEY'])")
+    flow = folder.write(
+        "flow.yaml", "tasks: [tasks.py]\nsteps: [{id: a, module: use, inputs: {key: '${secrets.API_KEY}'}}]"
+    )
+    with pytest.raises(WorkflowError, match=r"bad key \*\*\*") as refusal:
+        TemporalRunner(flow, address).start()
+    assert "tr0ub4dor" not in str(refusal.value)
+
+
 @pytest.fixture
 def run(server):
     registry = ServiceRegistry()

@@ -60,7 +60,7 @@ def _draw_run(run: str, file: str | None, temporal: str | None) -> Diagram:
     workflow = store.workflow(run_id)
     if file is not None and os.path.realpath(file) != os.path.realpath(workflow.path):
         raise WorkflowError(
-            f"run {run_id} is of {workflow.path}, not {file}\nhint: leave FILE out, or pick from `tejun runs`"
+            f"run {run_id} is of {workflow.path}, not {file}\nhint: leave FILE out, or name another run"
         )
     return draw_workflow(workflow, store.result(run_id))
 

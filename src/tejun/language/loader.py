@@ -32,14 +32,21 @@ def load_workflow(
     if isinstance(workflow, Mapping):
         texts = {**(texts or {}), os.path.abspath(DICT_NAME): _as_json(workflow)}
         workflow = DICT_NAME
+    return load_from("", os.fspath(workflow), texts or {}, problems)
+
+
+def load_from(
+    directory: str, name: str, texts: Mapping[str, str], problems: list[Diagnostic] | None = None
+) -> Workflow:
+    """As `load_workflow` would in `directory`, for a copy of a workflow that was made there."""
     found: list[Diagnostic] = [] if problems is None else problems
     files: dict[str, Workflow] = {}
-    root = _load(os.fspath(workflow), texts or {}, files, found)
+    root = _load(directory, name, texts, files, found)
     pending = [root]
     while pending:
         for step in pending.pop().all_steps.values():
             if step.workflow and step.workflow not in files:
-                pending += _load_called(step, texts or {}, files, found)
+                pending += _load_called(directory, step, texts, files, found)
     for step in (step for each in files.values() for step in each.all_steps.values()):
         if step.workflow in files:
             found += _check_call(step, files[step.workflow])
@@ -48,9 +55,11 @@ def load_workflow(
     return root
 
 
-def _load(name: str, texts: Mapping[str, str], files: dict[str, Workflow], problems: list[Diagnostic]) -> Workflow:
-    path = os.path.abspath(name)
-    source = Source(name, texts[path]) if path in texts else read_source(name)
+def _load(
+    directory: str, name: str, texts: Mapping[str, str], files: dict[str, Workflow], problems: list[Diagnostic]
+) -> Workflow:
+    path = os.path.abspath(os.path.join(directory, name))
+    source = Source(name, texts[path]) if path in texts else read_source(os.path.join(directory, name))
     if not name.lower().endswith(SUFFIXES):
         raise WorkflowError(f"{name}: a workflow's file name ends in {', '.join(SUFFIXES)}")
     files[path] = parse_workflow(path, source, files, problems)
@@ -58,12 +67,12 @@ def _load(name: str, texts: Mapping[str, str], files: dict[str, Workflow], probl
 
 
 def _load_called(
-    step: Step, texts: Mapping[str, str], files: dict[str, Workflow], problems: list[Diagnostic]
+    directory: str, step: Step, texts: Mapping[str, str], files: dict[str, Workflow], problems: list[Diagnostic]
 ) -> list[Workflow]:
     written = step.node.find("workflow")
     name = os.path.normpath(os.path.join(os.path.dirname(step.at.source.name), str(written.value)))
     try:
-        return [_load(name, texts, files, problems)]
+        return [_load(directory, name, texts, files, problems)]
     except WorkflowError as error:
         inside = [problem for problem in error.diagnostics if problem.at.line]
         reason = error.diagnostics[0].message if error.diagnostics else str(error)

@@ -4,8 +4,16 @@ import asyncio
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from temporalio.api.common.v1 import WorkflowExecution as Execution
 from temporalio.api.enums.v1 import EventType
-from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureError, WorkflowQueryRejectedError
+from temporalio.api.workflowservice.v1 import GetWorkflowExecutionHistoryReverseRequest
+from temporalio.client import (
+    WorkflowExecution,
+    WorkflowExecutionStatus,
+    WorkflowFailureError,
+    WorkflowQueryFailedError,
+    WorkflowQueryRejectedError,
+)
 from temporalio.common import QueryRejectCondition, RawValue
 from temporalio.exceptions import ApplicationError, CancelledError
 from temporalio.service import RPCError, RPCStatusCode
@@ -19,7 +27,7 @@ from ...engine.tracker import Tracker
 from ...language import Diagnostic, Position, Source, WorkflowError
 from ..codec import Unstorable, decode
 from .feed import Block, unseen
-from .server import PATIENCE, PATIENCE_SECONDS
+from .server import PATIENCE, PATIENCE_SECONDS, Server, through_outages
 from .wire import KEEP, Job, unpack, unpack_failure, unsqueeze
 from .workflows import REFUSED
 
@@ -47,11 +55,13 @@ class Glimpse(NamedTuple):
 class Follower:
     """The coroutines only fetch, on the SDK's loop; the rest folds what they fetched, on the caller's thread."""
 
-    def __init__(self, client: Client, job: Job, started: float, *, masked: bool = False) -> None:
+    def __init__(self, server: Server, found: WorkflowExecution, job: Job, *, masked: bool = False) -> None:
         self.seen: dict[str, int] = {}
-        self._client = client
+        self._server = server
+        self._client = server.client
+        self._task_queue = found.task_queue
         self._job = job
-        self._started = self._latest = started
+        self._started = self._latest = found.start_time.timestamp()
         self._secrets = job.secrets()
         self._masked = masked
         self._tracker = Tracker(self._secrets.mask)
@@ -72,24 +82,19 @@ class Follower:
             await self.report()
 
     async def glimpse(self) -> Glimpse | None:
-        """None before the run is accepted and after it has ended. Needs a worker."""
+        """None before the run is accepted and after it has ended. Raises `WorkflowError` if no worker can say."""
         cursors = dict(self._cursors)
         found = await self._glimpse(self._job.id, cursors)
         self._cursors = cursors  # Only now, or a failure half-way would lose events.
         return found
 
     async def variables(self) -> Any:
-        return unpack(await self._query(self._job.id, "variables"))
+        """None if the run has ended since the last glimpse."""
+        return await self._query(self._job.id, "variables")
 
     async def report(self) -> dict[str, Any]:
         """Wait for the run's end, through any outage. Raises `WorkflowError` if a worker refused the run."""
-        while True:
-            try:
-                return await self._report()
-            except RPCError as error:
-                if error.status in (RPCStatusCode.NOT_FOUND, RPCStatusCode.PERMISSION_DENIED):
-                    raise
-            await asyncio.sleep(1)
+        return await through_outages(self._report)
 
     def take(self, blocks: list[Block]) -> list[tuple[str, int, Event]]:
         """Fold in the events that are new, and give them with their workflows and numbers."""
@@ -133,10 +138,7 @@ class Follower:
     async def _glimpse(self, workflow_id: str, cursors: dict[str, int]) -> Glimpse | None:
         blocks: list[Block] = []
         while True:
-            try:
-                page = unpack(await self._query(workflow_id, "progress", cursors.get(workflow_id, 0)))
-            except WorkflowQueryRejectedError:
-                page = None
+            page = await self._query(workflow_id, "progress", cursors.get(workflow_id, 0))
             if page is None:
                 return Glimpse(blocks, [], True) if blocks else None
             blocks += page["blocks"]
@@ -160,13 +162,36 @@ class Follower:
             return Glimpse([], [], True)
 
     async def _query(self, workflow_id: str, name: str, *arguments: Any) -> Any:
-        return await self._client.get_workflow_handle(workflow_id).query(
-            name,
-            args=arguments,
-            result_type=RawValue,
-            reject_condition=QueryRejectCondition.NOT_OPEN,  # Or a worker would replay all of it to answer.
-            rpc_timeout=PATIENCE,
+        """None once the workflow has ended."""
+        try:
+            answer = await self._client.get_workflow_handle(workflow_id).query(
+                name,
+                args=arguments,
+                result_type=RawValue,
+                reject_condition=QueryRejectCondition.NOT_OPEN,  # Or a worker would replay all of it to answer.
+                rpc_timeout=PATIENCE,
+            )
+            return unpack(answer)
+        except WorkflowQueryRejectedError:
+            return None
+        except WorkflowQueryFailedError as error:
+            reason = error.message
+        except RPCError as error:
+            if _is_silence(error):
+                raise self._server.no_worker(self._task_queue) from None
+            if "in failed state" not in error.message:
+                raise
+            reason = await self._last_setback(workflow_id) or error.message
+        raise WorkflowError(f"a worker cannot go on with run {self._job.id}: {reason}")
+
+    async def _last_setback(self, workflow_id: str) -> str:
+        """Why a worker gave the workflow back. Temporal keeps offering it, until one can go on."""
+        request = GetWorkflowExecutionHistoryReverseRequest(
+            namespace=self._client.namespace, execution=Execution(workflow_id=workflow_id), maximum_page_size=100
         )
+        latest = await self._client.workflow_service.get_workflow_execution_history_reverse(request, timeout=PATIENCE)
+        reasons = (event.workflow_task_failed_event_attributes.failure.message for event in latest.history.events)
+        return next(filter(None, reasons), "")
 
     async def _report(self) -> dict[str, Any]:
         handle, cause = self._client.get_workflow_handle(self._job.id, result_type=RawValue), None
@@ -194,3 +219,9 @@ class Follower:
         source = Source(fields["file"], self._job.sources.get(fields["file"], ""))
         at = Position(source, fields["line"], fields["column"])
         return Diagnostic(at, fields["rule"], fields["message"], fields["hint"] or "")
+
+
+def _is_silence(error: RPCError) -> bool:
+    """Whether a query failed for want of a worker."""
+    timed_out = error.status in (RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED)
+    return timed_out or "no poller" in error.message

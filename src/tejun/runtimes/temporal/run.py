@@ -10,11 +10,10 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from temporalio.client import (
-    WorkflowQueryFailedError,
+    WorkflowExecution,
     WorkflowUpdateFailedError,
     WorkflowUpdateRPCTimeoutOrCancelledError,
 )
-from temporalio.service import RPCError
 
 from ...engine.events import Event, Listener
 from ...engine.result import RunResult
@@ -23,7 +22,7 @@ from ...tasks.approval import Answer
 from ..codec import encode
 from ..journal.resuming import RunStateError
 from .follower import Asked, Follower, Glimpse
-from .server import PATIENCE, Server, is_silence
+from .server import PATIENCE, Server, through_outages
 from .wire import Job, pack
 
 Ask = Callable[[str, str], Answer | None]
@@ -36,7 +35,12 @@ class TemporalRun:
     """A run that workers carry out whether or not anyone follows it. `TemporalRunner.start` gives one."""
 
     def __init__(
-        self, server: Server, job: Job, started: float, listeners: Sequence[Listener] = (), ask: Ask | None = None
+        self,
+        server: Server,
+        found: WorkflowExecution,
+        job: Job,
+        listeners: Sequence[Listener] = (),
+        ask: Ask | None = None,
     ) -> None:
         self.id = job.id
         self.workflow = job.workflow
@@ -44,7 +48,7 @@ class TemporalRun:
         """The signal that cancelled the run, under `handling_signals`."""
         self._server = server
         self._job = job
-        self._started = started
+        self._found = found
         self._listeners = listeners
         self._ask = ask
         self._told: dict[str, int] = {}
@@ -57,7 +61,9 @@ class TemporalRun:
         An outage of the server or the workers is a warning, and is waited out.
         """
         follower = self._follower()
-        self._emit("run_started", data={"workflow": self.workflow, "resumed": bool(self._told)})
+        facts = {"workflow": self.workflow, "resumed": bool(self._told)}
+        # Its steps have their true times, and some began before we came.
+        self._publish(Event("run_started", self.id, self._found.start_time.timestamp(), data=facts))
         ending = self._server.submit(follower.report())
         try:
             report = self._follow(follower, ending, past_approvals)
@@ -98,13 +104,13 @@ class TemporalRun:
 
     @contextmanager
     def handling_signals(self) -> Iterator[None]:
-        """On the main thread: let SIGINT and SIGTERM cancel the run, and a second one end the process."""
+        """On the main thread: let SIGINT and SIGTERM cancel the run, or end the process if it is cancelled already."""
 
         def handle(number: int, _frame: object) -> None:
-            if self.signal:
+            if self._is_cancelling:
                 os._exit(128 + number)
             self.signal, self._is_cancelling = number, True
-            self._server.submit(self._server.client.get_workflow_handle(self.id).cancel())
+            self._server.submit(through_outages(self._server.client.get_workflow_handle(self.id).cancel))
 
         previous = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
         try:
@@ -123,31 +129,26 @@ class TemporalRun:
             if looking.cancel() or ending.done():
                 break
             try:
-                glimpse = looking.result() or Glimpse([], [], True)
+                glimpse = self._server.result_of(looking) or Glimpse([], [], True)
                 self._tell(follower.take(glimpse.blocks), glimpse.asked)
                 is_asking = any(thread.is_alive() for thread in self._asking.values())
                 if glimpse.is_parked and not (past_approvals or is_asking or self._is_cancelling):
                     if self._asking:  # An answer may have gone out since the glimpse, so take another.
                         self._asking.clear()
                         continue
-                    return {"status": "waiting", "variables": self._server.submit(follower.variables()).result()}
+                    if (variables := self._server.call(follower.variables())) is not None:
+                        return {"status": "waiting", "variables": variables}
                 warned = ""
-            except (RPCError, WorkflowQueryFailedError) as error:
-                if (message := str(self._explained(error)).partition("\n")[0]) != warned:
+            except WorkflowError as error:
+                if (message := str(error).partition("\n")[0]) != warned:
                     self._emit("warning", data={"message": f"{message}; the run waits"})
                 warned, pause = message, 1
-        try:
-            return ending.result()
-        except RPCError as error:
-            raise self._explained(error) from None
+        return self._server.result_of(ending)
 
     def _catch_up(self) -> list[Asked]:
         """The approvals that wait. What has happened so far will be told as done earlier."""
         follower = self._follower()
-        try:
-            glimpse = self._server.submit(follower.glimpse()).result()
-        except RPCError as error:
-            raise self._explained(error) from None
+        glimpse = self._server.call(follower.glimpse())
         if glimpse is None:
             return []
         follower.take(glimpse.blocks)
@@ -165,6 +166,8 @@ class TemporalRun:
                     self._asking[event.path].start()
             elif event.kind == "attempt_finished":
                 self._publish(event._replace(data={**event.data, "replayed": (event.time, event.time)}))
+            elif event.kind == "usage":  # Without its attempt, as from the journal, so that no trace counts it again.
+                self._publish(event._replace(attempt=0))
             elif event.kind not in _NOT_TOLD_AGAIN:
                 self._publish(event)
 
@@ -181,15 +184,10 @@ class TemporalRun:
         except WorkflowUpdateFailedError as error:
             raise RunStateError(f"run {self.id}: {getattr(error.cause, 'message', error.cause)}") from None
         except WorkflowUpdateRPCTimeoutOrCancelledError:
-            raise self._server.no_worker() from None
-
-    def _explained(self, error: Exception) -> WorkflowError:
-        if isinstance(error, RPCError) and is_silence(error):
-            return self._server.no_worker()
-        return WorkflowError(f"Temporal at {self._server.address} says: {error}")
+            raise self._server.no_worker(self._found.task_queue) from None
 
     def _follower(self) -> Follower:
-        return Follower(self._server.client, self._job, self._started)
+        return Follower(self._server, self._found, self._job)
 
     def _emit(self, kind: Any, **fields: Any) -> None:
         self._publish(Event(kind, self.id, time.time(), **fields))

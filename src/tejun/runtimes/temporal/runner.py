@@ -3,7 +3,6 @@
 import asyncio
 import os
 import threading
-import time
 from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import suppress
@@ -18,7 +17,7 @@ from ...tasks.secrets import Secrets
 from ..journal.resuming import RunStateError
 from ..listening import listeners_for
 from ..local.run import new_facts
-from .finding import look_up
+from .finding import find, look_up
 from .follower import Follower
 from .run import Ask, TemporalRun
 from .server import PATIENCE, Server
@@ -94,7 +93,6 @@ class TemporalRunner:
         """Start the workflow, and return once a worker has checked that it has all the tasks."""
         job, server = self._job(initial_inputs or {}), self._server
         server.require_worker()
-        started = time.time()
         server.call(
             server.client.start_workflow(
                 RUN,
@@ -107,12 +105,13 @@ class TemporalRunner:
             )
         )
         try:
-            server.call(Follower(server.client, job, started).until_accepted())
+            found = server.call(find(server, job.id))
+            server.call(Follower(server, found, job).until_accepted())
         except (TimeoutError, KeyboardInterrupt) as error:
             # Or it would run, unasked, whenever a worker next appears.
             server.call(server.client.get_workflow_handle(job.id).terminate(reason="no worker took it in time"))
-            raise (server.no_worker() if isinstance(error, TimeoutError) else error) from None
-        return TemporalRun(server, job, started, listeners_for(self._on_event, self._verbose), self._ask)
+            raise (server.no_worker(server.task_queue) if isinstance(error, TimeoutError) else error) from None
+        return TemporalRun(server, found, job, listeners_for(self._on_event, self._verbose), self._ask)
 
     def approve(
         self, run_id: str, *, step: str | None = None, reject: bool = False, comment: str = "", by: str = ""
@@ -134,9 +133,7 @@ class TemporalRunner:
 
     def _attach(self, run_id: str) -> TemporalRun:
         found, job = look_up(self._server, run_id)
-        return TemporalRun(
-            self._server, job, found.start_time.timestamp(), listeners_for(self._on_event, self._verbose), self._ask
-        )
+        return TemporalRun(self._server, found, job, listeners_for(self._on_event, self._verbose), self._ask)
 
     def _job(self, given: Mapping[str, Any]) -> Job:
         workflow = self.definition

@@ -4,9 +4,10 @@ import asyncio
 import logging
 import os
 import re
+import shlex
 import threading
 import time
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from datetime import timedelta
@@ -29,6 +30,7 @@ PATIENCE_SECONDS = 10
 """How long a server, or a worker that it lists, may take to answer."""
 PATIENCE = timedelta(seconds=PATIENCE_SECONDS)
 
+_DEFAULT_QUEUE = "tejun"
 _WORKER_START_SECONDS = 3
 
 
@@ -41,7 +43,7 @@ class Server:
         except (RuntimeError, ValueError, OSError) as error:
             raise WorkflowError(f"cannot read Temporal's settings: {error}") from None
         self.address = settings["target_host"] = address or settings.get("target_host") or "localhost:7233"
-        self.task_queue = task_queue or os.environ.get("TEMPORAL_TASK_QUEUE") or "tejun"
+        self.task_queue = task_queue or os.environ.get("TEMPORAL_TASK_QUEUE") or _DEFAULT_QUEUE
         if not re.fullmatch(r"[^/\s]+:\d{1,5}", self.address):
             raise WorkflowError(f'a Temporal address is HOST:PORT, such as localhost:7233, not "{self.address}"')
         _forward_logs()
@@ -60,8 +62,11 @@ class Server:
         return asyncio.run_coroutine_threadsafe(work, _loop(os.getpid()))
 
     def call(self, work: Coroutine[Any, Any, T]) -> T:
+        return self.result_of(self.submit(work))
+
+    def result_of(self, submitted: Future[T]) -> T:
         try:
-            return self.submit(work).result()
+            return submitted.result()
         except RPCError as error:
             raise WorkflowError(f"Temporal at {self.address} says: {error.message}") from None
 
@@ -75,20 +80,26 @@ class Server:
         deadline = time.monotonic() + _WORKER_START_SECONDS
         while not self.call(self.client.workflow_service.describe_task_queue(request, timeout=PATIENCE)).pollers:
             if time.monotonic() > deadline:
-                raise self.no_worker()
+                raise self.no_worker(self.task_queue)
             time.sleep(0.1)
 
-    def no_worker(self) -> WorkflowError:
+    def no_worker(self, task_queue: str) -> WorkflowError:
+        setting = "" if task_queue == _DEFAULT_QUEUE else f"TEMPORAL_TASK_QUEUE={shlex.quote(task_queue)} "
         return WorkflowError(
-            f'no worker answers on the task queue "{self.task_queue}" at {self.address}\n'
-            f"hint: start one with `tejun worker --temporal {self.address}`"
+            f'no worker answers on the task queue "{task_queue}" at {self.address}\n'
+            f"hint: start one with `{setting}tejun worker --temporal {self.address}`"
         )
 
 
-def is_silence(error: RPCError) -> bool:
-    """Whether a query or update failed for want of a worker."""
-    timed_out = error.status in (RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED)
-    return timed_out or "no poller" in error.message
+async def through_outages(request: Callable[[], Awaitable[T]]) -> T:
+    """Ask again until the server answers, or refuses for good."""
+    while True:
+        try:
+            return await request()
+        except RPCError as error:
+            if error.status in (RPCStatusCode.NOT_FOUND, RPCStatusCode.PERMISSION_DENIED):
+                raise
+        await asyncio.sleep(1)
 
 
 async def job_of(client: Client, run_id: str) -> Job:

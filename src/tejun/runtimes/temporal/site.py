@@ -138,7 +138,10 @@ class Site:
         hint = problem.hint
         if problem.rule == "unknown-task" and not hint.startswith("did you mean"):
             hint = "start each worker with `--tasks FILE`, or in a copy of the project that has the file"
-        return problem._replace(message=f"{problem.message} on the worker {self._machine.name}", hint=hint)
+        message = self._secrets.mask_text(problem.message)  # It may quote an error from importing the tasks.
+        return problem._replace(
+            message=f"{message} on the worker {self._machine.name}", hint=self._secrets.mask_text(hint)
+        )
 
     @cached_property
     def _runtime(self) -> LocalRuntime:
@@ -151,7 +154,7 @@ class Site:
 
     @cached_property
     def _cache(self) -> Cache:
-        return Cache(self._machine.store.database, self._secrets)
+        return Cache(self._machine.store.database, self._secrets, self._directory)
 
     def _note(self, event: Event) -> None:
         self._notes.get((event.path, event.attempt), []).append(event)

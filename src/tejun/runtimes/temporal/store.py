@@ -4,7 +4,6 @@ import os
 from typing import Any, NamedTuple
 
 from temporalio.client import WorkflowExecution, WorkflowExecutionStatus
-from temporalio.service import RPCError
 
 from ...engine.events import Event, Listener
 from ...engine.result import RunResult
@@ -15,7 +14,7 @@ from ..listening import listeners_for
 from .finding import find, look_up
 from .follower import Follower
 from .run import Ask, TemporalRun
-from .server import Server, is_silence
+from .server import Server
 from .wire import KEEP, Job, unpack
 
 
@@ -101,10 +100,10 @@ class TemporalStore:
     def attach(self, run: str, *, on_event: Listener | None = None, ask: Ask | None = None) -> TemporalRun:
         """A run that was started elsewhere, to follow, answer or cancel."""
         found, job = look_up(self._server, run)
-        return TemporalRun(self._server, job, found.start_time.timestamp(), listeners_for(on_event, False), ask)
+        return TemporalRun(self._server, found, job, listeners_for(on_event, False), ask)
 
     def _snapshot(self, found: WorkflowExecution, job: Job) -> _Snapshot:
-        follower = Follower(self._server.client, job, found.start_time.timestamp(), masked=True)
+        follower = Follower(self._server, found, job, masked=True)
         report = self._server.call(self._as_it_stands(follower, found))
         events = [event for _, _, event in follower.take(report.get("events", []))]
         if report["status"] == "waiting":
@@ -113,12 +112,9 @@ class TemporalStore:
 
     async def _as_it_stands(self, follower: Follower, found: WorkflowExecution) -> dict[str, Any]:
         if found.status == WorkflowExecutionStatus.RUNNING:
-            try:
-                if glimpse := await follower.glimpse():
-                    status = "waiting" if glimpse.is_parked else "running"
-                    return {"status": status, "events": glimpse.blocks, "variables": await follower.variables()}
-            except RPCError as error:
-                raise (self._server.no_worker() if is_silence(error) else error) from None
+            if (glimpse := await follower.glimpse()) and (variables := await follower.variables()) is not None:
+                status = "waiting" if glimpse.is_parked else "running"
+                return {"status": status, "events": glimpse.blocks, "variables": variables}
             if (await find(self._server, found.id)).status == WorkflowExecutionStatus.RUNNING:
                 return {"status": "running"}
         return await follower.report()

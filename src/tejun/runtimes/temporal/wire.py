@@ -12,7 +12,8 @@ from temporalio.common import RawValue
 
 from ...engine.failure import Failure
 from ...engine.runtime import RunFacts
-from ...language import Workflow, load_workflow
+from ...language import Workflow
+from ...language.loader import load_from
 from ...tasks.secrets import Secrets
 from ..codec import Unstorable, decode, encode
 
@@ -47,7 +48,7 @@ class Job(NamedTuple):
 
     @property
     def workflow(self) -> Workflow:
-        return _load(self.file, tuple(self.sources.items()), os.getcwd())
+        return _load(self.file, tuple(self.sources.items()), self.directory)
 
     def secrets(self) -> Secrets:
         return Secrets(self.workflow.names_read("secrets"))
@@ -64,7 +65,8 @@ class Job(NamedTuple):
 
 @lru_cache(maxsize=64)
 def _load(file: str, sources: tuple[tuple[str, str], ...], directory: str) -> Workflow:
-    return load_workflow(file, texts={os.path.abspath(os.path.join(directory, name)): text for name, text in sources})
+    texts = {os.path.abspath(os.path.join(directory, name)): text for name, text in sources}
+    return load_from(directory, file, texts)
 
 
 def dumps(value: Any) -> bytes:

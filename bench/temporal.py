@@ -3,7 +3,8 @@
 python bench/temporal.py            a 100-step chain and a 1,000-element fan-out, as ratios
 python bench/temporal.py --long     a foreach of 20,000 elements, and the size of its histories
 
-It starts a dev server, so `temporal` must be on the PATH. Client and worker share this process.
+Each prints a Markdown table. It starts a dev server, so `temporal` must be on the PATH. Client and worker share
+this process, and processor time is theirs, without the server's.
 """
 
 import argparse
@@ -15,7 +16,9 @@ import time
 import uuid
 from datetime import timedelta
 from pathlib import Path
+from typing import NamedTuple
 
+from measuring import duration, table
 from temporalio import activity, workflow
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
@@ -27,6 +30,18 @@ from support.temporal import DevServer
 
 CHAIN, FAN_OUT, LONG, SLOTS = 100, 1000, 20_000, 100
 TIMEOUT = timedelta(minutes=5)
+
+
+class Times(NamedTuple):
+    clock: float
+    processor: float
+
+    @classmethod
+    def now(cls):
+        return cls(time.perf_counter(), time.process_time())
+
+    def until_now(self):
+        return Times(*(end - start for start, end in zip(self, self.now(), strict=True)))
 
 
 @activity.defn
@@ -78,9 +93,9 @@ async def time_by_hand(address, definition, expected):
         max_concurrent_activities=SLOTS,
         workflow_runner=UnsandboxedWorkflowRunner(),
     ):
-        started = time.perf_counter()
+        started = Times.now()
         assert await client.execute_workflow(definition.run, id=name, task_queue=name) == expected
-        return time.perf_counter() - started
+        return started.until_now()
 
 
 def time_tejun(address, document, expected):
@@ -89,36 +104,47 @@ def time_tejun(address, document, expected):
     registry.register_module("add_one", add_one)
     registry.register_module("pause", pause)
     with TemporalWorker(address, task_queue=name, registry=registry, concurrency=SLOTS):
-        started = time.perf_counter()
+        started = Times.now()
         result = TemporalRunner(document, address, task_queue=name, verbose=False).run().raise_for_status()
         assert result["x"] == expected
-        return time.perf_counter() - started, result.run_id
+        return started.until_now(), result.run_id
+
+
+def median(samples):
+    return Times(*map(statistics.median, zip(*samples, strict=True)))
 
 
 def compare(server, rounds):
+    rows = []
     for title, definition, document, expected in [
-        (f"chain of {CHAIN}", Chain, chain(), CHAIN),
-        (f"fan-out of {FAN_OUT:,}", FanOut, fan_out(FAN_OUT, FAN_OUT), list(range(FAN_OUT))),
+        (f"Chain of {CHAIN}", Chain, chain(), CHAIN),
+        (f"Fan-out of {FAN_OUT:,}", FanOut, fan_out(FAN_OUT, FAN_OUT), list(range(FAN_OUT))),
     ]:
         by_hand, ours = [], []
         for _ in range(rounds):
             by_hand.append(asyncio.run(time_by_hand(server.address, definition, expected)))
             ours.append(time_tejun(server.address, document, expected)[0])
-        theirs, mine = statistics.median(by_hand), statistics.median(ours)
-        print(f"{title}: {mine / theirs:.2f} x hand-written ({mine:.2f} s against {theirs:.2f} s; target 1.3)")
+        theirs, mine = median(by_hand), median(ours)
+        times = duration(mine.clock), duration(theirs.clock), f"{mine.clock / theirs.clock:.2f}"
+        rows.append([title, *times, duration(mine.processor), duration(theirs.processor)])
+    return table(["On Temporal", "tejun", "Hand-written", "Ratio", "Processor, tejun", "Processor, hand-written"], rows)
 
 
 def long_loop(server):
-    processor = time.process_time()
-    seconds, run_id = time_tejun(server.address, fan_out(LONG, SLOTS), list(range(LONG)))
-    processor, memory = time.process_time() - processor, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(f"foreach of {LONG:,}: {seconds:.0f} s, {LONG / seconds:.0f} steps a second")
-    megabytes = memory / (2**20 if sys.platform == "darwin" else 2**10)
-    print(f"worker and client: {processor / LONG * 1000:.1f} ms of processor a step, {megabytes:.0f} MB at most")
+    times, run_id = time_tejun(server.address, fan_out(LONG, SLOTS), list(range(LONG)))
+    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     histories = [history.events for history in server.histories(run_id)]
     events, sizes = list(map(len, histories)), [sum(event.ByteSize() for event in each) for each in histories]
-    print(f"{len(histories)} histories, the longest {max(events):,} events and {max(sizes) / 1e6:.1f} MB")
-    print(f"a step adds {sum(events) / LONG:.1f} events and {sum(sizes) / LONG:.0f} bytes")
+    rows = {
+        "Time": f"{times.clock:.0f} s",
+        "Processor time a step, worker and client": f"{times.processor / LONG * 1000:.1f} ms",
+        "Peak memory, worker and client": f"{memory / 1e6:.0f} MB",
+        "History events a step": f"{sum(events) / LONG:.1f}",
+        "History size a step": f"{sum(sizes) / LONG / 1000:.1f} kB",
+        "Histories": len(histories),
+        "The longest history": f"{max(events):,} events, {max(sizes) / 1e6:.1f} MB",
+    }
+    return table([f"A `foreach` of {LONG:,} on Temporal", "Measured"], rows.items())
 
 
 if __name__ == "__main__":
@@ -127,4 +153,4 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     with DevServer() as server:
-        long_loop(server) if args.long else compare(server, args.rounds)
+        print(long_loop(server) if args.long else compare(server, args.rounds))

@@ -40,7 +40,7 @@ def environment(name, *packages):
     """
     path, wanted = BUILD / "environments" / name, " ".join([sys.version, *packages])
     stamp = path / "installed.txt"
-    if str(ROOT) in packages or not stamp.exists() or stamp.read_text() != wanted:
+    if str(ROOT) in wanted or not stamp.exists() or stamp.read_text() != wanted:
         say(f"Installing {name}")
         subprocess.run([sys.executable, "-m", "venv", "--clear", "--without-pip", path], check=True)
         install = [_uv(), "pip", "install", "--quiet", "--compile-bytecode", "--reinstall-package", "tejun"]

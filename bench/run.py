@@ -16,10 +16,16 @@ import growth
 import llm
 from measuring import BUILD, ROOT
 from peers import ENGINES
+from scripts import Script
 
 import tests
 
 PARTS = {"peers": comparison, "growth": growth, "check": check, "tests": tests, "llm": llm}
+PARTS |= {
+    "server": Script("server.py"),
+    "temporal": Script("temporal.py", ("", "--long"), program="temporal"),
+    "imports": Script("imports.py"),
+}
 PEERS = [name for name in ENGINES if name != "tejun"]
 PAGE = ROOT / "docs/performance.md"
 
@@ -56,10 +62,11 @@ def publish(part, text):
 def main():
     options = parse_arguments()
     for part in options.only:
-        text = "\n\n".join([*PARTS[part].report(options), conditions(options)])
-        print(f"\n## {part}\n\n{text}\n", flush=True)
-        publish(part, text)
-        shutil.rmtree(BUILD / "work")
+        if tables := PARTS[part].report(options):
+            text = "\n\n".join([*tables, conditions(options)])
+            print(f"\n## {part}\n\n{text}\n", flush=True)
+            publish(part, text)
+        shutil.rmtree(BUILD / "work", ignore_errors=True)
 
 
 if __name__ == "__main__":

@@ -110,6 +110,7 @@ STEP = "steps:\n  - id: a\n    module: log\n"
         (STEP + "    on_failure: b\n  - {id: b, module: log}\n  - {id: c, module: log}", "2:5", "`on_success: b`"),
         (STEP + "  - {id: b, module: ''}", "4:5", "does nothing"),
         (STEP + "    description:\u00a0hi\n    retries: 1", "4:17", "no-break space"),
+        (STEP + "    inputs:\n      message:\u3000Note: hi", "5:7", "full-width space (U+3000) after the colon"),
         (STEP + "    outputs: [stdout]", "4:14", "as in {stdout: text}"),
         (STEP + "name: Flow", "4:1", 'did you mean "workflow_name"?'),
         (STEP + "inputs: {n: {required: false}}", "4:14", "optional if it has a `default`"),

@@ -189,6 +189,9 @@ class _Builder:
             if key.raw is None and type(key.value) in (dict, list):
                 hint = "write ${name} for a value; quote a text that starts with { or ["
                 raise _refusal(key.at, "a list or map stands where a key should be", hint)
+            if key.raw and not key.raw.isascii() and (gap := re.search(":([\u3000\u00a0])", key.raw)):
+                message = f"{WIDE_SPACES[gap[1]]} after the colon makes the value a part of the key"
+                raise _refusal(key.at, message, "replace it with an ordinary space")
             if key.raw == "<<":
                 merged = self._to_merge(node) | merged
             elif key.value in entries:

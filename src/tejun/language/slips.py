@@ -49,7 +49,8 @@ def explain_json_slip(error: ValueError, source: Source) -> Diagnostic:
         hint = 'JSON takes straight double quotes only: "'
     elif error.msg == "Extra data":
         hint = "JSON holds one value; read one a line (JSON Lines) as text, and give each line to from_json()"
-    return Diagnostic(Position(source, error.lineno, error.colno), "syntax", f"not valid JSON: {error.msg}", hint)
+    message = f"not valid JSON: {error.msg.removesuffix(' at').removesuffix(' starting')}"
+    return Diagnostic(Position(source, error.lineno, error.colno), "syntax", message, hint)
 
 
 def _explain_whole(source: Source) -> Diagnostic | None:

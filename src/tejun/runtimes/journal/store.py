@@ -17,8 +17,6 @@ from .locks import Holder, cancel_request_path, is_alive
 from .steps import step_of
 from .values import Unpacker
 
-RUN_STATUSES = ("running", "waiting", "succeeded", "failed", "cancelled", "interrupted")
-
 _OF_STEP = "coalesce(? IN (step, path), 1)"
 _INFO = "SELECT number, id, name, file, status, holder, origin, started, ended, deadline FROM runs"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support.temporal import DevServer, WorkerProcess, wait_until
 
-from tejun import Answer, TemporalRunner, TemporalStore, TemporalWorker, WorkflowError
+from tejun import Answer, ServiceRegistry, TemporalRunner, TemporalStore, TemporalWorker, WorkflowError
 
 TASKS = Path(__file__).with_name("tasks.py")
 
@@ -64,6 +64,24 @@ def test_a_run_says_which_secret_its_new_worker_lacks_and_goes_on_once_it_is_set
         monkeypatch.setenv("KEY", "open sesame")
         run.answer(Answer(True))
         assert run.execute()["key"] == "open sesame"
+
+
+def test_a_follower_is_told_why_workers_keep_giving_a_run_back(server, monkeypatch):
+    def echo(ctx):
+        key = ctx.secret("KEY")
+        monkeypatch.delenv("KEY")  # As if the result went to a worker without it.
+        return {"key": key}
+
+    def stop_at_the_reason(event):
+        if event.kind == "warning" and "secret KEY" in event.data["message"]:
+            raise InterruptedError(event.data["message"])
+
+    monkeypatch.setenv("KEY", "open sesame")
+    registry = ServiceRegistry()
+    registry.register_module("echo", echo)
+    runner = TemporalRunner({"steps": [{"id": "a", "module": "echo"}]}, server.address, on_event=stop_at_the_reason)
+    with TemporalWorker(server.address, registry=registry), pytest.raises(InterruptedError, match="the run waits"):
+        runner.run()
 
 
 @pytest.mark.skipif(os.name != "posix", reason="uses SIGTERM")

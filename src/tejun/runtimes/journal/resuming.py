@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from ...engine.failure import Failure
@@ -48,7 +49,10 @@ def take_over(
             raise RunStateError(f"run {run_id} is over (it {'was ' * (status == 'cancelled')}{status}){hint}")
         journal.run, journal.resumed = row["number"], True
         if answer:
-            _record_answer(journal, _question(run_id, status, summary, answer[1]), answer[0], secrets)
+            waiting = [Question(*each) for each in summary.get("waiting", ())]
+            if not waiting:
+                raise RunStateError(f"run {run_id} is not waiting for an approval (its status is {status})")
+            _record_answer(journal, question_to_answer(run_id, waiting, answer[1]), answer[0], secrets)
             journal.commit()
         unpacker = Unpacker(database, journal.run, secrets)
         plan = _read_plan(database, row, unpacker, workflow, tasks)
@@ -92,13 +96,10 @@ def _read_plan(database: Database, row: Any, unpacker: Unpacker, workflow: Workf
     return Plan(workflow, inputs, facts, database.absolute(stored["directory"]), tasks)
 
 
-def _question(run_id: str, status: str, summary: dict[str, Any], step: str | None) -> Question:
-    waiting = [Question(*each) for each in summary.get("waiting", ())]
-    if not waiting:
-        raise RunStateError(f"run {run_id} is not waiting for an approval (its status is {status})")
-    matching = [each for each in waiting if step == each.path] or [
-        each for each in waiting if step in (None, each.step)
-    ]
+def question_to_answer(run_id: str, waiting: Sequence[Question], step: str | None) -> Question:
+    """The one approval that a step's id or path stands for, or the only one."""
+    at_path = [each for each in waiting if step == each.path]
+    matching = at_path or [each for each in waiting if step in (None, each.step)]
     if len(matching) != 1:
         problem = "waits for several approvals" if matching else f'is not waiting for an answer to "{step}"'
         names = ", ".join(each.path for each in waiting[:20])

@@ -20,7 +20,7 @@ from ...engine.result import RunResult
 from ...language import WorkflowError
 from ...tasks.approval import Answer
 from ..codec import encode
-from ..journal.resuming import RunStateError
+from ..journal.resuming import RunStateError, question_to_answer
 from .follower import Asked, Follower, Glimpse
 from .server import PATIENCE, Server, through_outages
 from .wire import Job, pack
@@ -82,14 +82,7 @@ class TemporalRun:
         waiting = self._catch_up()
         if not waiting:
             raise RunStateError(f"run {self.id} is not waiting for an approval")
-        matching = [each for each in waiting if step == each.path] or [
-            each for each in waiting if step in (None, each.step)
-        ]
-        if len(matching) != 1:
-            problem = "waits for several approvals" if matching else f'is not waiting for an answer to "{step}"'
-            names = ", ".join(each.path for each in waiting[:20])
-            raise RunStateError(f"run {self.id} {problem}; name one of these with --step: {names}")
-        self._send(answer, matching[0])
+        self._send(answer, question_to_answer(self.id, waiting, step))
 
     def cancel(self) -> None:
         """Have the workers stop what is running and run `finally`. Returns once Temporal has the request.

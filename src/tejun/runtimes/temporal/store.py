@@ -37,6 +37,7 @@ class TemporalStore:
         return look_up(self._server, run)[1].id
 
     def info(self, run: str) -> RunInfo:
+        """The run at a glance."""
         found, job = look_up(self._server, run)
         return RunInfo(
             job.id,
@@ -58,6 +59,7 @@ class TemporalStore:
         return self._snapshot(*look_up(self._server, run)).result
 
     def logs(self, run: str) -> list[LogLine]:
+        """The logged lines, in order."""
         return [
             LogLine(event.step, event.path, event.attempt, event.time, event.data["message"])
             for event in self._snapshot(*look_up(self._server, run)).events

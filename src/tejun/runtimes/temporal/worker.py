@@ -67,6 +67,7 @@ class TemporalWorker:
         self.wait()
 
     def start(self) -> None:
+        """Begin to take work, in the background."""
         self._ended = self._server.submit(self._work())
 
     def stop(self) -> None:

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from ...engine.failure import Failure
 from ...engine.result import Question
@@ -96,7 +96,17 @@ def _read_plan(database: Database, row: Any, unpacker: Unpacker, workflow: Workf
     return Plan(workflow, inputs, facts, database.absolute(stored["directory"]), tasks)
 
 
-def question_to_answer(run_id: str, waiting: Sequence[Question], step: str | None) -> Question:
+class _AtAStep(Protocol):
+    @property
+    def step(self) -> str: ...
+    @property
+    def path(self) -> str: ...
+
+
+Q = TypeVar("Q", bound=_AtAStep)
+
+
+def question_to_answer(run_id: str, waiting: Sequence[Q], step: str | None) -> Q:
     """The one approval that a step's id or path stands for, or the only one."""
     at_path = [each for each in waiting if step == each.path]
     matching = at_path or [each for each in waiting if step in (None, each.step)]

@@ -120,3 +120,10 @@ def test_a_bad_schedule_is_shown_and_stops_no_other(schedule, serve):
     for name, cause in {"late": "minute", "hasty": "five fields", "lost": "Asia/Tokyo"}.items():
         assert server.workflows()[name]["broken"]
         assert cause in str(server.workflows()[name]["findings"])
+
+
+def test_after_a_sleep_only_the_time_that_has_just_come_fires(schedule, serve):
+    server = serve(clock=NOON - TEN_MINUTES)
+    walk(server, NOON, 1)
+    walk(server, NOON + 4 * HALF_HOUR, 1)
+    assert starts(server, "witness") == ["12:00", "14:00"]

@@ -39,7 +39,7 @@ def test_a_killed_workers_steps_move_to_another_unless_they_must_not_repeat(fold
 
 def test_a_stopped_worker_hands_over_what_it_could_not_finish(folder, server):
     step = {"id": "slow", "module": "held", "inputs": {"name": "slow"}, "outputs": {"pid": "pid", "attempt": "attempt"}}
-    with WorkerProcess(server.address, "--tasks", TASKS, "--grace", 0) as first:
+    with WorkerProcess(server.address, "--tasks", TASKS, "--grace-seconds", 0) as first:
         run = TemporalRunner({"steps": [step]}, server.address).start()
         wait_until((folder / f"slow.{first.pid}").exists)
         first.terminate()

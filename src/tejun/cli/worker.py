@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--concurrency", type=count, default=100, metavar="N", help="how many steps run at once (default: 100)"
     )
     parser.add_argument(
-        "--grace",
+        "--grace-seconds",
         type=count,
         default=20,
         metavar="SECONDS",
@@ -37,13 +37,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     load_env_files(args.env_file)
     worker = tejun.TemporalWorker(
-        args.temporal, tasks=args.tasks, concurrency=args.concurrency, grace_seconds=args.grace
+        args.temporal, tasks=args.tasks, concurrency=args.concurrency, grace_seconds=args.grace_seconds
     )
 
     def stop(_number: int, _frame: object) -> None:
         _on_signal(lambda number, _: os._exit(128 + number))
         worker.stop()
-        say(f"Stopping; steps get {args.grace} s to finish. Press Ctrl-C again to stop at once.")
+        say(f"Stopping; steps get {args.grace_seconds} s to finish. Press Ctrl-C again to stop at once.")
 
     _on_signal(stop)
     worker.start()

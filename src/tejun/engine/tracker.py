@@ -56,6 +56,8 @@ class Tracker:
 
     def result(self, run_id: str, inputs: dict[str, Any], ending: Ending, seconds: float) -> RunResult:
         last_error = ending.scope.error
+        # In the order that they started, and not that in which their threads got to ask.
+        waiting = [self.questions[path] for path in self._attempts if path in self.questions]
         return RunResult(
             run_id,
             ending.status,
@@ -65,7 +67,7 @@ class Tracker:
             all_steps=self.steps,
             error=ending.failure and ending.failure._replace(message=self._mask(ending.failure.message)),
             last_error_message=last_error and self._mask(last_error.message),
-            waiting=tuple(self.questions.values()) if ending.status == "waiting" else (),
+            waiting=tuple(waiting) if ending.status == "waiting" else (),
             usage=self.usage,
             seconds=seconds,
             mask=self._mask,

@@ -30,7 +30,9 @@ class Schedules:
             rule = trigger.rule
             key = trigger.file, trigger.origin, rule.timezone
             moment = self._due.get(key)
-            if moment is not None and 0 <= now - moment <= LATE_SECONDS:
+            if moment is not None and now - moment > LATE_SECONDS:  # That one is missed, but a later one may be due.
+                moment = next_time(rule.cron, rule.timezone, now - LATE_SECONDS).timestamp()
+            if moment is not None and moment <= now:
                 self._fire(trigger, moment)
             if moment is None or moment <= now:
                 moment = next_time(rule.cron, rule.timezone, now).timestamp()

@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 import threading
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 from zlib import crc32
 
@@ -42,8 +43,10 @@ def module_name_of(path: str) -> str:
 
 def import_file(path: str) -> ModuleType:
     _make_importable(os.path.dirname(path))
-    module = sys.modules[module_name_of(path)] = ModuleType(module_name_of(path))
-    module.__file__ = path
+    name = module_name_of(path)
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__, module.__spec__ = path, ModuleSpec(name, SourceFileLoader(name, path), origin=path)
+    module.__loader__ = module.__spec__.loader
     with open(path, "rb") as file:
         # Not through the bytecode cache, which misses an edit of the same size within a second.
         exec(compile(file.read(), path, "exec", dont_inherit=True), vars(module))

@@ -1,5 +1,5 @@
 import re
-from base64 import b64encode, urlsafe_b64decode
+from base64 import b64decode, b64encode
 
 from support.http_server import Reply
 from support.standins.base import (
@@ -16,6 +16,7 @@ from support.standins.base import (
     schemas_in,
 )
 
+EITHER_ALPHABET = str.maketrans("-_", "+/")
 SIGNATURE = "c2lnbmVk"
 RPC = "type.googleapis.com/google.rpc."
 OPAQUE = {"args", "response", "responseJsonSchema", "parametersJsonSchema"}
@@ -94,7 +95,10 @@ class Gemini(ModelStandIn):
             require(not calls or calls[0].get("thoughtSignature") == SIGNATURE, "missing a thought_signature")
             awaited = [part["functionCall"]["name"] for part in calls]
             for inline in (part["inlineData"] for part in turn["parts"] if "inlineData" in part):
-                require("/" in inline["mimeType"] and urlsafe_b64decode(inline["data"]), "bad inline data")
+                require(
+                    "/" in inline["mimeType"] and b64decode(inline["data"].translate(EITHER_ALPHABET)),
+                    "bad inline data",
+                )
 
     def _render(self, answer):
         if answer is Refused:

@@ -1,7 +1,7 @@
 """Google's `generateContent`."""
 
 import re
-from base64 import urlsafe_b64decode
+from base64 import b64decode
 from urllib.parse import quote
 
 from tejun.builtin.llm.model import MAX_CONTINUATIONS, Model, count
@@ -129,7 +129,8 @@ def _picture(body: Json) -> Picture:
     parts = _parts(_candidate(body))
     for part in parts:
         if (inline := part.get("inlineData")) and not part.get("thought"):
-            return Picture(urlsafe_b64decode(inline["data"]), inline["mimeType"])
+            standard = inline["data"].replace("-", "+").replace("_", "/")  # Protobuf's JSON allows both alphabets.
+            return Picture(b64decode(standard), inline["mimeType"])
     raise AnswerError(f"the model made no picture, and said: {_text(parts) or 'nothing'}")
 
 

@@ -53,6 +53,7 @@ steps:
   - id: import_notes
     module: NoteImporter
     if: not message_ids
+    retries: 0                      # a mistyped path does not get better
     config: *database
     inputs:
       path: ${initial_input.notes}

@@ -29,7 +29,7 @@ def test_code_gives_outputs_as_a_task_does(code, expected):
 
 
 def test_an_installed_function():
-    assert outputs_of("python", function="os.path:basename", args={"p": "a/b"}) == {"result": "b"}
+    assert outputs_of("python", function="urllib.parse:quote", args={"string": "a b"}) == {"result": "a%20b"}
 
 
 @pytest.mark.parametrize(

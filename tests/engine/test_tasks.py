@@ -104,6 +104,13 @@ def test_a_decorated_function_keeps_its_signature():
     assert one_step(double, inputs={"n": "4"}).outputs["all"] == {"result": 8}
 
 
+@pytest.mark.parametrize("decorate", [lambda function: function, functools.cache])
+def test_an_annotation_that_only_type_checkers_know_spoils_no_other(decorate):
+    unknown, names = "Missing" if sys.version_info >= (3, 14) else "'Missing'", {}
+    exec(f"def double(n: int, unit: {unknown}): return n * 2", names)
+    assert one_step(decorate(names["double"]), inputs={"n": "4", "unit": "m"}).outputs["all"] == {"result": 8}
+
+
 def test_the_result_is_the_context_and_says_how_it_went():
     def broken():
         raise ValueError("no luck")

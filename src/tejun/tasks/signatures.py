@@ -28,7 +28,12 @@ def signature_of(function: Callable[..., Any]) -> Signature:
         return Signature(defaults, bool(code.co_flags & _VAR_KEYWORDS), bool(code.co_flags & _COROUTINE))
     import inspect
 
-    parameters = inspect.signature(function).parameters.values()
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        parameters = inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values()
+    else:
+        parameters = inspect.signature(function).parameters.values()
     named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
     return Signature(
         {each.name: REQUIRED if each.default is each.empty else each.default for each in named},
@@ -43,10 +48,18 @@ def hints_of(annotated: Any) -> dict[str, Any]:
         annotated = getattr(annotated, "func", None) or annotated.__call__  # A partial, or a callable object.
     namespace = vars(sys.modules.get(getattr(annotated, "__module__", ""), typing))
     hints = {}
-    for name, annotation in getattr(annotated, "__annotations__", {}).items():
+    for name, annotation in _annotations_of(annotated).items():
         holder = type("Holder", (), {"__annotations__": {name: annotation}})
         try:
             hints[name] = typing.get_type_hints(holder, namespace)[name]
         except (NameError, TypeError, AttributeError, SyntaxError):
             hints[name] = Any
     return hints
+
+
+def _annotations_of(annotated: Any) -> dict[str, Any]:
+    if sys.version_info >= (3, 14):  # They are computed on demand, and may hold unquoted names that do not exist.
+        from annotationlib import Format, get_annotations
+
+        return get_annotations(annotated, format=Format.FORWARDREF)
+    return getattr(annotated, "__annotations__", {})

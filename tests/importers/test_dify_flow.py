@@ -25,6 +25,19 @@ def test_a_decision_becomes_then_and_else_and_a_join_runs_once():
     assert list(load_workflow("workflow.yaml").steps.steps) == ["size", "merged"]
 
 
+def test_a_node_that_has_no_steps_never_takes_its_fail_branch():
+    first = node("start", "start", error_strategy="fail-branch")
+    nodes = [first, code("good", "1"), code("bad", "2"), end(good="good.result", bad="bad.result")]
+    flow = Imported(nodes, "start>good>end start:fail-branch>bad>end")
+    assert flow.outputs() == {"good": 1, "bad": None}
+
+
+def test_a_choice_that_is_no_text_is_left_out():
+    tone = {"variable": "tone", "type": "select", "required": True, "options": [{"a": 1}, "warm"]}
+    flow = Imported([node("start", "start", variables=[tone]), end(tone="start.tone")], "start>end")
+    assert flow.outputs(tone="warm") == {"tone": "warm"}
+
+
 def test_each_end_sets_its_own_outputs():
     nodes = [start(n="number"), decide("sign", when("start.n", "<", "0")), end("a", low="start.n")]
     flow = Imported([*nodes, end("b", high="start.n")], "start>sign sign:true>a sign:false>b")

@@ -164,7 +164,8 @@ class App:
             name, type = entry.text("variable"), _FORM_TYPES.get(entry.text("type"), "string")
             spec: dict[str, Any] = {}
             if entry.text("type") == "select":
-                spec["enum"] = [constant(each, "string") for each in entry.elements("options")]
+                options = (constant(each, "string") for each in entry.elements("options"))
+                spec["enum"] = [each for each in options if isinstance(each, str)]
             default = entry.raw("default")
             if default not in (None, "") and "file" not in type and default in (spec.get("enum") or [default]):
                 spec["default"] = constant(default, type)

@@ -43,6 +43,8 @@ def recovering(writer: Writer, steps: list[Step]) -> list[Step]:
     """The node's final steps with their handler. It is called once every variable is known."""
     draft, handler = writer.draft, writer.draft.on_error
     if not (handler and steps):
+        if writer.node.strategy == FAILURE:  # With no steps, nothing can fail.
+            draft.tests |= {SUCCESS: "true", FAILURE: "false"}
         return steps
     is_alone = len(steps) == 1 and "on_failure" not in steps[0]
     attempt = steps[0] if is_alone else {"id": writer.new_id("try"), "steps": steps}

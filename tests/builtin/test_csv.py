@@ -99,6 +99,7 @@ def test_what_would_lose_data_is_refused(text, message):
         ("tags\na;b\nc;d;e\nf;g\n", 1, {"tags": "a;b"}),
         ("name,\nx,1\ny,2\n", 1, {"name": "x", "column_2": "1"}),
         ("Sales, Q1\n\nname,sold\nx,1\ny,2\n", 3, {"name": "x", "sold": "1"}),
+        ("Who,,Sales\nname,city,sold\nx,y,1\n", 2, {"name": "x", "city": "y", "sold": "1"}),
         ("Members\n\nname\nAbe\n", 3, {"name": "Abe"}),
     ],
 )

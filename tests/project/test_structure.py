@@ -89,6 +89,7 @@ def test_what_a_plain_run_imports(folder):
     modules = (folder / "modules.txt").read_text().split()
     others = {name.partition(".")[0] for name in modules if not name.startswith(("tejun", "_"))}
     assert others <= {
+        "annotationlib",
         "contextlib",
         "contextvars",
         "errno",

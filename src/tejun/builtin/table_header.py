@@ -31,6 +31,10 @@ def header_index(rows: list[Row], name: str, prose: bool) -> int:
     stands_apart = len(body) > 1 and body[0].after_gap and not any(row.after_gap for row in body[1:])
     if stands_apart and (_heads(body[0], body[1:]) or (usual == 1 and not any(_figures(body[0])))):
         raise _two_headers(name, header, body[0])
+    # The names of groups of columns, from merged cells, leave gaps that the next row fills.
+    has_gaps = not all(header.cells[1:])
+    if has_gaps and body and _filled(body[0]) == usual and _heads(body[0], body[1:]):
+        raise _two_headers(name, header, body[0])
     return index
 
 

@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...engine.events import Event, Listener
@@ -89,10 +89,9 @@ class Run:
         plan, journal, started = self._plan, self._journal, time.monotonic()
         self._scope.threaded = threaded
         self._scheduler.on_interrupt = self._on_interrupt
-        with ExitStack() as stack:
-            workers = Workers(loop)
-            stack.callback(workers.close)
-            runtime = self._runtime(workers, stack)
+        recording = journal.recording(self._tracker, self._cancel_by_request) if journal else nullcontext()
+        with closing(Workers(loop)) as workers, recording:
+            runtime = self._runtime(workers)
             resumed = bool(journal and journal.resumed)
             self._emit(Event("run_started", self.id, time.time(), data={"workflow": plan.workflow, "resumed": resumed}))
             for message in journal.warnings if journal else ():
@@ -101,16 +100,8 @@ class Run:
             result = self._tracker.result(self.id, plan.inputs, ending, time.monotonic() - started)
             if journal:
                 journal.end_run(result)
-        self._emit(
-            Event(
-                "run_finished",
-                self.id,
-                time.time(),
-                status=result.status,
-                failure=result.error,
-                data={"result": result},
-            )
-        )
+        finished = Event("run_finished", self.id, time.time(), status=result.status, failure=result.error)
+        self._emit(finished._replace(data={"result": result}))
         if self._interrupted and not self._handles_signals:
             raise KeyboardInterrupt
         return result
@@ -151,7 +142,7 @@ class Run:
             for number, handler in previous.items():
                 signal.signal(number, handler)
 
-    def _runtime(self, workers: Workers, stack: ExitStack) -> LocalRuntime:
+    def _runtime(self, workers: Workers) -> LocalRuntime:
         scheduler, secrets, emit = self._scheduler, self._secrets, self._emit
         self._attempts = Attempts(
             self.id,
@@ -169,7 +160,6 @@ class Run:
             return LocalRuntime(*parts)
         from ..journal.runtime import JournaledRuntime
 
-        stack.enter_context(self._journal.recording(self._tracker, self._cancel_by_request))
         self._listeners.insert(1, self._journal.note)
         scheduler.on_idle = self._journal.commit
         return JournaledRuntime(*parts, self._journal, self._catalog, self._ledger, self.directory)

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,7 +17,7 @@ from .tasks.approval import Answer
 from .tasks.catalog import Catalog
 from .tasks.registry import ServiceRegistry
 from .tasks.secrets import Secrets
-from .tasks.sources import is_file
+from .tasks.sources import TaskSources, is_file, list_sources
 
 if TYPE_CHECKING:
     from .runtimes.journal.locks import Holder
@@ -45,7 +45,7 @@ class TaskRunner:
         verbose: bool | None = None,
         on_event: Listener | None = None,
         *,
-        tasks: Iterable[str | os.PathLike[str]] = (),
+        tasks: TaskSources = (),
         ask: Ask | None = None,
     ) -> None:
         self.definition: Workflow = load_workflow(workflow_path)
@@ -54,8 +54,7 @@ class TaskRunner:
         self.store = _open_store(store) if store else None
         self._registry = registry
         self._listeners = partial(listeners_for, on_event, verbose)
-        sources = [tasks] if isinstance(tasks, str) else [os.fspath(source) for source in tasks]
-        self._tasks = tuple(os.path.abspath(source) if is_file(source) else source for source in sources)
+        self._tasks = tuple(os.path.abspath(source) if is_file(source) else source for source in list_sources(tasks))
         self._ask = ask
 
     @classmethod
@@ -69,7 +68,7 @@ class TaskRunner:
         pinned = pinned or os.path.basename(file) == DICT_NAME
         if not (pinned or os.path.exists(file)):
             raise WorkflowError(f"{file} is gone; --pinned uses the copy stored with the run")
-        options["tasks"] = dict.fromkeys([*store.task_sources(run_id), *options.get("tasks", ())])
+        options["tasks"] = dict.fromkeys([*store.task_sources(run_id), *list_sources(options.get("tasks", ()))])
         return cls(store.workflow(run_id) if pinned else shown_path(file), store=store, **options)
 
     @cached_property

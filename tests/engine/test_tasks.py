@@ -10,10 +10,22 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import pytest
 
-from tejun import Context, RetryableError, RunError, ServiceRegistry, TaskRunner, WorkflowError, task
+from tejun import (
+    Catalog,
+    Context,
+    RetryableError,
+    RunError,
+    ServiceRegistry,
+    TaskRunner,
+    WorkflowError,
+    check_workflow,
+    run_tests,
+    task,
+)
 
 
 def one_step(target, **step):
@@ -245,3 +257,15 @@ def test_a_result_can_be_pickled_and_takes_no_secret_along(monkeypatch):
 def test_inputs_that_are_no_map_are_refused():
     with pytest.raises(WorkflowError, match="must be a map"):
         TaskRunner({"steps": [{"id": "a", "module": "set"}]}).run([1])
+
+
+@pytest.mark.parametrize("tasks", ["own.py", Path("own.py"), ["own.py"], (Path("own.py"),)], ids=repr)
+def test_tasks_is_one_source_or_several_wherever_it_is_taken(folder, tasks):
+    folder.write("own.py", "from tejun import task\n@task\ndef own(): return {}")
+    folder.write("flow.yaml", "steps: [{id: a, module: own}]")
+    folder.write("flow.test.yaml", "workflow: flow.yaml\ntests: [{name: t, real: [a], expect: {path: [a]}}]")
+    assert Catalog(tasks=tasks).find("own")
+    assert check_workflow("flow.yaml", tasks=tasks) == []
+    assert run_tests(tasks=tasks).passed
+    result = TaskRunner("flow.yaml", store=True, tasks=tasks).run()
+    assert TaskRunner.of_run(result.run_id, tasks=tasks).resume(result.run_id, from_step="a").status == "succeeded"

@@ -3,7 +3,7 @@
 Every `tejun run` pays for this, so a family of rules is imported only for a file that has something for it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from ..language import (
     Diagnostic,
@@ -19,6 +19,7 @@ from ..language import (
 from ..language.keys import ERROR_NAMES
 from ..tasks.catalog import Catalog
 from ..tasks.registry import ServiceRegistry
+from ..tasks.sources import TaskSources, list_sources
 from .calls import allowing_for_host, check_calls, missing_tasks
 from .credentials import find_pasted, without_secrets
 from .glance import Glance
@@ -30,7 +31,7 @@ def check_workflow(
     workflow: WorkflowLike,
     *,
     registry: ServiceRegistry | None = None,
-    tasks: Iterable[str] = (),
+    tasks: TaskSources = (),
     catalog: Catalog | None = None,
 ) -> list[Diagnostic]:
     """Everything wrong with a workflow and its sub-workflows, in file order. A bad file never raises.
@@ -43,7 +44,7 @@ def check_workflow(
         loaded = load_workflow(workflow, problems=problems)
     except WorkflowError as error:
         return in_order([*problems, *error.diagnostics]) or [_unlocated(workflow, error)]
-    tasks = list(tasks)
+    tasks = list_sources(tasks)
     catalog = catalog or Catalog(loaded, registry, tasks)
     findings = missing_tasks(loaded, catalog)
     # What did not load is missing from the model, where it would only cause false alarms.

@@ -1,12 +1,11 @@
 """The tasks that one workflow can see."""
 
 import os
-from collections.abc import Iterable
 
 from ..language import Diagnostic, Position, Source, Step, Workflow, suggest
 from .definition import Task
 from .registry import ServiceRegistry, Target, service_registry
-from .sources import import_tasks, is_file
+from .sources import TaskSources, import_tasks, is_file, list_sources
 from .tracebacks import user_traceback
 
 
@@ -21,7 +20,7 @@ class Catalog:
         self,
         workflow: Workflow | None = None,
         registry: ServiceRegistry | None = None,
-        tasks: Iterable[str] = (),
+        tasks: TaskSources = (),
         directory: str = ".",
     ) -> None:
         self.problems: list[Diagnostic] = []
@@ -29,7 +28,7 @@ class Catalog:
         self._tasks: dict[tuple[str, str], Task | None] = {}
         self._own: dict[str, dict[str, Target]] = {}
         self._shared: dict[str, Target] = {}
-        for source in tasks:
+        for source in list_sources(tasks):
             self._shared |= self._import(source, os.path.abspath(directory), Position(Source(source)))
         for file in workflow.files.values() if workflow else ():
             own = self._own[file.path] = {}

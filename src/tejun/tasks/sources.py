@@ -4,16 +4,24 @@ import importlib
 import os
 import sys
 import threading
+from collections.abc import Iterable
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 from zlib import crc32
 
 from .registry import Target, collecting
 
+TaskSources = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
 FILE_MODULE_PREFIX = "tejun_tasks_"
 
 _lock = threading.RLock()
 _imported: dict[str, tuple[object, dict[str, Target]]] = {}
+
+
+def list_sources(tasks: TaskSources) -> list[str]:
+    """What any `tasks=` argument names: one file or module, or several."""
+    return [os.fspath(source) for source in ([tasks] if isinstance(tasks, str | os.PathLike) else tasks)]
 
 
 def is_file(source: str) -> bool:

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import threading
-from collections.abc import Iterable
 from concurrent.futures import Future
 from datetime import timedelta
 from typing import Self
@@ -13,7 +12,7 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from ...language import WorkflowError
 from ...tasks.catalog import Catalog
 from ...tasks.registry import ServiceRegistry
-from ...tasks.sources import is_file
+from ...tasks.sources import TaskSources, is_file, list_sources
 from ..journal.store import Store
 from ..local.scheduler import CancelScope, Scheduler
 from ..local.workers import Workers
@@ -38,7 +37,7 @@ class TemporalWorker:
         address: str | None = None,
         *,
         task_queue: str | None = None,
-        tasks: Iterable[str | os.PathLike[str]] = (),
+        tasks: TaskSources = (),
         registry: ServiceRegistry | None = None,
         store: str | os.PathLike[str] | None = None,
         concurrency: int = 100,
@@ -46,7 +45,7 @@ class TemporalWorker:
     ) -> None:
         if concurrency < 1:
             raise WorkflowError("a worker's concurrency must be at least 1")
-        sources = [tasks] if isinstance(tasks, str) else [os.fspath(source) for source in tasks]
+        sources = list_sources(tasks)
         if problems := Catalog(None, registry, sources).problems:
             raise WorkflowError(problems)
         self._server = server = Server(address, task_queue)

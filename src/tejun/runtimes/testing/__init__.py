@@ -6,9 +6,10 @@ and `exploring` runs it again with each step failing. `recording` writes a case 
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from ...language import Diagnostic, WorkflowError
+from ...tasks.sources import TaskSources, list_sources
 from .cases import Case
 from .comparing import unmet_expectations
 from .exploring import explore_case
@@ -18,9 +19,7 @@ from .rehearsal import Rehearsal, catalog_for
 from .report import Report, Verdict
 
 
-def run_tests(
-    *paths: str | os.PathLike[str], tasks: Iterable[str | os.PathLike[str]] = (), explore: bool = False
-) -> Report:
+def run_tests(*paths: str | os.PathLike[str], tasks: TaskSources = (), explore: bool = False) -> Report:
     """Run the tests in these files and directories, by default the current one.
 
     `tasks` names more files or modules for the steps under `real`. With `explore`, each step of each test is
@@ -35,7 +34,7 @@ def run_tests(
             problems += error.diagnostics
     if problems:
         raise WorkflowError(problems)
-    sources = [tasks] if isinstance(tasks, str) else [os.fspath(source) for source in tasks]
+    sources = list_sources(tasks)
     return Report([run_case(case, cases, sources, explore) for cases in files for case in cases])
 
 

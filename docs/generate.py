@@ -16,8 +16,11 @@ from tejun.language import FUNCTIONS, keys, to_json
 FOLDER = Path(__file__).parent / "reference"
 NOTICE = "<!-- Written by docs/generate.py. Edit the code, then run `make docs`. -->"
 
-HANDED_OUT = {"Context", "Run", "RunResult", "StepResult", "Task", "TemporalRun", "Workflow"}
+HANDED_OUT = {"Context", "Report", "Run", "RunResult", "StepResult", "Task", "TemporalRun", "Workflow"}
 """The classes whose constructors are internal."""
+
+INTERNAL = {"Failure.at", "Store.facts", "Store.task_sources", "Workflow.reads_outputs_of"}
+"""Members that only tejun's own parts call."""
 
 SHAPES = {
     **dict.fromkeys(["steps", "cleanup", "branches"], "list of steps"),
@@ -91,7 +94,7 @@ def commands_page():
         options = [each for each in parser._actions if each.dest != "help" and each.help != argparse.SUPPRESS]
         yield f"## tejun {name}"
         yield parser.description
-        yield table(["Argument", "Meaning"], [[f"`{spelling_of(each)}`", each.help or ""] for each in options])
+        yield table(["Argument", "Meaning"], [[f"`{spelling_of(each)}`", meaning_of(each)] for each in options])
         if examples := inspect.cleandoc(parser.epilog.removeprefix("Examples:")):
             yield f"```sh\n{examples}\n```"
 
@@ -99,6 +102,11 @@ def commands_page():
 def spelling_of(option):
     value = option.metavar or ("|".join(option.choices) if option.choices else option.dest.upper())
     return f"{', '.join(option.option_strings)} {'' if option.nargs == 0 else value}".strip()
+
+
+def meaning_of(option):
+    """With `%(default)s` and the like filled in, as `--help` does."""
+    return (option.help or "") % vars(option)
 
 
 def api_page():
@@ -123,12 +131,12 @@ def described(name, value):
 
 
 def members_of(value):
-    """A method or property is public if it has a docstring."""
+    """A method or property is public if it has a docstring and is not listed in `INTERNAL`."""
     for name, attribute in vars(value).items() if inspect.isclass(value) else ():
         kinds = property | cached_property | classmethod | staticmethod
         if not name.startswith("_") and (inspect.isfunction(attribute) or isinstance(attribute, kinds)):
             member = getattr(value, name)
-            if member.__doc__:
+            if member.__doc__ and f"{value.__name__}.{name}" not in INTERNAL:
                 yield [f"`{name}{signature_of(member)}`", member.__doc__]
 
 

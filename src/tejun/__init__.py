@@ -32,7 +32,7 @@ _PUBLIC = {
     ".runtimes.temporal": ["TemporalRun", "TemporalRunner", "TemporalStore", "TemporalWorker"],
     ".runtimes.testing": ["run_tests"],
     ".runtimes.testing.coverage": ["Coverage"],
-    ".runtimes.testing.report": ["Verdict"],
+    ".runtimes.testing.report": ["Report", "Verdict"],
     ".runtimes.testing.recording": ["record_test"],
     ".tasks.approval": ["Answer"],
     ".tasks.budget": ["BudgetExceeded"],
@@ -77,6 +77,7 @@ if TYPE_CHECKING:
     from .runtimes.testing import run_tests as run_tests
     from .runtimes.testing.coverage import Coverage as Coverage
     from .runtimes.testing.recording import record_test as record_test
+    from .runtimes.testing.report import Report as Report
     from .runtimes.testing.report import Verdict as Verdict
     from .tasks.approval import Answer as Answer
     from .tasks.budget import BudgetExceeded as BudgetExceeded

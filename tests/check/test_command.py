@@ -122,3 +122,9 @@ def test_a_test_file_is_not_taken_for_a_workflow(tejun, folder):
     alone = tejun("check", "flow.test.yaml")
     assert alone.returncode == 2
     assert "run `tejun test flow.test.yaml`" in alone.stderr
+
+
+def test_json_as_other_commands_spell_it_gets_a_hint(tejun):
+    done = tejun("check", "--json")
+    assert done.returncode == 2
+    assert "`--format json`" in done.stderr

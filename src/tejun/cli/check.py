@@ -2,6 +2,11 @@
 
 A folder is searched for workflows. The files under `tasks:` and --tasks are imported, so their top-level
 code runs. Exits with 1 on an error, or with --strict on a warning too.
+
+Examples:
+  tejun check
+  tejun check notes.yaml --strict
+  tejun check flows --format github
 """
 
 import argparse

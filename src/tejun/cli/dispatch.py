@@ -137,6 +137,8 @@ def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Na
         options = [option for action in parser._actions for option in action.option_strings]
         if word in ("-i", "--input", "--input-file") and "--pinned" in options:
             guess = "a run keeps the inputs that it started with, so start a new one"
+        elif word == "--json" and "--format" in options:
+            guess = "did you mean `--format json`?"
         elif word.startswith("-"):
             guess = suggest(word.partition("=")[0], options)
         else:

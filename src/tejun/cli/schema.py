@@ -2,6 +2,9 @@
 
 It includes the inputs of every known task: the built-in ones, plugins, those from --tasks, and those
 under `tasks:` in the workflow given.
+
+Examples:
+  tejun schema workflow.yaml > workflow.schema.json
 """
 
 import argparse

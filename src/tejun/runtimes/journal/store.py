@@ -195,7 +195,8 @@ class Store:
     def prune(self, older_than_seconds: float = 0, *, keep: int = 0, cache: bool = False) -> int:
         """Delete the runs that ended that long ago, but for the latest `keep` runs. Returns how many.
 
-        Running, waiting and interrupted runs stay. With `cache`, results cached that long ago go too.
+        By default that is every ended run. Running, waiting and interrupted runs stay.
+        With `cache`, results cached that long ago go too.
         """
         cutoff = time.time() - older_than_seconds
         latest = "SELECT number FROM runs ORDER BY number DESC LIMIT ?"

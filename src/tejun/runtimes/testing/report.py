@@ -35,7 +35,7 @@ class Verdict(NamedTuple):
 
 
 class Report:
-    """`tests` has a verdict for each test, in the order run. A report is true if all of them passed."""
+    """What `run_tests` returns. It is true if all its `tests`, a `Verdict` each in the order run, have `passed`."""
 
     def __init__(self, tests: list[Verdict]) -> None:
         self.tests = tests

@@ -5,17 +5,10 @@ from typing import Any
 
 from ..language import Expression, Step
 from ..language.expressions import path_of
+from ..language.values import TYPE_NOUNS
 from ..tasks.definition import Task
 from .outline import Outline
 
-_NOUNS = {
-    "string": "text",
-    "integer": "a whole number",
-    "number": "a number",
-    "boolean": "true or false",
-    "array": "a list",
-    "object": "a map",
-}
 _NEVER_BECOMES = {
     "array": ("string", "integer", "number", "boolean", "object"),
     "object": ("string", "integer", "number", "boolean", "array"),
@@ -53,7 +46,7 @@ class Types:
         """The end of a sentence saying why the expression's value can never be `wanted`, or ""."""
         found = self._type_of(expression)
         if found and (wanted in _NEVER_BECOMES.get(found, ()) if converts else found != wanted):
-            return f"must be {_NOUNS[wanted]}, and {expression.text.strip()} is {_NOUNS[found]}"
+            return f"must be {TYPE_NOUNS[wanted]}, and {expression.text.strip()} is {TYPE_NOUNS[found]}"
         return ""
 
     def _type_of(self, expression: Expression) -> str | None:

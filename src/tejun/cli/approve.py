@@ -10,9 +10,8 @@ import argparse
 from tejun import Answer, Store, TaskRunner
 
 from .common import add_run_argument, add_tasks_option, add_temporal_option
-from .execution import Execution, add_execution_options
+from .execution import Execution, add_execution_options, at_home
 from .prompt import user_name
-from .resume import at_home
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

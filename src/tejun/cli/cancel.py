@@ -13,8 +13,7 @@ import time
 from tejun import RunResult, Store, TaskRunner
 
 from .common import FAILED, SUCCEEDED, add_run_argument, add_tasks_option, add_temporal_option, print_json, say
-from .execution import Execution, add_execution_options
-from .resume import at_home
+from .execution import Execution, add_execution_options, at_home
 
 _PATIENCE_SECONDS = 60
 

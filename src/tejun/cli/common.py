@@ -5,14 +5,13 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
 from functools import cache
-from io import StringIO
 from typing import Any, TextIO
 
 import tejun
-from tejun.language import Diagnostic, WorkflowError, read_source, to_json
+from tejun.language import Diagnostic, WorkflowError, to_json
 
 from ..console.text import Style, printable, write_line
 
@@ -44,42 +43,6 @@ def add_temporal_option(parser: argparse.ArgumentParser, help: str = "the run is
 def open_store(temporal: str | None) -> "tejun.Store | tejun.TemporalStore":
     """The runs on the server that `--temporal` names, or else those in the journal."""
     return tejun.Store() if temporal is None else tejun.TemporalStore(temporal)
-
-
-def add_env_file_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--env-file",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="read environment variables that are not set from this file; may be repeated",
-    )
-
-
-def load_env_files(paths: Iterable[str]) -> None:
-    """A later file wins over an earlier one, and the real environment over them all."""
-    variables = {name: value for path in paths for name, value in _read_env_file(path)}
-    for name, value in variables.items():
-        try:
-            os.environ.setdefault(name, value)
-        except ValueError as error:
-            raise WorkflowError(f"--env-file: {name} cannot be set: {error}") from None
-
-
-def _read_env_file(path: str) -> Iterator[tuple[str, str]]:
-    """Names with their values as written: a password may hold `${`. No message shows a line, for the same reason."""
-    from tejun import PermanentError, import_extra
-
-    try:
-        parser = import_extra("dotenv.parser", "dotenv")
-    except PermanentError as error:
-        raise WorkflowError(f"--env-file: {error}") from None
-    for name, value, (text, first_line), is_broken in parser.parse_stream(StringIO(read_source(path).text, None)):
-        if is_broken or (name and not re.fullmatch(r"[\w.-]+", name)):
-            line = first_line + text.removesuffix(text.lstrip()).count("\n")  # `text` begins with any blank lines.
-            raise WorkflowError(f"{path}:{line}: this line is not NAME=VALUE; check its name, its = and its quotes")
-        if value is not None:
-            yield name, value
 
 
 def count(text: str) -> int:

@@ -1,28 +1,20 @@
 """Executing a run in the foreground: its progress, approvals, summary, result and exit code."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, Protocol
 
-from tejun import Event, RunResult, Workflow, WorkflowError
+from tejun import Event, Run, RunResult, Workflow, WorkflowError
 
 from ..console.live import LiveArea
 from ..console.progress import Progress
 from ..console.summary import heading, named_values, summary
 from ..console.text import Style, printable, write_line
-from .common import (
-    FAILED,
-    SUCCEEDED,
-    WAITING,
-    add_env_file_option,
-    add_json_option,
-    load_env_files,
-    print_json,
-    print_refusal,
-    reserve_stdout,
-)
+from .common import FAILED, SUCCEEDED, WAITING, add_json_option, print_json, print_refusal, reserve_stdout
+from .env_files import add_env_file_option, load_env_files
 
 
 class Executable(Protocol):
@@ -94,7 +86,8 @@ class Execution:
 
     def report(self, result: RunResult, is_stored: bool = True) -> None:
         if result.status != "succeeded" or not self._args.quiet:
-            _say("\n" * (not self._args.quiet) + summary(result, self._style))
+            gap = "" if self._args.quiet else "\n"
+            _say(gap + summary(result, self._style))
         if self._args.json:
             print_json(result.to_dict())
         elif result.outputs:
@@ -119,7 +112,14 @@ class Execution:
         if self._args.diagram:
             from ..console.article import diagram
 
-            _say("\n" + diagram(workflow, result) + "\n" * (result is None))
+            _say("\n" + diagram(workflow, result) + ("\n" if result is None else ""))
+
+
+def at_home(run: Run) -> Run:
+    """Move to where the run started, so that a task's own `open("out.txt")` means the file it meant then."""
+    with suppress(OSError):  # If the folder is gone, a step that needs it will say so.
+        os.chdir(run.directory)
+    return run
 
 
 def temporal_option(address: str | None) -> list[str]:
@@ -132,9 +132,9 @@ def next_commands(result: RunResult, options: list[str], temporal: str | None = 
 
     options = [*options, *temporal_option(temporal)]
     if not result.waiting:
-        resume, error = ["tejun", "resume", result.run_id], result.error
         if temporal is not None:
             return ""
+        resume, error = ["tejun", "resume", result.run_id], result.error
         if error and error.causes and f"--from {error.causes[0]};" in error.message:
             again = join([*resume, "--from", error.causes[0], *options])
             return printable(f"Once you have made sure that it did not take effect:\n  {again}")

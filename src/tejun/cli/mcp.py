@@ -13,7 +13,8 @@ import os
 
 from tejun import PermanentError, WorkflowError, import_extra
 
-from .common import SUCCEEDED, add_env_file_option, add_tasks_option, load_env_files, reserve_stdout
+from .common import SUCCEEDED, add_tasks_option, reserve_stdout
+from .env_files import add_env_file_option, load_env_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,13 +8,11 @@ Examples:
 """
 
 import argparse
-import os
-from contextlib import suppress
 
-from tejun import Run, Store, TaskRunner
+from tejun import Store, TaskRunner
 
 from .common import add_run_argument, add_tasks_option
-from .execution import Execution, add_execution_options
+from .execution import Execution, add_execution_options, at_home
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,10 +30,3 @@ def main(args: argparse.Namespace) -> int:
     run_id = store.find(args.run)
     runner = TaskRunner.of_run(run_id, store, pinned=args.pinned, tasks=args.tasks, **execution.runner_options())
     return execution.execute(at_home(runner.prepare_resume(run_id, from_step=args.from_step)))
-
-
-def at_home(run: Run) -> Run:
-    """Move to where the run started, so that a task's own `open("out.txt")` means the file it meant then."""
-    with suppress(OSError):  # If the folder is gone, a step that needs it will say so.
-        os.chdir(run.directory)
-    return run

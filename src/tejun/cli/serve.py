@@ -14,7 +14,8 @@ import re
 
 from tejun import PermanentError, WorkflowError, import_extra
 
-from .common import SUCCEEDED, add_env_file_option, add_tasks_option, count, load_env_files, say
+from .common import SUCCEEDED, add_tasks_option, count, say
+from .env_files import add_env_file_option, load_env_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--grace-seconds",
         type=count,
         default=20,
-        metavar="N",
+        metavar="SECONDS",
         help="how long running steps get to finish when the server stops (default: %(default)s)",
     )
     add_tasks_option(parser)

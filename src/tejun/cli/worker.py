@@ -15,7 +15,8 @@ from collections.abc import Callable
 
 import tejun
 
-from .common import SUCCEEDED, add_env_file_option, add_tasks_option, add_temporal_option, count, load_env_files, say
+from .common import SUCCEEDED, add_tasks_option, add_temporal_option, count, say
+from .env_files import add_env_file_option, load_env_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

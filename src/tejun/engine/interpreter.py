@@ -99,8 +99,8 @@ class Interpreter:
                 edge = route.after_success(step)
             target = edge.target
             self._emit("edge_taken", frame.name_of(step), data={"kind": edge.kind, "target": target})
-        for failure in route.unrecovered.values():
-            raise Failed(failure)
+        if route.unrecovered:
+            raise Failed(next(iter(route.unrecovered.values())))
 
     async def _step(self, step: Step, frame: Frame) -> None:
         """Visit a step once, or once for each round of its `while`, or skip it."""

@@ -54,6 +54,7 @@ class Pass:
             raise _between_steps(failed.failure, step, self.frame) from None
 
     def _first(self, edges: tuple[Edge, ...]) -> Edge:
+        """The first edge whose condition holds, or else the last."""
         for edge in edges:
             if self.frame.holds(edge.when):
                 break
@@ -64,7 +65,10 @@ def recover(step: Step, frame: Frame) -> None:
     """A success makes up for that step's own failure and, with `recovers`, for those of the nearest failed list."""
     frame.unrecovered[-1].pop(step.id, None)
     if step.recovers:
-        next(filter(None, reversed(frame.unrecovered)), {}).clear()
+        for failures in reversed(frame.unrecovered):
+            if failures:
+                failures.clear()
+                break
 
 
 def too_many_visits(step: Step, frame: Frame, failures: list[Failure]) -> Failed:

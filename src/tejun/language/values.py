@@ -11,7 +11,7 @@ from .document import parse_data
 
 TYPES = ("string", "integer", "number", "boolean", "array", "object")
 
-_NOUNS = {
+TYPE_NOUNS = {
     "string": "text",
     "integer": "a whole number",
     "number": "a number",
@@ -99,7 +99,7 @@ def describe(value: Any) -> str:
         return f"the text {to_json(value)}" if len(value) <= 80 else f"a text of {len(value):,} characters"
     if value is None or isinstance(value, int | float):
         return to_json(value)
-    return _NOUNS.get(type_of(value) or "", f"a value of type {type(value).__name__}")
+    return TYPE_NOUNS.get(type_of(value) or "", f"a value of type {type(value).__name__}")
 
 
 def convert(value: Any, wanted: str) -> Any:
@@ -110,7 +110,7 @@ def convert(value: Any, wanted: str) -> Any:
         converted = None
     if converted is None:
         hint = _HOW_TO_WRITE.get(wanted, "") if isinstance(value, str) else ""
-        raise ValueError(f"must be {_NOUNS[wanted]}, not {describe(value)}{hint}")
+        raise ValueError(f"must be {TYPE_NOUNS[wanted]}, not {describe(value)}{hint}")
     return converted
 
 

@@ -16,7 +16,7 @@ from .values import digest, dumps
 
 
 class Cache:
-    def __init__(self, database: Database, secrets: Secrets, directory: str = ".") -> None:
+    def __init__(self, database: Database, secrets: Secrets, directory: str) -> None:
         self._database = database
         self._secrets = secrets
         self._directory = database.portable(os.path.abspath(directory))  # Relative paths in the inputs start here.

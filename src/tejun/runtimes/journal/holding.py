@@ -14,10 +14,8 @@ from .writer import Journal
 
 def start(database: Database, plan: Plan, secrets: Secrets, origin: str, holder: Holder | None) -> Journal:
     with holding(database, plan.facts.id, secrets, holder) as (journal, connection):
-        row = (
-            *(plan.facts.id, plan.workflow.name, database.portable(plan.workflow.path)),
-            *(journal.holder.name, origin, time.time(), journal.pack_plan(plan)),
-        )
+        file, packed = database.portable(plan.workflow.path), journal.pack_plan(plan)
+        row = plan.facts.id, plan.workflow.name, file, journal.holder.name, origin, time.time(), packed
         columns = "id, name, file, holder, origin, started, plan, status"
         sql = f"INSERT INTO runs ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, 'running')"
         journal.run = connection.execute(sql, row).lastrowid or 0

@@ -46,7 +46,8 @@ def take_over(
             raise RunStateError(f"run {run_id} is running in another process; wait for it, or cancel it")
         if (status == "succeeded" and not from_step) or (to_cancel and status in ("failed", "cancelled")):
             hint = "" if to_cancel or answer else "; to run a part of it again, name a step with --from"
-            raise RunStateError(f"run {run_id} is over (it {'was ' * (status == 'cancelled')}{status}){hint}")
+            ending = "was cancelled" if status == "cancelled" else status
+            raise RunStateError(f"run {run_id} is over (it {ending}){hint}")
         journal.run, journal.resumed = row["number"], True
         if answer:
             waiting = [Question(*each) for each in summary.get("waiting", ())]

@@ -1,30 +1,18 @@
 """Holds a run against what its test expects. Each difference points at the line that expects it."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 from ...engine.result import RunResult
-from ...language import Diagnostic, Node, jsonable, suggest, to_json
-from ...language.values import fields_of
+from ...language import Diagnostic, Node, to_json
 from ...tasks.secrets import Secrets
 from ..codec import decode, encode
 from .cases import Calls
+from .differences import ABSENT, WIDTH, Difference, Where, common_length, differences, is_long_text, text_diff
 from .places import Nesting, key_of, rank_of, step_of
 from .rehearsal import Exchange, Rehearsal
 
 MAX_DIFFERENCES = 10
-MAX_DIFF_LINES = 30
-_WIDTH = 120
-
-Where = tuple[Any, ...]
-_ABSENT = object()
-
-
-class _Difference(NamedTuple):
-    where: Where
-    expected: Any
-    actual: Any
-    hint: str = ""
 
 
 def unmet_expectations(rehearsal: Rehearsal, result: RunResult) -> list[Diagnostic]:
@@ -92,7 +80,7 @@ class _Comparison:
         ordered, actual = nesting.in_written_order(expected), path_of(self.result, nesting)
         if ordered == actual:
             return
-        same = _common_length(ordered, actual)
+        same = common_length(ordered, actual)
         went = f'went to "{actual[same]}"' if same < len(actual) else "ended"
         wanted = f'"{ordered[same]}"' if same < len(ordered) else "the end"
         start = f'after "{actual[same - 1]}"' if same else "at its start"
@@ -124,30 +112,30 @@ class _Comparison:
                 nearest = min((self._compare(expected, *values) for values in seen), key=len)
                 yield from self._report(f"{label}: {field}", node, nearest)
 
-    def _compare(self, expected: Any, actual: Any, sealed: Any) -> list[_Difference]:
+    def _compare(self, expected: Any, actual: Any, sealed: Any) -> list[Difference]:
         """A secret may be expected as it is or as `***`, but is only ever shown masked."""
         exact = self.expect.exact
-        found = list(_differences(expected, actual, (), exact))
+        found = list(differences(expected, actual, (), exact))
         if not found or not self.secrets:
             return found
         places = {each.where for each in found}
         around = {place[:length] for place in places for length in range(len(place))}
         return [
             each
-            for each in _differences(expected, masked(sealed, self.secrets), (), exact)
+            for each in differences(expected, masked(sealed, self.secrets), (), exact)
             if each.where in around or any(each.where[:n] in places for n in range(len(each.where) + 1))
         ]
 
-    def _report(self, label: str, node: Node, differences: list[_Difference]) -> Iterator[Diagnostic]:
-        for where, expected, actual, hint in differences:
+    def _report(self, label: str, node: Node, unmet: list[Difference]) -> Iterator[Diagnostic]:
+        for where, expected, actual, hint in unmet:
             name = label + "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in where)
             name, found = self.secrets.mask_text(name), _node_at(node, where)
-            if actual is _ABSENT:
+            if actual is ABSENT:
                 yield Diagnostic(found.key_at, "expect", f"{name} is missing", hint)
-            elif expected is _ABSENT:
+            elif expected is ABSENT:
                 yield Diagnostic(found.key_at, "expect", f"{name} is {self._shown(actual)}, and was not expected")
-            elif _is_long_text(expected, actual):
-                diff = _diff(self.secrets.mask_text(expected), actual)
+            elif is_long_text(expected, actual):
+                diff = text_diff(self.secrets.mask_text(expected), actual)
                 yield Diagnostic(found.at, "expect", f"{name} is not the text expected", diff)
             else:
                 message = f"{name} is {self._shown(actual)}, but {self._shown(expected)} was expected"
@@ -156,39 +144,7 @@ class _Comparison:
     def _shown(self, value: Any) -> str:
         plain = value is None or isinstance(value, str | int | float | list | dict)
         text = to_json(self.secrets.mask(value)) if plain else self.secrets.mask_text(repr(value))
-        return text if len(text) <= _WIDTH else text[:_WIDTH] + "…"
-
-
-def _differences(expected: Any, actual: Any, where: Where, exact: bool) -> Iterator[_Difference]:
-    if isinstance(expected, dict) and not isinstance(actual, Mapping):
-        actual = fields_of(actual) or actual
-    if isinstance(expected, dict) and isinstance(actual, Mapping):
-        for key, each in expected.items():
-            if key in actual:
-                yield from _differences(each, actual[key], (*where, key), exact)
-            else:
-                yield _Difference((*where, key), each, _ABSENT, suggest(key, list(actual)[:1000], "keys"))
-        for key in actual if exact else ():
-            if key not in expected:
-                yield _Difference((*where, key), _ABSENT, actual[key])
-    elif isinstance(expected, list | tuple) and isinstance(actual, list | tuple | range):
-        if len(expected) != len(actual):
-            yield _Difference(where, expected, actual, f"its length is {len(actual)}, not {len(expected)}")
-            return
-        for index, pair in enumerate(zip(expected, actual, strict=True)):
-            yield from _differences(*pair, (*where, index), exact)
-    elif not _is_same(expected, actual):
-        only_quotes = isinstance(expected, str) != isinstance(actual, str) and str(expected) == str(actual)
-        yield _Difference(where, expected, actual, "one is text and the other is not" if only_quotes else "")
-
-
-def _is_same(expected: Any, actual: Any) -> bool:
-    """True is not 1, NaN is NaN, and a date or the like may be expected as its text."""
-    if isinstance(expected, bool) != isinstance(actual, bool):
-        return False
-    if isinstance(expected, float) and isinstance(actual, float) and expected != expected:
-        return actual != actual
-    return (expected == actual) is True or (isinstance(expected, str) and expected == jsonable(actual))
+        return text if len(text) <= WIDTH else text[:WIDTH] + "…"
 
 
 def _node_at(node: Node, where: Where) -> Node:
@@ -198,37 +154,6 @@ def _node_at(node: Node, where: Where) -> Node:
             break
         node = children[key]
     return node
-
-
-def _is_long_text(*values: Any) -> bool:
-    texts = [value for value in values if isinstance(value, str)]
-    return len(texts) == len(values) and any("\n" in text.rstrip() or len(text) > _WIDTH / 2 for text in texts)
-
-
-def _diff(expected: str, actual: str) -> str:
-    """The lines around the first change. Long ones are cut to where they part."""
-    from difflib import unified_diff
-
-    old, new = expected.split("\n"), actual.split("\n")
-    first = _common_length(old, new)
-    column = _common_length(old[first], new[first]) if first < min(len(old), len(new)) else 0
-    window = slice(max(first - 2, 0), first + 1000)  # difflib takes quadratic time.
-    lines = list(unified_diff(old[window], new[window], lineterm="", n=2))[3:]
-    cut = column - 30 if column > _WIDTH - 30 else 0
-    parting = {*old[first : first + 1], *new[first : first + 1]}
-    shown = []
-    for line in lines[:MAX_DIFF_LINES]:
-        sign, text = line[0], line[1:]
-        text = "…" + text[cut:] if cut and text in parting else text
-        text = text if len(text) <= _WIDTH else text[:_WIDTH] + "…"
-        is_visible = sign == " " or (text and text == text.rstrip())
-        shown.append("  ⋮" if sign == "@" else f"  {sign} {text if is_visible else to_json(text)}")
-    return "\n".join(["- expected, + actual", *shown, *["  ⋮"] * (len(lines) > MAX_DIFF_LINES)])
-
-
-def _common_length(first: Any, second: Any) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((n for n, (a, b) in pairs if a != b), min(len(first), len(second)))
 
 
 def _times(number: int) -> str:

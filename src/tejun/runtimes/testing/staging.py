@@ -13,10 +13,10 @@ def staged(case: Case) -> Workflow:
     """
     workflow, changes = case.workflow, dict[str, dict[str, object]]()
     listed = [key for key, answers in case.mocks.items() if len(answers) > 1 and key == step_of(key)]
-    nesting = Nesting(workflow) if listed else None
-    for name, loop in (loop for key in listed if nesting for loop in nesting.loops(key)):
-        if loop.max_concurrency:
-            changes[name] = {"max_concurrency": 1}
+    if listed:
+        nesting = Nesting(workflow)
+        for key in listed:
+            changes |= {name: {"max_concurrency": 1} for name, loop in nesting.loops(key) if loop.max_concurrency}
     for name in map(step_of, case.mocks):
         if (step := workflow.find_step(name)) and step.workflow:
             changes.setdefault(name, {})["kind"] = "module"

@@ -47,5 +47,5 @@ def test_an_entry_expires_and_can_be_pruned(was_cached):
     was_cached()
     time.sleep(0.02)
     assert [was_cached(cache={"ttl_seconds": 600}), was_cached(cache={"ttl_seconds": 0.01})] == [True, False]
-    Store().prune(cache=True)
+    Store().prune(0, cache=True)
     assert not was_cached()

@@ -57,7 +57,7 @@ def test_runs_are_found_by_prefix_and_candidates_are_listed(folder):
 def test_prune_keeps_what_is_recent_or_unfinished(folder):
     waiting = run({"steps": [{"id": "ok", "module": "approval"}]}).run_id
     *_, latest = [run().run_id for _ in range(3)]
-    assert [Store().prune(3600), Store().prune(keep=1)] == [0, 2]
+    assert [Store().prune(3600), Store().prune(0, keep=1)] == [0, 2]
     assert [each.id for each in Store().runs()] == [latest, waiting]
     assert [line.message for line in Store().logs(latest)] == ["hello"]
 

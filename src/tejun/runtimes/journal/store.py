@@ -192,11 +192,10 @@ class Store:
         sources = json.loads(self._row(run)["plan"])["tasks"]
         return [self.database.absolute(source) if is_file(source) else source for source in sources]
 
-    def prune(self, older_than_seconds: float = 0, *, keep: int = 0, cache: bool = False) -> int:
+    def prune(self, older_than_seconds: float, *, keep: int = 0, cache: bool = False) -> int:
         """Delete the runs that ended that long ago, but for the latest `keep` runs. Returns how many.
 
-        By default that is every ended run. Running, waiting and interrupted runs stay.
-        With `cache`, results cached that long ago go too.
+        Running, waiting and interrupted runs stay. With `cache`, results cached that long ago go too.
         """
         cutoff = time.time() - older_than_seconds
         latest = "SELECT number FROM runs ORDER BY number DESC LIMIT ?"

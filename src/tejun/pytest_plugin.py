@@ -36,8 +36,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Fil
 
 class WorkflowTests(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        from .language import WorkflowError
-        from .runtimes.journal.store import shown_path
+        from .language import WorkflowError, shown_path
         from .runtimes.testing.reading import read_cases
 
         try:

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 from .engine.events import Listener
 from .engine.result import RunResult
-from .language import Workflow, WorkflowError, WorkflowLike, accept_inputs, load_workflow
+from .language import Workflow, WorkflowError, WorkflowLike, accept_inputs, load_workflow, shown_path
 from .language.loader import DICT_NAME
 from .runtimes.listening import listeners_for
-from .runtimes.local.attempts import Ask
 from .runtimes.local.run import Plan, Run, new_facts
-from .tasks.approval import Answer
+from .tasks.approval import Answer, Ask
 from .tasks.catalog import Catalog
 from .tasks.registry import ServiceRegistry
 from .tasks.secrets import Secrets
@@ -60,8 +59,6 @@ class TaskRunner:
     @classmethod
     def of_run(cls, run_id: str, store: "StoreLike" = True, *, pinned: bool = False, **options: Any) -> Self:
         """A runner for a stored run's workflow and tasks: the file as it is now, or with `pinned` the run's copy."""
-        from .runtimes.journal.store import shown_path
-
         store = _open_store(store)
         run_id = store.find(run_id)
         file = store.info(run_id).file
@@ -193,8 +190,6 @@ class TaskRunner:
         return Run(plan, catalog, secrets, self._listeners(), ask=self._ask, journal=journal)
 
     def _as_it_is_now(self) -> Workflow:
-        from .runtimes.journal.store import shown_path
-
         path = self.definition.path
         return load_workflow(shown_path(path)) if os.path.exists(path) else self.definition
 

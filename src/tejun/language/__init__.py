@@ -1,6 +1,6 @@
 """From bytes to a `Workflow` whose parts know their line and column, for tools that read workflows."""
 
-from .diagnostics import Diagnostic, Position, Source, WorkflowError, display_width, in_order, suggest
+from .diagnostics import Diagnostic, Position, Source, WorkflowError, display_width, in_order, shown_path, suggest
 from .document import Node, decode, format_of, parse_data, parse_document, read_source
 from .evaluation import ExpressionError, evaluate, resolve
 from .expressions import Expression, Template, expressions_in, parse_text
@@ -53,6 +53,7 @@ __all__ = [
     "parse_text",
     "read_source",
     "resolve",
+    "shown_path",
     "suggest",
     "to_json",
     "to_text",

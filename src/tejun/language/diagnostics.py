@@ -1,5 +1,6 @@
 """Positions in a file, and the problems that point at them."""
 
+import os
 import re
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
@@ -135,6 +136,11 @@ def _likeliest(wanted: str, names: list[str]) -> list[str]:
 
     by_ending = neighbours(wanted[::-1], [each[::-1] for each in names])
     return neighbours(wanted, names) + [each[::-1] for each in by_ending]
+
+
+def shown_path(path: str) -> str:
+    """An absolute path as messages give it: relative, if it is under the current directory."""
+    return path.removeprefix(os.path.join(os.getcwd(), ""))
 
 
 def display_width(text: str) -> int:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tejun import Diagnostic, Store, TaskRunner, WorkflowError, check_workflow
 from tejun.check import find_workflows
-from tejun.language import SUFFIXES, Position, Schedule, Source, in_order
+from tejun.language import SUFFIXES, Position, Schedule, Source, in_order, shown_path
 
 from .timetable import next_time
 from .triggers import Trigger, triggers_of
@@ -99,7 +99,7 @@ class Library:
         return True
 
     def _load(self, name: str, path: str, before: Entry | None) -> Entry:
-        shown = path.removeprefix(os.path.join(os.getcwd(), ""))
+        shown = shown_path(path)
         try:
             runner = TaskRunner(shown, store=self._store, verbose=False, tasks=self._tasks)
             if problems := runner.catalog().missing(runner.definition):

@@ -1,5 +1,6 @@
 """The `approval` task. Only a runtime can wait for a person, so the task just hands it the question."""
 
+from collections.abc import Callable
 from typing import NamedTuple, TypedDict
 
 from .errors import PermanentError
@@ -30,6 +31,10 @@ class Answer(NamedTuple):
         if not self.approved:
             raise Rejected("rejected" + (self.by and f" by {self.by}") + (self.comment and f": {self.comment}"))
         return {"by": self.by, "comment": self.comment}
+
+
+Ask = Callable[[str, str], Answer | None]
+"""Given a step and its message, gets a person's answer, or None to park the run."""
 
 
 def approval(message: str = "Go on?") -> Approved:

@@ -2,6 +2,8 @@
 
 import os
 
+from ..language import shown_path
+
 
 def user_traceback(error: BaseException) -> str:
     """The last few frames outside tejun and the standard library, as `file:line in name` and source."""
@@ -14,10 +16,6 @@ def user_traceback(error: BaseException) -> str:
     installed = [frame for frame in frames if "site-packages" in frame.filename]
     own = [frame for frame in frames if frame not in installed and not frame.filename.startswith((stdlib, "<frozen"))]
     return "\n".join(
-        f"{_shortened(frame.filename)}:{frame.lineno} in {frame.name}" + (f"\n    {frame.line}" if frame.line else "")
+        f"{shown_path(frame.filename)}:{frame.lineno} in {frame.name}" + (f"\n    {frame.line}" if frame.line else "")
         for frame in (own or installed)[-3:]
     )
-
-
-def _shortened(path: str) -> str:
-    return path.removeprefix(os.getcwd() + os.sep)

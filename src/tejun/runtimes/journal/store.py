@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ...engine.failure import Failure
 from ...engine.result import Question, RunResult, Usage
 from ...engine.runtime import RunFacts
-from ...language import Workflow, WorkflowError, load_workflow
+from ...language import Workflow, WorkflowError, load_workflow, shown_path
 from ...tasks.secrets import Secrets
 from ...tasks.sources import is_file
 from .database import Database
@@ -261,7 +261,3 @@ class Store:
         # Its holder may have just ended it, or handed it on.
         still = self.database.query("SELECT 1 FROM runs WHERE id = ? AND holder IS ?", row["id"], row["holder"])
         return "interrupted" if still else "running"
-
-
-def shown_path(path: str) -> str:
-    return path.removeprefix(os.path.join(os.getcwd(), ""))

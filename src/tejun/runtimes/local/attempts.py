@@ -10,7 +10,7 @@ from typing import Any
 from ...engine.events import Event, Listener
 from ...engine.failure import Cancelled, Failure, Waiting
 from ...engine.runtime import Call, Outcome
-from ...tasks.approval import Answer, ApprovalNeeded
+from ...tasks.approval import ApprovalNeeded, Ask
 from ...tasks.budget import Allowance, Ledger
 from ...tasks.catalog import Catalog
 from ...tasks.context import Context, Surroundings, Tool
@@ -19,9 +19,6 @@ from ...tasks.secrets import Secrets
 from ..calling import arguments_of, failure_of, timed_out
 from .scheduler import CancelScope, Scheduler
 from .workers import CLEANUP_SECONDS, Workers
-
-Ask = Callable[[str, str], Answer | None]
-"""Given a step and its message, gets a person's answer, or None to park the run."""
 
 _folder_of = lru_cache(os.path.dirname)
 

@@ -14,10 +14,11 @@ from ...engine.result import RunResult
 from ...engine.runtime import RunFacts
 from ...engine.tracker import Tracker
 from ...language import Workflow
+from ...tasks.approval import Ask
 from ...tasks.budget import Ledger
 from ...tasks.catalog import Catalog
 from ...tasks.secrets import Secrets
-from .attempts import Ask, Attempts
+from .attempts import Attempts
 from .runtime import Attempt, LocalRuntime
 from .scheduler import CancelScope, Scheduler
 from .workers import Workers

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -18,14 +18,12 @@ from temporalio.client import (
 from ...engine.events import Event, Listener
 from ...engine.result import RunResult
 from ...language import WorkflowError
-from ...tasks.approval import Answer
+from ...tasks.approval import Answer, Ask
 from ..codec import encode
 from ..journal.resuming import RunStateError, question_to_answer
 from .follower import Asked, Follower, Glimpse
 from .server import PATIENCE, Server, through_outages
 from .wire import Job, pack
-
-Ask = Callable[[str, str], Answer | None]
 
 _SECONDS_BETWEEN_GLIMPSES = 0.3
 _NOT_TOLD_AGAIN = ("attempt_started", "retry_scheduled", "approval_requested", "log")

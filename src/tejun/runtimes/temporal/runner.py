@@ -12,14 +12,14 @@ from typing import Any
 from ...engine.events import Listener
 from ...engine.result import RunResult
 from ...language import Workflow, WorkflowError, WorkflowLike, accept_inputs, load_workflow
-from ...tasks.approval import Answer
+from ...tasks.approval import Answer, Ask
 from ...tasks.secrets import Secrets
 from ..journal.resuming import RunStateError
 from ..listening import listeners_for
 from ..local.run import new_facts
 from .finding import find, look_up
 from .follower import Follower
-from .run import Ask, TemporalRun
+from .run import TemporalRun
 from .server import PATIENCE, Server
 from .slices import WORKFLOW_TASK_TIMEOUT
 from .wire import FORMAT, RUN, Job, Unsendable, pack, sendable

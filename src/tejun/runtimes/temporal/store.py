@@ -8,12 +8,13 @@ from temporalio.client import WorkflowExecution, WorkflowExecutionStatus
 from ...engine.events import Event, Listener
 from ...engine.result import RunResult
 from ...language import Workflow
+from ...tasks.approval import Ask
 from ..codec import decode
 from ..journal.store import AttemptInfo, LogLine, RunInfo
 from ..listening import listeners_for
 from .finding import find, look_up
 from .follower import Follower
-from .run import Ask, TemporalRun
+from .run import TemporalRun
 from .server import Server
 from .wire import KEEP, Job, unpack
 

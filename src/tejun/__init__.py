@@ -24,16 +24,16 @@ _PUBLIC = {
         "to_json",
         "to_text",
     ],
-    ".runner": ["TaskRunner"],
-    ".runtimes.journal.database": ["StoreError"],
-    ".runtimes.journal.resuming": ["RunStateError"],
-    ".runtimes.journal.store": ["AttemptInfo", "LogLine", "RunInfo", "Store", "UnknownRun"],
-    ".runtimes.local.run": ["Run"],
+    ".control.runner": ["TaskRunner"],
+    ".storage.database": ["StoreError"],
+    ".runtimes.journaled.resume": ["RunStateError"],
+    ".storage.store": ["AttemptInfo", "LogLine", "RunInfo", "Store", "UnknownRun"],
+    ".runtimes.run": ["Run"],
     ".runtimes.temporal": ["TemporalRun", "TemporalRunner", "TemporalStore", "TemporalWorker"],
-    ".runtimes.testing": ["run_tests"],
-    ".runtimes.testing.coverage": ["Coverage"],
-    ".runtimes.testing.report": ["Report", "Verdict"],
-    ".runtimes.testing.recording": ["record_test"],
+    ".testing": ["run_tests"],
+    ".testing.coverage": ["Coverage"],
+    ".testing.report": ["Report", "Verdict"],
+    ".testing.recording": ["record_test"],
     ".tasks.approval": ["Answer"],
     ".tasks.budget": ["BudgetExceeded"],
     ".tasks.catalog": ["Catalog"],
@@ -48,6 +48,7 @@ _PUBLIC = {
 if TYPE_CHECKING:
     from .check import check_workflow as check_workflow
     from .check.schema import workflow_schema as workflow_schema
+    from .control.runner import TaskRunner as TaskRunner
     from .diagram import WorkflowVisualizer as WorkflowVisualizer
     from .engine.events import Event as Event
     from .engine.failure import Failure as Failure
@@ -61,24 +62,18 @@ if TYPE_CHECKING:
     from .language import parse_data as parse_data
     from .language import to_json as to_json
     from .language import to_text as to_text
-    from .runner import TaskRunner as TaskRunner
-    from .runtimes.journal.database import StoreError as StoreError
-    from .runtimes.journal.resuming import RunStateError as RunStateError
-    from .runtimes.journal.store import AttemptInfo as AttemptInfo
-    from .runtimes.journal.store import LogLine as LogLine
-    from .runtimes.journal.store import RunInfo as RunInfo
-    from .runtimes.journal.store import Store as Store
-    from .runtimes.journal.store import UnknownRun as UnknownRun
-    from .runtimes.local.run import Run as Run
+    from .runtimes.journaled.resume import RunStateError as RunStateError
+    from .runtimes.run import Run as Run
     from .runtimes.temporal import TemporalRun as TemporalRun
     from .runtimes.temporal import TemporalRunner as TemporalRunner
     from .runtimes.temporal import TemporalStore as TemporalStore
     from .runtimes.temporal import TemporalWorker as TemporalWorker
-    from .runtimes.testing import run_tests as run_tests
-    from .runtimes.testing.coverage import Coverage as Coverage
-    from .runtimes.testing.recording import record_test as record_test
-    from .runtimes.testing.report import Report as Report
-    from .runtimes.testing.report import Verdict as Verdict
+    from .storage.database import StoreError as StoreError
+    from .storage.store import AttemptInfo as AttemptInfo
+    from .storage.store import LogLine as LogLine
+    from .storage.store import RunInfo as RunInfo
+    from .storage.store import Store as Store
+    from .storage.store import UnknownRun as UnknownRun
     from .tasks.approval import Answer as Answer
     from .tasks.budget import BudgetExceeded as BudgetExceeded
     from .tasks.catalog import Catalog as Catalog
@@ -93,6 +88,11 @@ if TYPE_CHECKING:
     from .tasks.registry import service_registry as service_registry
     from .tasks.registry import task as task
     from .tasks.secrets import read_secret as read_secret
+    from .testing import run_tests as run_tests
+    from .testing.coverage import Coverage as Coverage
+    from .testing.recording import record_test as record_test
+    from .testing.report import Report as Report
+    from .testing.report import Verdict as Verdict
     from .tracing import Tracing as Tracing
 else:
     # `import *` must work without the extras.

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from .runtimes.testing.cases import Case
+    from tejun.testing.cases import Case
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -29,15 +29,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.File | None:
     if not file_path.name.lower().endswith((".test.yaml", ".test.yml", ".test.json")):
         return None
-    from .runtimes.testing.finding import is_test_file
+    from tejun.testing.discovery import is_test_file
 
     return WorkflowTests.from_parent(parent, path=file_path) if is_test_file(str(file_path)) else None
 
 
 class WorkflowTests(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        from .language import WorkflowError, shown_path
-        from .runtimes.testing.reading import read_cases
+        from tejun.language import WorkflowError, shown_path
+        from tejun.testing.parser import read_cases
 
         try:
             cases = read_cases(shown_path(str(self.path)))
@@ -54,7 +54,7 @@ class WorkflowTest(pytest.Item):
         self.siblings = siblings
 
     def runtest(self) -> None:
-        from .runtimes.testing import run_case
+        from tejun.testing import run_case
 
         options = self.config.option
         verdict = run_case(self.case, self.siblings, options.tejun_tasks, options.tejun_explore)

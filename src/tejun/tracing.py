@@ -9,10 +9,10 @@ import threading
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from .engine.events import Event, Listener
-from .engine.result import Usage
-from .language import Workflow
-from .tasks.errors import PermanentError, import_extra
+from tejun.engine.events import Event, Listener
+from tejun.engine.result import Usage
+from tejun.language import Workflow
+from tejun.tasks.errors import PermanentError, import_extra
 
 if TYPE_CHECKING:
     from opentelemetry.context import Context

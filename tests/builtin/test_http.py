@@ -12,7 +12,7 @@ from support.http_server import DROP, HANG, HttpServer, Reply
 from support.one_step import failure_of, outputs_of, run_step
 
 from tejun import Context, ServiceRegistry, TaskRunner
-from tejun.builtin.transport import send
+from tejun.net import send
 
 AWKWARD = 'a "b"; $(c)&d=e+f\n日本語'
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from tejun import ServiceRegistry, check_workflow
-from tejun.check.silencing import LOAD_RULES, RULES
+from tejun.check.suppressions import LOAD_RULES, RULES
 
 PAGE = Path(__file__).parents[2] / "docs" / "rules.md"
 SECTION = re.compile(r"### (?P<rule>\S+)\n\n(?P<severity>\w+)\..*?```yml\n(?P<file>.*?)```\n\n```text\n(.*?)```", re.S)

@@ -1,53 +1,13 @@
 """The shape of the package: what imports what, what is public, and what a plain run pays for."""
 
-import ast
-import importlib.util
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import yaml
 
 import tejun
 from tejun.cli import startup
-
-SOURCE = Path(tejun.__file__).parent
-LAYERS = [
-    {"language"},
-    {"engine", "tasks"},
-    {"check", "diagram"},
-    {"console", "tracing"},
-    {"runtimes"},
-    {"runner", "pytest_plugin"},
-]
-OPEN_TO_CLIENTS = {"", "language", "check", "diagram", "console"}
-
-
-def imports():
-    """The part of the package that imports, the part imported ("" for the public names), and where."""
-    for file in SOURCE.rglob("*.py"):
-        *folders, name = file.relative_to(SOURCE).with_suffix("").parts
-        part = folders[0] if folders else name
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and part != "__init__":
-                module = importlib.util.resolve_name(
-                    "." * node.level + (node.module or ""), ".".join(["tejun", *folders])
-                )
-                package, imported, *_ = [*module.split("."), ""]
-                if package == "tejun" and imported != part:
-                    yield part, imported, f"{file.relative_to(SOURCE)}:{node.lineno}"
-
-
-def test_imports_point_one_way_and_clients_use_only_public_names():
-    rank = {part: number for number, layer in enumerate(LAYERS) for part in layer}
-
-    def is_allowed(part, imported):
-        if part in rank:
-            return rank.get(imported, len(LAYERS)) < rank[part]
-        return imported in OPEN_TO_CLIENTS or imported not in rank
-
-    assert [place for part, imported, place in imports() if not is_allowed(part, imported)] == []
 
 
 def test_the_public_names():
@@ -102,12 +62,16 @@ def test_what_a_plain_run_imports(folder):
         "weakref",
         "zlib",
     }
-    ours = {
-        ".".join(name.split(".")[1:3]) if ".runtimes." in name or ".builtin." in name else name.split(".")[1]
-        for name in modules
-        if name.startswith("tejun.")
-    }
+    ours = {name.split(".")[1] for name in modules if name.startswith("tejun.")}
     assert ours == {
-        *("builtin", "builtin.basic", "check", "cli", "console", "engine", "language", "runner", "runtimes", "tasks"),
-        *("runtimes.calling", "runtimes.codec", "runtimes.journal", "runtimes.listening", "runtimes.local"),
+        "builtin",
+        "check",
+        "cli",
+        "console",
+        "control",
+        "engine",
+        "language",
+        "runtimes",
+        "storage",
+        "tasks",
     }

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from tejun import Context, PermanentError, to_text
+from tejun.language import to_text
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError
 
 
 def set_values(**values: Any) -> dict[str, Any]:

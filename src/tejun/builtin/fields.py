@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
-from tejun import PermanentError, to_text
-from tejun.language import TYPES, convert, jsonable
+from tejun.language import TYPES, convert, jsonable, to_text
+from tejun.tasks.errors import PermanentError
 
 Item = dict[str, Any]
 

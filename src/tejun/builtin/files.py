@@ -9,9 +9,12 @@ from typing import Any, Literal, TypedDict
 
 import yaml
 
-from tejun import Context, PermanentError, WorkflowError, parse_data, to_json, to_text
-from tejun.builtin.inputs import data_path
-from tejun.builtin.tables import format_csv, parse_csv
+from tejun.language import WorkflowError, parse_data, to_json, to_text
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError
+
+from .inputs import data_path
+from .tables import format_csv, parse_csv
 
 MAX_BYTES = 100_000_000
 MAX_YAML_CHARACTERS = 10_000_000  # parsing takes some fifty times the size in memory

@@ -6,9 +6,12 @@ from json import loads
 from typing import Any, TypedDict
 from urllib.parse import quote, urlencode
 
-from tejun import Context, PermanentError, to_json, to_text
-from tejun.builtin.inputs import encoding_inputs, one_of
-from tejun.builtin.transport import Response, send, status_error
+from tejun.language import to_json, to_text
+from tejun.net import Response, send, status_error
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError
+
+from .inputs import encoding_inputs, one_of
 
 
 class HttpOutputs(TypedDict):

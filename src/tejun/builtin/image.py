@@ -3,16 +3,17 @@
 import re
 from typing import TypedDict
 
-from tejun import Context, PermanentError
-from tejun.builtin.llm.model import Model, Usage
-from tejun.builtin.llm.providers import choose_models, first_success
+from tejun.models.model import Model, TokenUsage
+from tejun.models.providers import choose_models, first_success
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError
 
 
 class ImageOutputs(TypedDict):
     data: bytes
     media_type: str
     model: str
-    usage: Usage
+    usage: TokenUsage
 
 
 def image(

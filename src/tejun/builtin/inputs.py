@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tejun import Context, PermanentError
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError
 
 
 def one_of(*, optional: bool = False, **inputs: object) -> None:

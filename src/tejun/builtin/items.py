@@ -3,8 +3,9 @@
 from itertools import cycle, zip_longest
 from typing import Any, TypedDict
 
-from tejun import PermanentError
-from tejun.builtin.fields import (
+from tejun.tasks.errors import PermanentError
+
+from .fields import (
     FROM,
     MISSING,
     Item,

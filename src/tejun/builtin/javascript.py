@@ -8,8 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tejun import Context, PermanentError, to_json
-from tejun.builtin.process import MAX_OUTPUT_BYTES, run_program
+from tejun.language import to_json
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError
+
+from .process import MAX_OUTPUT_BYTES, run_program
 
 _MAX_SAFE_INTEGER = 2**53 - 1
 

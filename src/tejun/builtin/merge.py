@@ -5,9 +5,10 @@ from collections import defaultdict
 from itertools import zip_longest
 from typing import Any, Literal, TypedDict
 
-from tejun import PermanentError, to_text
-from tejun.builtin.fields import MISSING, Item, descended, own_fields, read_field
-from tejun.language import jsonable
+from tejun.language import jsonable, to_text
+from tejun.tasks.errors import PermanentError
+
+from .fields import MISSING, Item, descended, own_fields, read_field
 
 MAX_PAIRS = 1_000_000
 

@@ -12,8 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from tejun import Context, PermanentError
-from tejun.builtin.process_family import GRACE_SECONDS, end_family
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError
+
+from .process_tree import GRACE_SECONDS, end_family
 
 MAX_OUTPUT_BYTES = 100_000_000
 

@@ -10,8 +10,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tejun import Context, PermanentError
-from tejun.builtin.inputs import one_of
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError
+
+from .inputs import one_of
 
 # Dataclasses and Pydantic look a class's module up by name, so the code's module has to exist.
 _CODE_MODULE = "tejun_step_code"

@@ -3,9 +3,12 @@
 import re
 from typing import Any, TypedDict
 
-from tejun import Context, PermanentError, to_text
-from tejun.builtin.inputs import data_path, encoding_inputs, one_of
-from tejun.builtin.process import run_program
+from tejun.language import to_text
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError
+
+from .inputs import data_path, encoding_inputs, one_of
+from .process import run_program
 
 
 class ShellOutputs(TypedDict):

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from tejun import PermanentError
+from tejun.tasks.errors import PermanentError
 
 _COMMENT_OR_LABEL = re.compile(r"#[# ]|.*[:\uff1a]\s*\Z")
 _FIGURE = re.compile(r"\s*[-+$€£¥]?\d[-\d.,/: %]*")  # a number, a date or a time

@@ -10,8 +10,10 @@ from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import Any
 
-from tejun import PermanentError, to_text
-from tejun.builtin.table_header import Row, header_index
+from tejun.language import to_text
+from tejun.tasks.errors import PermanentError
+
+from .table_header import Row, header_index
 
 MAX_CELLS = 10_000_000
 

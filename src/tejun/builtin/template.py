@@ -4,9 +4,12 @@ import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from tejun import Context, PermanentError, import_extra, to_text
-from tejun.builtin.files import read_text
-from tejun.builtin.inputs import one_of
+from tejun.language import to_text
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError, import_extra
+
+from .files import read_text
+from .inputs import one_of
 
 if TYPE_CHECKING:
     from jinja2 import Environment

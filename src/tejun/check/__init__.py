@@ -2,6 +2,6 @@
 
 from .checker import check_workflow
 from .credentials import keys_in, looks_random
-from .files import find_workflows
+from .discovery import find_workflows
 
 __all__ = ["check_workflow", "find_workflows", "keys_in", "looks_random"]

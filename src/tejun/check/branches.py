@@ -5,8 +5,9 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
-from ..language import Step, StepList
-from ..language.keys import ERROR_NAMES
+from tejun.language import Step, StepList
+from tejun.language.keys import ERROR_NAMES
+
 from .facts import Subject
 from .outline import UNKNOWN
 from .paths import Block, Meeting, Point, join

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..language import Budget, Diagnostic, Workflow
+from tejun.language import Budget, Diagnostic, Workflow
 
 MODEL_TASKS = ("llm", "image")
 

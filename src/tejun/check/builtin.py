@@ -5,11 +5,12 @@ import os
 import warnings
 from collections.abc import Iterator
 
-from ..language import SUFFIXES, Diagnostic, Position, Step, Workflow, suggest
-from ..language.keys import LITERAL_CODE
-from ..tasks.catalog import Catalog
-from ..tasks.definition import Task
-from .code import check_literal_code
+from tejun.language import SUFFIXES, Diagnostic, Position, Step, Workflow, suggest
+from tejun.language.keys import LITERAL_CODE
+from tejun.tasks.catalog import Catalog
+from tejun.tasks.definition import Task
+
+from .literal_code import check_literal_code
 from .outline import Outline
 
 _EITHER = {

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..language import Diagnostic, Expression, Step, Workflow, suggest
-from ..language.inputs import accept_value
-from ..language.keys import LITERAL_CODE
-from ..tasks.annotations import coerce
-from ..tasks.catalog import Catalog
-from ..tasks.definition import Task
+from tejun.language import Diagnostic, Expression, Step, Workflow, suggest
+from tejun.language.inputs import accept_value
+from tejun.language.keys import LITERAL_CODE
+from tejun.tasks.annotations import coerce
+from tejun.tasks.catalog import Catalog
+from tejun.tasks.definition import Task
+
 from .outline import UNKNOWN, Outline, constant_of
-from .traps import check_scalars
 from .types import Types, is_builtin
+from .yaml_pitfalls import check_scalars
 
 _BUILTINS_WITH_RULES = (*LITERAL_CODE, "llm")
 
@@ -86,7 +87,7 @@ def _task_call(step: Step, task: Task, types: Types) -> Iterator[Diagnostic]:
         message = f"{task.name} is a function, and takes no `config`"
         yield Diagnostic(step.node.find("config").key_at, "unused-config", message, "move these to `inputs`")
     if task.input_model:
-        from .models import check_model
+        from .pydantic_inputs import check_model
 
         yield from check_model(step, task)
     elif fields or not task.takes_any_input:
@@ -138,7 +139,7 @@ def _misfit(value: Any, task: Task, name: str, types: Types) -> str:
     except ValueError as error:
         if not hasattr(error, "errors"):
             return str(error)
-        from .models import describe_errors
+        from .pydantic_inputs import describe_errors
 
         return f"is not valid: {describe_errors(error.errors())}"
     return ""

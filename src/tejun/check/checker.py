@@ -5,7 +5,7 @@ Every `tejun run` pays for this, so a family of rules is imported only for a fil
 
 from collections.abc import Iterator
 
-from ..language import (
+from tejun.language import (
     Diagnostic,
     Position,
     Source,
@@ -16,15 +16,16 @@ from ..language import (
     in_order,
     load_workflow,
 )
-from ..language.keys import ERROR_NAMES
-from ..tasks.catalog import Catalog
-from ..tasks.registry import ServiceRegistry
-from ..tasks.sources import TaskSources, list_sources
+from tejun.language.keys import ERROR_NAMES
+from tejun.tasks.catalog import Catalog
+from tejun.tasks.registry import ServiceRegistry
+from tejun.tasks.sources import TaskSources, list_sources
+
 from .calls import allowing_for_host, check_calls, missing_tasks
 from .credentials import find_pasted, without_secrets
-from .glance import Glance
 from .outline import Outline
-from .traps import check_comments, check_values
+from .prepass import Prepass
+from .yaml_pitfalls import check_comments, check_values
 
 
 def check_workflow(
@@ -58,7 +59,7 @@ def check_workflow(
         secrets += [secret for _, secret in pasted]
         findings += [*(finding for finding, _ in pasted), *check_comments(file)]
         if "tejun:" in file.source.text:
-            from .silencing import Silences
+            from .suppressions import Silences
 
             findings = Silences(file.source).applied_to(findings)
     findings = in_order([*problems, *findings])
@@ -80,22 +81,22 @@ def _check_meaning(workflow: Workflow, catalog: Catalog) -> Iterator[Diagnostic]
 
 
 def _check_file(outline: Outline, catalog: Catalog) -> Iterator[Diagnostic]:
-    file, glance = outline.workflow, Glance(outline)
-    unknown = {name for name in glance.doubtful - outline.variables if type(name) is str} - set(ERROR_NAMES)
+    file, prepass = outline.workflow, Prepass(outline)
+    unknown = {name for name in prepass.doubtful - outline.variables if type(name) is str} - set(ERROR_NAMES)
     yield from check_calls(outline, catalog)
     yield from check_values(file)
     if unknown or file.inputs is not None or outline.callers:
         from .names import check_names
 
         yield from check_names(outline)
-    if glance.doubtful - unknown:
+    if prepass.doubtful - unknown:
         from .unset import check_unset
 
-        yield from check_unset(outline, glance.doubtful)
-    if glance.winding or outline.whiles or any("status" in each.text for each in outline.expressions):
+        yield from check_unset(outline, prepass.doubtful)
+    if prepass.winding or outline.whiles or any("status" in each.text for each in outline.expressions):
         from .structure import check_structure
 
-        yield from check_structure(outline, glance.winding)
+        yield from check_structure(outline, prepass.winding)
     if file.triggers:
         from .triggers import check_triggers
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..language import Diagnostic, Position, Source, Webhook, Workflow
+from tejun.language import Diagnostic, Position, Source, Webhook, Workflow
 
 _TOKENS = {
     "sk-ant-": ("an Anthropic API key", r"sk-ant-[\w-]{24,}", "ANTHROPIC_API_KEY"),

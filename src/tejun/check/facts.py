@@ -9,9 +9,10 @@ import ast
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
-from ..language import Expression, ExpressionError, Workflow, evaluate, is_true
-from ..language.expressions import path_of, reads_of
-from ..language.keys import STEP_FIELDS
+from tejun.language import Expression, ExpressionError, Workflow, evaluate, is_true
+from tejun.language.expressions import path_of, reads_of
+from tejun.language.keys import STEP_FIELDS
+
 from .outline import UNKNOWN
 
 Subject = Hashable

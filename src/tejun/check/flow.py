@@ -5,13 +5,14 @@ Each step is visited once, in written order, so a loop is a point with an edge f
 
 from typing import Any
 
-from ..language import Step, StepList
+from tejun.language import Step, StepList
+
 from .branches import BranchFlow
 from .facts import RUN_STATUS, UNSET, Facts, Subject
 from .outline import UNKNOWN, Outline, constant_of, expressions_of
 from .paths import START, Point, join
 from .reads import Read
-from .spans import SPAN_STEPS, Spans
+from .shortcuts import SPAN_STEPS, Spans
 from .steps import Exits
 
 _Arrivals = dict[str | None, list[Point]]

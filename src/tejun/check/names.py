@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
-from ..language import Diagnostic, Expression, StepList, suggest
-from ..language.diagnostics import MAX_EXPLAINED
-from ..language.expressions import reads_of
-from ..language.keys import RESERVED_NAMES
+from tejun.language import Diagnostic, Expression, StepList, suggest
+from tejun.language.diagnostics import MAX_EXPLAINED
+from tejun.language.expressions import reads_of
+from tejun.language.keys import RESERVED_NAMES
+
 from .outline import Outline, expressions_of, names_inside
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..language import Expression, Step, StepList, Template, Workflow
+from tejun.language import Expression, Step, StepList, Template, Workflow
 
 UNKNOWN = object()
 """Stands for a value that only a run will know."""

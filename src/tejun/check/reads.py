@@ -4,9 +4,10 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ..language import Expression, Position, Step, Workflow
-from ..language.expressions import path_of, reads_of
-from ..language.keys import ERROR_NAMES
+from tejun.language import Expression, Position, Step, Workflow
+from tejun.language.expressions import path_of, reads_of
+from tejun.language.keys import ERROR_NAMES
+
 from .facts import Change, Facts, Subject
 from .paths import Point, join
 

@@ -8,10 +8,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ..language import Key
-from ..language.keys import CRON_KEYS, RATE_UNITS, STEP_KEYS, STEP_KINDS, WEBHOOK_KEYS, WORKFLOW_KEYS
-from ..tasks.catalog import Catalog
-from ..tasks.definition import Task
+from tejun.language import Key
+from tejun.language.keys import CRON_KEYS, RATE_UNITS, STEP_KEYS, STEP_KINDS, WEBHOOK_KEYS, WORKFLOW_KEYS
+from tejun.tasks.catalog import Catalog
+from tejun.tasks.definition import Task
 
 Schema = dict[str, Any]
 

@@ -7,8 +7,9 @@ import ast
 from abc import ABC, abstractmethod
 from typing import Any
 
-from ..language import Expression, Step, StepList
-from ..language.keys import ERROR_NAMES
+from tejun.language import Expression, Step, StepList
+from tejun.language.keys import ERROR_NAMES
+
 from .facts import NO_CHANGE, STEP_STATUSES, Change, Subject, Test
 from .outline import UNKNOWN, Outline, constant_of, expressions_of, names_inside
 from .paths import Point, join

@@ -3,9 +3,10 @@
 import ast
 from collections.abc import Iterator
 
-from ..language import Diagnostic, Expression, Step, StepList, suggest, to_json
-from ..language.expressions import path_of
-from ..language.keys import ERROR_NAMES
+from tejun.language import Diagnostic, Expression, Step, StepList, suggest, to_json
+from tejun.language.expressions import path_of
+from tejun.language.keys import ERROR_NAMES
+
 from .facts import STEP_STATUSES
 from .outline import Outline, always_runs
 

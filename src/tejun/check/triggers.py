@@ -4,8 +4,9 @@ import datetime
 from collections.abc import Iterator
 from typing import Any
 
-from ..language import Diagnostic, Schedule, Webhook, Workflow, suggest
-from ..language.inputs import accept_value
+from tejun.language import Diagnostic, Schedule, Webhook, Workflow, suggest
+from tejun.language.inputs import accept_value
+
 from .names import unknown
 from .outline import UNKNOWN, constant_of, expressions_of
 

@@ -3,10 +3,11 @@
 from functools import cached_property
 from typing import Any
 
-from ..language import Expression, Step
-from ..language.expressions import path_of
-from ..language.values import TYPE_NOUNS
-from ..tasks.definition import Task
+from tejun.language import Expression, Step
+from tejun.language.expressions import path_of
+from tejun.language.values import TYPE_NOUNS
+from tejun.tasks.definition import Task
+
 from .outline import Outline
 
 _NEVER_BECOMES = {
@@ -21,7 +22,7 @@ _SENT_AS_TEXT = {"shell": ("command", "env"), "http": ("headers", "query", "form
 
 
 def is_builtin(task: Task) -> bool:
-    return str(getattr(task.target, "__module__", "")).startswith("tejun.builtin.")
+    return str(getattr(task.target, "__module__", "")).startswith(("tejun.builtin.", "tejun.connectors."))
 
 
 class Types:

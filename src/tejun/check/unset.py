@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
-from ..language import Diagnostic, Expression, Step, Workflow, to_json
+from tejun.language import Diagnostic, Expression, Step, Workflow, to_json
+
 from .facts import Subject
 from .flow import doubtful_reads
 from .outline import Outline

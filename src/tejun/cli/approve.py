@@ -7,10 +7,12 @@ Examples:
 
 import argparse
 
-from tejun import Answer, Store, TaskRunner
+from tejun.control.runner import TaskRunner
+from tejun.storage.store import Store
+from tejun.tasks.approval import Answer
 
 from .common import add_run_argument, add_tasks_option, add_temporal_option
-from .execution import Execution, add_execution_options, at_home
+from .foreground import Foreground, add_execution_options, chdir_to_run
 from .prompt import user_name
 
 
@@ -29,8 +31,8 @@ def main(args: argparse.Namespace) -> int:
         from .temporal import approve
 
         return approve(args)
-    execution, store = Execution(args), Store()
+    foreground, store = Foreground(args), Store()
     run_id = store.find(args.run)
-    runner = TaskRunner.of_run(run_id, store, pinned=True, tasks=args.tasks, **execution.runner_options())
+    runner = TaskRunner.of_run(run_id, store, pinned=True, tasks=args.tasks, **foreground.runner_options())
     answer = Answer(not args.reject, user_name(), args.comment)
-    return execution.execute(at_home(runner.prepare_answer(run_id, answer, step=args.step)))
+    return foreground.execute(chdir_to_run(runner.prepare_answer(run_id, answer, step=args.step)))

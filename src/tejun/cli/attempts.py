@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from tejun import AttemptInfo, LogLine, to_json
-
-from ..console.summary import named_values, paragraphs
-from ..console.text import Style, duration, indented, one_line, printable, width_of
+from tejun.console.summary import named_values, paragraphs
+from tejun.console.text import Style, duration, indented, one_line, printable, width_of
+from tejun.language import to_json
+from tejun.storage.store import AttemptInfo, LogLine
 
 T = TypeVar("T")
 

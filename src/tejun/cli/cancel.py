@@ -10,10 +10,12 @@ Examples:
 import argparse
 import time
 
-from tejun import RunResult, Store, TaskRunner
+from tejun.control.runner import TaskRunner
+from tejun.engine.result import RunResult
+from tejun.storage.store import Store
 
 from .common import FAILED, SUCCEEDED, add_run_argument, add_tasks_option, add_temporal_option, print_json, say
-from .execution import Execution, add_execution_options, at_home
+from .foreground import Foreground, add_execution_options, chdir_to_run
 
 _PATIENCE_SECONDS = 60
 
@@ -30,7 +32,7 @@ def main(args: argparse.Namespace) -> int:
         from .temporal import cancel
 
         return cancel(args)
-    execution, store = Execution(args), Store()
+    foreground, store = Foreground(args), Store()
     run = store.info(args.run)
     result = _ask_holder(store, run.id) if run.status == "running" else None
     if result is not None and result.status != "waiting":  # It may have parked before it noticed.
@@ -43,8 +45,8 @@ def main(args: argparse.Namespace) -> int:
         elif not args.quiet:
             say(f"Run {run.id} is cancelled.")
     else:
-        runner = TaskRunner.of_run(run.id, store, pinned=True, tasks=args.tasks, **execution.runner_options())
-        execution.execute(at_home(runner.prepare_cancel(run.id)))
+        runner = TaskRunner.of_run(run.id, store, pinned=True, tasks=args.tasks, **foreground.runner_options())
+        foreground.execute(chdir_to_run(runner.prepare_cancel(run.id)))
     return SUCCEEDED if store.info(run.id).status == "cancelled" else FAILED
 
 

@@ -12,11 +12,11 @@ Examples:
 import argparse
 import os
 
-from tejun import Diagnostic, WorkflowError
-from tejun.check.files import TEST_SUFFIXES, find_workflows
-from tejun.check.together import check_together
+from tejun.check.discovery import TEST_SUFFIXES, find_workflows
+from tejun.check.multi_file import check_together
+from tejun.console.text import counted
+from tejun.language import Diagnostic, WorkflowError
 
-from ..console.text import counted
 from .common import FAILED, SUCCEEDED, add_tasks_option, print_diagnostics, print_json, reserve_stdout, say
 
 

@@ -11,9 +11,8 @@ from functools import cache
 from typing import Any, TextIO
 
 import tejun
+from tejun.console.text import Style, printable, write_line
 from tejun.language import Diagnostic, WorkflowError, to_json
-
-from ..console.text import Style, printable, write_line
 
 SUCCEEDED, FAILED, COULD_NOT_START, WAITING = range(4)
 

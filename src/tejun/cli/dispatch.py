@@ -10,9 +10,9 @@ from types import ModuleType
 from typing import NoReturn
 
 from tejun import __version__
+from tejun.console.text import terminal_size
 from tejun.language import WorkflowError, suggest
 
-from ..console.text import terminal_size
 from . import COMMANDS, SUMMARIES
 from .common import COULD_NOT_START, FAILED, print_refusal
 

@@ -31,7 +31,7 @@ def load_env_files(paths: Iterable[str]) -> None:
 
 def _read_env_file(path: str) -> Iterator[tuple[str, str]]:
     """Names with their values as written: a password may hold `${`. No message shows a line, for the same reason."""
-    from tejun import PermanentError, import_extra
+    from tejun.tasks.errors import PermanentError, import_extra
 
     try:
         parser = import_extra("dotenv.parser", "dotenv")

@@ -15,10 +15,12 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from tejun import Context, PermanentError, Workflow, WorkflowError, load_workflow, service_registry
 from tejun.diagram import Diagram, draw_diff, draw_workflow
 from tejun.diagram.markdown import embed, embedded_files
-from tejun.language import decode
+from tejun.language import Workflow, WorkflowError, decode, load_workflow
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError
+from tejun.tasks.registry import service_registry
 
 from .common import FAILED, SUCCEEDED, add_temporal_option, open_store, say
 

@@ -13,12 +13,12 @@ import os
 import shlex
 from pathlib import Path
 
-from tejun import WorkflowError
+from tejun.console.text import printable
+from tejun.importers import convert_export
+from tejun.importers.conversion import Conversion
+from tejun.importers.project import REPORT, WORKFLOW, project_files
+from tejun.language import WorkflowError
 
-from ..console.text import printable
-from ..importers import convert_export
-from ..importers.conversion import Conversion
-from ..importers.project import REPORT, WORKFLOW, project_files
 from .common import SUCCEEDED, add_json_option, print_json
 
 

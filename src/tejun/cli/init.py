@@ -19,8 +19,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import tejun
-from tejun import Catalog, WorkflowError, load_workflow, parse_data, to_json, workflow_schema
-from tejun.language import FUNCTIONS, suggest
+from tejun.check.schema import workflow_schema
+from tejun.language import FUNCTIONS, WorkflowError, load_workflow, parse_data, suggest, to_json
+from tejun.tasks.catalog import Catalog
 
 from .common import SUCCEEDED
 

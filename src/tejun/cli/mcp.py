@@ -11,7 +11,8 @@ import argparse
 import io
 import os
 
-from tejun import PermanentError, WorkflowError, import_extra
+from tejun.language import WorkflowError
+from tejun.tasks.errors import PermanentError, import_extra
 
 from .common import SUCCEEDED, add_tasks_option, reserve_stdout
 from .env_files import add_env_file_option, load_env_files
@@ -37,7 +38,7 @@ def main(args: argparse.Namespace) -> int:
             import_extra(library, "mcp")
     except PermanentError as error:
         raise WorkflowError(str(error)) from None
-    from ..mcp.server import serve
+    from tejun.mcp.server import serve
 
     serve(args.directory, args.tasks, stdout)
     return SUCCEEDED

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tejun.console.summary import named_values, paragraphs
+from tejun.console.text import indented, one_line, table
 from tejun.language import Step, StepList, Workflow, to_text
 
-from ..console.summary import named_values, paragraphs
-from ..console.text import indented, one_line, table
 from .common import SUCCEEDED, print_json, say, unstarted
 
 _KEYS_THAT_STEER = ("if", "foreach", "while", "needs", "on_success", "on_failure")

@@ -6,10 +6,10 @@ import threading
 from contextlib import nullcontext
 from unicodedata import normalize
 
-from tejun import Answer, Event
-
-from ..console.live import LiveArea
-from ..console.text import Style, hanging, printable, write_line
+from tejun.console.live import LiveArea
+from tejun.console.text import Style, hanging, printable, write_line
+from tejun.engine.events import Event
+from tejun.tasks.approval import Answer
 
 _APPROVED = {"y": True, "yes": True, "n": False, "no": False}
 _LATER = ("l", "later")

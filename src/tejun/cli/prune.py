@@ -9,9 +9,9 @@ Examples:
 import argparse
 import re
 
-from tejun import Store
+from tejun.console.text import counted, rough_duration
+from tejun.storage.store import Store
 
-from ..console.text import counted, rough_duration
 from .common import SUCCEEDED, add_json_option, count, print_json
 
 _SECONDS_PER = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}

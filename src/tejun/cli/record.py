@@ -12,7 +12,7 @@ import argparse
 import sys
 import warnings
 
-from tejun import record_test
+from tejun.testing.recording import record_test
 
 from .common import FAILED, SUCCEEDED, add_run_argument, say
 

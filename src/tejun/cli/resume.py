@@ -9,10 +9,11 @@ Examples:
 
 import argparse
 
-from tejun import Store, TaskRunner
+from tejun.control.runner import TaskRunner
+from tejun.storage.store import Store
 
 from .common import add_run_argument, add_tasks_option
-from .execution import Execution, add_execution_options, at_home
+from .foreground import Foreground, add_execution_options, chdir_to_run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    execution, store = Execution(args), Store()
+    foreground, store = Foreground(args), Store()
     run_id = store.find(args.run)
-    runner = TaskRunner.of_run(run_id, store, pinned=args.pinned, tasks=args.tasks, **execution.runner_options())
-    return execution.execute(at_home(runner.prepare_resume(run_id, from_step=args.from_step)))
+    runner = TaskRunner.of_run(run_id, store, pinned=args.pinned, tasks=args.tasks, **foreground.runner_options())
+    return foreground.execute(chdir_to_run(runner.prepare_resume(run_id, from_step=args.from_step)))

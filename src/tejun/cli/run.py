@@ -14,11 +14,11 @@ import argparse
 import gc
 from typing import Any
 
-from tejun import TaskRunner, WorkflowError, load_workflow
-from tejun.language import accept_inputs
+from tejun.control.runner import TaskRunner
+from tejun.language import WorkflowError, accept_inputs, load_workflow
 
 from .common import add_tasks_option, add_temporal_option, print_diagnostics
-from .execution import Execution, add_execution_options
+from .foreground import Foreground, add_execution_options
 from .inputs import add_input_options, read_inputs
 
 
@@ -42,18 +42,18 @@ def main(args: argparse.Namespace) -> int:
         return run(args)
     if args.detach:
         raise WorkflowError("--detach needs workers to leave the run to\nhint: add `--temporal HOST:PORT`")
-    execution = Execution(args)
+    foreground = Foreground(args)
     workflow = load_workflow(args.file)
     gc.freeze()  # The workflow stays to the end, so no collection need walk through it.
     given = read_inputs(args, workflow)
     is_stored = not (args.no_store or args.dry_run)
-    runner = TaskRunner(workflow, store=is_stored or None, tasks=args.tasks, **execution.runner_options())
+    runner = TaskRunner(workflow, store=is_stored or None, tasks=args.tasks, **foreground.runner_options())
     inputs = _check(runner, given, warn=not args.quiet)
     if args.dry_run:
         from .plan import show_plan
 
         return show_plan(workflow, inputs, as_json=args.json)
-    return execution.execute(runner.prepare(given), is_stored=is_stored)
+    return foreground.execute(runner.prepare(given), is_stored=is_stored)
 
 
 def _check(runner: TaskRunner, given: dict[str, Any], warn: bool) -> dict[str, Any]:
@@ -67,7 +67,7 @@ def _check(runner: TaskRunner, given: dict[str, Any], warn: bool) -> dict[str, A
     if problems:
         raise WorkflowError(problems)
     if warn:
-        from tejun import check_workflow
+        from tejun.check import check_workflow
 
         # These keep no run from starting, as the path at fault may not be taken.
         findings = check_workflow(workflow, catalog=catalog)

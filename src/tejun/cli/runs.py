@@ -11,9 +11,9 @@ import sys
 import time
 from typing import Any
 
-from tejun import RunInfo, Store
+from tejun.console.text import Style, duration, local_time, one_line, table
+from tejun.storage.store import RunInfo, Store
 
-from ..console.text import Style, duration, local_time, one_line, table
 from .common import SUCCEEDED, add_json_option, count, iso_time, print_json, say
 
 _STATUSES = ("running", "waiting", "succeeded", "failed", "cancelled", "interrupted")

@@ -10,7 +10,9 @@ Examples:
 import argparse
 import json
 
-from tejun import Catalog, WorkflowError, load_workflow, workflow_schema
+from tejun.check.schema import workflow_schema
+from tejun.language import WorkflowError, load_workflow
+from tejun.tasks.catalog import Catalog
 
 from .common import SUCCEEDED, add_tasks_option, reserve_stdout
 

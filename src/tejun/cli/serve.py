@@ -12,7 +12,8 @@ import logging
 import os
 import re
 
-from tejun import PermanentError, WorkflowError, import_extra
+from tejun.language import WorkflowError
+from tejun.tasks.errors import PermanentError, import_extra
 
 from .common import SUCCEEDED, add_tasks_option, count, say
 from .env_files import add_env_file_option, load_env_files
@@ -52,8 +53,8 @@ def main(args: argparse.Namespace) -> int:
             import_extra(library, "server")
     except PermanentError as error:
         raise WorkflowError(str(error)) from None
-    from ..server.main import serve
-    from ..server.settings import Settings
+    from tejun.server.main import serve
+    from tejun.server.settings import Settings
 
     _log_to_stderr()
     serve(Settings._make(getattr(args, name) for name in Settings._fields))
@@ -68,7 +69,7 @@ class _Say(logging.Handler):
 def _log_to_stderr() -> None:
     handler = _Say()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    logger = logging.getLogger("tejun.server")
+    logger = logging.getLogger("tejun")
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False

@@ -15,14 +15,15 @@ from collections.abc import Callable
 from shlex import join
 from typing import Any
 
-from tejun import AttemptInfo, LogLine, RunInfo, RunResult, Workflow, WorkflowError
-from tejun.language import suggest
+from tejun.console.summary import heading, paragraphs, summary, timeline
+from tejun.console.text import Style, local_time, printable, terminal_size
+from tejun.engine.result import RunResult
+from tejun.language import Workflow, WorkflowError, suggest
+from tejun.storage.store import AttemptInfo, LogLine, RunInfo
 
-from ..console.summary import heading, paragraphs, summary, timeline
-from ..console.text import Style, local_time, printable, terminal_size
 from .attempts import AttemptPrinter
 from .common import SUCCEEDED, add_json_option, add_run_argument, add_temporal_option, iso_time, open_store, print_json
-from .execution import next_commands, temporal_option
+from .foreground import next_commands, temporal_option
 from .runs import facts_of
 
 

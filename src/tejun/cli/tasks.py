@@ -13,11 +13,12 @@ from collections.abc import Mapping
 from textwrap import fill, wrap
 from typing import Any
 
-from tejun import Catalog, Field, Task, WorkflowError, to_json
-from tejun.language import suggest
+from tejun.console.summary import paragraphs
+from tejun.console.text import Style, indented, one_line, printable, table, terminal_size, width_of
+from tejun.language import WorkflowError, suggest, to_json
+from tejun.tasks.catalog import Catalog
+from tejun.tasks.definition import Field, Task
 
-from ..console.summary import paragraphs
-from ..console.text import Style, indented, one_line, printable, table, terminal_size, width_of
 from .common import SUCCEEDED, add_tasks_option, say
 
 Row = tuple[str, ...]

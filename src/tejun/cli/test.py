@@ -13,9 +13,11 @@ import os
 import sys
 from itertools import groupby
 
-from tejun import Coverage, Verdict, run_tests
+from tejun.console.text import Style, counted, duration, indented, one_line, printable
+from tejun.testing import run_tests
+from tejun.testing.coverage import Coverage
+from tejun.testing.report import Verdict
 
-from ..console.text import Style, counted, duration, indented, one_line, printable
 from .common import FAILED, SUCCEEDED, add_tasks_option
 
 

@@ -4,8 +4,9 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from ..engine.events import Event
-from ..language import Workflow
+from tejun.engine.events import Event
+from tejun.language import Workflow
+
 from .text import Style, duration, indented, one_line, pad, printable, rough_duration, width_of
 
 _FAILURES_TOLD_PER_LOOP = 5

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ..engine.failure import Failure
-from ..engine.result import RunResult, StepResult, Usage
-from ..language import to_json
+from tejun.engine.failure import Failure
+from tejun.engine.result import RunResult, StepResult, Usage
+from tejun.language import to_json
+
 from .text import Style, counted, duration, hanging, indented, one_line, printable, table
 
 _LINES_AT_EACH_END = 10

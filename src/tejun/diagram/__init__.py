@@ -7,8 +7,9 @@ annotates them, and `mermaid` writes them, having `folding` shrink what Mermaid 
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ..engine.result import RunResult
-from ..language import WorkflowLike, load_workflow
+from tejun.engine.result import RunResult
+from tejun.language import WorkflowLike, load_workflow
+
 from .chart import chart_of
 from .diff import mark_changes
 from .marks import mark_context, mark_run, mark_untested

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ..language import Step, StepList, Workflow, to_json
+from tejun.language import Step, StepList, Workflow, to_json
 
 # Keys for what is not a step. No step's id has brackets.
 HEAD, END, FINALLY = "(head)", "(end)", "(finally)"

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from ..language.keys import DEFAULTS_KEYS
+from tejun.language.keys import DEFAULTS_KEYS
+
 from .chart import HEAD, Box, Link
 from .marks import mark
 

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ..language import Diagnostic, Position, Source, WorkflowError
+from tejun.language import Diagnostic, Position, Source, WorkflowError
+
 from .mermaid import Diagram
 
 OPENING, CLOSING = "<!-- tejun graph: {} -->", "<!-- /tejun graph -->"

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..engine.result import RunResult, StepResult
+from tejun.engine.result import RunResult, StepResult
+
 from .chart import END, HEAD, Box, counted
 
 MARKS = {

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ..language import Position
+from tejun.language import Position
 
 
 class Failure(NamedTuple):

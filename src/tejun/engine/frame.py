@@ -3,8 +3,9 @@
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ..language import Budget, Expression, ExpressionError, Step, Workflow, evaluate, resolve, suggest
-from ..language.keys import ERROR_NAMES
+from tejun.language import Budget, Expression, ExpressionError, Step, Workflow, evaluate, resolve, suggest
+from tejun.language.keys import ERROR_NAMES
+
 from .failure import Failed, Failure
 from .runtime import Call, RunFacts
 from .scope import Scope, StepsView

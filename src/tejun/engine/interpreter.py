@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any, NamedTuple
 
-from ..language import ExpressionError, Step, StepList, Workflow, WorkflowError, accept_inputs, describe, suggest
+from tejun.language import ExpressionError, Step, StepList, Workflow, WorkflowError, accept_inputs, describe, suggest
+
 from .events import Event, EventKind
 from .failure import Cancelled, Failed, Failure, Waiting, combined
 from .frame import Frame

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from contextlib import suppress
 
-from ..language import Edge, Step, StepList
+from tejun.language import Edge, Step, StepList
+
 from .failure import Failed, Failure
 from .frame import Frame
 

@@ -2,7 +2,8 @@
 
 from collections import deque
 
-from ..language import Step, StepList
+from tejun.language import Step, StepList
+
 from .failure import Failure, combined
 from .scope import Scope
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..language import WorkflowError, jsonable
+from tejun.language import WorkflowError, jsonable
+
 from .failure import Failure
 
 

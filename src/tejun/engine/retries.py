@@ -2,7 +2,8 @@
 
 from zlib import crc32
 
-from ..language import Step
+from tejun.language import Step
+
 from .failure import Failure
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from ..language import Budget, Step, Workflow
+from tejun.language import Budget, Step, Workflow
+
 from .events import Listener
 from .failure import Failure
 

@@ -6,9 +6,9 @@ So neither a secret nor anything computed from one reaches a journal or a histor
 from collections.abc import Callable
 from typing import Any
 
-from ..language import Position, Source, evaluate, to_text
-from ..language.evaluation import join_text
-from ..language.expressions import parse_expression
+from tejun.language import Position, Source, evaluate, to_text
+from tejun.language.evaluation import join_text
+from tejun.language.expressions import parse_expression
 
 
 class Sealed:

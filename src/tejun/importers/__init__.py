@@ -7,8 +7,7 @@ import re
 from importlib import import_module
 from typing import Any
 
-from tejun import WorkflowError, parse_data
-from tejun.language import Node, describe, parse_document, read_source
+from tejun.language import Node, WorkflowError, describe, parse_data, parse_document, read_source
 
 from .conversion import Conversion, ExportError
 

@@ -4,7 +4,7 @@ import re
 from keyword import iskeyword
 from unicodedata import normalize
 
-from tejun import to_json
+from tejun.language import to_json
 
 from .conversion import Conversion, Placeholder
 from .names import Names

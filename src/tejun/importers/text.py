@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
-from tejun import to_json
+from tejun.language import to_json
 
 COMMENT: Any = object()
 """In any map of a workflow, the key of a note to write above it."""

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tejun import to_json
-from tejun.language import display_width
+from tejun.language import display_width, to_json
 from tejun.language.keys import LITERAL_CODE
 
 from .text import COMMENT, UNPRINTABLE, visible

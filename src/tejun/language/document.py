@@ -11,7 +11,7 @@ from typing import Any, Literal
 import yaml
 
 from .diagnostics import Diagnostic, Position, Source, WorkflowError
-from .slips import MAX_NESTING, WIDE_SPACES, explain_json_slip, explain_yaml_slip, too_deep
+from .syntax_hints import MAX_NESTING, WIDE_SPACES, explain_json_slip, explain_yaml_slip, too_deep
 
 Format = Literal["yaml", "json"]
 

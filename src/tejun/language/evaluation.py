@@ -8,8 +8,8 @@ from typing import Any
 
 from .expressions import Expression, Template, path_of
 from .functions import FUNCTIONS, Unset, as_list, member
+from .limits import MAX_DIGITS, Work, check_size
 from .values import describe, is_true, to_text
-from .work import MAX_DIGITS, Work, check_size
 
 Lookup = Callable[[str], Any]
 """Gives the value of a name, or raises `KeyError`."""

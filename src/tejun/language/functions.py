@@ -8,8 +8,8 @@ from typing import Any
 
 from .diagnostics import WorkflowError, suggest
 from .document import parse_data
+from .limits import MAX_CHARACTERS, MAX_ELEMENTS, check_pattern, check_size
 from .values import convert, describe, is_true, to_json, to_text
-from .work import MAX_CHARACTERS, MAX_ELEMENTS, check_pattern, check_size
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 

@@ -28,7 +28,7 @@ class Edge(NamedTuple):
     when: Expression | None = None
 
 
-class Cache(NamedTuple):
+class CachePolicy(NamedTuple):
     ttl_seconds: float | None = None
 
 
@@ -66,7 +66,7 @@ class Step(NamedTuple):
     retry_on: tuple[str, ...]
     rate_limit: float | None
     """Seconds from one attempt to the next."""
-    cache: Cache | None
+    cache: CachePolicy | None
     idempotent: bool
     isolation: str
     has_secrets: bool

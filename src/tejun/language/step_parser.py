@@ -21,7 +21,7 @@ from .keys import (
     STEP_KINDS,
     Key,
 )
-from .model import Cache, Jump, Step, StepList
+from .model import CachePolicy, Jump, Step, StepList
 from .reader import Reader
 from .values import convert, describe
 
@@ -222,7 +222,7 @@ class StepParser(Reader):
             raise ValueError(f"must look like 60/minute, with one of: {', '.join(RATE_UNITS)}")
         return RATE_UNITS[found[2]] / float(found[1])
 
-    def _read_cache(self, node: Node, key: Key) -> Cache | None:
+    def _read_cache(self, node: Node, key: Key) -> CachePolicy | None:
         if type(node.value) is dict:
-            return Cache(**self.fields(node, CACHE_KEYS, "cache"))
-        return Cache() if convert(node.plain(), "boolean") else None
+            return CachePolicy(**self.fields(node, CACHE_KEYS, "cache"))
+        return CachePolicy() if convert(node.plain(), "boolean") else None

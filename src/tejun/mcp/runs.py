@@ -8,7 +8,12 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
-from tejun import Event, Run, RunResult, Store, TaskRunner, Workflow, WorkflowError
+from tejun.control.runner import TaskRunner
+from tejun.engine.events import Event
+from tejun.engine.result import RunResult
+from tejun.language import Workflow, WorkflowError
+from tejun.runtimes.run import Run
+from tejun.storage.store import Store
 
 MOST_AT_ONCE = 8
 

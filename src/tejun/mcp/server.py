@@ -14,9 +14,11 @@ from mcp.server import NotificationOptions, Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, TextContent, Tool
 
-from tejun import RunResult, Workflow, WorkflowError, __version__, to_json
+from tejun import __version__
+from tejun.engine.result import RunResult
+from tejun.language import Workflow, WorkflowError, to_json
+from tejun.server.wording import is_bad_input, reasons
 
-from ..server.wording import is_bad_input, reasons
 from .runs import Runs
 from .toolbox import Toolbox, Values
 

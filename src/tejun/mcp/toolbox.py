@@ -12,10 +12,11 @@ from zlib import crc32
 
 from mcp.types import Tool, ToolAnnotations
 
-from tejun import Catalog, RunInfo, Store, UnknownRun, WorkflowError, check_workflow, to_json
-from tejun.language import in_order, inputs_schema, suggest
-
-from ..server.library import Entry, Library
+from tejun.check import check_workflow
+from tejun.control.workflow_folder import Entry, WorkflowFolder
+from tejun.language import WorkflowError, in_order, inputs_schema, suggest, to_json
+from tejun.storage.store import RunInfo, Store, UnknownRun
+from tejun.tasks.catalog import Catalog
 
 LONGEST_VALUE = 2000
 MOST_ROWS = 100
@@ -24,7 +25,7 @@ MOST_ROWS = 100
 Values = dict[str, Any]
 
 
-class Reader(NamedTuple):
+class ReadOnlyTool(NamedTuple):
     """A tool that only reads. Its arguments, given with their descriptions, are optional text."""
 
     description: str
@@ -38,20 +39,20 @@ class Toolbox:
         self.tasks = tuple(tasks)
         self.workflows: dict[str, Entry] = {}
         """By tool name, broken files included."""
-        self._library = Library(directory, self.store, self.tasks)
+        self._library = WorkflowFolder(directory, self.store, self.tasks)
         self._refreshing = threading.Lock()
         self._readers = {
-            "check_workflow": Reader(
+            "check_workflow": ReadOnlyTool(
                 "Find the mistakes in a workflow file without running it. Use it after each edit.",
                 {"workflow": "Its tool name, or its path within the served folder. By default, every workflow."},
                 self._check,
             ),
-            "list_tasks": Reader(
+            "list_tasks": ReadOnlyTool(
                 "List the tasks that a step's `module` can name, or describe one task's inputs and outputs.",
                 {"name": "The task to describe.", "workflow": "Also list the tasks that this workflow defines."},
                 self._list_tasks,
             ),
-            "show_run": Reader(
+            "show_run": ReadOnlyTool(
                 "Show a run: its status, and what each step received, returned and logged. Long values are cut.",
                 {"run": "A run's id or the start of one. By default, the latest.", "step": "Only this step, uncut."},
                 self._show_run,
@@ -183,7 +184,7 @@ def _fitted(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]+", "_", name)
 
 
-def _described(name: str, reader: Reader) -> Tool:
+def _described(name: str, reader: ReadOnlyTool) -> Tool:
     properties = {key: {"type": "string", "description": about} for key, about in reader.arguments.items()}
     return Tool(
         name=name,

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from ..engine.failure import Failed, Failure
-from ..engine.runtime import Call
-from ..engine.sealed import unseal
-from ..language import ExpressionError
-from ..language.values import copy_containers
-from ..tasks.errors import InputError, OutputError, PermanentError, RetryableError
-from ..tasks.secrets import Secrets
-from ..tasks.tracebacks import user_traceback
+from tejun.engine.failure import Failed, Failure
+from tejun.engine.runtime import Call
+from tejun.engine.sealed import unseal
+from tejun.language import ExpressionError
+from tejun.language.values import copy_containers
+from tejun.tasks.errors import InputError, OutputError, PermanentError, RetryableError
+from tejun.tasks.secrets import Secrets
+from tejun.tasks.tracebacks import user_traceback
 
 MAX_MESSAGE_CHARACTERS = 10_000
 

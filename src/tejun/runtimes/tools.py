@@ -14,16 +14,28 @@ from functools import partial
 from hashlib import sha256
 from typing import Any
 
-from ..engine.events import Event
-from ..language import SUFFIXES, Workflow, WorkflowError, accept_inputs, inputs_schema, load_workflow, suggest, to_json
-from ..tasks.catalog import Catalog
-from ..tasks.context import Context, Tool
-from ..tasks.definition import Task
-from ..tasks.errors import InputError, PermanentError, TaskCancelled
-from ..tasks.registry import ServiceRegistry, Target
-from .local.run import Plan, Run, new_facts
+from tejun.engine.events import Event
+from tejun.engine.plan import Plan
+from tejun.language import (
+    SUFFIXES,
+    Workflow,
+    WorkflowError,
+    accept_inputs,
+    inputs_schema,
+    load_workflow,
+    suggest,
+    to_json,
+)
+from tejun.tasks.catalog import Catalog
+from tejun.tasks.context import Context, Tool
+from tejun.tasks.definition import Task
+from tejun.tasks.errors import InputError, PermanentError, TaskCancelled
+from tejun.tasks.registry import ServiceRegistry, Target
+
+from .facts import new_facts
 from .local.runtime import Attempt
 from .local.workers import Workers
+from .run import Run
 
 MAX_DEPTH = 3
 """How deep tools may call tools. Each level multiplies the model calls that one step can make."""
@@ -41,7 +53,7 @@ class ToolFailed(Exception):
 
 def find_tool(name: str, ctx: Context, catalog: Catalog, workflow: Workflow) -> Tool:
     """The task or workflow file that a step of `workflow` knows as `name`."""
-    if ctx.surroundings.path.count(_CALL_MARK) >= MAX_DEPTH:
+    if ctx.services.path.count(_CALL_MARK) >= MAX_DEPTH:
         raise PermanentError(f"tools that call tools are nested deeper than the depth limit of {MAX_DEPTH}")
     if name.lower().endswith(SUFFIXES):
         return _workflow_tool(name, ctx, _Inherited(catalog, workflow), os.path.dirname(workflow.path))
@@ -61,8 +73,8 @@ def _caller(name: str, ctx: Context, call: Callable[[Values, Context], Values]) 
     def call_in_context(arguments: Values) -> Values:
         digest = sha256(ascii([name, to_json(sorted(arguments.items()))]).encode()).hexdigest()[:16]
         made[digest] += 1
-        path = f"{ctx.surroundings.path}/{_CALL_MARK}{digest}.{made[digest]}"
-        inner = Context(ctx.run_id, ctx.step_id, ctx.attempt, ctx.surroundings._replace(path=path))
+        path = f"{ctx.services.path}/{_CALL_MARK}{digest}.{made[digest]}"
+        inner = Context(ctx.run_id, ctx.step_id, ctx.attempt, ctx.services._replace(path=path))
         forget = ctx.on_cancel(inner.cancel)
         try:
             return call(arguments, inner)
@@ -77,7 +89,7 @@ def _caller(name: str, ctx: Context, call: Callable[[Values, Context], Values]) 
 
 def _task_schema(task: Task) -> Values:
     schema = task.inputs_schema()
-    if task.target.__module__.startswith("tejun.builtin."):
+    if task.target.__module__.startswith(("tejun.builtin.", "tejun.connectors.")):
         schema["properties"] = {k: v for k, v in schema["properties"].items() if k not in _NOT_FOR_MODELS}
     if task.is_class and task.inputs:  # As a step it takes anything, but a model is held to what it declares.
         schema["additionalProperties"] = False
@@ -153,7 +165,7 @@ def _workflow_tool(file: str, ctx: Context, registry: ServiceRegistry, folder: s
 
 
 def _call_workflow(name: str, workflow: Workflow, catalog: Catalog, arguments: Values, ctx: Context) -> Values:
-    around = ctx.surroundings
+    around = ctx.services
     try:
         inputs = accept_inputs(workflow, arguments)
     except WorkflowError as error:

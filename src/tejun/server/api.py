@@ -7,12 +7,13 @@ from typing import Any
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import BadRequest, Conflict
 
-from tejun import Answer, RunInfo
+from tejun.control.workflow_folder import Entry
 from tejun.language import convert, inputs_schema, jsonable, suggest
+from tejun.storage.store import RunInfo
+from tejun.tasks.approval import Answer
 
 from .bodies import parse_body
 from .context import listed_runs, service, trigger_facts, workflow_named
-from .library import Entry
 
 api = Blueprint("api", __name__, url_prefix="/api")
 

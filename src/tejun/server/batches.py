@@ -5,11 +5,11 @@ import logging
 import time
 from typing import Any
 
-from tejun import Store, WorkflowError, to_text
-from tejun.language import ExpressionError, Webhook
+from tejun.control.pool import Dispatcher, QueueFull
+from tejun.control.workflow_folder import WorkflowFolder
+from tejun.language import ExpressionError, Webhook, WorkflowError, to_text
+from tejun.storage.store import Store
 
-from .dispatcher import Dispatcher, QueueFull
-from .library import Library
 from .triggers import Trigger, value_of
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ _BATCH = "file = ? AND origin = ? AND key = ?"
 
 
 class Batches:
-    def __init__(self, library: Library, dispatcher: Dispatcher, store: Store) -> None:
+    def __init__(self, library: WorkflowFolder, dispatcher: Dispatcher, store: Store) -> None:
         self._library = library
         self._dispatcher = dispatcher
         self._database = store.database

@@ -4,7 +4,7 @@ from typing import Any
 
 from werkzeug.exceptions import BadRequest
 
-from tejun import WorkflowError, parse_data
+from tejun.language import WorkflowError, parse_data
 
 MAX_BYTES = 2 * 1024 * 1024
 MAX_DEPTH = 100

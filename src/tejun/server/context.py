@@ -6,10 +6,10 @@ from typing import Any
 from flask import current_app, request
 from werkzeug.exceptions import BadRequest, Conflict, NotFound
 
-from tejun import RunInfo
+from tejun.control.workflow_folder import Entry
 from tejun.language import Schedule, suggest
+from tejun.storage.store import RunInfo
 
-from .library import Entry
 from .service import Service
 from .timetable import next_time
 from .triggers import Trigger

@@ -9,7 +9,11 @@ import time
 
 from waitress.server import create_server
 
-from tejun import PermanentError, Store, StoreError, WorkflowError, read_secret
+from tejun.language import WorkflowError
+from tejun.storage.database import StoreError
+from tejun.storage.store import Store
+from tejun.tasks.errors import PermanentError
+from tejun.tasks.secrets import read_secret
 
 from .access import Access
 from .service import Service

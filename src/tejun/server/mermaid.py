@@ -2,7 +2,7 @@
 
 import os
 
-from tejun import WorkflowError
+from tejun.language import WorkflowError
 
 VERSION = "11.17.2"
 CDN_URL = f"https://cdn.jsdelivr.net/npm/mermaid@{VERSION}/dist/mermaid.min.js"

@@ -5,8 +5,9 @@ from typing import Any
 
 from flask import Blueprint, render_template, request
 
-from tejun import RunResult, Workflow, WorkflowError, to_json
 from tejun.diagram import draw_workflow
+from tejun.engine.result import RunResult
+from tejun.language import Workflow, WorkflowError, to_json
 
 from .context import STATUSES, listed_runs, page_size, service, trigger_facts, workflow_named
 

@@ -2,11 +2,11 @@
 
 import logging
 
-from tejun import Store, WorkflowError
-from tejun.language import ExpressionError, Schedule
+from tejun.control.pool import Dispatcher, QueueFull
+from tejun.control.workflow_folder import WorkflowFolder
+from tejun.language import ExpressionError, Schedule, WorkflowError
+from tejun.storage.store import Store
 
-from .dispatcher import Dispatcher, QueueFull
-from .library import Library
 from .timetable import next_time
 from .triggers import Trigger, is_new, value_of
 
@@ -17,7 +17,7 @@ LATE_SECONDS = 60
 
 
 class Schedules:
-    def __init__(self, library: Library, dispatcher: Dispatcher, store: Store) -> None:
+    def __init__(self, library: WorkflowFolder, dispatcher: Dispatcher, store: Store) -> None:
         self._library = library
         self._dispatcher = dispatcher
         self._store = store

@@ -5,12 +5,16 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tejun import Answer, Run, RunInfo, RunStateError, Store, TaskRunner, WorkflowError
-from tejun.language import Schedule
+from tejun.control.pool import Dispatcher, QueuedRun, QueueFull
+from tejun.control.runner import TaskRunner
+from tejun.control.workflow_folder import WorkflowFolder
+from tejun.language import Schedule, WorkflowError
+from tejun.runtimes.journaled.resume import RunStateError
+from tejun.runtimes.run import Run
+from tejun.storage.store import RunInfo, Store
+from tejun.tasks.approval import Answer
 
 from .batches import Batches
-from .dispatcher import Dispatcher, Job, QueueFull
-from .library import Library
 from .schedules import Schedules
 from .settings import Settings
 from .triggers import forget_old_keys
@@ -26,7 +30,7 @@ class Service:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings = settings
         self.store = store
-        self.library = Library(settings.directory, store, settings.tasks)
+        self.library = WorkflowFolder(settings.directory, store, settings.tasks)
         self.dispatcher = Dispatcher(store, settings)
         self.batches = Batches(self.library, self.dispatcher, store)
         self.webhooks = Webhooks(self.library, self.dispatcher, self.batches, store)
@@ -46,7 +50,9 @@ class Service:
             for trigger in self.library.triggers(Schedule)
             if trigger.rule.overlap != "allow"
         }
-        self.dispatcher.enqueue(Job(run.id, run.file, run.origin, (run.file, run.origin) in alone) for run in adopted)
+        self.dispatcher.enqueue(
+            QueuedRun(run.id, run.file, run.origin, (run.file, run.origin) in alone) for run in adopted
+        )
 
     def tick(self, now: float) -> None:
         """Do what is due at the Unix time `now`."""
@@ -100,7 +106,7 @@ class Service:
                 raise RunStateError(f"run {run_id} is running; wait for it, or cancel it")
             if only_if in ("", run.status):
                 prepare(runner)
-                admission.jobs.append(Job(run.id, run.file, run.origin))
+                admission.jobs.append(QueuedRun(run.id, run.file, run.origin))
 
     def _enforce_deadlines(self) -> None:
         holder, now = self.dispatcher.holder, time.monotonic()

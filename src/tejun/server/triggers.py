@@ -7,8 +7,11 @@ from collections import ChainMap, Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from tejun import PermanentError, Store, TaskRunner, Workflow, read_secret, to_text
-from tejun.language import Schedule, Webhook, evaluate, resolve
+from tejun.control.runner import TaskRunner
+from tejun.language import Schedule, Webhook, Workflow, evaluate, resolve, to_text
+from tejun.storage.store import Store
+from tejun.tasks.errors import PermanentError
+from tejun.tasks.secrets import read_secret
 
 REMEMBER_SECONDS = 30 * 24 * 3600
 

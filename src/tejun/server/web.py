@@ -6,13 +6,16 @@ from urllib.parse import quote, urlencode
 from flask import Flask, Response, make_response, render_template, request, send_file
 from werkzeug.exceptions import Forbidden, HTTPException, NotFound, RequestEntityTooLarge, Unauthorized
 
-from tejun import RunStateError, StoreError, UnknownRun, WorkflowError
+from tejun.control.pool import QueueFull
+from tejun.language import WorkflowError
+from tejun.runtimes.journaled.resume import RunStateError
+from tejun.storage.database import StoreError
+from tejun.storage.store import UnknownRun
 
 from . import mermaid
 from .access import Access
 from .api import api, as_json
 from .bodies import MAX_BYTES
-from .dispatcher import QueueFull
 from .pages import pages
 from .service import Service
 from .wording import is_bad_input, reasons

@@ -9,14 +9,14 @@ from typing import Any
 from flask import Request
 from werkzeug.exceptions import BadRequest, NotFound, ServiceUnavailable, Unauthorized
 
-from tejun import Store, to_text
-from tejun.language import ExpressionError, Webhook, describe, is_true
+from tejun.control.pool import Admission, Dispatcher
+from tejun.control.workflow_folder import WorkflowFolder
+from tejun.language import ExpressionError, Webhook, describe, is_true, to_text
+from tejun.storage.store import Store
 
 from .access import bearer_token, same_text
 from .batches import Batches
 from .bodies import parse_body
-from .dispatcher import Admission, Dispatcher
-from .library import Library
 from .triggers import Trigger, is_new, secrets_of, value_of
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def secret_of(trigger: Trigger[Webhook]) -> str:
 
 
 class Webhooks:
-    def __init__(self, library: Library, dispatcher: Dispatcher, batches: Batches, store: Store) -> None:
+    def __init__(self, library: WorkflowFolder, dispatcher: Dispatcher, batches: Batches, store: Store) -> None:
         self._library = library
         self._dispatcher = dispatcher
         self._batches = batches

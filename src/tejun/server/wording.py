@@ -2,7 +2,7 @@
 
 import re
 
-from tejun import WorkflowError
+from tejun.language import WorkflowError
 
 
 def is_bad_input(error: WorkflowError) -> bool:

@@ -6,7 +6,8 @@ import typing
 from enum import EnumType
 from typing import Any
 
-from ..language import convert, describe, to_json, to_text
+from tejun.language import convert, describe, to_json, to_text
+
 from .signatures import hints_of
 
 _TYPE_NAMES: dict[Any, str] = {

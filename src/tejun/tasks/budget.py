@@ -3,7 +3,8 @@
 import threading
 from typing import NamedTuple
 
-from ..language import Budget
+from tejun.language import Budget
+
 from .errors import PermanentError
 
 

@@ -2,7 +2,8 @@
 
 import os
 
-from ..language import Diagnostic, Position, Source, Step, Workflow, suggest
+from tejun.language import Diagnostic, Position, Source, Step, Workflow, suggest
+
 from .definition import Task
 from .registry import ServiceRegistry, Target, service_registry
 from .sources import TaskSources, import_tasks, is_file, list_sources

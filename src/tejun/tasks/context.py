@@ -6,7 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from ..language import to_text
+from tejun.language import to_text
+
 from .budget import Allowance, Ledger
 from .errors import PermanentError, TaskCancelled
 from .secrets import Secrets
@@ -26,7 +27,7 @@ class Tool(NamedTuple):
     call: Callable[[dict[str, Any]], dict[str, Any]]
 
 
-class Surroundings(NamedTuple):
+class RuntimeServices(NamedTuple):
     """What the runtime lends to a `Context`."""
 
     path: str
@@ -45,12 +46,12 @@ class Context:
     """
 
     def __init__(
-        self, run_id: str = "", step_id: str = "", attempt: int = 1, surroundings: Surroundings | None = None
+        self, run_id: str = "", step_id: str = "", attempt: int = 1, services: RuntimeServices | None = None
     ) -> None:
         self.run_id = run_id or os.urandom(6).hex()
         self.step_id = step_id
         self.attempt = attempt
-        self.surroundings = surroundings or Surroundings(
+        self.services = services or RuntimeServices(
             step_id, ".", ".", Secrets(), Allowance(Ledger()), lambda kind, data: None
         )
         self._cancelled = False
@@ -61,21 +62,21 @@ class Context:
         """A UUID for this visit or element, the same across its retries and resumes."""
         from uuid import NAMESPACE_URL, uuid5
 
-        return str(uuid5(NAMESPACE_URL, f"tejun:{self.run_id}/{self.surroundings.path}"))
+        return str(uuid5(NAMESPACE_URL, f"tejun:{self.run_id}/{self.services.path}"))
 
     @property
     def directory(self) -> "Path":
         """Where the run started, on resume too. Resolve data paths against it."""
         from pathlib import Path
 
-        return Path(self.surroundings.directory).absolute()
+        return Path(self.services.directory).absolute()
 
     @property
     def workflow_directory(self) -> "Path":
         """The folder of the workflow file that this step is in."""
         from pathlib import Path
 
-        return Path(self.surroundings.workflow_directory).absolute()
+        return Path(self.services.workflow_directory).absolute()
 
     @property
     def cancelled(self) -> bool:
@@ -116,35 +117,35 @@ class Context:
 
     def log(self, message: object) -> None:
         """Add a line to the step's log, with secrets masked."""
-        self.surroundings.report("log", {"message": self.mask(to_text(message))})
+        self.services.report("log", {"message": self.mask(to_text(message))})
 
     def secret(self, name: str) -> str | None:
         """What `${secrets.NAME}` gives, or None. From now on the value is masked."""
-        return self.surroundings.secrets.get(name)
+        return self.services.secrets.get(name)
 
     def hide(self, text: str) -> None:
         """Mask this text from now on. A result that contains it is not stored."""
-        self.surroundings.secrets.hide(text)
+        self.services.secrets.hide(text)
 
     def mask(self, text: str) -> str:
         """The text with every known secret masked. Do this before cutting it short: half a secret is not found."""
-        return self.surroundings.secrets.mask_text(text)
+        return self.services.secrets.mask_text(text)
 
     def check_budget(self, model: str) -> None:
         """Call before each model call: raises `BudgetExceeded` if it must not start."""
-        self.surroundings.allowance.check(model)
+        self.services.allowance.check(model)
 
     def record_usage(self, model: str, input_tokens: int, output_tokens: int) -> float | None:
         """Call after each model call, good answer or not. Returns its cost, if the model has a price."""
-        allowance = self.surroundings.allowance
+        allowance = self.services.allowance
         cost = allowance.cost(model, input_tokens, output_tokens)
-        allowance.ledger.add(self.surroundings.path, input_tokens + output_tokens, cost)
+        allowance.ledger.add(self.services.path, input_tokens + output_tokens, cost)
         tokens = {"input_tokens": input_tokens, "output_tokens": output_tokens}
-        self.surroundings.report("usage", {"model": self.mask(model), **tokens, "cost": cost})
+        self.services.report("usage", {"model": self.mask(model), **tokens, "cost": cost})
         return cost
 
     def tool(self, name: str) -> Tool:
         """A task, or a workflow file relative to this one, to call as a part of this attempt."""
-        if self.surroundings.find_tool is None:
+        if self.services.find_tool is None:
             raise PermanentError(f'the tool "{name}" cannot be called here; remove `isolation: process`')
-        return self.surroundings.find_tool(name, self)
+        return self.services.find_tool(name, self)

@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ..language import suggest
-from ..language.values import fields_of
+from tejun.language import suggest
+from tejun.language.values import fields_of
+
 from .annotations import allows_null, coerce, is_model, schema_of
 from .context import Context
 from .errors import InputError, OutputError

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 from types import ModuleType
 
-from ..language import convert
+from tejun.language import convert
 
 
 class PermanentError(Exception):

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar, overload
 
-from ..language import suggest
+from tejun.language import suggest
 
 Target = Callable[..., Any]
 F = TypeVar("F", bound=Target)
@@ -36,10 +36,10 @@ BUILT_IN = {
     "items.forget": "builtin.items:forget",
     "llm": "builtin.llm:llm",
     "image": "builtin.image:image",
-    "line.push": "builtin.line:push",
-    "line.content": "builtin.line:content",
-    "hatena.publish": "builtin.hatena:publish",
-    "hatena.upload": "builtin.hatena:upload",
+    "line.push": "connectors.line:push",
+    "line.content": "connectors.line:content",
+    "hatena.publish": "connectors.hatena:publish",
+    "hatena.upload": "connectors.hatena:upload",
     "approval": "tasks.approval:approval",
 }
 ENTRY_POINT_GROUP = "tejun.tasks"

@@ -7,7 +7,8 @@ from binascii import b2a_base64
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ..language import jsonable
+from tejun.language import jsonable
+
 from .errors import PermanentError
 
 MASK = "***"

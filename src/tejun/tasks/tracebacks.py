@@ -2,7 +2,7 @@
 
 import os
 
-from ..language import shown_path
+from tejun.language import shown_path
 
 
 def user_traceback(error: BaseException) -> str:

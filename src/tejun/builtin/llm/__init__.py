@@ -2,22 +2,24 @@
 
 from typing import Any, TypedDict
 
-from tejun import Context, PermanentError, to_text
 from tejun.builtin.inputs import one_of
-from tejun.builtin.llm.agent import converse, find_tools
-from tejun.builtin.llm.answers import Shape, shape_of_fields, shape_of_schema
-from tejun.builtin.llm.model import Model, Usage
-from tejun.builtin.llm.providers import choose_models, first_success
-from tejun.builtin.llm.turns import Message, Question
-from tejun.builtin.pictures import read_picture
-from tejun.language import jsonable
+from tejun.language import jsonable, to_text
+from tejun.models.messages import ChatRequest, Message
+from tejun.models.model import Model, TokenUsage
+from tejun.models.pictures import read_picture
+from tejun.models.providers import choose_models, first_success
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError
+
+from .agent import converse, find_tools
+from .answers import Shape, shape_of_fields, shape_of_schema
 
 
 class LlmOutputs(TypedDict):
     text: str
     data: Any
     model: str
-    usage: Usage
+    usage: TokenUsage
 
 
 def llm(
@@ -57,7 +59,7 @@ def llm(
     models = choose_models(ctx, model, base_url, api_key)
     shape = _shape(fields, schema)
     instructions, turns = _turns([{"role": "user", "content": prompt}] if messages is None else messages)
-    question = Question(
+    question = ChatRequest(
         "\n\n".join(filter(None, [system, *instructions])),
         _with_pictures(ctx, turns, images),
         None if temperature is None else float(temperature),

@@ -2,11 +2,13 @@
 
 import re
 
-from tejun import Context, PermanentError, Tool, to_json
-from tejun.builtin.llm.answers import parse_json
-from tejun.builtin.llm.model import Model
-from tejun.builtin.llm.turns import AnswerError, Json, Question, ToolCall, ToolResult
-from tejun.language import describe
+from tejun.language import describe, to_json
+from tejun.models.messages import AnswerError, ChatRequest, Json, ToolCall, ToolResult
+from tejun.models.model import Model
+from tejun.tasks.context import Context, Tool
+from tejun.tasks.errors import PermanentError
+
+from .answers import parse_json
 
 MAX_RESULT_CHARACTERS = 100_000
 LOGGED_CHARACTERS = 500
@@ -24,7 +26,7 @@ def find_tools(ctx: Context, names: list[str]) -> list[Tool]:
     return list(tools.values())
 
 
-def converse(model: Model, question: Question, max_turns: int) -> str:
+def converse(model: Model, question: ChatRequest, max_turns: int) -> str:
     """The model's final text."""
     conversation = model.begin(question)
     tools = {tool.name: tool for tool in question.tools}

@@ -3,9 +3,11 @@
 import re
 from typing import Any, TypedDict
 
-from tejun import Context, PermanentError, RetryableError, import_extra
 from tejun.builtin.inputs import data_path, encoding_inputs
-from tejun.builtin.sql.query import Result, SqlError
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError, RetryableError, import_extra
+
+from .query import Result, SqlError
 
 
 class SqlOutputs(TypedDict):
@@ -37,12 +39,12 @@ def sql(database: str, query: str, ctx: Context, *, params: dict[str, Any] | Non
 def _run(ctx: Context, database: str, query: str, params: dict[str, Any]) -> Result:
     scheme, is_url, _ = database.partition("://")
     if not is_url:
-        from tejun.builtin.sql import sqlite
+        from . import sqlite
 
         return sqlite.run(ctx, None if database == ":memory:" else data_path(ctx, database), query, params)
     if scheme not in ("postgres", "postgresql"):
         raise PermanentError(f"`database` is a SQLite file's path or a postgresql:// URL, not {scheme}://")
     import_extra("psycopg", "postgres")
-    from tejun.builtin.sql import postgres
+    from . import postgres
 
     return postgres.run(ctx, database, query, params)

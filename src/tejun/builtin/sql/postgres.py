@@ -11,8 +11,11 @@ from urllib.parse import unquote
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from tejun import Context, PermanentError, RetryableError, to_json
-from tejun.builtin.sql.query import Result, SqlError, Value, result, tokens
+from tejun.language import to_json
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError, RetryableError
+
+from .query import Result, SqlError, Value, result, tokens
 
 CONNECT_SECONDS = 10
 

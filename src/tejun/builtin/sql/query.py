@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
-from tejun import PermanentError
+from tejun.tasks.errors import PermanentError
 
 MAX_ROWS = 1_000_000
 

@@ -8,8 +8,11 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tejun import Context, PermanentError, RetryableError, to_text
-from tejun.builtin.sql.query import Result, Value, result, tokens
+from tejun.language import to_text
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError, RetryableError
+
+from .query import Result, Value, result, tokens
 
 BUSY_SECONDS = 10
 

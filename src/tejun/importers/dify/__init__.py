@@ -7,8 +7,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..conversion import Conversion, ExportError, NodeReport
-from ..text import COMMENT
+from tejun.importers.conversion import Conversion, ExportError, NodeReport
+from tejun.importers.text import COMMENT
+
 from . import basic, containers, models, programs, requests
 from .app import App, Draft
 from .errors import add_retries, add_strategy

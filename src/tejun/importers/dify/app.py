@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tejun import ServiceRegistry, to_json
+from tejun.importers.conversion import Conversion, NodeReport
+from tejun.importers.credentials import is_sensitive
+from tejun.importers.names import Names
+from tejun.importers.text import escape, member
+from tejun.language import to_json
+from tejun.tasks.registry import ServiceRegistry
 
-from ..conversion import Conversion, NodeReport
-from ..credentials import is_sensitive
-from ..names import Names
-from ..text import escape, member
 from .flow import Flow
 from .graph import Node, read_graph
 from .settings import Settings, constant, fits, our_type

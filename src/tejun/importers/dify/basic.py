@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from ..text import Code, escape, literal
+from tejun.importers.text import Code, escape, literal
+
 from .app import Value
 from .conditions import all_or_any, attribute_test, test
 from .settings import Settings, as_selector, constant, our_type, zero_of

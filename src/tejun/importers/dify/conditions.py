@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from tejun import to_text
+from tejun.importers.text import literal, member
+from tejun.language import to_text
 
-from ..text import literal, member
 from .app import Value
 from .settings import Settings, constant, our_type
 from .writer import UnsupportedError, Writer, as_text, is_fixed, text_code

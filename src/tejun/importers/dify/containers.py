@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..text import escape
+from tejun.importers.text import escape
+
 from .app import Step, Value
 from .basic import element_type
 from .conditions import all_or_any, negated

@@ -1,6 +1,7 @@
 """Retries and error strategies, which any node may have."""
 
-from ..text import COMMENT, escape
+from tejun.importers.text import COMMENT, escape
+
 from .app import Step
 from .flow import FAILURE, SUCCESS
 from .settings import constant

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
-from ..conversion import ExportError
+from tejun.importers.conversion import ExportError
+
 from .settings import Settings
 
 CONTAINERS = ("iteration", "loop")

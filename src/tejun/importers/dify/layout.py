@@ -6,7 +6,8 @@ from heapq import heappop, heappush
 from itertools import accumulate, pairwise
 from math import inf
 
-from ..text import COMMENT
+from tejun.importers.text import COMMENT
+
 from .app import App, Draft, Step
 from .conditions import negated
 from .errors import recovering

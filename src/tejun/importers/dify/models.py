@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
-from ..credentials import variable_name
-from ..text import Code, escape, literal, member
+from tejun.importers.credentials import variable_name
+from tejun.importers.text import Code, escape, literal, member
+
 from .app import Step, Value
 from .programs import rendered
 from .settings import Selector, Settings, our_type, zero_of

@@ -5,7 +5,8 @@ import re
 import sys
 import warnings
 
-from ..text import Code
+from tejun.importers.text import Code
+
 from .app import Value
 from .settings import our_type
 from .writer import NULL, Parts, UnsupportedError, Writer, as_text, text_value, whole

@@ -4,8 +4,9 @@ import json
 import re
 from typing import Any
 
-from ..credentials import is_sensitive
-from ..text import Code, literal
+from tejun.importers.credentials import is_sensitive
+from tejun.importers.text import Code, literal
+
 from .app import Value
 from .settings import Settings
 from .writer import REFERENCE, Parts, UnsupportedError, Writer, is_fixed, text_code, text_value, whole

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from tejun import to_text
-from tejun.language import convert
-
-from ..conversion import ExportError
+from tejun.importers.conversion import ExportError
+from tejun.language import convert, to_text
 
 Selector = tuple[str, ...]
 """A variable: a node's id or `sys`, `env` or `conversation`, then a name, then keys."""

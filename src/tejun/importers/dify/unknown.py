@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..conversion import Placeholder
-from ..credentials import is_sensitive
-from ..names import identifier
-from ..text import escape, literal
+from tejun.importers.conversion import Placeholder
+from tejun.importers.credentials import is_sensitive
+from tejun.importers.names import identifier
+from tejun.importers.text import escape, literal
+
 from .app import Output
 from .flow import FAILURE, NEITHER, SUCCESS
 from .settings import Selector, as_selector, our_type

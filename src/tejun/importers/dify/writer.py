@@ -5,8 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ..names import identifier
-from ..text import Code, interpolate, literal, member
+from tejun.importers.names import identifier
+from tejun.importers.text import Code, interpolate, literal, member
+
 from .app import App, Draft, Output, Step, Value
 from .flow import FAILURE, SUCCESS
 from .graph import Node

@@ -7,10 +7,10 @@ Every output of a node becomes a variable with a list of maps, and a node that w
 from bisect import bisect_left, bisect_right
 from typing import Any
 
-from tejun import to_text
+from tejun.importers.conversion import Conversion, ExportError
+from tejun.importers.text import COMMENT
+from tejun.language import to_text
 
-from ..conversion import Conversion, ExportError
-from ..text import COMMENT
 from .export import Settings
 from .flow import Flow
 from .loops import convert_all, steps_of

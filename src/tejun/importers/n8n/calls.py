@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from tejun import to_text
+from tejun.importers.text import COMMENT, escape
+from tejun.language import to_text
 
-from ..text import COMMENT, escape
 from .export import Unsupported
 from .flow import Step
 from .scripts import script_inputs

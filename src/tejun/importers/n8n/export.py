@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tejun import to_text
-from tejun.language import describe, suggest
+from tejun.importers.conversion import ExportError
+from tejun.importers.credentials import Secrets
+from tejun.language import describe, suggest, to_text
 
-from ..conversion import ExportError
-from ..credentials import Secrets
 from .keys import without_keys
 
 MAX_PORTS = 1000

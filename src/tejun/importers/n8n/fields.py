@@ -3,10 +3,9 @@
 import re
 from typing import Any, NamedTuple
 
-from tejun import to_text
-from tejun.language import convert
+from tejun.importers.text import escape, literal
+from tejun.language import convert, to_text
 
-from ..text import escape, literal
 from .export import Settings, Unsupported, is_expression
 from .flow import Stream
 from .stage import Stage, path_of

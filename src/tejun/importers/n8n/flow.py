@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tejun import ServiceRegistry
+from tejun.importers.conversion import Conversion, NodeReport
+from tejun.importers.names import Names
+from tejun.tasks.registry import ServiceRegistry
 
-from ..conversion import Conversion, NodeReport
-from ..names import Names
 from .export import Link, Node, read_nodes
 from .order import Loop, batch_output, reachable
 

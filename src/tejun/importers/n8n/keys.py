@@ -3,9 +3,8 @@
 import re
 from typing import Any
 
-from tejun import to_text
-
-from ..credentials import Secrets, is_sensitive
+from tejun.importers.credentials import Secrets, is_sensitive
+from tejun.language import to_text
 
 _JSON_TEXTS = r"json(?:Body|Headers|Query|Output)|\w+ParametersJson"
 _JSON_ENTRY = r'''"([\w-]{1,60})"(\s*:\s*)"([^"{}\\\n]+)"'''

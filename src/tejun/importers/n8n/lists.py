@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from ..names import Names
-from ..text import escape
+from tejun.importers.names import Names
+from tejun.importers.text import escape
+
 from .conditions import condition_block, old_conditions, old_test, old_value
 from .export import MAX_PORTS, Unsupported
 from .order import batch_output

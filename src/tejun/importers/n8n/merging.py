@@ -3,8 +3,8 @@
 from typing import Any
 
 from tejun.builtin.fields import segments
+from tejun.importers.text import escape, member
 
-from ..text import escape, member
 from .export import MAX_PORTS, Unsupported
 from .flow import Stream, assigning
 from .stage import Stage, path_of

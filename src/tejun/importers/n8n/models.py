@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from ..text import escape
+from tejun.importers.text import escape
+
 from .export import Node, Settings, Unsupported
 from .placeholders import memory_placeholder, tool_placeholder
 from .stage import Stage

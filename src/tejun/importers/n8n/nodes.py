@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from tejun import to_text
+from tejun.importers.text import COMMENT
+from tejun.language import to_text
 
-from ..text import COMMENT
 from . import calls, fields, lists, merging, models, requests, triggers
 from .export import Node, Unsupported
 from .flow import Flow, assigning, joined

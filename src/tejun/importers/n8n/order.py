@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import chain
 
-from ..conversion import ExportError
+from tejun.importers.conversion import ExportError
+
 from .export import Link, Node
 
 MAX_DEPTH = 30

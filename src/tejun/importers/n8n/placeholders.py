@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from tejun import to_text
+from tejun.importers.conversion import Placeholder
+from tejun.importers.names import Names
+from tejun.language import to_text
 
-from ..conversion import Placeholder
-from ..names import Names
 from .export import Node, Settings, is_expression
 from .flow import Flow, Stream
 from .stage import Stage

@@ -3,9 +3,10 @@
 import re
 from collections import deque
 
-from ..conversion import NodeReport
-from ..credentials import is_sensitive
-from ..text import member
+from tejun.importers.conversion import NodeReport
+from tejun.importers.credentials import is_sensitive
+from tejun.importers.text import member
+
 from .export import Node
 from .flow import Flow, Stream
 from .order import batch_output

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tejun import to_text
+from tejun.language import to_text
 
 from .export import Settings, Unsupported
 from .stage import Stage

@@ -5,7 +5,8 @@ from contextlib import suppress
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
-from ..text import escape
+from tejun.importers.text import escape
+
 from .references import LOOP_STATE
 from .syntax import NotPlain
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from tejun import to_text
+from tejun.importers.conversion import NodeReport
+from tejun.importers.names import Names
+from tejun.importers.text import Code, literal, member
+from tejun.language import to_text
 
-from ..conversion import NodeReport
-from ..names import Names
-from ..text import Code, literal, member
 from .export import Node, Settings, is_expression
 from .flow import Flow, Step, Stream, joined
 from .references import References

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ..text import Code
+from tejun.importers.text import Code
 
 Tree = tuple[Any, ...]
 

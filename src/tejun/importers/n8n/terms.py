@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from tejun import to_text
-
-from ..text import Code, escape, interpolate, literal
+from tejun.importers.text import Code, escape, interpolate, literal
+from tejun.language import to_text
 
 CHOICE, OR, AND, NOT, COMPARISON, SUM, PRODUCT, ATOM = range(8)
 VARIES: Any = object()

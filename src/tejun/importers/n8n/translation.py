@@ -3,8 +3,9 @@
 import re
 from typing import Protocol
 
-from ..names import Names
-from ..text import member
+from tejun.importers.names import Names
+from tejun.importers.text import member
+
 from .syntax import NotPlain, Tree, parse
 from .terms import (
     AND,

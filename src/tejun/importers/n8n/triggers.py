@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tejun import to_text
+from tejun.importers.text import escape, literal
+from tejun.language import to_text
 
-from ..text import escape, literal
 from .export import Node, Settings, Unsupported
 from .flow import Flow
 from .stage import Stage

@@ -7,16 +7,17 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
-from ...engine.events import Event, Listener
-from ...engine.failure import Cancelled, Failure, Waiting
-from ...engine.runtime import Call, Outcome
-from ...tasks.approval import ApprovalNeeded, Ask
-from ...tasks.budget import Allowance, Ledger
-from ...tasks.catalog import Catalog
-from ...tasks.context import Context, Surroundings, Tool
-from ...tasks.definition import Task
-from ...tasks.secrets import Secrets
-from ..calling import arguments_of, failure_of, timed_out
+from tejun.engine.events import Event, Listener
+from tejun.engine.failure import Cancelled, Failure, Waiting
+from tejun.engine.runtime import Call, Outcome
+from tejun.runtimes.calling import arguments_of, failure_of, timed_out
+from tejun.tasks.approval import ApprovalNeeded, Ask
+from tejun.tasks.budget import Allowance, Ledger
+from tejun.tasks.catalog import Catalog
+from tejun.tasks.context import Context, RuntimeServices, Tool
+from tejun.tasks.definition import Task
+from tejun.tasks.secrets import Secrets
+
 from .scheduler import CancelScope, Scheduler
 from .workers import CLEANUP_SECONDS, Workers
 
@@ -172,14 +173,14 @@ class Attempts:
                 self._scheduler.post(partial(self._emit, event))
 
         def find_tool(name: str, ctx: Context) -> Tool:
-            from ..tools import find_tool
+            from tejun.runtimes.tools import find_tool
 
             return find_tool(name, ctx, self._catalog, call.workflow)
 
         allowance = Allowance(self._ledger, call.budgets)
         folder = _folder_of(call.workflow.path)
-        surroundings = Surroundings(call.path, self._directory, folder, self._secrets, allowance, report, find_tool)
-        return Context(self._run_id, call.step, call.attempt, surroundings)
+        services = RuntimeServices(call.path, self._directory, folder, self._secrets, allowance, report, find_tool)
+        return Context(self._run_id, call.step, call.attempt, services)
 
     async def _wait(self, job: _Job, condition: Callable[[], object], seconds: float | None = None) -> None:
         scheduler = self._scheduler

@@ -20,15 +20,15 @@ from contextlib import suppress
 from importlib.machinery import PathFinder
 from typing import IO, Any, NamedTuple, NoReturn
 
-from ...engine.failure import Failed
-from ...language import Budget
-from ...tasks.budget import Allowance, Ledger
-from ...tasks.context import Context, Surroundings
-from ...tasks.definition import Task
-from ...tasks.errors import InputError, OutputError, PermanentError
-from ...tasks.secrets import Secrets
-from ...tasks.sources import FILE_MODULE_PREFIX, import_file
-from ..calling import failure_of
+from tejun.engine.failure import Failed
+from tejun.language import Budget
+from tejun.runtimes.calling import failure_of
+from tejun.tasks.budget import Allowance, Ledger
+from tejun.tasks.context import Context, RuntimeServices
+from tejun.tasks.definition import Task
+from tejun.tasks.errors import InputError, OutputError, PermanentError
+from tejun.tasks.secrets import Secrets
+from tejun.tasks.sources import FILE_MODULE_PREFIX, import_file
 
 GRACE_SECONDS = 1
 """How long the process gets to run its `on_cancel` callbacks before it is killed."""
@@ -110,7 +110,7 @@ def main() -> None:
 
 
 def _request(inputs: dict[str, Any], config: dict[str, Any], ctx: Context) -> bytes:
-    around = ctx.surroundings
+    around = ctx.services
     request = _Request(
         inputs,
         config,
@@ -165,7 +165,7 @@ def _serve(load_task: Callable[[], Task], requests: IO[bytes], replies: IO[bytes
         request: _Request = pickle.load(requests)
         secrets = _ChildSecrets(request.secret_names, reply)
         allowance = Allowance(Ledger(request.spent), request.budgets)
-        around = Surroundings(request.path, request.directory, request.workflow_directory, secrets, allowance, reply)
+        around = RuntimeServices(request.path, request.directory, request.workflow_directory, secrets, allowance, reply)
         ctx = Context(request.run_id, request.step_id, request.attempt, around)
         _exit_when_told(ctx, requests)
         returned = task.call(request.inputs, request.config, ctx)

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from ...engine.events import Event, Listener
-from ...engine.failure import Cancelled, Failure, Waiting
-from ...engine.runtime import Call, Expired, Outcome, T, Work
-from ...tasks.secrets import Secrets
-from ..calling import with_secrets
+from tejun.engine.events import Event, Listener
+from tejun.engine.failure import Cancelled, Failure, Waiting
+from tejun.engine.runtime import Call, Expired, Outcome, T, Work
+from tejun.runtimes.calling import with_secrets
+from tejun.tasks.secrets import Secrets
+
 from .scheduler import CancelScope, Fiber, Scheduler
 
 Attempt = Callable[[Call], Work[Outcome]]

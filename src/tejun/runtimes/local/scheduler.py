@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from ...engine.runtime import T, Work
+from tejun.engine.runtime import T, Work
 
 Callback = Callable[[], object]
 

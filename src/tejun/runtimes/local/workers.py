@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
-from ...tasks.context import Context
+from tejun.tasks.context import Context
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop

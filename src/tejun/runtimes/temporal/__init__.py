@@ -6,8 +6,8 @@ activity  worker, activities, site
 shared    wire, feed
 """
 
-from ...language import WorkflowError
-from ...tasks.errors import PermanentError, import_extra
+from tejun.language import WorkflowError
+from tejun.tasks.errors import PermanentError, import_extra
 
 try:
     import_extra("temporalio", "temporal")

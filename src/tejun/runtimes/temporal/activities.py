@@ -10,11 +10,12 @@ from temporalio import activity
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
-from ...language import WorkflowError
-from ..local.scheduler import CancelScope, Fiber
-from .server import job_of
-from .site import Machine, Site
+from tejun.language import WorkflowError
+from tejun.runtimes.local.scheduler import CancelScope, Fiber
+
+from .connection import job_of
 from .wire import CHECK, FORMAT, KEEP, Job, pack, unpack
+from .worker_run import Machine, WorkerRun
 
 HEARTBEAT_SECONDS = 1
 """Also how long a cancellation takes to arrive, as it comes in answer to a heartbeat."""
@@ -25,7 +26,7 @@ _RUNS_REMEMBERED = 500
 class Activities:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self._sites: OrderedDict[str, asyncio.Task[Site]] = OrderedDict()
+        self._sites: OrderedDict[str, asyncio.Task[WorkerRun]] = OrderedDict()
 
     @activity.defn(name=CHECK)
     async def check(self, request: RawValue) -> RawValue:
@@ -65,7 +66,7 @@ class Activities:
             raise ApplicationError(f"{self._machine.name} was shut down")
         return pack(reply)
 
-    async def _site(self, run_id: str, job: Job | None = None) -> Site:
+    async def _site(self, run_id: str, job: Job | None = None) -> WorkerRun:
         site = self._sites.pop(run_id, None)
         if site is None or (site.done() and site.exception()):
             site = asyncio.create_task(self._open(run_id, job))
@@ -74,12 +75,12 @@ class Activities:
             self._sites.popitem(last=False)
         return await asyncio.shield(site)
 
-    async def _open(self, run_id: str, job: Job | None) -> Site:
+    async def _open(self, run_id: str, job: Job | None) -> WorkerRun:
         """The workflow's text is read from the run's history, once, instead of going with every attempt."""
         job = job or await job_of(activity.client(), run_id)
         if job.format > FORMAT:
             raise WorkflowError(f"the worker {self._machine.name} has an older tejun than this; upgrade it")
-        return await asyncio.to_thread(Site, job, self._machine)
+        return await asyncio.to_thread(WorkerRun, job, self._machine)
 
 
 @contextmanager

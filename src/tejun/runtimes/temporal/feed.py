@@ -7,8 +7,9 @@ finished child's blocks unopened, and a follower who has watched that child live
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ...engine.events import Event
-from ...tasks.secrets import Secrets
+from tejun.engine.events import Event
+from tejun.tasks.secrets import Secrets
+
 from .wire import PART_BYTES, dumps, pack_failure, squeeze, unpack_failure, unsqueeze
 
 Block = tuple[str, int, int, str]

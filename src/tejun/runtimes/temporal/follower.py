@@ -18,16 +18,17 @@ from temporalio.common import QueryRejectCondition, RawValue
 from temporalio.exceptions import ApplicationError, CancelledError
 from temporalio.service import RPCError, RPCStatusCode
 
-from ...engine.events import Event
-from ...engine.failure import Failure
-from ...engine.interpreter import Ending
-from ...engine.result import RunResult
-from ...engine.scope import Scope
-from ...engine.tracker import Tracker
-from ...language import Diagnostic, Position, Source, WorkflowError
-from ..codec import Unstorable, decode
+from tejun.engine.events import Event
+from tejun.engine.failure import Failure
+from tejun.engine.interpreter import Ending
+from tejun.engine.result import RunResult
+from tejun.engine.scope import Scope
+from tejun.engine.tracker import Tracker
+from tejun.language import Diagnostic, Position, Source, WorkflowError
+from tejun.storage.codec import Unstorable, decode
+
+from .connection import PATIENCE, PATIENCE_SECONDS, Server, through_outages
 from .feed import Block, unseen
-from .server import PATIENCE, PATIENCE_SECONDS, Server, through_outages
 from .wire import KEEP, Job, unpack, unpack_failure, unsqueeze
 from .workflows import REFUSED
 

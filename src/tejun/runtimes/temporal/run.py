@@ -15,14 +15,15 @@ from temporalio.client import (
     WorkflowUpdateRPCTimeoutOrCancelledError,
 )
 
-from ...engine.events import Event, Listener
-from ...engine.result import RunResult
-from ...language import WorkflowError
-from ...tasks.approval import Answer, Ask
-from ..codec import encode
-from ..journal.resuming import RunStateError, question_to_answer
+from tejun.engine.events import Event, Listener
+from tejun.engine.result import RunResult
+from tejun.language import WorkflowError
+from tejun.runtimes.journaled.resume import RunStateError, question_to_answer
+from tejun.storage.codec import encode
+from tejun.tasks.approval import Answer, Ask
+
+from .connection import PATIENCE, Server, through_outages
 from .follower import Asked, Follower, Glimpse
-from .server import PATIENCE, Server, through_outages
 from .wire import Job, pack
 
 _SECONDS_BETWEEN_GLIMPSES = 0.3

@@ -9,18 +9,19 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from ...engine.events import Listener
-from ...engine.result import RunResult
-from ...language import Workflow, WorkflowError, WorkflowLike, accept_inputs, load_workflow
-from ...tasks.approval import Answer, Ask
-from ...tasks.secrets import Secrets
-from ..journal.resuming import RunStateError
-from ..listening import listeners_for
-from ..local.run import new_facts
-from .finding import find, look_up
+from tejun.control.listeners import listeners_for
+from tejun.engine.events import Listener
+from tejun.engine.result import RunResult
+from tejun.language import Workflow, WorkflowError, WorkflowLike, accept_inputs, load_workflow
+from tejun.runtimes.facts import new_facts
+from tejun.runtimes.journaled.resume import RunStateError
+from tejun.tasks.approval import Answer, Ask
+from tejun.tasks.secrets import Secrets
+
+from .connection import PATIENCE, Server
 from .follower import Follower
+from .lookup import find, look_up
 from .run import TemporalRun
-from .server import PATIENCE, Server
 from .slices import WORKFLOW_TASK_TIMEOUT
 from .wire import FORMAT, RUN, Job, Unsendable, pack, sendable
 

@@ -9,16 +9,17 @@ from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ActivityError
 
-from ...engine.events import Event, EventKind
-from ...engine.failure import Cancelled, Failed, Failure
-from ...engine.result import Question
-from ...engine.runtime import Call, Outcome
-from ...language import Step, Workflow, convert
-from ...tasks.approval import Answer, Rejected
-from ..calling import failure_of, timed_out
-from ..codec import decode
-from ..local.runtime import LocalRuntime
-from ..local.scheduler import Fiber
+from tejun.engine.events import Event, EventKind
+from tejun.engine.failure import Cancelled, Failed, Failure
+from tejun.engine.result import Question
+from tejun.engine.runtime import Call, Outcome
+from tejun.language import Step, Workflow, convert
+from tejun.runtimes.calling import failure_of, timed_out
+from tejun.runtimes.local.runtime import LocalRuntime
+from tejun.runtimes.local.scheduler import Fiber
+from tejun.storage.codec import decode
+from tejun.tasks.approval import Answer, Rejected
+
 from .feed import Feed
 from .scheduler import DurableScheduler
 from .wire import Job, Unsendable, pack, sendable, unpack, unpack_failure

@@ -7,8 +7,8 @@ from typing import Any
 
 from temporalio import workflow
 
-from ...engine.runtime import T, Work
-from ..local.scheduler import Callback, CancelScope, Fiber, Scheduler
+from tejun.engine.runtime import T, Work
+from tejun.runtimes.local.scheduler import Callback, CancelScope, Fiber, Scheduler
 
 _LONGEST_TIMER_SECONDS = 100 * 365 * 86400
 _MAX_VISITS_AT_ONCE = 2500

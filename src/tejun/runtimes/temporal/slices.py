@@ -14,15 +14,16 @@ from temporalio import workflow
 from temporalio.common import RawValue
 from temporalio.exceptions import ChildWorkflowError
 
-from ...engine.events import EventKind
-from ...engine.failure import Cancelled, Failed, Failure
-from ...engine.frame import Frame
-from ...engine.interpreter import Interpreter, Outputs
-from ...engine.scope import Scope
-from ...language import Step, Workflow
-from ..codec import Unstorable, decode, encode
-from .context import pack_frame, unpack_frame
+from tejun.engine.events import EventKind
+from tejun.engine.failure import Cancelled, Failed, Failure
+from tejun.engine.frame import Frame
+from tejun.engine.interpreter import Interpreter, Outputs
+from tejun.engine.scope import Scope
+from tejun.language import Step, Workflow
+from tejun.storage.codec import Unstorable, decode, encode
+
 from .runtime import TemporalRuntime, shared_by
+from .slice_frame import pack_frame, unpack_frame
 from .wire import (
     MAX_PAYLOAD_BYTES,
     SLICE,
@@ -44,7 +45,7 @@ _EVENTS_PER_CALL, _FULL_HISTORY_BYTES = 10, 10_000_000
 Results = tuple[list[Outputs | None], dict[int, Failure]]
 
 
-class Progress(NamedTuple):
+class SliceProgress(NamedTuple):
     """How far a loop had come before a slice."""
 
     done: int
@@ -76,7 +77,7 @@ class SlicingInterpreter(Interpreter):
         self._job = job
         self._max_events = _EVENTS_PER_CALL * job.slice_size
         self._numbers = count(1)
-        self._before: dict[str, Progress] = {}
+        self._before: dict[str, SliceProgress] = {}
 
     async def each_element(
         self, step: Step, frame: Frame, path: str, elements: list[Any], first_index: int = 0
@@ -87,9 +88,9 @@ class SlicingInterpreter(Interpreter):
         results: list[Outputs | None] = []
         failures: dict[int, Failure] = {}
         if not elements or (len(elements) <= size and not _is_full(self._max_events)):
-            results, failures = await self._here(step, frame, path, elements, Progress(0, 0, len(elements)))
+            results, failures = await self._here(step, frame, path, elements, SliceProgress(0, 0, len(elements)))
         while len(results) < len(elements) and not _is_over(step, failures):
-            before = Progress(len(results), len(failures), len(elements))
+            before = SliceProgress(len(results), len(failures), len(elements))
             await self.runtime.borrow(shared)
             try:
                 more, failed = await self._elsewhere(step, frame, path, elements[before.done :][:size], before)
@@ -110,7 +111,9 @@ class SlicingInterpreter(Interpreter):
         runtime.scheduler.current.scope.timed = request["timed"]
         step, elements = frame.workflow.all_steps[request["step"]], decode(request["elements"], secrets)
         try:
-            results, failures = await self._here(step, frame, request["path"], elements, Progress(*request["before"]))
+            results, failures = await self._here(
+                step, frame, request["path"], elements, SliceProgress(*request["before"])
+            )
         except Cancelled:
             results, failures = [], {}
         return {
@@ -132,10 +135,12 @@ class SlicingInterpreter(Interpreter):
             before, here = self._before[fields[1]], named["data"]
             if before.done and not here["done"]:
                 return
-            named["data"] = Progress(before.done + here["done"], before.failed + here["failed"], before.total)._asdict()
+            named["data"] = SliceProgress(
+                before.done + here["done"], before.failed + here["failed"], before.total
+            )._asdict()
         super()._emit(kind, *fields, **named)
 
-    async def _here(self, step: Step, frame: Frame, path: str, elements: list[Any], before: Progress) -> Results:
+    async def _here(self, step: Step, frame: Frame, path: str, elements: list[Any], before: SliceProgress) -> Results:
         portion = _Portion(elements)
         portion.max_events = self._max_events
         step = step._replace(max_item_failures=step.max_item_failures - before.failed)
@@ -146,7 +151,9 @@ class SlicingInterpreter(Interpreter):
             del self._before[path]
         return results[: portion.taken], failures
 
-    async def _elsewhere(self, step: Step, frame: Frame, path: str, elements: list[Any], before: Progress) -> Results:
+    async def _elsewhere(
+        self, step: Step, frame: Frame, path: str, elements: list[Any], before: SliceProgress
+    ) -> Results:
         runtime = self.runtime
         spent = {prefix: runtime.spent.get(prefix, (0, 0.0)) for prefix, _ in frame.budgets}
         request = {

@@ -5,17 +5,18 @@ from typing import Any, NamedTuple
 
 from temporalio.client import WorkflowExecution, WorkflowExecutionStatus
 
-from ...engine.events import Event, Listener
-from ...engine.result import RunResult
-from ...language import Workflow
-from ...tasks.approval import Ask
-from ..codec import decode
-from ..journal.store import AttemptInfo, LogLine, RunInfo
-from ..listening import listeners_for
-from .finding import find, look_up
+from tejun.control.listeners import listeners_for
+from tejun.engine.events import Event, Listener
+from tejun.engine.result import RunResult
+from tejun.language import Workflow
+from tejun.storage.codec import decode
+from tejun.storage.store import AttemptInfo, LogLine, RunInfo
+from tejun.tasks.approval import Ask
+
+from .connection import Server
 from .follower import Follower
+from .lookup import find, look_up
 from .run import TemporalRun
-from .server import Server
 from .wire import KEEP, Job, unpack
 
 

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
-from ...engine.failure import Failure
-from ...engine.runtime import RunFacts
-from ...language import Workflow
-from ...language.loader import load_from
-from ...tasks.secrets import Secrets
-from ..codec import Unstorable, decode, encode
+from tejun.engine.failure import Failure
+from tejun.engine.runtime import RunFacts
+from tejun.language import Workflow
+from tejun.language.loader import load_from
+from tejun.storage.codec import Unstorable, decode, encode
+from tejun.tasks.secrets import Secrets
 
 FORMAT = 1
 

@@ -9,16 +9,17 @@ from typing import Self
 
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from ...language import WorkflowError
-from ...tasks.catalog import Catalog
-from ...tasks.registry import ServiceRegistry
-from ...tasks.sources import TaskSources, is_file, list_sources
-from ..journal.store import Store
-from ..local.scheduler import CancelScope, Scheduler
-from ..local.workers import Workers
+from tejun.language import WorkflowError
+from tejun.runtimes.local.scheduler import CancelScope, Scheduler
+from tejun.runtimes.local.workers import Workers
+from tejun.storage.store import Store
+from tejun.tasks.catalog import Catalog
+from tejun.tasks.registry import ServiceRegistry
+from tejun.tasks.sources import TaskSources, is_file, list_sources
+
 from .activities import HEARTBEAT_SECONDS, Activities
-from .server import Server
-from .site import Machine
+from .connection import Server
+from .worker_run import Machine
 from .workflows import WORKFLOWS
 
 

@@ -8,11 +8,12 @@ from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ApplicationError
 
-from ...engine.interpreter import Ending
-from ...engine.scope import Scope
-from ...tasks.approval import Answer
-from ..codec import decode, encode
-from ..local.scheduler import CancelScope
+from tejun.engine.interpreter import Ending
+from tejun.engine.scope import Scope
+from tejun.runtimes.local.scheduler import CancelScope
+from tejun.storage.codec import decode, encode
+from tejun.tasks.approval import Answer
+
 from .runtime import TemporalRuntime, start_activity
 from .slices import SlicingInterpreter
 from .wire import CHECK, KEEP, PART_BYTES, RUN, SLICE, Job, dumps, pack, pack_failure, parts_of, squeeze, unpack

@@ -1,0 +1,67 @@
+"""Finds the workflows in a folder."""
+
+import os
+import re
+from collections.abc import Container, Iterator
+
+from tejun.language import SUFFIXES, WorkflowError, format_of, parse_document, read_source
+from tejun.language.keys import STEP_KINDS
+
+TEST_SUFFIXES = tuple(f".test{suffix}" for suffix in SUFFIXES)
+_FOREIGN_FOLDERS = ("node_modules", "__pycache__", "site-packages")
+
+
+def find_workflows(path: str | os.PathLike[str], *, among: Container[str] | None = None) -> list[str]:
+    """The workflow files in a folder and below, sorted. Any other path is returned as it is.
+
+    Leaves out hidden files and folders, node_modules, virtual environments, workflow tests, and YAML or
+    JSON that is plainly something else. A workflow with mistakes in it is still found. With `among`,
+    no other file is read.
+    """
+    if not os.path.isdir(path):
+        return [os.fspath(path)]
+    files = (file for file in own_files(path) if not file.lower().endswith(TEST_SUFFIXES))
+    return sorted(file for file in files if (among is None or file in among) and _is_workflow(file))
+
+
+def own_files(directory: str | os.PathLike[str]) -> Iterator[str]:
+    """The YAML and JSON files in a folder and below, without what is hidden or installed."""
+    for folder, folders, names in os.walk(directory):
+        folders[:] = sorted(name for name in folders if not _is_foreign(folder, name))
+        names = [name for name in sorted(names) if name.lower().endswith(SUFFIXES) and name[0] != "."]
+        yield from filter(os.path.isfile, (os.path.normpath(os.path.join(folder, name)) for name in names))
+
+
+def _is_foreign(parent: str, name: str) -> bool:
+    marks = (os.path.join(parent, name, mark) for mark in ("pyvenv.cfg", "conda-meta"))
+    return name.startswith(".") or name in _FOREIGN_FOLDERS or any(map(os.path.exists, marks))
+
+
+def _is_workflow(path: str) -> bool:
+    """Other tools have `steps` too, so we also look for a step that is of one of our kinds."""
+    try:
+        source = read_source(path)
+    except WorkflowError as error:
+        if error.diagnostics[0].rule != "encoding":
+            return False
+        with open(path, encoding="latin-1") as file:
+            return _resembles_workflow(file.read())
+    if "steps" not in source.text and "workflow_name" not in source.text:
+        return False
+    try:
+        document = parse_document(source, format_of(path), []).plain()
+    except WorkflowError:
+        return _resembles_workflow(source.text)
+    if type(document) is not dict:
+        return False
+    steps = document.get("steps")
+    if type(steps) is not list:
+        return "workflow_name" in document and "run_id" not in document
+    ours = (type(step) is dict and not step.keys().isdisjoint(STEP_KINDS) for step in steps)
+    return "workflow_name" in document or any(ours)
+
+
+def _resembles_workflow(text: str) -> bool:
+    """For a file that does not parse."""
+    has_steps = re.search(r'(?m)^steps:|"steps"\s*:\s*\[', text)
+    return bool(has_steps and re.search(r'\b(module|workflow|workflow_name)"?:', text))

@@ -1,0 +1,40 @@
+"""Checks several workflows at once, where one may be a part of another."""
+
+import os
+from collections.abc import Iterable, Sequence
+
+from tejun.language import Diagnostic, WorkflowError, in_order, load_workflow
+from tejun.tasks.sources import is_file
+
+from .checker import check_workflow
+
+
+def check_together(paths: Iterable[str], tasks: Sequence[str]) -> list[Diagnostic]:
+    """A sub-workflow or tool may use the tasks of a workflow that calls it, as it can in a run."""
+    findings = {path: check_workflow(path, tasks=tasks) for path in paths}
+    lacking = [path for path, found in findings.items() if any(each.rule == "unknown-task" for each in found)]
+    offered = _tasks_of_callers(findings) if lacking and len(findings) > 1 else {}
+    for path in lacking:
+        if sources := offered.get(os.path.abspath(path)):
+            again = check_workflow(path, tasks=[*tasks, *sources])
+            findings[path] = [each for each in again if each.rule != "task-import"]  # The caller's findings have it.
+    return in_order(each for found in findings.values() for each in found)
+
+
+def _tasks_of_callers(paths: Iterable[str]) -> dict[str, list[str]]:
+    from .builtin import tools_of
+
+    offered: dict[str, list[str]] = {}
+    for path in paths:
+        try:
+            files = load_workflow(path, problems=[]).files
+        except WorkflowError:
+            continue
+        sources, called = [], [each for each in files if each != os.path.abspath(path)]
+        for file in files.values():
+            folder = os.path.dirname(file.path)
+            sources += [os.path.join(folder, source) if is_file(source) else source for source in file.tasks]
+            called += [os.path.join(folder, name) for step in file.all_steps.values() for name, _ in tools_of(step)]
+        for each in called:
+            offered.setdefault(os.path.abspath(each), []).extend(sources)
+    return offered

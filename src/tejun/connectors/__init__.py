@@ -1,0 +1,1 @@
+"""Tasks for hosted services: one module each, written on `tejun.sdk` alone."""

@@ -1,0 +1,212 @@
+"""`TaskRunner`: runs a workflow from Python."""
+
+import os
+import threading
+from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
+
+from tejun.engine.events import Listener
+from tejun.engine.plan import Plan
+from tejun.engine.result import RunResult
+from tejun.language import Workflow, WorkflowError, WorkflowLike, accept_inputs, load_workflow, shown_path
+from tejun.language.loader import DICT_NAME
+from tejun.runtimes.facts import new_facts
+from tejun.runtimes.run import Run
+from tejun.tasks.approval import Answer, Ask
+from tejun.tasks.catalog import Catalog
+from tejun.tasks.registry import ServiceRegistry
+from tejun.tasks.secrets import Secrets
+from tejun.tasks.sources import TaskSources, is_file, list_sources
+
+from .listeners import listeners_for
+
+if TYPE_CHECKING:
+    from tejun.storage.locks import Holder
+    from tejun.storage.store import Store
+
+    StoreLike = str | os.PathLike[str] | bool | Store | None
+
+
+class TaskRunner:
+    """Loads a workflow once, and runs it any number of times from any number of threads.
+
+    `workflow_path` is a file or a dict. `store` is a directory for the journal, or True for the command
+    line's; without it nothing is written. `verbose` logs each run to stderr, by default if that is a
+    terminal. `on_event` is called with each `Event`. `tasks` names more files or modules that define
+    tasks. `ask(step, message)` answers approvals on the spot, instead of parking the run.
+
+    Raises `WorkflowError` if the workflow cannot be loaded.
+    """
+
+    def __init__(
+        self,
+        workflow_path: WorkflowLike,
+        registry: ServiceRegistry | None = None,
+        store: "StoreLike" = None,
+        verbose: bool | None = None,
+        on_event: Listener | None = None,
+        *,
+        tasks: TaskSources = (),
+        ask: Ask | None = None,
+    ) -> None:
+        self.definition: Workflow = load_workflow(workflow_path)
+        self.context: dict[str, Any] = {}
+        """The latest result."""
+        self.store = _open_store(store) if store else None
+        self._registry = registry
+        self._listeners = partial(listeners_for, on_event, verbose)
+        self._tasks = tuple(os.path.abspath(source) if is_file(source) else source for source in list_sources(tasks))
+        self._ask = ask
+
+    @classmethod
+    def of_run(cls, run_id: str, store: "StoreLike" = True, *, pinned: bool = False, **options: Any) -> Self:
+        """A runner for a stored run's workflow and tasks: the file as it is now, or with `pinned` the run's copy."""
+        store = _open_store(store)
+        run_id = store.find(run_id)
+        file = store.info(run_id).file
+        pinned = pinned or os.path.basename(file) == DICT_NAME
+        if not (pinned or os.path.exists(file)):
+            raise WorkflowError(f"{file} is gone; --pinned uses the copy stored with the run")
+        options["tasks"] = dict.fromkeys([*store.task_sources(run_id), *list_sources(options.get("tasks", ()))])
+        return cls(store.workflow(run_id) if pinned else shown_path(file), store=store, **options)
+
+    @cached_property
+    def workflow(self) -> dict[str, Any]:
+        """The document, as plain data."""
+        return dict(self.definition.node.plain())
+
+    def run(self, initial_inputs: Mapping[str, Any] | None = None) -> RunResult:
+        """Run the workflow. A failed run returns too; `WorkflowError` means that no step was run."""
+        return self._execute(self.prepare(initial_inputs))
+
+    async def arun(self, initial_inputs: Mapping[str, Any] | None = None) -> RunResult:
+        """Like `run`, with async tasks on the running loop. Cancelling it cancels the run, `finally` included."""
+        import asyncio
+        import contextvars
+        from concurrent.futures import Future
+
+        loop, run, outcome = asyncio.get_running_loop(), self.prepare(initial_inputs), Future[RunResult]()
+
+        def execute() -> None:
+            try:
+                outcome.set_result(self._execute(run, threaded=True, loop=loop))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        # Not the loop's executor: long runs would use up the threads that their own tasks may need.
+        threading.Thread(target=contextvars.copy_context().run, args=[execute], daemon=True).start()
+        ended = asyncio.wrap_future(outcome)
+        try:
+            return await asyncio.shield(ended)
+        except asyncio.CancelledError:
+            run.cancel()
+            await asyncio.wait([ended])
+            raise
+
+    def resume(self, run_id: str, *, from_step: str | None = None, pinned: bool = False) -> RunResult:
+        """Go on with a stored run, repeating nothing that it finished, or only what ran from `from_step` on."""
+        workflow = self._store().workflow(run_id) if pinned else self._as_it_is_now()
+        return self._execute(self._take_over(run_id, workflow, None, from_step=from_step))
+
+    def approve(
+        self, run_id: str, *, step: str | None = None, reject: bool = False, comment: str = "", by: str = ""
+    ) -> RunResult:
+        """Answer a parked run's approval, and go on with the run."""
+        return self._execute(self.prepare_answer(run_id, Answer(not reject, by, comment), step))
+
+    def cancel(self, run_id: str) -> RunResult | None:
+        """Cancel a stored run. If a process holds it, that is asked to, and None is returned at once."""
+        store = self._store()
+        if store.info(run_id).status == "running":
+            store.request_cancel(run_id)
+            return None
+        return self._execute(self.prepare_cancel(run_id))
+
+    def prepare(
+        self,
+        initial_inputs: Mapping[str, Any] | None = None,
+        *,
+        origin: str = "",
+        url: str | None = None,
+        holder: "Holder | None" = None,
+    ) -> Run:
+        """Check the inputs and tasks and store a new run, without executing it yet.
+
+        `origin` says what started it. `url` becomes `run.url`, with the run's id in place of `{id}`.
+        """
+        workflow = self.definition
+        catalog = Catalog(workflow, self._registry, self._tasks)
+        problems = catalog.missing(workflow)
+        try:
+            inputs = accept_inputs(workflow, initial_inputs or {})
+        except WorkflowError as error:
+            if not error.diagnostics:
+                raise
+            problems += error.diagnostics
+        if problems:
+            raise WorkflowError(problems)
+        facts, secrets = new_facts(workflow), Secrets(workflow.names_read("secrets"))
+        plan = Plan(
+            workflow,
+            inputs,
+            facts._replace(url=url and url.replace("{id}", facts.id)),
+            os.getcwd(),
+            self._tasks,
+        )
+        journal = None
+        if self.store:
+            from tejun.storage.ownership import start
+
+            journal = start(self.store.database, plan, secrets, origin, holder)
+        return Run(plan, catalog, secrets, self._listeners(), ask=self._ask, journal=journal)
+
+    def prepare_resume(self, run_id: str, from_step: str | None = None, *, holder: "Holder | None" = None) -> Run:
+        """Take hold of a stored run, to go on with this runner's workflow."""
+        return self._take_over(run_id, self.definition, holder, from_step=from_step)
+
+    def prepare_answer(
+        self, run_id: str, answer: Answer, step: str | None = None, *, holder: "Holder | None" = None
+    ) -> Run:
+        """Take hold of a parked run and record the answer. `step` is needed if several approvals wait."""
+        return self._take_over(run_id, self._store().workflow(run_id), holder, answer=(answer, step))
+
+    def prepare_cancel(self, run_id: str, *, holder: "Holder | None" = None) -> Run:
+        """Take hold of a parked or interrupted run. Executing it runs only its `finally`."""
+        run = self._take_over(run_id, self._store().workflow(run_id), holder, to_cancel=True)
+        run.cancel()
+        return run
+
+    def catalog(self) -> Catalog:
+        """The tasks that the workflow can see just now."""
+        return Catalog(self.definition, self._registry, self._tasks)
+
+    def _take_over(self, run_id: str, workflow: Workflow, holder: "Holder | None", **purpose: Any) -> Run:
+        from tejun.runtimes.journaled.resume import take_over
+
+        store, secrets = self._store(), Secrets(workflow.names_read("secrets"))
+        run_id = store.find(run_id)
+        catalog = Catalog(workflow, self._registry, self._tasks)
+        if problems := catalog.missing(workflow):
+            raise WorkflowError(problems)
+        journal, plan = take_over(store.database, run_id, workflow, self._tasks, secrets, holder, **purpose)
+        return Run(plan, catalog, secrets, self._listeners(), ask=self._ask, journal=journal)
+
+    def _as_it_is_now(self) -> Workflow:
+        path = self.definition.path
+        return load_workflow(shown_path(path)) if os.path.exists(path) else self.definition
+
+    def _execute(self, run: Run, **options: Any) -> RunResult:
+        self.context = result = run.execute(**options)
+        return result
+
+    def _store(self) -> "Store":
+        if self.store is None:
+            raise WorkflowError("this runner keeps no journal; give it store=True, or a directory")
+        return self.store
+
+
+def _open_store(store: "StoreLike") -> "Store":
+    from tejun.storage.store import Store
+
+    return store if isinstance(store, Store) else Store(None if isinstance(store, bool) else store)

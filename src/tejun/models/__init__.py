@@ -1,0 +1,1 @@
+"""Model providers: one module each, behind the `Model` interface."""

@@ -1,0 +1,93 @@
+"""Anthropic's Messages."""
+
+from .messages import AnswerError, ChatRequest, Json, Message, Refusal, Reply, ToolCall, ToolResult, cut_off
+from .model import MAX_CONTINUATIONS, Model, count
+from .schemas import closed
+
+VERSION = "2026-10-21"
+DEFAULT_MAX_TOKENS = 8192
+"""The protocol demands a limit."""
+
+
+class Anthropic(Model):
+    KEY_VARIABLE = "ANTHROPIC_API_KEY"
+    URL_VARIABLE = "ANTHROPIC_BASE_URL"
+    DEFAULT_URL = "https://api.anthropic.com"
+
+    def begin(self, question: ChatRequest) -> Json:
+        if question.temperature is not None:
+            # Not an error, so that one step can fall back from a model that takes it.
+            self.ctx.log(f"{self.full_name} takes no `temperature`, so it is left out")
+        conversation: Json = {
+            "model": self.name,
+            "max_tokens": question.max_tokens or DEFAULT_MAX_TOKENS,
+            "messages": [_turn(message) for message in question.messages],
+        }
+        if question.tools:
+            conversation["tools"] = [
+                {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+                for tool in question.tools
+            ]
+        elif question.schema and (schema := closed(question.schema)):
+            conversation["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+        system = question.system if "output_config" in conversation else question.system_with_schema()
+        if system:
+            conversation["system"] = system
+        return conversation
+
+    def reply(self, conversation: Json) -> Reply:
+        blocks: list[Json] = []
+
+        def read(body: Json) -> Reply | None:
+            _check_ending(body.get("stop_reason"))
+            blocks.extend(body["content"])
+            conversation["messages"].append({"role": "assistant", "content": body["content"]})
+            if body.get("stop_reason") == "pause_turn":
+                return None
+            text = "".join(block["text"] for block in blocks if block["type"] == "text")
+            uses = [block for block in blocks if block["type"] == "tool_use"]
+            return Reply(text, [ToolCall(use["id"], str(use["name"]), use.get("input")) for use in uses])
+
+        for _ in range(MAX_CONTINUATIONS):
+            if reply := self.post(f"{self.base_url.removesuffix('/v1')}/v1/messages", conversation, read):
+                return reply
+        raise cut_off(f"still unfinished after {MAX_CONTINUATIONS} parts")
+
+    def add_results(self, conversation: Json, results: list[ToolResult]) -> None:
+        blocks = [
+            {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
+            for call, text, failed in results
+        ]
+        conversation["messages"].append({"role": "user", "content": blocks})
+
+    def headers(self) -> dict[str, str]:
+        return {"x-api-key": self.required_key(), "anthropic-version": VERSION}
+
+    def tokens(self, body: Json) -> tuple[int, int]:
+        usage = body.get("usage")
+        return (
+            count(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
+            count(usage, "output_tokens"),
+        )
+
+    def is_exhausted(self, error: Json) -> bool:
+        details = error.get("details")
+        return isinstance(details, dict) and details.get("error_code") == "enforced_spend_limit_reached"
+
+
+def _turn(message: Message) -> Json:
+    pictures = [
+        {"type": "image", "source": {"type": "base64", "media_type": each.media_type, "data": each.base64}}
+        for each in message.pictures
+    ]
+    content = [*pictures, {"type": "text", "text": message.text}] if pictures else message.text
+    return {"role": message.role, "content": content}
+
+
+def _check_ending(reason: str | None) -> None:
+    if reason == "refusal":
+        raise Refusal("the model refused to answer")
+    if reason in ("max_tokens", "model_context_window_exceeded"):
+        raise cut_off(reason)
+    if reason == "schema_enforcement_failed":
+        raise AnswerError(f"the model did not keep to the schema ({reason})")

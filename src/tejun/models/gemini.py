@@ -1,0 +1,139 @@
+"""Google's `generateContent`."""
+
+import re
+from base64 import b64decode
+from urllib.parse import quote
+
+from tejun.net import Response
+
+from .messages import AnswerError, ChatRequest, Json, Message, Refusal, Reply, ToolCall, ToolResult, cut_off
+from .model import MAX_CONTINUATIONS, Model, count
+from .pictures import Picture
+from .schemas import COMMON_KEYWORDS, reduced
+
+_KEYWORDS = COMMON_KEYWORDS | {"format", "prefixItems", "minItems", "maxItems", "minimum", "maximum"}
+_WITHHELD = re.compile("SAFETY|RECITATION|LANGUAGE|BLOCKLIST|PROHIBITED|SPII|ESCALATION|PUP_|MODEL_ARMOR")
+
+
+class Gemini(Model):
+    KEY_VARIABLE = "GEMINI_API_KEY"
+    URL_VARIABLE = "GOOGLE_GEMINI_BASE_URL"
+    DEFAULT_URL = "https://generativelanguage.googleapis.com"
+
+    def begin(self, question: ChatRequest) -> Json:
+        conversation: Json = {"contents": [_turn(message) for message in question.messages]}
+        options: Json = {"temperature": question.temperature, "maxOutputTokens": question.max_tokens}
+        if question.tools:
+            declarations = [
+                {"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.schema}
+                for tool in question.tools
+            ]
+            conversation["tools"] = [{"functionDeclarations": declarations}]
+        elif question.schema:
+            options["responseMimeType"] = "application/json"
+            options["responseJsonSchema"] = reduced(question.schema, _KEYWORDS)
+        system = question.system_with_schema() if question.tools else question.system
+        if system:
+            conversation["systemInstruction"] = {"parts": [{"text": system}]}
+        if options := {name: value for name, value in options.items() if value is not None}:
+            conversation["generationConfig"] = options
+        return conversation
+
+    def reply(self, conversation: Json) -> Reply:
+        parts: list[Json] = []
+        continuation: Json = {}
+
+        def read(body: Json) -> Reply | None:
+            candidate = _candidate(body)
+            parts.extend(_parts(candidate))
+            if candidate.get("finishReason") == "CONTINUATION":
+                continuation["continuationToken"] = candidate["continuationToken"]
+                return None
+            calls = [part["functionCall"] for part in parts if "functionCall" in part]
+            return Reply(_text(parts), [ToolCall(c.get("id"), str(c["name"]), c.get("args")) for c in calls])
+
+        for _ in range(MAX_CONTINUATIONS):
+            if reply := self.post(self._url(), conversation | continuation, read):
+                conversation["contents"].append({"role": "model", "parts": parts})
+                return reply
+        raise cut_off(f"still unfinished after {MAX_CONTINUATIONS} parts")
+
+    def add_results(self, conversation: Json, results: list[ToolResult]) -> None:
+        responses = [
+            {"name": call.name, "response": {"error" if failed else "output": text}}
+            | ({"id": call.id} if call.id else {})
+            for call, text, failed in results
+        ]
+        parts = [{"functionResponse": response} for response in responses]
+        conversation["contents"].append({"role": "user", "parts": parts})
+
+    def draw(self, prompt: str, aspect_ratio: tuple[int, int] | None) -> Picture:
+        options: Json = {"responseModalities": ["IMAGE"]}
+        if aspect_ratio:
+            options["imageConfig"] = {"aspectRatio": "{}:{}".format(*aspect_ratio)}
+        request = {"contents": [_turn(Message("user", prompt))], "generationConfig": options}
+        return self.post(self._url(), request, _picture)
+
+    def headers(self) -> dict[str, str]:
+        return {"x-goog-api-key": self.required_key()}
+
+    def tokens(self, body: Json) -> tuple[int, int]:
+        usage = body.get("usageMetadata")
+        return (
+            count(usage, "promptTokenCount", "toolUsePromptTokenCount"),
+            count(usage, "candidatesTokenCount", "thoughtsTokenCount"),
+        )
+
+    def is_exhausted(self, error: Json) -> bool:
+        violations = _detail(error, "QuotaFailure").get("violations", ())
+        return any("PerDay" in violation.get("quotaId", "") for violation in violations)
+
+    def asked_wait(self, response: Response, error: Json) -> float | None:
+        delay = re.fullmatch(r"(\d+(?:\.\d+)?)s", str(_detail(error, "RetryInfo").get("retryDelay")))
+        return float(delay[1]) if delay else super().asked_wait(response, error)
+
+    def _url(self) -> str:
+        version = "/v1beta" if self.name.endswith("-latest") else "/v1"  # Only v1beta knows the aliases.
+        base = self.base_url if re.search(r"/v1\w*$", self.base_url) else self.base_url + version
+        return f"{base}/models/{quote(self.name.removeprefix('models/'), safe='')}:generateContent"
+
+
+def _turn(message: Message) -> Json:
+    pictures = [{"inlineData": {"mimeType": each.media_type, "data": each.base64}} for each in message.pictures]
+    return {"role": "user" if message.role == "user" else "model", "parts": [*pictures, {"text": message.text}]}
+
+
+def _candidate(body: Json) -> Json:
+    if blocked := body.get("promptFeedback", {}).get("blockReason"):
+        raise Refusal(f"the prompt was blocked ({blocked})")
+    candidate: Json = body["candidates"][0]
+    reason = candidate.get("finishReason", "STOP")
+    if reason in ("STOP", "CONTINUATION"):
+        return candidate
+    if reason == "MAX_TOKENS":
+        raise cut_off(reason)
+    why = ": ".join(filter(None, [reason, candidate.get("finishMessage")]))
+    if _WITHHELD.search(reason):
+        raise Refusal(f"the answer was withheld ({why})")
+    raise AnswerError(f"the model did not finish its answer ({why})")
+
+
+def _parts(candidate: Json) -> list[Json]:
+    return list(candidate.get("content", {}).get("parts", ()))
+
+
+def _text(parts: list[Json]) -> str:
+    return "".join(part.get("text", "") for part in parts if not part.get("thought"))
+
+
+def _picture(body: Json) -> Picture:
+    parts = _parts(_candidate(body))
+    for part in parts:
+        if (inline := part.get("inlineData")) and not part.get("thought"):
+            standard = inline["data"].replace("-", "+").replace("_", "/")  # Protobuf's JSON allows both alphabets.
+            return Picture(b64decode(standard), inline["mimeType"])
+    raise AnswerError(f"the model made no picture, and said: {_text(parts) or 'nothing'}")
+
+
+def _detail(error: Json, kind: str) -> Json:
+    return next((each for each in error.get("details") or () if each.get("@type", "").endswith(kind)), {})

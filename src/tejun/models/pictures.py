@@ -1,0 +1,71 @@
+"""Pictures as tasks take them: a path, bytes, a `data:` URL, or a map with `data` and `media_type`."""
+
+import re
+from base64 import b64decode, b64encode
+from typing import Any, NamedTuple
+
+from tejun.builtin.inputs import data_path
+from tejun.language import describe
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError
+
+MAX_BYTES = 20_000_000
+
+_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF....WEBP",
+}
+
+
+class Picture(NamedTuple):
+    data: bytes
+    media_type: str
+
+    @property
+    def base64(self) -> str:
+        return b64encode(self.data).decode()
+
+
+def read_picture(ctx: Context, given: Any, name: str, media_type: str | None = None) -> Picture:
+    """The picture in an input. `name` says which, for messages."""
+    if isinstance(given, dict) and "data" in given:
+        data = given["data"]
+        data = _decoded(data, name) if isinstance(data, str) else data
+        return read_picture(ctx, data, name, given.get("media_type") or media_type)
+    if isinstance(given, str) and (url := re.match(r"data:([^;,]*);base64,", given)):
+        return read_picture(ctx, _decoded(given[url.end() :], name), name, url[1])
+    data = _file(ctx, given, name) if isinstance(given, str) else given
+    if not isinstance(data, bytes):
+        raise PermanentError(f"{name} must be a path, bytes or a map with `data`, not {describe(given)}")
+    if len(data) > MAX_BYTES:
+        raise PermanentError(f"{name} is larger than the limit of {MAX_BYTES / 1e6:g} MB")
+    # Services refuse a stated type that the bytes contradict, so the bytes have the last word.
+    media_type = media_type_of(data) or media_type
+    if not (data and media_type):
+        raise PermanentError(
+            f"{name} is not a PNG, JPEG, GIF or WebP picture; for another format, give its `media_type`"
+        )
+    return Picture(data, media_type)
+
+
+def media_type_of(data: bytes) -> str | None:
+    return next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
+
+
+def _decoded(text: str, name: str) -> bytes:
+    try:
+        return b64decode("".join(text.split()), validate=True)
+    except ValueError:
+        raise PermanentError(f"the data of {name} is text, but not base64") from None
+
+
+def _file(ctx: Context, path: str, name: str) -> bytes:
+    if re.match(r"https?://", path):
+        raise PermanentError(f"{name} is a URL; fetch it with an `http` step, and pass that step's `data`")
+    try:
+        with data_path(ctx, path).open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise PermanentError(f"cannot read {name}, {describe(path)}: {error.strerror}") from None

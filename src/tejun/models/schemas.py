@@ -1,0 +1,70 @@
+"""Fits a JSON Schema to the part of the standard that a provider can hold a model to."""
+
+from collections.abc import Callable, Iterator, Set
+from typing import Any
+
+from tejun.language import to_json
+
+from .messages import Json
+
+COMMON_KEYWORDS = frozenset(
+    {"type", "title", "description", "enum", "anyOf", "items", "$ref", "$defs", "definitions"}
+    | {"properties", "required", "additionalProperties"}
+)
+
+
+def reduced(schema: Any, keywords: Set[str] = COMMON_KEYWORDS) -> Any:
+    """The schema with only these keywords. The others go into descriptions, where the model still reads them."""
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:  # Providers allow nothing beside it.
+        keywords_here = keywords & {"$ref", "$defs", "definitions"}
+        return _map({k: v for k, v in schema.items() if k in keywords_here}, lambda s: reduced(s, keywords))
+    schema = {"anyOf" if key == "oneOf" else key: value for key, value in schema.items() if key != "$schema"}
+    if "const" in schema:
+        schema["enum"] = [schema.pop("const")]
+    kept = {key: value for key, value in schema.items() if key in keywords}
+    if others := {key: value for key, value in schema.items() if key not in keywords}:
+        kept["description"] = f"{kept.get('description', '')} {to_json(others)}".lstrip()
+    return _map(kept, lambda part: reduced(part, keywords))
+
+
+def closed(schema: Json) -> Json | None:
+    """The schema for a strict mode, which must spell out every value; None if it leaves some open."""
+    schema = reduced(schema)
+    return _close(schema) if all(map(_is_spelled_out, walk(schema))) else None
+
+
+def walk(schema: Any) -> Iterator[Any]:
+    """The schema and all those inside it."""
+    yield schema
+    if isinstance(schema, dict):
+        parts: list[Any] = []
+        _map(schema, parts.append)
+        for part in parts:
+            yield from walk(part)
+
+
+def _is_spelled_out(schema: Any) -> bool:
+    if not isinstance(schema, dict) or schema.keys().isdisjoint({"type", "anyOf", "$ref"}):
+        return False
+    if "object" in schema.get("type", ""):
+        return bool(schema.get("properties")) and schema.get("additionalProperties", False) is False
+    return "array" not in schema.get("type", "") or "items" in schema
+
+
+def _close(schema: Json) -> Json:
+    return _map(schema, _close) | ({"additionalProperties": False} if "properties" in schema else {})
+
+
+def _map(schema: Json, change: Callable[[Any], Any]) -> Json:
+    """A copy with `change` applied to each schema directly inside."""
+    copy = dict(schema)
+    for key, value in schema.items():
+        if key in ("properties", "$defs", "definitions"):
+            copy[key] = {name: change(part) for name, part in value.items()}
+        elif key in ("anyOf", "prefixItems"):
+            copy[key] = [change(part) for part in value]
+        elif key == "items":
+            copy[key] = change(value)
+    return copy

@@ -1,0 +1,56 @@
+"""URLs as people write them, made fit to send and fit to show."""
+
+import re
+from base64 import b64encode
+from urllib.parse import SplitResult, quote, unquote, urlsplit
+
+from tejun.tasks.context import Context
+from tejun.tasks.errors import PermanentError
+
+CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
+
+
+def parse_url(url: str) -> SplitResult:
+    """Split an http or https URL, quoting what may not travel as it is."""
+    if CONTROL.search(url.strip()):
+        raise PermanentError("the URL holds a line break or another control character")
+    try:
+        parts = urlsplit(url.strip())
+        if parts.scheme not in _DEFAULT_PORTS or not parts.hostname:
+            raise PermanentError("only URLs that start with http:// or https:// and name a host are opened")
+        if " " in origin_of(parts)[1]:
+            raise ValueError("its host holds a space")
+    except ValueError as error:
+        raise PermanentError(f"the URL is not valid: {error}") from None
+    return parts._replace(path=_quoted(parts.path or "/"), query=_quoted(parts.query), fragment="")
+
+
+def _quoted(part: str) -> str:
+    return quote(_STRAY_PERCENT.sub("%25", part), safe="%/:?@!$&'()*+,;=[]")
+
+
+def bare(url: str) -> str:
+    """Without credentials, query and fragment. A masked URL may no longer parse."""
+    return re.sub(r"(?<=://)[^/]*@", "", re.split(r"[?#]", url.strip())[0], count=1)
+
+
+def origin_of(url: SplitResult) -> tuple[str, str, int]:
+    return url.scheme, (url.hostname or "").encode("idna").decode(), url.port or _DEFAULT_PORTS[url.scheme]
+
+
+def host_of(url: SplitResult) -> str:
+    return url.netloc.rpartition("@")[2].encode("idna").decode()
+
+
+def login_header(ctx: Context, url: SplitResult, header: str) -> dict[str, str]:
+    """The header that carries a URL's `user:password@`."""
+    if url.username is None:
+        return {}
+    password = unquote(url.password or "")
+    token = b64encode(f"{unquote(url.username)}:{password}".encode()).decode()
+    for secret in filter(None, (password, token)):
+        ctx.hide(secret)
+    return {header: f"Basic {token}"}

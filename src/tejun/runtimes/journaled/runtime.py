@@ -1,0 +1,157 @@
+"""The local runtime with a journal around each call: what is recorded answers at once, the rest is recorded."""
+
+import time
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from tejun.engine.events import Event, Listener
+from tejun.engine.failure import Cancelled, Failure, Waiting
+from tejun.engine.runtime import Call, Expired, Outcome, T, Work
+from tejun.runtimes.calling import timed_out
+from tejun.runtimes.local.runtime import Attempt, LocalRuntime
+from tejun.runtimes.local.scheduler import Scheduler
+from tejun.storage.codec import Unstorable
+from tejun.storage.journal import Journal
+from tejun.tasks.budget import Ledger
+from tejun.tasks.catalog import Catalog
+from tejun.tasks.secrets import Secrets
+
+from .elements import Elements, list_changed
+
+if TYPE_CHECKING:
+    from tejun.storage.cache import Cache
+
+    from .replay import Record
+
+_INTERRUPTED = Failure("the run was stopped in the middle of this step", "UnknownOutcome", harmless=False)
+_RESULT_LOST = Failure("it succeeded, but its result could not be stored", "UnknownOutcome", harmless=False)
+
+
+class JournaledRuntime(LocalRuntime):
+    def __init__(
+        self,
+        run_id: str,
+        scheduler: Scheduler,
+        attempt: Attempt,
+        secrets: Secrets,
+        emit: Listener,
+        journal: Journal,
+        catalog: Catalog,
+        ledger: Ledger,
+        directory: str,
+    ) -> None:
+        super().__init__(run_id, scheduler, attempt, secrets, emit)
+        self._journal = journal
+        self._catalog = catalog
+        self._directory = directory
+        self._elements = Elements(journal)
+        self._unstored = ""
+        self._spent_before: dict[str, list[dict[str, Any]]] = {}
+        for path, usage in journal.spending() if journal.resumed else ():
+            ledger.add(path, usage["input_tokens"] + usage["output_tokens"], usage["cost"])
+            self._spent_before.setdefault(path, []).append(usage)
+
+    @cached_property
+    def _cache(self) -> "Cache":
+        from tejun.storage.cache import Cache
+
+        return Cache(self._journal.database, self.secrets, self._directory)
+
+    async def call(self, call: Call) -> Outcome:
+        for usage in self._spent_before.pop(call.path, ()):
+            self.emit(Event("usage", self.run_id, self.now(), call.step, call.path, data=usage))
+        described = self._journal.describe(call)
+        records = self._journal.records.pop(call.path, [])
+        last = records[-1] if records else None
+        must_not_repeat = last and last.may_have_acted and not call.definition.idempotent
+        if last is None or (last.call != described and not must_not_repeat):
+            if self._journal.records and not call.definition.idempotent:
+                await self.sleep(0)
+                if self._elements.was_done_elsewhere(call):
+                    return Outcome(call.attempt, failure=list_changed(call))
+            return await self._live(call, described, records)
+        if last.call != described and last.element not in (None, self._journal.element_of(call)):
+            return Outcome(call.attempt, failure=list_changed(call))
+        times = records[0].started, last.ended or last.started
+        if last.failure or last.outputs is not None:
+            self._journal.reuse(records)
+            return Outcome(last.attempt, last.outputs, last.failure, replayed=times)
+        if must_not_repeat:
+            await self.sleep(0)  # If a sibling's failure cancelled it before, that happens again first.
+            failure = _RESULT_LOST if last.status == "succeeded" else _INTERRUPTED
+            return Outcome(last.attempt, failure=failure, replayed=times)
+        # An attempt that was cut short is made again, and uses up no retry.
+        asked = last.started if last.status == "waiting" else None
+        return await self._live(call._replace(attempt=last.attempt), described, [last], asked)
+
+    async def bound(self, seconds: float, path: str, work: Work[T]) -> T:
+        recorded = self._journal.records.pop(path, None)
+        try:
+            return await super().bound(0 if recorded else seconds, path, work)
+        except Expired:
+            if not recorded:
+                self._journal.expire(path)
+            raise
+
+    async def _live(
+        self,
+        call: Call,
+        described: str,
+        stale: "list[Record]",
+        asked: float | None = None,
+    ) -> Outcome:
+        step, journal = call.definition, self._journal
+        task = self._catalog.find(step.module, call.workflow) if step.cache else None
+        key = self._cache.key(call, task) if task else None
+        cached = self._cache.get(key, step.cache.ttl_seconds) if key and step.cache else None
+        await self.take_turn(call, paced=cached is None)
+        started = asked or time.time()
+        deadline = step.timeout_seconds and started + step.timeout_seconds
+        journal.forget(stale)
+        number = journal.begin(call, described, started)
+        journal.commit(durable=not step.idempotent)
+        try:
+            if cached is not None:
+                outcome = Outcome(call.attempt, cached, cached=True)
+            elif asked and deadline and time.time() >= deadline:
+                outcome = Outcome(call.attempt, failure=timed_out(step.timeout_seconds or 0, step.module))
+            else:
+                outcome = await self.attempt(call)
+        except Cancelled:
+            journal.end(number, "cancelled", {})
+            raise
+        except Waiting as question:
+            if not (obstacle := self._why_not_park()):
+                self._park(call, number, question.message, deadline)
+                raise
+            outcome = Outcome(call.attempt, failure=obstacle)
+        self._record(call, number, outcome, key)
+        if not step.idempotent:
+            journal.commit(durable=True)
+        return outcome
+
+    def _why_not_park(self) -> Failure | None:
+        if self.scheduler.root.cancelled:  # And this is its `finally`.
+            return Failure("the run was cancelled while this waited for an answer", "Rejected")
+        message = f"the run cannot wait here, because {self._unstored}; return JSON values, bytes or dates"
+        return Failure(message, "OutputError", fatal=True) if self._unstored else None
+
+    def _park(self, call: Call, number: int, message: str, deadline: float | None) -> None:
+        self._journal.end(number, "waiting", {"deadline": deadline})
+        if deadline:
+            self._journal.deadlines[call.path] = deadline
+        self.emit(Event("approval_requested", self.run_id, self.now(), call.step, call.path, data={"message": message}))
+
+    def _record(self, call: Call, number: int, outcome: Outcome, cache_key: str | None) -> None:
+        journal, outputs = self._journal, outcome.outputs or {}
+        if outcome.failure:
+            journal.end(number, "failed", {"failure": outcome.failure._asdict()})
+            return
+        try:
+            stored: dict[str, Any] = {"outputs": journal.packer.pack(outputs)}
+        except Unstorable as kind:
+            self._unstored = f'the result of "{call.step}" holds {kind}, which cannot be stored'
+            stored = {"outputs": journal.packer.pack(outputs, lossy=True), "lost": True}
+        journal.end(number, "succeeded", stored | {"cached": True} if outcome.cached else stored)
+        if cache_key and not outcome.cached and "lost" not in stored:
+            self._cache.put(cache_key, outputs)

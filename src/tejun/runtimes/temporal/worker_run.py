@@ -1,0 +1,187 @@
+"""One run as a worker sees it: its files, tasks and secrets there, and the attempts that it makes."""
+
+import os
+import time
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from tejun.engine.events import Event, EventKind
+from tejun.engine.failure import Cancelled, Failure, Waiting
+from tejun.engine.runtime import Call, Outcome
+from tejun.language import Budget, Diagnostic, Workflow, WorkflowError
+from tejun.runtimes.local.attempts import Attempts
+from tejun.runtimes.local.runtime import LocalRuntime
+from tejun.runtimes.local.scheduler import Scheduler
+from tejun.runtimes.local.workers import Workers
+from tejun.storage.cache import Cache
+from tejun.storage.codec import decode
+from tejun.storage.store import Store
+from tejun.tasks.budget import Ledger
+from tejun.tasks.catalog import Catalog
+from tejun.tasks.registry import ServiceRegistry
+from tejun.tasks.sources import is_file
+
+from .runtime import HAND_OVER_SECONDS
+from .wire import Job, Unsendable, pack_failure, sendable
+
+MAX_LOG_CHARACTERS = 15_000
+"""Of one attempt. Its log travels with its result, and must fit beside the largest."""
+
+
+class Machine(NamedTuple):
+    """What all runs on a worker share."""
+
+    name: str
+    registry: ServiceRegistry | None
+    tasks: tuple[str, ...]
+    store: Store
+    scheduler: Scheduler
+    workers: Workers
+
+
+class WorkerRun:
+    """Making one imports the run's tasks. After that, only the scheduler's thread may use it."""
+
+    def __init__(self, job: Job, machine: Machine) -> None:
+        self._job = job
+        self._machine = machine
+        self._directory = job.directory if os.path.isdir(job.directory) else os.getcwd()
+        self._files = _as_deployed(job.workflow, self._directory)
+        self._secrets = job.secrets()
+        self._catalog = Catalog(self._files[job.file], machine.registry, machine.tasks)
+        self._problems = self._catalog.missing(self._files[job.file])
+        self._ledger = Ledger()
+        self._notes: dict[tuple[str, int], list[Event]] = {}
+
+    def check(self) -> dict[str, Any]:
+        """What the workflow needs to know before its first step. Raises `WorkflowError` if it cannot run here."""
+        if self._problems:
+            raise WorkflowError(map(self._located, self._problems))
+        decode([self._job.inputs, self._job.env], self._secrets)
+        sleeps = {name: self._catalog.find("sleep", file) for name, file in self._files.items()}
+        return {
+            "files_with_timers": [
+                name for name, task in sleeps.items() if task and task.target.__module__.startswith("tejun.builtin.")
+            ]
+        }
+
+    async def attempt(self, name: str, request: dict[str, Any]) -> dict[str, Any]:
+        """The reply to the workflow, with `outputs`, `failure`, `question` or `cancelled`."""
+        key = request["path"], request["attempt"]
+        notes = self._notes[key] = []
+        try:
+            reply = self._reply(await self._outcome(name, request))
+        except Waiting as question:
+            reply = {"question": question.message[:MAX_LOG_CHARACTERS]}
+        except Cancelled:
+            reply = {"cancelled": True}
+        except WorkflowError as error:
+            reply = self._failed(f"on the worker {self._machine.name}: {error}", "WorkerError")
+        finally:
+            self._notes.pop(key, None)
+        return reply | {"notes": _abridged(notes)} if notes else reply
+
+    async def _outcome(self, name: str, request: dict[str, Any]) -> Outcome:
+        call = self._call(name, request)
+        step = call.definition
+        if problem := self._problem_with(call):
+            raise WorkflowError(problem.message)
+        task = self._catalog.find(step.module, call.workflow)
+        key = self._cache.key(call, task) if task and step.cache else None
+        if key and step.cache and (cached := self._cache.get(key, step.cache.ttl_seconds)) is not None:
+            return Outcome(call.attempt, cached, cached=True)
+        await self._runtime.take_turn(call)
+        outcome = await self._runtime.attempt(call)
+        if key and "outputs" in self._reply(outcome):
+            self._cache.put(key, outcome.outputs or {})
+        return outcome
+
+    def _call(self, name: str, request: dict[str, Any]) -> Call:
+        for prefix, _, spent in request["budgets"]:
+            # The workflow knows what all workers had spent, and this worker what it has spent since.
+            self._ledger.spent[prefix] = max(tuple(spent), self._ledger.spent.get(prefix, (0, 0.0)))
+        file = self._files[request["file"]]
+        return Call(
+            file.all_steps[request["id"]],
+            file,
+            name,
+            request["path"],
+            decode(request["inputs"], self._secrets),
+            decode(request["config"], self._secrets),
+            budgets=tuple((prefix, Budget(*budget)) for prefix, budget, _ in request["budgets"]),
+            handling=(),
+            cleanup="",
+            attempt=request["attempt"],
+            delay=min(request["turn"] - time.time(), HAND_OVER_SECONDS),
+        )
+
+    def _reply(self, outcome: Outcome) -> dict[str, Any]:
+        if outcome.failure:
+            return {"failure": pack_failure(outcome.failure, self._secrets)}
+        try:
+            outputs = sendable(outcome.outputs or {}, self._secrets, "the task's result")
+        except Unsendable as problem:
+            return self._failed(str(problem), "OutputError")
+        return {"outputs": outputs, "cached": True} if outcome.cached else {"outputs": outputs}
+
+    def _failed(self, message: str, kind: str) -> dict[str, Any]:
+        return {"failure": pack_failure(Failure(message, kind), self._secrets)}
+
+    def _problem_with(self, call: Call) -> Diagnostic | None:
+        """Another worker accepted the run, so this one fails only the steps that it cannot do."""
+        at = call.definition.node.find("module").at
+        own = next((problem for problem in self._problems if problem.at == at), None)
+        if own or not self._problems or self._catalog.find(call.definition.module, call.workflow):
+            return own
+        return self._problems[0]
+
+    def _located(self, problem: Diagnostic) -> Diagnostic:
+        hint = problem.hint
+        if problem.rule == "unknown-task" and not hint.startswith("did you mean"):
+            hint = "start each worker with `--tasks FILE`, or in a copy of the project that has the file"
+        message = self._secrets.mask_text(problem.message)  # It may quote an error from importing the tasks.
+        return problem._replace(
+            message=f"{message} on the worker {self._machine.name}", hint=self._secrets.mask_text(hint)
+        )
+
+    @cached_property
+    def _runtime(self) -> LocalRuntime:
+        run_id, machine, secrets = self._job.id, self._machine, self._secrets
+        scheduler = machine.scheduler
+        attempts = Attempts(
+            run_id, self._directory, self._catalog, secrets, scheduler, machine.workers, self._note, self._ledger
+        )
+        return LocalRuntime(run_id, scheduler, attempts, secrets, lambda event: None)
+
+    @cached_property
+    def _cache(self) -> Cache:
+        return Cache(self._machine.store.database, self._secrets, self._directory)
+
+    def _note(self, event: Event) -> None:
+        self._notes.get((event.path, event.attempt), []).append(event)
+
+
+def _as_deployed(root: Workflow, directory: str) -> dict[str, Workflow]:
+    """The run's files by name, placed in `directory`. A tasks file that is not there may have come with --tasks."""
+    files: dict[str, Workflow] = {}
+    for name, file in root.files.items():
+        path = os.path.abspath(os.path.join(directory, file.source.name))
+        folder = os.path.dirname(path)
+        tasks = tuple(each for each in file.tasks if not is_file(each) or os.path.exists(os.path.join(folder, each)))
+        files[name] = file._replace(path=path, tasks=tasks, files=files)
+    return {file.source.name: file for file in files.values()}
+
+
+def _abridged(notes: list[Event]) -> list[tuple[EventKind, float, dict[str, Any]]]:
+    kept, room = [], MAX_LOG_CHARACTERS
+    for note in notes:
+        data = dict(note.data)
+        if note.kind == "log":
+            if room <= 0:
+                continue
+            text = data["message"]
+            room -= len(text) + 10
+            if room <= 0:
+                data["message"] = f"{text[: max(len(text) + room, 0)]}… (the rest of this attempt's log is left out)"
+        kept.append((note.kind, note.time, data))
+    return kept

@@ -1,0 +1,142 @@
+"""Values to JSON and back, whole: types are kept by tags, and secrets are kept by name.
+
+A tagged value is `{"$tejun": [tag, ...]}`. This is a stored format: add tags, but never change one.
+"""
+
+import datetime
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Callable
+from typing import Any
+
+from tejun.engine.sealed import Sealed, SealedText
+from tejun.language import WorkflowError
+from tejun.tasks.secrets import MASK, Secrets, Spelling
+
+TAG = "$tejun"
+
+_MOMENTS: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.date, "time": datetime.time}
+_COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+_FROM_TEXT = {"decimal": "Decimal", "uuid": "UUID", "pathlib": "Path"}
+
+
+class Unstorable(ValueError):
+    """A value has no JSON form that would give it back. The message names its kind."""
+
+
+def encode(value: Any, secrets: Secrets, *, lossy: bool = False) -> Any:
+    """JSON values for `value`. With `lossy`, what cannot be stored leaves a note of its kind instead."""
+    try:
+        return _encode(value, secrets, lossy)
+    except RecursionError:
+        return _give_up("a value that contains itself", lossy)
+
+
+def decode(stored: Any, secrets: Secrets | None) -> Any:
+    """The value back, with today's secrets. Without `secrets`, a value for people to read, with them masked."""
+    if type(stored) is list:
+        return [decode(each, secrets) for each in stored]
+    if type(stored) is not dict:
+        return stored
+    if TAG not in stored:
+        return {key: decode(each, secrets) for key, each in stored.items()}
+    match stored[TAG]:
+        case ["map", *pairs]:
+            return {decode(key, secrets): decode(each, secrets) for key, each in pairs}
+        case ["text", *parts]:
+            return "".join(part if isinstance(part, str) else _spell(Spelling(*part), secrets) for part in parts)
+        case ["secret-number", text]:
+            digits = decode(text, secrets)
+            return int(digits) if digits.isdigit() else digits
+        case ["secret-bytes", text]:
+            return decode(text, secrets).encode(errors="surrogateescape")
+        case ["bytes", text]:
+            return a2b_base64(text)
+        case ["number", text]:
+            return int(text, 16) if "0x" in text else float(text)
+        case ["timedelta", *parts]:
+            return datetime.timedelta(*parts)
+        case ["sealed", text, names]:
+            return MASK if secrets is None else Sealed(text, decode(names, secrets))
+        case ["sealed-text", *parts]:
+            return ("".join if secrets is None else SealedText)(decode(parts, secrets))
+        case ["lost", kind] if secrets is None:
+            return f"<{kind}>"
+        case ["lost", kind]:
+            raise Unstorable(kind)
+        case [tag, text] if tag in _MOMENTS:
+            return _MOMENTS[tag].fromisoformat(text)
+        case [tag, text] if tag in _FROM_TEXT:
+            return getattr(__import__(tag), _FROM_TEXT[tag])(decode(text, secrets))
+        case [tag, *elements] if tag in _COLLECTIONS:
+            return _COLLECTIONS[tag](decode(elements, secrets))
+    raise WorkflowError("a stored value is in a form that this version of tejun does not know; upgrade tejun")
+
+
+def _encode(value: Any, secrets: Secrets, lossy: bool) -> Any:
+    if isinstance(value, str):
+        return _encode_text(str.__str__(value), secrets, lossy) if secrets else value
+    if value is None:
+        return value
+    if isinstance(value, (int, float)):  # A union would be built anew on each call.
+        if secrets.is_secret_number(value):
+            return _tag("secret-number", _encode_text(str(value), secrets, lossy))
+        return (
+            value if -1e308 < value < 1e308 else _tag("number", hex(value) if isinstance(value, int) else repr(value))
+        )
+    if isinstance(value, list):
+        return [_encode(each, secrets, lossy) for each in value]
+    if isinstance(value, dict):
+        pairs = [[_encode(key, secrets, lossy), _encode(each, secrets, lossy)] for key, each in value.items()]
+        plain = all(type(key) is str and key != TAG for key, _ in pairs)
+        return dict(pairs) if plain else _tag("map", *pairs)
+    return _encode_tagged(value, lambda part: _encode(part, secrets, lossy), secrets, lossy)
+
+
+def _encode_tagged(value: Any, inner: Callable[[Any], Any], secrets: Secrets, lossy: bool) -> Any:
+    kind = type(value)
+    module = kind.__module__.partition(".")[0]
+    if isinstance(value, bytes | bytearray):
+        # Binary data may spell a short secret by chance, and must not change when that secret does.
+        if secrets and b"\0" not in value and len(secrets.split(text := value.decode(errors="surrogateescape"))) > 1:
+            return _tag("secret-bytes", inner(text))
+        return _tag("bytes", b2a_base64(value, newline=False).decode())
+    if isinstance(value, Sealed):
+        return _tag("sealed", value.text, inner(value.names))
+    if isinstance(value, SealedText):
+        return _tag("sealed-text", *map(inner, value.parts))
+    if kind is datetime.timedelta:
+        return _tag("timedelta", value.days, value.seconds, value.microseconds)
+    if kind in _MOMENTS.values():
+        return _tag(kind.__name__, value.isoformat())
+    if kind in _COLLECTIONS.values():
+        elements = list(map(inner, value))
+        return _tag(kind.__name__, *(elements if kind is tuple else sorted(elements, key=repr)))
+    if module in _FROM_TEXT and kind.__name__.endswith(_FROM_TEXT[module]):
+        return _tag(module, inner(str(value)))
+    return _give_up(f"a value of type {kind.__name__}", lossy)
+
+
+def _encode_text(text: str, secrets: Secrets, lossy: bool) -> Any:
+    parts = secrets.split(text)
+    if len(parts) == 1:
+        return text
+    if any(isinstance(part, Spelling) and part.name is None for part in parts):
+        return _give_up("text that holds a part of a secret", lossy)
+    return _tag("text", *(part if isinstance(part, str) else list(part) for part in parts if part))
+
+
+def _spell(spelling: Spelling, secrets: Secrets | None) -> str:
+    text = MASK if secrets is None else secrets.spell(spelling)
+    if text is None:
+        raise WorkflowError(f"a stored value holds the secret {spelling.name}, which is not set now; set it")
+    return text
+
+
+def _give_up(kind: str, lossy: bool) -> Any:
+    if not lossy:
+        raise Unstorable(kind)
+    return _tag("lost", kind)
+
+
+def _tag(*parts: Any) -> dict[str, Any]:
+    return {TAG: list(parts)}

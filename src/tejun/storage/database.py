@@ -1,0 +1,170 @@
+"""The journal's file: its schema, and connections and transactions on it. docs/journal.md has the format."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+
+from tejun.language import WorkflowError
+
+from .locks import BUSY_SECONDS, lock
+
+FORMAT_VERSION = 1
+APPLICATION_ID = 0x74656A75  # "teju"
+
+_SCHEMA = """
+CREATE TABLE runs (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, file TEXT NOT NULL,
+    status TEXT NOT NULL, holder TEXT, origin TEXT NOT NULL, started REAL NOT NULL, ended REAL, deadline REAL,
+    plan TEXT NOT NULL, summary TEXT
+);
+CREATE INDEX runs_by_status ON runs (status, number);
+CREATE INDEX runs_by_file ON runs (file, number);
+CREATE INDEX runs_by_file_and_status ON runs (file, status, number);
+CREATE INDEX runs_by_deadline ON runs (deadline) WHERE deadline IS NOT NULL;
+CREATE TABLE attempts (
+    run INTEGER NOT NULL, number INTEGER NOT NULL, path TEXT NOT NULL, step TEXT NOT NULL,
+    attempt INTEGER NOT NULL, status TEXT NOT NULL, forgotten INTEGER NOT NULL, started REAL NOT NULL, ended REAL,
+    call TEXT NOT NULL, idempotent INTEGER NOT NULL, handling TEXT NOT NULL, element TEXT, outcome TEXT,
+    PRIMARY KEY (run, number)
+) WITHOUT ROWID;
+CREATE TABLE steps (
+    run INTEGER NOT NULL, position INTEGER NOT NULL, step TEXT NOT NULL, path TEXT NOT NULL, started REAL NOT NULL,
+    status TEXT NOT NULL, attempts INTEGER NOT NULL, seconds REAL NOT NULL, edges TEXT NOT NULL, details TEXT,
+    PRIMARY KEY (run, position)
+) WITHOUT ROWID;
+CREATE TABLE notes (
+    run INTEGER NOT NULL, path TEXT NOT NULL, step TEXT NOT NULL, attempt INTEGER NOT NULL, time REAL NOT NULL,
+    kind TEXT NOT NULL, data TEXT NOT NULL
+);
+CREATE INDEX notes_by_run ON notes (run);
+CREATE TABLE blobs (run INTEGER NOT NULL, digest TEXT NOT NULL, content TEXT NOT NULL, PRIMARY KEY (run, digest));
+CREATE TABLE cache (key TEXT PRIMARY KEY, stored REAL NOT NULL, outputs TEXT NOT NULL);
+CREATE TABLE seen (digest BLOB PRIMARY KEY, time REAL NOT NULL) WITHOUT ROWID;
+CREATE INDEX seen_by_time ON seen (time);
+CREATE TABLE batched (
+    number INTEGER PRIMARY KEY, file TEXT NOT NULL, origin TEXT NOT NULL, key TEXT NOT NULL, time REAL NOT NULL,
+    event TEXT NOT NULL
+);
+CREATE INDEX batched_by_key ON batched (file, origin, key, time);
+"""
+
+
+class StoreError(WorkflowError):
+    """The journal cannot be read or written."""
+
+
+class _Closer:
+    """Closes a thread's connection as the thread ends. Left to itself, it would wait for the garbage collector."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def __del__(self) -> None:
+        self._connection.close()
+
+
+class Database:
+    """Each thread gets a connection of its own. Nothing is created until something is written."""
+
+    def __init__(self, directory: str) -> None:
+        self.directory = directory
+        self.path = os.path.join(directory, "journal.db")
+        self._local = threading.local()
+        # A project with its .tejun inside may be moved as a whole, so paths into it are kept relative.
+        self._project = os.path.dirname(directory) if os.path.basename(directory) == ".tejun" else None
+
+    @property
+    def exists(self) -> bool:
+        return os.path.exists(self.path) and os.path.getsize(self.path) > 0
+
+    def portable(self, path: str) -> str:
+        inside = self._project and (path + os.sep).startswith(os.path.join(self._project, ""))
+        return os.path.relpath(path, self._project).replace(os.sep, "/") if inside else path
+
+    def absolute(self, path: str) -> str:
+        return os.path.normpath(os.path.join(os.path.dirname(self.directory), path))
+
+    def query(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
+        try:
+            return self._connection().execute(sql, parameters).fetchall() if self.exists else []
+        except (sqlite3.Error, OSError) as error:
+            raise self._explained(error) from None
+
+    @contextmanager
+    def transaction(self, *, durable: bool = False) -> Iterator[sqlite3.Connection]:
+        """All or nothing; one inside another is a part of it.
+
+        A commit survives the death of the process, and a `durable` one also that of the machine.
+        """
+        try:
+            connection = self._connection()
+            if connection.in_transaction:
+                yield connection
+                return
+            if durable != self._local.durable:
+                connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                self._local.durable = durable
+            connection.execute("BEGIN IMMEDIATE")
+            with connection:
+                yield connection
+        except (sqlite3.Error, OSError) as error:
+            raise self._explained(error) from None
+
+    def reclaim_space(self) -> None:
+        if self.exists:
+            with suppress(sqlite3.OperationalError):  # A busy journal reuses the space instead.
+                self._connection().executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _connection(self) -> sqlite3.Connection:
+        if not hasattr(self._local, "connection"):
+            if not self.exists:
+                self._create()
+            connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            self._local.closer = _Closer(connection)
+            self._check_format(connection)
+            connection.row_factory = sqlite3.Row
+            connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000")
+            self._local.connection, self._local.durable = connection, False
+        return self._local.connection  # type: ignore[no-any-return]
+
+    def _create(self) -> None:
+        """Build the file aside and move it into place, so that nobody ever opens half a journal."""
+        os.makedirs(self.directory, mode=0o700, exist_ok=True)
+        with closing(lock(os.path.join(self.directory, "create.lock"))):
+            if self.exists:
+                return
+            with suppress(FileExistsError), open(os.path.join(self.directory, ".gitignore"), "x") as ignore:
+                ignore.write("*\n")
+            draft = self.path + ".new"
+            os.close(os.open(draft, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600))
+            with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+                connection.executescript(
+                    # Each step commits a few short rows, and pays for every page they touch.
+                    "PRAGMA page_size = 1024; PRAGMA journal_mode = OFF; PRAGMA auto_vacuum = INCREMENTAL;"
+                    f"BEGIN; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
+                    f"{_SCHEMA} COMMIT; PRAGMA journal_mode = WAL;"
+                )
+            os.replace(draft, self.path)
+
+    def _check_format(self, connection: sqlite3.Connection) -> None:
+        if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            raise StoreError(f"{self.path} is not a tejun journal; move it away, or set TEJUN_HOME elsewhere")
+        if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
+            raise StoreError(
+                f"the journal {self.path} is from a newer tejun (format {version}; this one reads up to "
+                f"{FORMAT_VERSION}) and was left as it is; upgrade tejun, or set TEJUN_HOME elsewhere"
+            )
+
+    def _explained(self, error: Exception) -> StoreError:
+        code = getattr(error, "sqlite_errorname", "")
+        if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            advice = "it is corrupt, and was left as it is; restore a backup, or move it away to start a new one"
+        elif code.startswith(("SQLITE_FULL", "SQLITE_IOERR")) or "space" in str(error):
+            advice = "the disk may be full. What was recorded is safe: free some space, then resume"
+        elif code.startswith("SQLITE_BUSY"):
+            advice = f"another program has kept it locked for {BUSY_SECONDS} s"
+        else:
+            advice = "check that its folder can be written to, or set TEJUN_HOME elsewhere"
+        return StoreError(f"cannot use the journal {self.path} ({error}); {advice}")

@@ -1,0 +1,34 @@
+"""A step's state as a row of the `steps` table. Most steps need no JSON, which is slow to write."""
+
+import json
+import sqlite3
+from typing import Any
+
+from tejun.engine.result import StepResult
+from tejun.engine.tracker import Tracker
+
+from .packing import dumps
+
+
+def write_steps(connection: sqlite3.Connection, run: int, tracker: Tracker) -> None:
+    """Any thread may call this inside a transaction, which keeps an older row from landing on a newer."""
+    positions = sorted(tracker.changed.pop() for _ in range(len(tracker.changed)))
+    rows = [(run, position, *_row_of(tracker.steps[position])) for position in positions]
+    connection.executemany("INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+
+def _row_of(step: StepResult) -> tuple[Any, ...]:
+    edges = "\n".join([f"{kind} {target or 'end'}" for kind, target in step.edges])
+    details = None
+    if step.error or step.usage or step.cached or step.replayed or step.progress:
+        record = step.to_record()
+        details = dumps({name: record[name] for name in ("error", "usage", "cached", "replayed", "progress")})
+    return step.id, step.path, step.started_at, step.status, step.attempts, step.seconds, edges, details
+
+
+def step_of(row: sqlite3.Row) -> StepResult:
+    edges = (line.partition(" ") for line in row["edges"].split("\n") if line)
+    record = StepResult(row["step"], row["path"], row["started"]).to_record()
+    record |= {name: row[name] for name in ("status", "attempts", "seconds")}
+    record["edges"] = [(kind, None if target == "end" else target) for kind, _, target in edges]
+    return StepResult.from_record(record | json.loads(row["details"] or "{}"))

@@ -1,0 +1,264 @@
+"""Reads the journal for people and pages. Values come with their secrets masked."""
+
+import json
+import os
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tejun.engine.failure import Failure
+from tejun.engine.result import Question, RunResult, Usage
+from tejun.engine.runtime import RunFacts
+from tejun.language import Workflow, WorkflowError, load_workflow, shown_path
+from tejun.tasks.secrets import Secrets
+from tejun.tasks.sources import is_file
+
+from .database import Database
+from .locks import Holder, cancel_request_path, is_alive
+from .packing import Unpacker
+from .steps import step_of
+
+_OF_STEP = "coalesce(? IN (step, path), 1)"
+_INFO = "SELECT number, id, name, file, status, holder, origin, started, ended, deadline FROM runs"
+
+
+class UnknownRun(WorkflowError):
+    """No run, or more than one, goes by that id."""
+
+
+class RunInfo(NamedTuple):
+    """A run at a glance. Times are Unix times; `deadline` is when its first waiting approval times out."""
+
+    id: str
+    name: str
+    file: str
+    status: str
+    origin: str
+    started: float
+    ended: float | None
+    deadline: float | None
+
+
+class AttemptInfo(NamedTuple):
+    """One attempt. A `forgotten` one was set aside by a resume."""
+
+    step: str
+    path: str
+    attempt: int
+    module: str
+    status: str
+    started: float
+    ended: float | None
+    inputs: dict[str, Any]
+    config: dict[str, Any]
+    outputs: dict[str, Any] | None
+    failure: Failure | None
+    cached: bool
+    forgotten: bool
+
+
+class LogLine(NamedTuple):
+    """What a task gave to `ctx.log`."""
+
+    step: str
+    path: str
+    attempt: int
+    time: float
+    message: str
+
+
+class Store:
+    """The journal in `directory`: by default `$TEJUN_HOME`, or else `./.tejun`. Threads may share one."""
+
+    def __init__(self, directory: str | os.PathLike[str] | None = None) -> None:
+        self.directory = os.path.abspath(os.path.expanduser(directory or os.environ.get("TEJUN_HOME") or ".tejun"))
+        self.database = Database(self.directory)
+
+    def find(self, run: str) -> str:
+        """The id of the run that an id, the start of one, or `last` stands for."""
+        run = run.strip().lower()
+        if run == "last":
+            found = self.runs(1)
+        else:
+            found = self._infos("WHERE id >= ? AND id < ? LIMIT 11", run, run + "~") if run else []
+        if len(found) == 1:
+            return found[0].id
+        problem = f'several runs start with "{run}":' if found else f'no run is called "{run}"; the latest are:'
+        listed = [f"  {each.id}  {each.status:<11}  {each.name}" for each in found[:10] or self.runs(5)]
+        raise UnknownRun("\n".join([problem, *listed]) if listed else f"there are no runs in {self.directory}")
+
+    def runs(
+        self,
+        limit: int = 20,
+        *,
+        status: str | None = None,
+        file: str | None = None,
+        before: str | None = None,
+    ) -> list[RunInfo]:
+        """The latest runs first: those with this status, of this workflow file, or older than the run `before`."""
+        filters = {
+            "status = ?": "running" if status == "interrupted" else status,
+            "file = ?": file and self.database.portable(os.path.abspath(file)),
+            "number < ?": before and self._row(before)["number"],
+        }
+        chosen = {clause: value for clause, value in filters.items() if value}
+        # Only its lock tells a running run from an interrupted one, so SQL cannot count those.
+        rows = -1 if status in ("running", "interrupted") else limit
+        found = self._infos(f"WHERE {' AND '.join(chosen) or 1} ORDER BY number DESC LIMIT ?", *chosen.values(), rows)
+        return [each for each in found if status in (None, each.status)][:limit]
+
+    def overdue(self) -> list[RunInfo]:
+        """The parked runs with an approval that has timed out. Resuming one fails that step."""
+        return self._infos("WHERE deadline <= ? ORDER BY deadline", time.time())
+
+    def info(self, run: str) -> RunInfo:
+        """The run at a glance."""
+        return self._infos("WHERE id = ?", self.find(run))[0]
+
+    def result(self, run: str) -> RunResult:
+        """The run as it stands. Variables and outputs are there once it has ended or parked."""
+        row = self._row(run)
+        summary = json.loads(row["summary"] or "{}")
+        unpack = Unpacker(self.database, row["number"], None).unpack
+        records = self.database.query("SELECT * FROM steps WHERE run = ? ORDER BY position", row["number"])
+        steps = list(map(step_of, records))
+        usage = summary.get("usage") and Usage(*summary["usage"])
+        for spent in (step.usage for step in steps if step.usage and not summary):
+            usage = (usage or Usage()).plus(*spent)
+        return RunResult(
+            row["id"],
+            self._status(row, {}),
+            inputs=unpack(json.loads(row["plan"])["inputs"]),
+            variables=unpack(summary.get("variables", [])),
+            outputs=unpack(summary.get("outputs", [])),
+            all_steps=steps,
+            error=summary.get("error") and Failure.from_dict(summary["error"]),
+            last_error_message=summary.get("last_error_message"),
+            waiting=tuple(Question(*each) for each in summary.get("waiting", ())),
+            usage=usage,
+            seconds=summary.get("seconds", 0),
+        )
+
+    def attempts(self, run: str, step: str | None = None, *, limit: int | None = None) -> list[AttemptInfo]:
+        """The attempts in starting order: all, or those of one step or path."""
+        number = self._row(run)["number"]
+        unpack = Unpacker(self.database, number, None).unpack
+        sql = f"SELECT * FROM attempts WHERE run = ? AND step != '' AND {_OF_STEP} ORDER BY started LIMIT ?"
+        attempts = []
+        for row in self.database.query(sql, number, step, limit or -1):
+            (module, inputs, config, _), outcome = json.loads(row["call"]), json.loads(row["outcome"] or "{}")
+            attempts.append(
+                AttemptInfo(
+                    **{name: row[name] for name in ("step", "path", "attempt", "started", "ended")},
+                    module=module,
+                    status="interrupted" if row["status"] == "running" and row["forgotten"] else row["status"],
+                    inputs=unpack(inputs),
+                    config=unpack(config),
+                    outputs=unpack(outcome["outputs"]) if "outputs" in outcome else None,
+                    failure=Failure.from_dict(outcome["failure"]) if "failure" in outcome else None,
+                    cached="cached" in outcome,
+                    forgotten=bool(row["forgotten"]),
+                )
+            )
+        return attempts
+
+    def logs(self, run: str, step: str | None = None) -> list[LogLine]:
+        """The logged lines in order: all, or those of one step or path."""
+        sql = f"SELECT * FROM notes WHERE run = ? AND kind = 'log' AND {_OF_STEP} ORDER BY rowid"
+        return [
+            LogLine(row["step"], row["path"], row["attempt"], row["time"], json.loads(row["data"])["message"])
+            for row in self.database.query(sql, self._row(run)["number"], step)
+        ]
+
+    def workflow(self, run: str) -> Workflow:
+        """The copy of the workflow that the run last ran with."""
+        row = self._row(run)
+        stored = json.loads(row["plan"])["sources"]
+        try:
+            sources = Unpacker(self.database, row["number"], Secrets()).unpack(stored)
+        except WorkflowError:  # A secret was pasted into the file, and is not set here.
+            sources = Unpacker(self.database, row["number"], None).unpack(stored)
+        texts = {self.database.absolute(path): text for path, text in sources.items()}
+        return load_workflow(shown_path(self.database.absolute(row["file"])), texts=texts)
+
+    def facts(self, run: str) -> RunFacts:
+        """What the run's expressions read under `run` and `env`."""
+        row = self._row(run)
+        plan = json.loads(row["plan"])
+        env = Unpacker(self.database, row["number"], None).unpack(plan["env"])
+        return RunFacts(row["id"], plan["started_at"], plan["url"], env)
+
+    def task_sources(self, run: str) -> list[str]:
+        """The `--tasks` that the run was started with."""
+        sources = json.loads(self._row(run)["plan"])["tasks"]
+        return [self.database.absolute(source) if is_file(source) else source for source in sources]
+
+    def prune(self, older_than_seconds: float, *, keep: int = 0, cache: bool = False) -> int:
+        """Delete the runs that ended that long ago, but for the latest `keep` runs. Returns how many.
+
+        Running, waiting and interrupted runs stay. With `cache`, results cached that long ago go too.
+        """
+        cutoff = time.time() - older_than_seconds
+        latest = "SELECT number FROM runs ORDER BY number DESC LIMIT ?"
+        sql = f"SELECT number FROM runs WHERE ended <= ? AND number NOT IN ({latest})"
+        numbers, deleted = [row["number"] for row in self.database.query(sql, cutoff, keep)], 0
+        for start in range(0, len(numbers), 200):  # In batches, so that live runs get their turn to write.
+            with self.database.transaction() as connection:
+                for number in numbers[start : start + 200]:
+                    if connection.execute(
+                        "DELETE FROM runs WHERE number = ? AND ended <= ?", (number, cutoff)
+                    ).rowcount:
+                        deleted += 1
+                        for table in ("attempts", "steps", "notes", "blobs"):
+                            connection.execute(f"DELETE FROM {table} WHERE run = ?", (number,))
+        if cache:
+            self.database.query("DELETE FROM cache WHERE stored <= ?", cutoff)
+        self.database.reclaim_space()
+        return deleted
+
+    def request_cancel(self, run: str) -> None:
+        """Ask the process that holds the run to cancel it. `TaskRunner.cancel` also handles a parked run."""
+        with open(cancel_request_path(self.directory, self.find(run)), "w"):
+            pass
+
+    def holder(self) -> Holder:
+        """A hold that outlasts one run, for a server that stores runs now and executes them later."""
+        with self.database.transaction():
+            return Holder(self.directory)
+
+    def adopt(self, holder: Holder, wanted: Callable[[RunInfo], bool]) -> list[RunInfo]:
+        """Give `holder` the interrupted runs that are `wanted`, to resume later. Returns them, oldest first."""
+        with self.database.transaction() as connection:
+            running = self._infos("WHERE status = 'running' ORDER BY number")
+            found = [each for each in running if each.status == "interrupted" and wanted(each)]
+            connection.executemany(
+                "UPDATE runs SET holder = ? WHERE id = ?", [(holder.name, each.id) for each in found]
+            )
+        return found
+
+    def _row(self, run: str) -> Any:
+        return self.database.query("SELECT * FROM runs WHERE id = ?", self.find(run))[0]
+
+    def _infos(self, clauses: str, *parameters: object) -> list[RunInfo]:
+        alive: dict[str, bool] = {}
+        return [
+            RunInfo(
+                row["id"],
+                row["name"],
+                self.database.absolute(row["file"]),
+                self._status(row, alive),
+                *row[-4:],
+            )
+            for row in self.database.query(f"{_INFO} {clauses}", *parameters)
+        ]
+
+    def _status(self, row: Any, alive: dict[str, bool]) -> str:
+        if row["status"] != "running":
+            return str(row["status"])
+        if row["holder"] not in alive:
+            alive[row["holder"]] = is_alive(self.directory, row["holder"])
+        if alive[row["holder"]]:
+            return "running"
+        # Its holder may have just ended it, or handed it on.
+        still = self.database.query("SELECT 1 FROM runs WHERE id = ? AND holder IS ?", row["id"], row["holder"])
+        return "interrupted" if still else "running"

@@ -1,0 +1,202 @@
+"""One run of a test: mocks answer the calls, and time passes only on the test's own clock."""
+
+import builtins
+import os
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tejun.engine.events import Event
+from tejun.engine.failure import Cancelled, Failure
+from tejun.engine.plan import Plan
+from tejun.engine.result import RunResult
+from tejun.engine.runtime import Call, Outcome, RunFacts
+from tejun.language import Diagnostic, ExpressionError, WorkflowError, convert
+from tejun.runtimes.calling import arguments_of, failure_of, timed_out
+from tejun.runtimes.local.runtime import Attempt
+from tejun.runtimes.local.scheduler import CancelScope, Scheduler
+from tejun.runtimes.run import Run
+from tejun.tasks.approval import Rejected
+from tejun.tasks.budget import BudgetExceeded
+from tejun.tasks.catalog import Catalog
+from tejun.tasks.errors import InputError, OutputError, PermanentError, RetryableError
+from tejun.tasks.secrets import Secrets
+
+from .apply_mocks import staged
+from .cases import HARMLESS_TASKS, Case, Mock
+from .step_paths import file_of, key_of
+
+_FOREVER = 1e9
+_OUR_ERRORS = (PermanentError, RetryableError, InputError, OutputError, Rejected, BudgetExceeded)
+_ERRORS: dict[str, type] = {
+    kind.__name__: kind
+    for kind in (*vars(builtins).values(), *_OUR_ERRORS)
+    if isinstance(kind, type) and issubclass(kind, Exception)
+}
+
+
+class MockedCall(NamedTuple):
+    """A call that came to an end. `inputs` and `config` have their secrets in; those of `call` are sealed."""
+
+    call: Call
+    inputs: dict[str, Any]
+    config: dict[str, Any]
+    outcome: Outcome
+
+
+class _TestClock(Scheduler):
+    """Stands still unless it skips a wait or a real task runs, so a busy machine changes no order of events."""
+
+    def __init__(self) -> None:
+        super().__init__(skip_waits=True)
+
+    def clock(self) -> float:
+        return self._skipped
+
+    def _block(self) -> None:
+        started, is_real = time.monotonic(), self.tasks_running > 0
+        super()._block()
+        if is_real:
+            self._skipped += time.monotonic() - started
+
+
+def catalog_for(case: Case, tasks: Sequence[str]) -> Catalog:
+    """Imports the user's tasks only if the test runs some. Raises `WorkflowError` if one cannot be had."""
+    if not case.real:
+        return Catalog()
+    catalog = Catalog(case.workflow, tasks=tasks)
+    import_problems, catalog.problems = catalog.problems, []
+    for name in case.real:
+        file, step_id = file_of(case.workflow, name), name.rpartition("/")[2]
+        alone = file._replace(all_steps={step_id: file.all_steps[step_id]})
+        if missing := catalog.missing(alone._replace(files={file.path: alone})):
+            raise WorkflowError(import_problems or missing)
+    return catalog
+
+
+def stand_in(name: str) -> str:
+    return f"stand-in-for-{name}"
+
+
+class MockRun:
+    """Runs a case, once. `problems` are faults of the test that fail it whatever the workflow made of them."""
+
+    def __init__(self, case: Case, catalog: Catalog) -> None:
+        self.case = case
+        self.catalog = catalog
+        self.secrets = _secrets_of(case)
+        self.exchanges: list[MockedCall] = []
+        self.failures: list[Failure] = []
+        self.problems: list[Diagnostic] = []
+        self._answered: Counter[str] = Counter()
+        self._scheduler = _TestClock()
+
+    def run(self) -> RunResult:
+        case = self.case
+        env = {name: value for name, value in case.env.items() if value is not None}
+        plan = Plan(staged(case), case.inputs, RunFacts(**case.run, env=env), os.getcwd())
+        run = Run(plan, self.catalog, self.secrets, [self._note], scheduler=self._scheduler, wrap=self._wrap)
+        return run.execute()
+
+    def mock_for(self, call: Call) -> Mock | None:
+        for key in (key_of(call.step, call.path), call.step):
+            if answers := self.case.mocks.get(key):
+                self._answered[key] += 1
+                return answers[min(self._answered[key], len(answers)) - 1]
+        return None
+
+    async def unmocked(self, call: Call, attempt: Attempt) -> Outcome:
+        """Answer a call that has no mock, and whose task may touch the world."""
+        if call.step in self.case.real:
+            return await attempt(call)
+        step = call.definition
+        example = f"{call.step}: {{outputs: {{{', '.join(f'{key}: ...' for key in step.outputs)}}}}}"
+        reason = f", after the error: {self.failures[-1]}" if call.handling and self.failures else ""
+        message = f'the step "{key_of(call.step, call.path)}" ({step.at}) was reached and has no mock{reason}'
+        hint = f"add `{example}` to `mocks`" + ("" if step.workflow else ", or list the step under `real`")
+        return self._refuse(call, "unmocked", message, hint)
+
+    def _note(self, event: Event) -> None:
+        is_final = event.kind in ("step_finished", "progress", "run_finished")
+        if event.failure and is_final and event.failure not in self.failures[-1:]:
+            self.failures.append(event.failure)
+
+    def _wrap(self, attempt: Attempt) -> Attempt:
+        async def answer(call: Call) -> Outcome:
+            inputs, config = call.inputs, call.config
+            try:
+                inputs, config = arguments_of(call, self.secrets)
+            except (ExpressionError, PermanentError) as error:
+                # Anything else may be the fault of a stand-in, as in `int(secrets.PORT)`.
+                if isinstance(error, ExpressionError) and error.unset:
+                    return Outcome(call.attempt, failure=failure_of(error, self.secrets))
+            outcome = await self._outcome(call, attempt)
+            self.exchanges.append(MockedCall(call, inputs, config, outcome))
+            return outcome
+
+        return answer
+
+    async def _outcome(self, call: Call, attempt: Attempt) -> Outcome:
+        step = call.definition
+        if mock := self.mock_for(call):
+            return await self._play(mock, call)
+        if step.module not in HARMLESS_TASKS or call.step in self.case.real:
+            return await self.unmocked(call, attempt)
+        if step.module == "sleep" and (seconds := _seconds_of(call)) is not None:
+            return await self._play(Mock(seconds=seconds), call)
+        # On a thread of its own, it would race with the mocks.
+        with self._scheduler.inside(CancelScope()):
+            return await attempt(call._replace(definition=step._replace(timeout_seconds=None, isolation="none")))
+
+    async def _play(self, mock: Mock, call: Call) -> Outcome:
+        seconds, timeout = _FOREVER if mock.hangs else mock.seconds, call.definition.timeout_seconds
+        if seconds:
+            scope = self._scheduler.current.scope
+            await self._scheduler.until(lambda: scope.cancelled, min(seconds, timeout or seconds))
+            if scope.cancelled:
+                raise Cancelled
+        if timeout and seconds > timeout:
+            return Outcome(call.attempt, failure=timed_out(timeout))
+        if mock.hangs:
+            message = f'the step "{call.step}" hangs, and nothing times it out or cancels it'
+            return self._refuse(call, "hangs", message, f"give it `timeout_seconds` ({call.definition.at})")
+        if mock.error is None:
+            return Outcome(call.attempt, mock.outputs or {})
+        return Outcome(call.attempt, failure=_failure_of(mock, self.secrets))
+
+    def _refuse(self, call: Call, rule: str, message: str, hint: str) -> Outcome:
+        problem = Diagnostic(self.case.node.find("mocks", call.step).key_at, rule, message, hint)
+        if all(each.hint != hint for each in self.problems):
+            self.problems.append(problem)
+        return Outcome(call.attempt, failure=Failure(message, "TestError", fatal=True))
+
+
+def _secrets_of(case: Case) -> Secrets:
+    """The test's own value, else the environment's, else a stand-in."""
+    names = case.workflow.names_read("secrets")
+    if not (names or case.real):
+        return Secrets(environment={})
+    unset = (name for name in names if not (os.environ.get(name) or os.environ.get(f"{name}_FILE")))
+    values = {**os.environ, **{name: stand_in(name) for name in unset}, **case.env}
+    return Secrets(names, {name: value for name, value in values.items() if value is not None})
+
+
+def _seconds_of(call: Call) -> float | None:
+    """None for inputs that the real `sleep` refuses, so that it does so in its own words."""
+    try:
+        seconds = float(convert(call.inputs.get("seconds"), "number"))
+    except ValueError:
+        return None
+    return seconds if seconds >= 0 and len(call.inputs) == 1 and not call.config else None
+
+
+def _failure_of(mock: Mock, secrets: Secrets) -> Failure:
+    """The failure that raising such an exception would give. An unknown name is taken for a plain exception."""
+    given = mock.error_type or ("Exception" if mock.retry_after is None else "RetryableError",)
+    kinds = [_ERRORS.get(name, Exception) for name in given]
+    name, *bases = dict.fromkeys([*given, *(base.__name__ for kind in kinds for base in kind.__mro__[:-1])])
+    ours = (kind for kind in (PermanentError, OutputError, RetryableError) if kind.__name__ in (name, *bases))
+    kind = next(ours, Exception if mock.retry_after is None else RetryableError)
+    failure = failure_of(kind(mock.error or name), secrets)
+    return failure._replace(type=name, bases=tuple(bases), retry_after=mock.retry_after)

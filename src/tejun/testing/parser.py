@@ -1,0 +1,222 @@
+"""Reads a file of tests against its workflow, so that each mistake is found with its line before any run."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from tejun.language import (
+    Diagnostic,
+    Key,
+    Node,
+    Position,
+    Reader,
+    Source,
+    Step,
+    Workflow,
+    WorkflowError,
+    accept_inputs,
+    format_of,
+    load_workflow,
+    parse_document,
+    read_source,
+    suggest,
+)
+from tejun.storage.codec import TAG, decode
+
+from .cases import CASE_KEYS, EXPECT_KEYS, FILE_KEYS, MOCK_KEYS, RUN_KEYS, Calls, Case, Expectation, Mock
+from .step_paths import Nesting, file_of, step_of
+
+
+def read_cases(path: str) -> list[Case]:
+    """Raises `WorkflowError` with every mistake in the file or its workflow."""
+    return parse_cases(read_source(path))
+
+
+def parse_cases(source: Source, workflow: Workflow | None = None) -> list[Case]:
+    """With `workflow`, the tests are of that, whichever file they name."""
+    problems: list[Diagnostic] = []
+    root = parse_document(source, format_of(source.name), problems)
+    if type(root.value) is dict and "steps" in root.value:
+        tests = f"{os.path.splitext(source.name)[0]}.test.yaml"
+        message = "this is a workflow, and it has no tests beside it"
+        raise WorkflowError([Diagnostic(Position(source), "file", message, f"write them in {tests}")])
+    outer = Reader(problems).fields(root, FILE_KEYS, "a test file")
+    if problems:
+        raise WorkflowError(problems)
+    reader = _CaseReader(problems, workflow or _load(source, outer["workflow"], root.find("workflow").at))
+    cases = reader.cases(root.find("tests"))
+    if problems:
+        raise WorkflowError(problems)
+    return cases
+
+
+def _load(source: Source, written: str, at: Position) -> Workflow:
+    folder = os.path.dirname(source.name)
+    try:
+        return load_workflow(os.path.normpath(os.path.join(folder, written)))
+    except WorkflowError as error:
+        if any(problem.at.line for problem in error.diagnostics):
+            raise
+        reason = error.diagnostics[0].message if error.diagnostics else error
+        others = set(os.listdir(folder or ".")) - {os.path.basename(source.name), written}
+        hint = suggest(written, others) or "the path is relative to this file's folder"
+        raise WorkflowError([Diagnostic(at, "file", f"{written}: {reason}", hint)]) from None
+
+
+class _CaseReader(Reader):
+    def __init__(self, problems: list[Diagnostic], workflow: Workflow) -> None:
+        super().__init__(problems)
+        self.workflow = workflow
+        self.nesting = Nesting(workflow)
+
+    def hint(self, name: object, keys: Mapping[str, Key]) -> str:
+        if keys is CASE_KEYS and name in EXPECT_KEYS:
+            return "indent it under `expect`"
+        if keys is MOCK_KEYS:
+            return suggest(name, keys) or f"a result's keys go under `outputs`: {{outputs: {{{name}: ...}}}}"
+        return super().hint(name, keys)
+
+    def cases(self, node: Node) -> list[Case]:
+        if type(node.value) is not list or not node.value:
+            self.report(node.key_at, "wrong-type", '"tests" must list at least one test', FILE_KEYS["tests"].doc)
+            return []
+        cases: dict[str, Case] = {}
+        for number, element in enumerate(node.value, 1):
+            case = self._case(element, number)
+            if (first := cases.setdefault(case.name, case)) is not case:
+                message = f'the test on line {first.node.at.line} is also named "{case.name}"'
+                self.report(element.find("name").at, "duplicate-name", message)
+        return list(cases.values())
+
+    def _case(self, node: Node, number: int) -> Case:
+        problems_before = len(self.problems)
+        fields = self.fields(node, CASE_KEYS, "a test")
+        mocks, inputs = fields["mocks"] or {}, fields["inputs"] or {}
+        for name in set(fields["real"]).intersection(mocks):
+            message = f'"{name}" is both mocked and listed under `real`'
+            self.report(node.find("mocks", name).key_at, "mocked-and-real", message, "remove one")
+        if len(self.problems) == problems_before:
+            inputs = self._accepted(inputs, node)
+        facts = fields["run"] or {name: key.default for name, key in RUN_KEYS.items()}
+        name, env = fields["name"] or f"test {number}", fields["env"] or {}
+        return Case(node, self.workflow, name, inputs, env, facts, mocks, fields["real"], fields["expect"])
+
+    def _accepted(self, inputs: dict[str, Any], test: Node) -> dict[str, Any]:
+        try:
+            return accept_inputs(self.workflow, inputs)
+        except WorkflowError as error:
+            for problem in error.diagnostics:
+                name = next((name for name in inputs if f'input "{name}"' in problem.message), None)
+                hint = problem.hint if name else "give it under this test's `inputs`"
+                self.report(test.find("inputs", name).key_at, problem.rule, problem.message, hint)
+            return inputs
+
+    def _read_map(self, node: Node, key: Key) -> dict[str, Any]:
+        self.entries(node)
+        try:
+            value = decode(node.plain(), None)
+        except (WorkflowError, ValueError, TypeError, ArithmeticError, AttributeError):
+            value = None
+        if not isinstance(value, dict):
+            raise ValueError(f"holds a bad typed value; one looks like {{{TAG}: [date, 2026-01-02]}}")
+        return value
+
+    def _read_environment(self, node: Node, key: Key) -> dict[str, str | None]:
+        entries = self.entries(node).items()
+        return {name: None if child.value is None else self.text(child) for name, child in entries}
+
+    def _read_facts(self, node: Node, key: Key) -> dict[str, Any]:
+        return self.fields(node, RUN_KEYS, "`run`")
+
+    def _read_real(self, node: Node, key: Key) -> tuple[str, ...]:
+        for element in node.value if type(node.value) is list else [node]:
+            step = self._step(self.text(element), element.at)
+            if step and step.kind != "module":
+                message = f'"{self.text(element)}" calls no task'
+                self.report(element.at, "wrong-step", message, "list the steps inside it")
+        return self._read_names(node, key)
+
+    def _read_mocks(self, node: Node, key: Key) -> dict[str, list[Mock]]:
+        mocks = {}
+        for name, child in self.entries(node).items():
+            self._check_callable(name, child.key_at)
+            mocks[name] = [self._mock(each) for each in (child.value if type(child.value) is list else [child])]
+            if not mocks[name]:
+                self.report(child.at, "empty-mock", f'the list of answers for "{name}" is empty')
+        return mocks
+
+    def _mock(self, node: Node) -> Mock:
+        if node.value is None:
+            self.report(node.key_at, "empty-mock", "this mock is empty", "write {outputs: {}} for an empty result")
+            return Mock()
+        mock = Mock(**self.fields(node, MOCK_KEYS, "a mock"))
+        if mock.error is None and (mock.error_type or mock.retry_after is not None):
+            mock = mock._replace(error=(*mock.error_type, "RetryableError")[0])
+        if (mock.outputs is not None) + (mock.error is not None) + mock.hangs > 1:
+            message = "a mock gives one of `outputs`, `error` and `hangs`"
+            self.report(node.at, "mock-clash", message, "for one after the other, write a list of mocks")
+        return mock
+
+    def _read_expectation(self, node: Node, key: Key) -> Expectation:
+        problems_before = len(self.problems)
+        fields = self.fields(node.holding({}) if node.value is None else node, EXPECT_KEYS, "`expect`")
+        says_something = any(value for name, value in fields.items() if name != "exact")
+        if not says_something and fields["path"] is None and len(self.problems) == problems_before:
+            self.report(node.key_at, "expects-nothing", "this test expects nothing", key.doc)
+        if fields["status"] == "succeeded" and fields["error"] is not None:
+            self.report(node.find("error").key_at, "expect-clash", "a run that succeeds has no error")
+        fields["status"] = fields["status"] or ("succeeded" if fields["error"] is None else "failed")
+        return Expectation(**fields)
+
+    def _read_path(self, node: Node, key: Key) -> list[str]:
+        names = [self.text(element) for element in self.elements(node)]
+        for name, element in zip(names, node.value, strict=True):
+            loops = self.nesting.loops(name) if self._step(name, element.at) else []
+            if loops and loops[0][0] != name:
+                message = f'"{name}" is inside the loop "{loops[0][0]}", which `path` lists as one step'
+                self.report(element.at, "wrong-step", message, "expect it under `calls`")
+        return names
+
+    def _read_calls(self, node: Node, key: Key) -> Calls:
+        calls: Calls = {}
+        for name, child in self.entries(node).items():
+            self._check_callable(name, child.key_at)
+            try:
+                listed = type(child.value) is list
+                calls[name] = (
+                    [self._read_map(each, key) for each in child.value] if listed else self._read_map(child, key)
+                )
+            except ValueError as error:
+                self.report(child.at, "wrong-type", f'a call of "{name}" {error}')
+        return calls
+
+    def _check_callable(self, key: str, at: Position) -> None:
+        name = step_of(key)
+        step = self._step(name, at)
+        if step and step.lists:
+            inside = ", ".join(each.id for steps in step.lists for each in steps.walk() if not each.lists)
+            self.report(at, "wrong-step", f'"{name}" is a block, and calls no task', f"inside it are: {inside}")
+        elif step and key != name and key.count("[") != (loops := len(self.nesting.loops(name))):
+            message = f'"{key}" needs one index for each `foreach` on or around the step'
+            self.report(at, "wrong-step", message, f"write {name}{'[0]' * loops}")
+
+    def _step(self, name: str, at: Position) -> Step | None:
+        step = self.workflow.find_step(name)
+        if step and not name.endswith("/"):
+            return step
+        parent = name.rpartition("/")[0]
+        caller = self.workflow.find_step(parent)
+        prefix = f"{parent.rstrip('/')}/" if caller and caller.workflow else ""
+        steps, files = file_of(self.workflow, prefix).all_steps, self.workflow.files
+        known = [prefix + each for each in steps]
+        known += [
+            f"{prefix}{each.id}/{child}"
+            for each in steps.values()
+            if each.workflow
+            for child in files[each.workflow].all_steps
+        ]
+        alike = [each for each in known if each.rpartition("/")[2] == name.rpartition("/")[2]]
+        alike = alike or [prefix + each.id for each in steps.values() if each.module == name]
+        hint = f'did you mean "{alike[0]}"?' if alike else suggest(name, known, "steps")
+        self.report(at, "unknown-step", f'{self.workflow.source.name} has no step "{name}"', hint)
+        return None

@@ -1,0 +1,179 @@
+"""Writes a stored run as a test that replays it."""
+
+import os
+import re
+import warnings
+from typing import Any
+
+from tejun.engine.failure import Failure
+from tejun.engine.retries import retry_delay
+from tejun.language import Source, WorkflowError
+from tejun.language.loader import DICT_NAME
+from tejun.runtimes.calling import timed_out
+from tejun.storage.store import AttemptInfo, Store
+from tejun.tasks.secrets import Secrets
+
+from . import run_case
+from .cases import HARMLESS_TASKS
+from .expectations import masked, path_of
+from .parser import parse_cases
+from .step_paths import Nesting, key_of, rank_of, step_of
+from .writing import to_yaml
+
+_CREDENTIAL = re.compile(r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
+_HANGS = {"hangs": True}
+
+_DRAFTS = ((None, False), (0.05, False), (0.002, False), (None, True), (0.05, True))
+"""What to try until a test passes, plainest first: a `lag`, and whether to mock even harmless tasks."""
+
+_ADVICE = {
+    "running": "wait for it to end",
+    "waiting": "answer it with `tejun approve` first",
+    "cancelled": "finish it with `tejun resume` first",
+    "interrupted": "finish it with `tejun resume` first",
+}
+
+
+def record_test(run: str, store: Store | None = None) -> str:
+    """The text of a test that replays a run which succeeded or failed, to be saved beside its workflow.
+
+    The test is tried first, and a `UserWarning` says why if it does not pass.
+    """
+    recording = _Recording(store or Store(), run)
+    trials = []
+    for lag, mock_all in _DRAFTS:
+        text = recording.text(lag, mock_all)
+        try:
+            cases = parse_cases(Source("recorded.test.yaml", text), recording.workflow)
+            problems = run_case(cases[0], cases, (), False).problems
+        except WorkflowError as error:
+            problems = error.diagnostics
+        if not problems:
+            return text
+        trials.append((text, problems[0]))
+    text, problem = trials[0]
+    reason = f"line {problem.at.line}: {problem.message}"
+    warnings.warn(f"the run does not replay exactly, so the test needs an edit; {reason}", stacklevel=2)
+    return text
+
+
+class _Recording:
+    def __init__(self, store: Store, run: str) -> None:
+        self.info = info = store.info(run)
+        if info.status in _ADVICE:
+            raise WorkflowError(
+                f"run {info.id} is {info.status}, and only one that succeeded or failed can be recorded\n"
+                f"hint: {_ADVICE[info.status]}"
+            )
+        if os.path.basename(info.file) == DICT_NAME:
+            raise WorkflowError(f"run {info.id} was of a dict, and a test needs a workflow file")
+        self.workflow = store.workflow(info.id)
+        self.result = store.result(info.id)
+        self.facts = store.facts(info.id)
+        # After an edit and a resume, the journal also has attempts on a path that the run no longer took.
+        visited = {step.id if step.repeated else step.path for step in self.result.all_steps}
+        self.attempts: dict[str, list[AttemptInfo]] = {}
+        for each in store.attempts(info.id):
+            visit = each.step if "]/" in each.path else step_of(each.path)
+            if not each.forgotten and visit in visited:
+                self.attempts.setdefault(key_of(each.step, each.path), []).append(each)
+        for attempts in self.attempts.values():
+            attempts.sort(key=lambda each: rank_of(each.path))
+
+    def text(self, lag: float | None, mock_all: bool) -> str:
+        facts, file = self.facts, os.path.basename(self.info.file)
+        test = {
+            "name": f"replay of run {facts.id}",
+            "run": {"id": facts.id, "started_at": facts.started_at} | ({"url": facts.url} if facts.url else {}),
+            "env": dict(facts.env),
+            "inputs": self.result["initial_input"],
+            "mocks": self._mocks(lag, mock_all),
+            "expect": self._expectation(),
+        }
+        # A key read as `env.NAME` is no secret to the journal, but must not reach a repository.
+        keys = [name for name, value in facts.env.items() if _CREDENTIAL.search(name) and len(value) >= 8]
+        test = masked({key: value for key, value in test.items() if value}, Secrets(keys, facts.env))
+        heading = "# Made by `tejun record`. Keep it beside the workflow, in a file named *.test.yaml.\n"
+        return heading + to_yaml({"workflow": file, "tests": [test]})
+
+    def _mocks(self, lag: float | None, mock_all: bool) -> dict[str, Any]:
+        """With a `lag`, calls take as long as they did and failures a little longer.
+
+        So a failure cancels the same siblings as it did, and whatever it kept from starting hangs until then.
+        """
+        mocks: dict[str, list[dict[str, Any]]] = {}
+        for key, attempts in self.attempts.items():
+            statuses = {each.status for each in attempts}
+            needs_timing = lag is not None and "failed" in statuses
+            if mock_all or needs_timing or statuses - {"succeeded", "failed"} or _needs_mock(attempts[0].module):
+                mocks[key] = [self._mock(each, lag) for each in attempts]
+                if lag is not None and self._was_to_be_retried(attempts[-1]):
+                    mocks[key].append(_HANGS)
+        for visit in self.result.all_steps:
+            step = self.workflow.find_step(visit.id)
+            looped = step and (visit.repeated or step.foreach is not None)
+            cut_short = visit.status == "cancelled" or (looped and lag is not None)
+            if step and step.module and cut_short and (visit.id in mocks or self._may_hang(visit.id, step.module)):
+                answers = mocks.setdefault(visit.id, [])
+                answers += [_HANGS] * (answers[-1:] != [_HANGS])
+        return {key: _shortest(answers) for key, answers in mocks.items()}
+
+    def _was_to_be_retried(self, attempt: AttemptInfo) -> bool:
+        step, failure = self.workflow.find_step(attempt.step), attempt.failure
+        return bool(step and failure and retry_delay(step, failure, attempt.attempt, "") is not None)
+
+    def _may_hang(self, name: str, module: str) -> bool:
+        """Not if its earlier calls are left to the real task, as a mock would answer those too."""
+        return _needs_mock(module) or all(step_of(key) != name for key in self.attempts)
+
+    def _mock(self, attempt: AttemptInfo, lag: float | None) -> dict[str, Any]:
+        step, failure = self.workflow.find_step(attempt.step), attempt.failure
+        timeout = step and step.timeout_seconds
+        if attempt.outputs is not None:
+            mock: dict[str, Any] = {"outputs": attempt.outputs}
+        elif failure and not (timeout and failure.message == timed_out(timeout).message):
+            mock = _error(failure)
+        else:
+            return _HANGS
+        if lag is not None:
+            seconds = (attempt.ended or attempt.started) - attempt.started + (lag if failure else 0)
+            mock["seconds"] = min(round(max(seconds, 0), 3), timeout or float("inf"))
+        return mock
+
+    def _expectation(self) -> dict[str, Any]:
+        result = self.result
+        ended = {
+            key: [each for each in attempts if each.status in ("succeeded", "failed")]
+            for key, attempts in self.attempts.items()
+        }
+        expected = {
+            "exact": True,
+            "status": result.status,
+            "error": result.error and result.error.message,
+            "path": path_of(result, Nesting(self.workflow)),
+            "calls": {key: [each.inputs for each in calls] for key, calls in ended.items() if calls},
+            "config": {
+                key: [each.config for each in calls]
+                for key, calls in ended.items()
+                if any(each.config for each in calls)
+            },
+            "outputs": result.outputs,
+            "variables": not result.outputs and result.variables,
+        }
+        return {key: value for key, value in expected.items() if value}
+
+
+def _needs_mock(module: str) -> bool:
+    return module not in HARMLESS_TASKS
+
+
+def _error(failure: Failure) -> dict[str, Any]:
+    names = [failure.type, *(name for name in failure.bases if name not in ("Exception", "BaseException"))]
+    if not failure.retryable and {"PermanentError", "OutputError"}.isdisjoint(names):
+        names.append("PermanentError" if failure.harmless else "OutputError")
+    waiting = {} if failure.retry_after is None else {"retry_after": failure.retry_after}
+    return {"error": failure.message, "error_type": names if names[1:] else names[0], **waiting}
+
+
+def _shortest(answers: list[dict[str, Any]]) -> Any:
+    return answers if answers[1:] else answers[0]

@@ -1,48 +1,47 @@
 """Tasks by name."""
 
-import importlib
 from collections.abc import Callable
 from contextvars import ContextVar
-from functools import cache
 from typing import Any, TypeVar, overload
 
 from tejun.language import suggest
+from tejun.plugins import Registry
 
 Target = Callable[..., Any]
 F = TypeVar("F", bound=Target)
 
 BUILT_IN = {
-    "set": "builtin.basic:set_values",
-    "log": "builtin.basic:log",
-    "fail": "builtin.basic:fail",
-    "sleep": "builtin.basic:sleep",
-    "shell": "builtin.shell:shell",
-    "python": "builtin.python:python",
-    "javascript": "builtin.javascript:javascript",
-    "http": "builtin.http:http",
-    "sql": "builtin.sql:sql",
-    "file.read": "builtin.files:read",
-    "file.write": "builtin.files:write",
-    "template": "builtin.template:template",
-    "merge": "builtin.merge:merge",
-    "items.set": "builtin.items:set_fields",
-    "items.route": "builtin.items:route",
-    "items.split": "builtin.items:split",
-    "items.aggregate": "builtin.items:aggregate",
-    "items.sort": "builtin.items:sort",
-    "items.collect": "builtin.items:collect",
-    "items.remember": "builtin.items:remember",
-    "items.inherit": "builtin.items:inherit",
-    "items.forget": "builtin.items:forget",
-    "llm": "builtin.llm:llm",
-    "image": "builtin.image:image",
-    "line.push": "connectors.line:push",
-    "line.content": "connectors.line:content",
-    "hatena.publish": "connectors.hatena:publish",
-    "hatena.upload": "connectors.hatena:upload",
-    "approval": "tasks.approval:approval",
+    "set": "tejun.builtin.basic:set_values",
+    "log": "tejun.builtin.basic:log",
+    "fail": "tejun.builtin.basic:fail",
+    "sleep": "tejun.builtin.basic:sleep",
+    "shell": "tejun.builtin.shell:shell",
+    "python": "tejun.builtin.python:python",
+    "javascript": "tejun.builtin.javascript:javascript",
+    "http": "tejun.builtin.http:http",
+    "sql": "tejun.builtin.sql:sql",
+    "file.read": "tejun.builtin.files:read",
+    "file.write": "tejun.builtin.files:write",
+    "template": "tejun.builtin.template:template",
+    "merge": "tejun.builtin.merge:merge",
+    "items.set": "tejun.builtin.items:set_fields",
+    "items.route": "tejun.builtin.items:route",
+    "items.split": "tejun.builtin.items:split",
+    "items.aggregate": "tejun.builtin.items:aggregate",
+    "items.sort": "tejun.builtin.items:sort",
+    "items.collect": "tejun.builtin.items:collect",
+    "items.remember": "tejun.builtin.items:remember",
+    "items.inherit": "tejun.builtin.items:inherit",
+    "items.forget": "tejun.builtin.items:forget",
+    "llm": "tejun.builtin.llm:llm",
+    "image": "tejun.builtin.image:image",
+    "line.push": "tejun.connectors.line:push",
+    "line.content": "tejun.connectors.line:content",
+    "hatena.publish": "tejun.connectors.hatena:publish",
+    "hatena.upload": "tejun.connectors.hatena:upload",
+    "approval": "tejun.tasks.approval:approval",
 }
-ENTRY_POINT_GROUP = "tejun.tasks"
+INSTALLED = Registry[Target]("tejun.tasks", BUILT_IN)
 
 collecting: ContextVar[tuple[str, dict[str, Target]] | None] = ContextVar("collecting", default=None)
 """While a tasks file is being imported: its module's name, and the tasks registered so far."""
@@ -76,17 +75,11 @@ class ServiceRegistry:
         """Like `get_module`, but None if there is none."""
         if self is service_registry and (importing := collecting.get()) and name in importing[1]:
             return importing[1][name]
-        if name in self._modules:
-            return self._modules[name]
-        if name in BUILT_IN:
-            module, _, attribute = BUILT_IN[name].partition(":")
-            return getattr(importlib.import_module(f"tejun.{module}"), attribute)  # type: ignore[no-any-return]
-        plugin = _plugins().get(name)
-        return plugin and plugin.load()
+        return self._modules[name] if name in self._modules else INSTALLED.find(name)
 
     def list_modules(self) -> list[str]:
         """The name of every task, the built-in ones and plugins included."""
-        return list(dict.fromkeys([*self._modules, *BUILT_IN, *_plugins()]))
+        return list(dict.fromkeys([*self._modules, *INSTALLED.names()]))
 
 
 service_registry = ServiceRegistry()
@@ -104,11 +97,3 @@ def task(name: Any = None, *, registry: ServiceRegistry | None = None) -> Any:
         return target
 
     return register(name) if callable(name) else register
-
-
-@cache
-def _plugins() -> dict[str, Any]:
-    # Scanning takes a third as long as a whole small run, so it is the last place we look, and we look once.
-    from importlib.metadata import entry_points
-
-    return {point.name: point for point in entry_points(group=ENTRY_POINT_GROUP)}

@@ -26,7 +26,7 @@ format: $(VENV)/.dev
 docs: $(VENV)/.dev  ## Write docs/reference/ from the code
 	$(BIN)/python docs/generate.py
 
-bench:  ## Measure tejun beside other engines, and rewrite the tables of docs/performance.md
+bench:  ## Measure tejun beside other engines, and rewrite the tables of docs/internals/performance.md
 	$(PYTHON) bench/run.py $(ARGS)
 
 fuzz: $(VENV)/.dev  ## Fuzz the parsers and importers, three minutes each: make fuzz ARGS='workflow --seconds 60'

@@ -1,4 +1,4 @@
-"""Measure tejun as installed from this checkout, print the tables, and put them in docs/performance.md.
+"""Measure tejun as installed from this checkout, print the tables, and put them in docs/internals/performance.md.
 
 Engines are installed from PyPI into build/bench/. It needs Linux or macOS, and a machine with nothing else to do.
 """
@@ -27,7 +27,7 @@ PARTS |= {
     "imports": Script("imports.py"),
 }
 PEERS = [name for name in ENGINES if name != "tejun"]
-PAGE = ROOT / "docs/performance.md"
+PAGE = ROOT / "docs/internals/performance.md"
 
 
 def parse_arguments():

@@ -67,7 +67,7 @@ def key_row(name, key):
 
 def keys_page():
     yield "# Keys"
-    yield "[The language](../language.md) says how they work together."
+    yield "[The language](../guides/language.md) says how they work together."
     yield f"`defaults` takes these keys of a step: {', '.join(f'`{name}`' for name in keys.DEFAULTS_KEYS)}."
     for title, declared in KEY_SECTIONS.items():
         yield f"## {title}"
@@ -82,13 +82,13 @@ def functions_page():
 
 def tasks_page():
     yield "# Built-in tasks"
-    yield "[Tasks](../tasks.md), [AI steps](../ai.md) and [services](../services.md) have examples and limits."
+    yield "[The guides](../README.md#guides) have examples and limits."
     yield subprocess.check_output([sys.executable, "-m", "tejun", "tasks", "--markdown"], encoding="utf-8").strip()
 
 
 def commands_page():
     yield "# Commands"
-    yield "[The command line](../commands.md) covers output, exit codes and environment variables."
+    yield "[The command line](../guides/commands.md) covers output, exit codes and environment variables."
     for name in SUMMARIES:
         parser = build_parser(name)
         options = [each for each in parser._actions if each.dest != "help" and each.help != argparse.SUPPRESS]
@@ -113,7 +113,7 @@ def api_page():
     yield "# Python API"
     yield (
         "Everything here is imported from `tejun`, and will keep working in later releases. What is not here is "
-        "internal. [Python](../python.md) shows how it fits together."
+        "internal. [Python](../guides/python.md) shows how it fits together."
     )
     for name in sorted((name for name in dir(tejun) if name != "__version__"), key=str.lower):
         value = getattr(tejun, name)

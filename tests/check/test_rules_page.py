@@ -1,4 +1,4 @@
-"""Runs the examples of docs/rules.md. With TEJUN_UPDATE_DOCS=1, it writes their output into the page."""
+"""Runs the examples of docs/reference/rules.md. With TEJUN_UPDATE_DOCS=1, it writes their output into the page."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 from tejun import ServiceRegistry, check_workflow
 from tejun.check.suppressions import LOAD_RULES, RULES
 
-PAGE = Path(__file__).parents[2] / "docs" / "rules.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/rules.md"
 SECTION = re.compile(r"### (?P<rule>\S+)\n\n(?P<severity>\w+)\..*?```yml\n(?P<file>.*?)```\n\n```text\n(.*?)```", re.S)
 
 

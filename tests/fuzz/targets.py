@@ -95,7 +95,7 @@ def workflow_seeds():
     """The documents of the conformance cases, the templates and the manual."""
     cases = (case for file in _files("tests/conformance/cases/*") for case in parse_data(file.read_bytes(), "yaml"))
     texts = [file.read_text("utf-8") for file in _files("src/tejun/templates/*/workflow.yaml")]
-    for page in _files("docs/*.md"):
+    for page in _files("docs/*/*.md"):
         texts += re.findall(r"(?s)```yaml\n(.*?)```", page.read_text("utf-8"))
     documents = [case["workflow"] for case in cases] + [document_in(text.encode()) for text in texts]
     return [each for each in documents if isinstance(each, dict) and "steps" in each]

@@ -36,7 +36,7 @@ def test_every_whole_workflow_loads(page, folder):
                     raise
 
 
-@each([ROOT / "README.md", ROOT / "README.ja.md", ROOT / "docs/python.md"])
+@each([ROOT / "README.md", ROOT / "README.ja.md", ROOT / "docs/guides/python.md"])
 def test_the_python_examples_run(page, folder):
     examples = [text for language, _, text in blocks(page) if language == "python"]
     assert examples
@@ -47,7 +47,7 @@ def test_the_python_examples_run(page, folder):
 def test_the_tutorial_can_be_followed(folder, tejun):
     """Titled blocks are saved as files. Each line shown under a command is a part of what it prints."""
     codes = []
-    for language, options, text in blocks(ROOT / "docs/tutorial.md"):
+    for language, options, text in blocks(ROOT / "docs/start/tutorial.md"):
         if name := re.search('title="(.+?)"', options):
             with open(name[1], "a" if "append" in options else "w", encoding="utf-8") as file:
                 file.write(text)
@@ -77,10 +77,10 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings]
 
 
-def test_the_readmes_lead_to_every_page():
-    for readme in ROOT.glob("README*.md"):
-        text = readme.read_text(encoding="utf-8")
-        assert [page.name for page in ROOT.glob("docs/**/*.md") if os.path.relpath(page, ROOT) not in text] == []
+def test_the_index_leads_to_every_page():
+    index = (ROOT / "docs/README.md").read_text(encoding="utf-8")
+    pages = [os.path.relpath(page, ROOT / "docs") for page in ROOT.glob("docs/*/*.md")]
+    assert [page for page in pages if f"({page})" not in index] == []
 
 
 def test_the_references_match_the_code():

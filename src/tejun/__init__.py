@@ -42,6 +42,7 @@ _PUBLIC = {
     ".tasks.errors": ["PermanentError", "RetryableError", "import_extra"],
     ".tasks.registry": ["ServiceRegistry", "service_registry", "task"],
     ".tasks.secrets": ["read_secret"],
+    ".tasks.traits": ["Traits", "traits"],
     ".tracing": ["Tracing"],
 }
 
@@ -88,6 +89,8 @@ if TYPE_CHECKING:
     from .tasks.registry import service_registry as service_registry
     from .tasks.registry import task as task
     from .tasks.secrets import read_secret as read_secret
+    from .tasks.traits import Traits as Traits
+    from .tasks.traits import traits as traits
     from .testing import run_tests as run_tests
     from .testing.coverage import Coverage as Coverage
     from .testing.recording import record_test as record_test

@@ -12,6 +12,7 @@ import yaml
 from tejun.language import WorkflowError, parse_data, to_json, to_text
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
+from tejun.tasks.traits import builtin_traits
 
 from .inputs import data_path
 from .tables import format_csv, parse_csv
@@ -34,6 +35,7 @@ class WriteOutputs(TypedDict):
     path: str
 
 
+@builtin_traits(idempotent=True, paths="path")
 def read(
     path: str,
     ctx: Context,
@@ -75,6 +77,7 @@ def read(
         raise PermanentError(str(error)) from None
 
 
+@builtin_traits(idempotent=True, paths="path")
 def write(
     path: str,
     content: Any,

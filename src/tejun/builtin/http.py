@@ -10,6 +10,7 @@ from tejun.language import to_json, to_text
 from tejun.net import Response, send, status_error
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
+from tejun.tasks.traits import builtin_traits
 
 from .inputs import encoding_inputs, one_of
 
@@ -22,6 +23,14 @@ class HttpOutputs(TypedDict):
     data: bytes | None
 
 
+def _is_idempotent(inputs: Mapping[str, Any]) -> bool:
+    has_body = any(inputs.get(name) is not None for name in ("json", "form", "body"))
+    method = str(inputs.get("method") or ("POST" if has_body else "GET")).upper()
+    headers = {name.lower() for name, value in (inputs.get("headers") or {}).items() if value is not None}
+    return method in ("GET", "HEAD", "OPTIONS", "PUT", "DELETE") or "idempotency-key" in headers
+
+
+@builtin_traits(idempotent=_is_idempotent, as_text=("headers", "query", "form"))
 def http(
     url: str,
     ctx: Context,

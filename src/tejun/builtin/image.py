@@ -7,6 +7,7 @@ from tejun.models.model import Model, TokenUsage
 from tejun.models.providers import choose_models, first_success
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
+from tejun.tasks.traits import builtin_traits
 
 
 class ImageOutputs(TypedDict):
@@ -16,6 +17,7 @@ class ImageOutputs(TypedDict):
     usage: TokenUsage
 
 
+@builtin_traits(idempotent=True, model_input="model", secret="api_key", hidden="base_url")
 def image(
     model: str | list[str],
     prompt: str,

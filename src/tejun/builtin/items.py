@@ -4,6 +4,7 @@ from itertools import cycle, zip_longest
 from typing import Any, TypedDict
 
 from tejun.tasks.errors import PermanentError
+from tejun.tasks.traits import builtin_traits
 
 from .fields import (
     FROM,
@@ -31,6 +32,7 @@ class Collected(Items):
     failed: list[Item]
 
 
+@builtin_traits(pure=True)
 def set_fields(
     item: Item,
     *,
@@ -58,6 +60,7 @@ def _picked(item: Item, paths: list[str]) -> Item:
     return {segments(path)[-1]: value for path in paths if (value := read_field(item, path)) is not MISSING}
 
 
+@builtin_traits(pure=True)
 def route(
     items: list[Item], when: dict[str, list[Any]], *, otherwise: str = "rest", every_match: bool = False
 ) -> dict[str, list[Item]]:
@@ -76,6 +79,7 @@ def route(
     return routes
 
 
+@builtin_traits(pure=True)
 def split(
     items: list[Item], fields: list[str], *, into: list[str] | None = None, keep: list[str] | bool = False
 ) -> Items:
@@ -114,6 +118,7 @@ def _elements(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is MISSING else [value]
 
 
+@builtin_traits(pure=True)
 def aggregate(
     items: list[Item],
     *,
@@ -151,6 +156,7 @@ def _without_nulls(value: Any) -> Any:
     return [each for each in value if each is not None] if isinstance(value, list) else value
 
 
+@builtin_traits(pure=True)
 def sort(items: list[Item], by: dict[str, str]) -> Items:
     """Sort `items` by several fields, each `ascending` or `descending`.
 
@@ -173,6 +179,7 @@ def _rank(value: Any) -> tuple[int, Any]:
     return (1, value) if isinstance(value, int | float) else (2, str(value).lower())
 
 
+@builtin_traits(pure=True)
 def collect(
     results: list[Any],
     *,
@@ -210,6 +217,7 @@ def collect(
     return collected
 
 
+@builtin_traits(pure=True)
 def remember(items: list[Item], name: str) -> Items:
     """Let every item made from one of `items` read it as `item._from.NAME`.
 
@@ -218,6 +226,7 @@ def remember(items: list[Item], name: str) -> Items:
     return {"items": [{**item, FROM: {**item.get(FROM, {}), name: own_fields(item)}} for item in items]}
 
 
+@builtin_traits(pure=True)
 def inherit(items: list[Item], sources: list[Item]) -> Items:
     """Hand `_from` on across a task that does not: from the only one of `sources`, or by position.
 
@@ -233,6 +242,7 @@ def inherit(items: list[Item], sources: list[Item]) -> Items:
     return {"items": [descended(item, source) for item, source in zip(items, cycle(sources))]}
 
 
+@builtin_traits(pure=True)
 def forget(items: list[Item]) -> Items:
     """Return `items` without what `items.remember` added."""
     return {"items": [own_fields(item) for item in items]}

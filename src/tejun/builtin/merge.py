@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict
 
 from tejun.language import jsonable, to_text
 from tejun.tasks.errors import PermanentError
+from tejun.tasks.traits import builtin_traits
 
 from .fields import MISSING, Item, descended, own_fields, read_field
 
@@ -21,6 +22,7 @@ class MergeOutputs(TypedDict):
     right_only: list[Item]
 
 
+@builtin_traits(pure=True)
 def merge(
     left: list[Item],
     right: list[Item],

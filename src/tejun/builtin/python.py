@@ -12,6 +12,7 @@ from typing import Any
 
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
+from tejun.tasks.traits import builtin_traits
 
 from .inputs import one_of
 
@@ -20,6 +21,7 @@ _CODE_MODULE = "tejun_step_code"
 sys.modules.setdefault(_CODE_MODULE, ModuleType(_CODE_MODULE))
 
 
+@builtin_traits(literal="code", killable=True)
 def python(
     ctx: Context, *, code: str | None = None, function: str | None = None, args: dict[str, Any] | None = None
 ) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 from tejun.language import to_text
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
+from tejun.tasks.traits import builtin_traits
 
 from .inputs import data_path, encoding_inputs, one_of
 from .process import run_program
@@ -17,6 +18,7 @@ class ShellOutputs(TypedDict):
     exit_code: int
 
 
+@builtin_traits(literal="script", paths="cwd", as_text=("command", "env"))
 def shell(
     ctx: Context,
     *,

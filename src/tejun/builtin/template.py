@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from tejun.language import to_text
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError, import_extra
+from tejun.tasks.traits import builtin_traits
 
 from .files import read_text
 from .inputs import one_of
@@ -25,6 +26,7 @@ class TemplateOutputs(TypedDict):
     text: str
 
 
+@builtin_traits(pure=True, literal="template", paths="file")
 def template(
     ctx: Context,
     *,

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, tostring
 
-from tejun import Context, PermanentError, RetryableError
+from tejun import Context, PermanentError, RetryableError, traits
 from tejun.models.pictures import read_picture
 from tejun.net import HttpError, send, status_error
 from tejun.net.services import address, credential, missing, unexpected
@@ -48,6 +48,7 @@ class _Entry(NamedTuple):
     content: str
 
 
+@traits(idempotent=True, secret="api_key", hidden="base_url", cache_ignores_source=True)
 def publish(
     blog: str,
     title: str,
@@ -95,6 +96,7 @@ def publish(
     return {"url": entry.url, "edit_url": entry.edit_url}
 
 
+@traits(idempotent=False, secret="api_key", hidden="base_url", cache_ignores_source=True)
 def upload(
     data: Any,
     ctx: Context,

@@ -6,7 +6,7 @@ from typing import TypedDict
 from urllib.parse import quote
 from uuid import UUID, uuid5
 
-from tejun import Context, PermanentError, RetryableError
+from tejun import Context, PermanentError, RetryableError, traits
 from tejun.net import HttpError, Response, send, status_error
 from tejun.net.services import address, credential, json_object, mark_partial_effects, missing, unexpected
 
@@ -26,6 +26,7 @@ class ContentOutputs(TypedDict):
     media_type: str
 
 
+@traits(idempotent=True, secret="token", hidden="base_url", cache_ignores_source=True)
 def push(to: str, text: str, ctx: Context, *, token: str | None = None, base_url: str | None = None) -> PushOutputs:
     """Send `text` to a LINE user, group or room, and return the `ids` of the messages sent.
 
@@ -52,6 +53,7 @@ def push(to: str, text: str, ctx: Context, *, token: str | None = None, base_url
     return {"ids": ids}
 
 
+@traits(idempotent=True, secret="token", hidden="base_url", cache_ignores_source=True)
 def content(message_id: str, ctx: Context, *, token: str | None = None, base_url: str | None = None) -> ContentOutputs:
     """Fetch the photo, video, audio or file of a LINE message, and return its `data` and `media_type`.
 

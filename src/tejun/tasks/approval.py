@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypedDict
 
 from .errors import PermanentError
+from .traits import builtin_traits
 
 
 class Approved(TypedDict):
@@ -37,6 +38,7 @@ Ask = Callable[[str, str], Answer | None]
 """Given a step and its message, gets a person's answer, or None to park the run."""
 
 
+@builtin_traits(idempotent=True, waits_for_person=True)
 def approval(message: str = "Go on?") -> Approved:
     """Wait for a person's approval, and return who gave it (`by`) and their `comment`.
 

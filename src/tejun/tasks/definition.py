@@ -12,6 +12,7 @@ from .annotations import allows_null, coerce, is_model, schema_of
 from .context import Context
 from .errors import InputError, OutputError
 from .signatures import REQUIRED, hints_of, signature_of
+from .traits import traits_of
 
 
 class Field(NamedTuple):
@@ -34,6 +35,7 @@ class Task:
     def __init__(self, name: str, target: Callable[..., Any]) -> None:
         self.name = name
         self.target = target
+        self.traits = traits_of(target)
         self.is_class = isinstance(target, type)
         self.function: Callable[..., Any] = getattr(target, "execute", target) if self.is_class else target
         self._parameters, self._takes_any_keyword, self.is_async = signature_of(self.function)

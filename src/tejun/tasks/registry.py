@@ -7,6 +7,8 @@ from typing import Any, TypeVar, overload
 from tejun.language import suggest
 from tejun.plugins import Registry
 
+from .traits import traits
+
 Target = Callable[..., Any]
 F = TypeVar("F", bound=Target)
 
@@ -88,11 +90,16 @@ service_registry = ServiceRegistry()
 @overload
 def task(name: F, /) -> F: ...
 @overload
-def task(name: str | None = None, *, registry: ServiceRegistry | None = None) -> Callable[[F], F]: ...
-def task(name: Any = None, *, registry: ServiceRegistry | None = None) -> Any:
-    """Register a function or class as a task, under `name` or its own. It stays an ordinary function."""
+def task(name: str | None = None, *, registry: ServiceRegistry | None = None, **declared: Any) -> Callable[[F], F]: ...
+def task(name: Any = None, *, registry: ServiceRegistry | None = None, **declared: Any) -> Any:
+    """Register a function or class as a task, under `name` or its own. It stays an ordinary function.
+
+    The other keywords declare its `Traits`.
+    """
 
     def register(target: F) -> F:
+        if declared:
+            traits(**declared)(target)
         (registry or service_registry).register_module(name if isinstance(name, str) else target.__name__, target)
         return target
 

@@ -10,6 +10,7 @@ from tejun.models.pictures import read_picture
 from tejun.models.providers import choose_models, first_success
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
+from tejun.tasks.traits import builtin_traits
 
 from .agent import converse, find_tools
 from .answers import Shape, shape_of_fields, shape_of_schema
@@ -22,6 +23,9 @@ class LlmOutputs(TypedDict):
     usage: TokenUsage
 
 
+@builtin_traits(
+    idempotent=True, model_input="model", tools_input="tools", secret="api_key", hidden=("base_url", "tools", "images")
+)
 def llm(
     model: str | list[str],
     ctx: Context,

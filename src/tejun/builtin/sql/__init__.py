@@ -6,8 +6,9 @@ from typing import Any, TypedDict
 from tejun.builtin.inputs import data_path, encoding_inputs
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError, RetryableError, import_extra
+from tejun.tasks.traits import builtin_traits
 
-from .query import Result, SqlError
+from .query import Result, SqlError, only_reads
 
 
 class SqlOutputs(TypedDict):
@@ -15,6 +16,7 @@ class SqlOutputs(TypedDict):
     count: int
 
 
+@builtin_traits(idempotent=lambda inputs: only_reads(str(inputs.get("query"))), literal="query", paths="database")
 def sql(database: str, query: str, ctx: Context, *, params: dict[str, Any] | None = None) -> SqlOutputs:
     """Run a `query` and return its `rows` as maps, and the `count` of rows returned or changed.
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from tejun.tasks.errors import PermanentError
@@ -54,6 +54,16 @@ def tokens(query: str, params: Mapping[str, Any], *, postgres: bool) -> Iterator
             raise PermanentError("`query` is literal: write :name in it, and give the value in `params`")
         else:
             yield match[0]
+
+
+def only_reads(query: str) -> bool:
+    """Whether every statement is a plain query, as SQLite reads the text and as PostgreSQL does."""
+    for pattern in (_SQLITE_TOKEN, _POSTGRES_TOKEN):
+        words = [match[0].lower() for match in pattern.finditer(query) if match[0].strip() and not match["comment"]]
+        openings = {word for before, word in pairwise([";", *words]) if before == ";"}
+        if openings - {"select", "with", "values", "(", ";"} or {"into", "update", "delete"} & set(words):
+            return False
+    return True
 
 
 def result(cursor: Any, convert: Callable[[Any], Any] = lambda value: value) -> Result:

@@ -1,0 +1,77 @@
+"""What a task declares about itself. `check`, `test`, the runtimes and a model's tools know a task only by this."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+INPUT_LISTS = ("literal", "secret", "paths", "hidden", "as_text")
+"""The traits that are lists of input names."""
+
+
+class Traits(NamedTuple):
+    """What a task declares with `@task(...)` or `@traits(...)`. Read it as `Task.traits`."""
+
+    pure: bool = False
+    """It changes nothing outside the run, so a test needs no mock for it and it is safe to repeat."""
+    idempotent: bool | Callable[[Mapping[str, Any]], bool | None] | None = None
+    """Whether it is safe to repeat: true, false, None for not known, or a function of the inputs that says."""
+    literal: tuple[str, ...] = ()
+    """Inputs that it gets as they are written: `${...}` in them is not evaluated."""
+    secret: tuple[str, ...] = ()
+    """Inputs that are credentials. They are `hidden` too."""
+    paths: tuple[str, ...] = ()
+    """Inputs that name a file or folder."""
+    hidden: tuple[str, ...] = ()
+    """Inputs that a model can neither see nor set when the task is its tool."""
+    as_text: tuple[str, ...] = ()
+    """Inputs that are lists or maps whose values it turns into text."""
+    model_input: str = ""
+    """The input that names the model, if it spends tokens."""
+    tools_input: str = ""
+    """The input that lists the tasks and workflow files that it calls as tools."""
+    check: Callable[[Any], None] | None = None
+    """Its own check of a step that uses it, made before any run."""
+    killable: bool = False
+    """Under a timeout it runs in a child process, which can be killed."""
+    cache_ignores_source: bool = False
+    """Editing its code leaves its cached results valid."""
+    waits_for_person: bool = False
+    """It asks a person, and the run parks until the answer comes."""
+    timer: bool = False
+    """It only waits for its input `seconds`, so a runtime may set a timer and not call it."""
+    sets_variables: bool = False
+    """It returns its inputs, and each becomes a variable unless the step has `outputs`."""
+    fails: bool | None = None
+    """True if it always fails, and false if it never does."""
+
+    def is_idempotent(self, inputs: Mapping[str, Any]) -> bool | None:
+        """Whether a call with these inputs is safe to repeat, or None if that is not known."""
+        if self.idempotent is None and self.pure:
+            return True
+        return self.idempotent(inputs) if callable(self.idempotent) else self.idempotent
+
+
+def traits(**declared: Any) -> Callable[[F], F]:
+    """Declare the `Traits` of a function or class without registering it, as a plugin's task does."""
+    if unknown := declared.keys() - Traits._fields:
+        raise TypeError(f'a task has no trait "{min(unknown)}"; the traits are {", ".join(Traits._fields)}')
+    for trait in INPUT_LISTS:
+        names = declared.get(trait, ())
+        declared[trait] = (names,) if isinstance(names, str) else tuple(names)
+    declared["hidden"] += declared["secret"]
+
+    def declare(target: F) -> F:
+        target.__tejun_traits__ = Traits(**declared)  # type: ignore[attr-defined]
+        return target
+
+    return declare
+
+
+def builtin_traits(**declared: Any) -> Callable[[F], F]:
+    """`traits` for tejun's own tasks: an upgrade of tejun must not empty its users' caches."""
+    return traits(cache_ignores_source=True, **declared)
+
+
+def traits_of(target: object) -> Traits:
+    return getattr(target, "__tejun_traits__", Traits())

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from .credentials import Secrets
+from .credentials import SecretNames
 
 PRODUCTS = {"dify": "Dify", "n8n": "n8n"}
 
@@ -51,7 +51,7 @@ class Conversion:
     workflow: dict[Any, Any] = field(default_factory=dict)
     nodes: list[NodeReport] = field(default_factory=list)
     placeholders: list[Placeholder] = field(default_factory=list)
-    secrets: Secrets = field(default_factory=Secrets)
+    secrets: SecretNames = field(default_factory=SecretNames)
     environment: dict[str, str] = field(default_factory=dict)
     """Environment variables to set that are not secret, with what each is for."""
     files: dict[str, str | dict[Any, Any]] = field(default_factory=dict)

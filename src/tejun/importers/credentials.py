@@ -8,8 +8,8 @@ from tejun.check import keys_in, looks_random
 from tejun.language import Expression, Position, Source, Template, parse_text
 from tejun.language.keys import LITERAL_CODE
 
+from .escaping import COMMENT, Code, interpolate
 from .names import identifier
-from .text import COMMENT, Code, interpolate
 
 _SENSITIVE = (
     r"(?:^|_)(?:(?:api|access|app|auth|private|secret|subscription|license|client)_?(?:key|token|secret)"
@@ -33,7 +33,7 @@ def is_sensitive(field: str) -> bool:
     return bool(re.search(_SENSITIVE, name)) and not re.search(r"page|next|cursor|continuation|max|sync", name)
 
 
-class Secrets:
+class SecretNames:
     """The secrets that a converted workflow needs. The values found in the export are never written."""
 
     def __init__(self) -> None:

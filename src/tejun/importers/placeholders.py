@@ -7,8 +7,8 @@ from unicodedata import normalize
 from tejun.language import to_json
 
 from .conversion import Conversion, Placeholder
+from .escaping import UNPRINTABLE, visible
 from .names import Names
-from .text import UNPRINTABLE, visible
 
 _HEAD = '''"""Tasks for the {product} nodes that have no counterpart here. Each fails its step until you write it."""
 

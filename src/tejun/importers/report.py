@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from .conversion import Conversion, NodeReport
-from .text import visible
+from .escaping import visible
 
 
 def report_text(conversion: Conversion, source: str) -> str:

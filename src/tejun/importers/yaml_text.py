@@ -8,7 +8,7 @@ from typing import Any
 from tejun.language import display_width, to_json
 from tejun.language.keys import LITERAL_CODE
 
-from .text import COMMENT, UNPRINTABLE, visible
+from .escaping import COMMENT, UNPRINTABLE, visible
 
 WIDTH = 100
 

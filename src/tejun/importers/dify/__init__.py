@@ -1,25 +1,25 @@
 """Converts a Dify app.
 
-`graph` reads the nodes and `flow` works out when each runs. A converter for each type drafts its steps through a
-`Writer`, and `layout` puts the drafts in order.
+`graph` reads the nodes and `control_flow` works out when each runs. A converter for each type drafts its steps
+through a `NodeWriter`, and `layout` puts the drafts in order.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 from tejun.importers.conversion import Conversion, ExportError, NodeReport
-from tejun.importers.text import COMMENT
+from tejun.importers.escaping import COMMENT
 
 from . import basic, containers, models, programs, requests
 from .app import App, Draft
 from .errors import add_retries, add_strategy
-from .graph import Node
+from .graph import DifyNode
 from .layout import Layout
+from .node_writer import NodeWriter, UnsupportedError
+from .placeholders import placeholder
 from .settings import Settings
-from .unknown import placeholder
-from .writer import UnsupportedError, Writer
 
-CONVERTERS: dict[str, Callable[[Writer], None]] = {
+CONVERTERS: dict[str, Callable[[NodeWriter], None]] = {
     "start": basic.start,
     "end": basic.end,
     "answer": basic.answer,
@@ -77,11 +77,11 @@ def convert(document: dict[str, Any]) -> Conversion:
     return app.conversion
 
 
-def _in_order(container: Node) -> list[Node]:
+def _in_order(container: DifyNode) -> list[DifyNode]:
     return [each for node in container.children for each in (node, *_in_order(node))]
 
 
-def _convert_inside(app: App, container: Node, ids: dict[Node, str]) -> None:
+def _convert_inside(app: App, container: DifyNode, ids: dict[DifyNode, str]) -> None:
     for node in container.children:
         writer = _new_draft(app, node, ids[node])
         try:
@@ -100,9 +100,9 @@ def _convert_inside(app: App, container: Node, ids: dict[Node, str]) -> None:
             writer.differs("Nothing leads to it from the start, so it is kept under `if: false` and never runs.")
 
 
-def _new_draft(app: App, node: Node, id: str) -> Writer:
+def _new_draft(app: App, node: DifyNode, id: str) -> NodeWriter:
     app.drafts[node] = Draft(node, id, NodeReport(node.title, node.type))
-    return Writer(app, app.drafts[node])
+    return NodeWriter(app, app.drafts[node])
 
 
 def _add_chat(app: App) -> None:

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from tejun.importers.conversion import Conversion, NodeReport
 from tejun.importers.credentials import is_sensitive
+from tejun.importers.escaping import escape, member
 from tejun.importers.names import Names
-from tejun.importers.text import escape, member
 from tejun.language import to_json
 from tejun.tasks.registry import ServiceRegistry
 
-from .flow import Flow
-from .graph import Node, read_graph
+from .control_flow import ControlFlow
+from .graph import DifyNode, read_graph
 from .settings import Settings, constant, fits, our_type
 
 Step = dict[Any, Any]
@@ -32,7 +32,7 @@ _SYSTEM: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-class Value(NamedTuple):
+class TypedCode(NamedTuple):
     """An expression that needs no brackets around it, with Dify's type for it, or "" if that is not known."""
 
     code: str
@@ -57,14 +57,14 @@ class Output:
 class Draft:
     """The steps for one node, before they are put in their place. A `set` step that stays empty is left out."""
 
-    node: Node
+    node: DifyNode
     id: str
     report: NodeReport
     steps: list[Step] = field(default_factory=list)
     outputs: dict[str, Output] = field(default_factory=dict)
     any_output: Callable[[str], Output] | None = None
     """For a node whose outputs are not known, makes one of any name."""
-    locals: dict[str, Value] = field(default_factory=dict)
+    locals: dict[str, TypedCode] = field(default_factory=dict)
     """What a container gives to the nodes inside it."""
     tests: dict[str, str] = field(default_factory=dict)
     """For each exit of a deciding node, the condition under which it was taken."""
@@ -91,7 +91,7 @@ class App:
         workflow = document.map("workflow")
         self.features = workflow.map("features")
         self.root, self.nodes = read_graph(workflow.map("graph"))
-        self.flow = Flow(self.root)
+        self.flow = ControlFlow(self.root)
         self._counts = Counter(node.type for node in self.nodes.values())
         self.mentioned = set(re.findall(r"\w+", to_json([node.data.values for node in self.nodes.values()])))
         """Every word in the nodes' settings, to tell beforehand that no node reads an output."""
@@ -99,11 +99,11 @@ class App:
         self.conversion = Conversion("dify")
         self.ids, self.names = Names(), Names(["index", "item", "each", "answer"])
         self.tasks = Names(ServiceRegistry().list_modules())
-        self.drafts: dict[Node, Draft] = {}
+        self.drafts: dict[DifyNode, Draft] = {}
         self.inputs: dict[str, Any] = {}
         self.variables: dict[str, Any] = {}
         self.outputs: dict[str, Any] = {}
-        self.shared: dict[tuple[str, str], Value] = {}
+        self.shared: dict[tuple[str, str], TypedCode] = {}
         """By selector, what needs no node to run: inputs, and variables of the environment and conversation."""
         self.named: dict[str, str] = {}
         """Variables that several nodes use, by what they are for."""
@@ -126,18 +126,18 @@ class App:
         upload = self.features.map("file_upload")
         return upload.flag("enabled") or upload.map("image").flag("enabled")
 
-    def system(self, name: str) -> Value:
+    def system(self, name: str) -> TypedCode:
         """One of `sys`, or the chat's `history`. Most become inputs when they are first read."""
         if name in ("workflow_run_id", "workflow_execution_id"):
-            return Value("run.id", "string")
+            return TypedCode("run.id", "string")
         if name == "dialogue_count":
-            return Value(f"(len({self.system('history').code}) // 2 + 1)", "number")
+            return TypedCode(f"(len({self.system('history').code}) // 2 + 1)", "number")
         if ("sys", name) not in self.shared:
             type, spec = _SYSTEM.get(name, ("string", {"default": "", "description": f"Dify's sys.{name}."}))
-            self.shared["sys", name] = Value(member("initial_input", self._input(name, type, spec)), type)
+            self.shared["sys", name] = TypedCode(member("initial_input", self._input(name, type, spec)), type)
         return self.shared["sys", name]
 
-    def without_secret(self, value: Value) -> Value:
+    def without_secret(self, value: TypedCode) -> TypedCode:
         """For a condition or an output, where no secret can be read: a variable that a first step sets to it."""
         if not value.code.startswith("secrets."):
             return value
@@ -160,7 +160,7 @@ class App:
         self.inputs[name] = spec["type"] if list(spec) == ["type"] else spec
         return name
 
-    def _read_form(self, start: Node) -> None:
+    def _read_form(self, start: DifyNode) -> None:
         for entry in start.data.maps("variables"):
             name, type = entry.text("variable"), _FORM_TYPES.get(entry.text("type"), "string")
             spec: dict[str, Any] = {}
@@ -177,7 +177,7 @@ class App:
             remarks.append({"file": f"A file: {FILE}.", "array[file]": f"Files, each {FILE}."}.get(type, ""))
             spec["description"] = ". ".join(filter(None, remarks))
             code = member("initial_input", self._input(name, type, spec))
-            self.shared[start.id, name] = Value(code, type, spec.get("default", "") is None)
+            self.shared[start.id, name] = TypedCode(code, type, spec.get("default", "") is None)
 
     def _read_environment(self, variable: Settings) -> None:
         name, type, secrets = variable.text("name"), variable.text("value_type"), self.conversion.secrets
@@ -185,14 +185,14 @@ class App:
             purpose = f"The app's environment variable `{name}`."
             value = variable.text("value")
             code = secrets.take(value, name, purpose) if value else secrets.need(name, purpose)
-            self.shared["env", name] = Value(str(code), "string")
+            self.shared["env", name] = TypedCode(str(code), "string")
             return
         value = constant(variable.raw("value"), type)
         secrets.discover({"key" if re.search(r"(?i)key$", name) else name: value})
         if isinstance(value, str) and secrets.mask(value) != value:
-            self.shared["env", name] = Value(str(secrets.take(value, name, "")), "string")
+            self.shared["env", name] = TypedCode(str(secrets.take(value, name, "")), "string")
             return
-        self.shared["env", name] = Value(self.names.claim(name, "setting"), type)
+        self.shared["env", name] = TypedCode(self.names.claim(name, "setting"), type)
         self.variables[self.shared["env", name].code] = escape(value)
 
     def _read_conversation(self, variable: Settings) -> None:
@@ -200,6 +200,6 @@ class App:
         spec = {"default": constant(variable.raw("value"), type), "description": variable.text("description")}
         name = self._input(title + "_2" if title == "answer" else title, type, spec)
         own = self.names.claim(title, "value")
-        self.shared["conversation", title] = Value(own, type)
+        self.shared["conversation", title] = TypedCode(own, type)
         self.variables[own] = f"${{{member('initial_input', name)}}}"
         self.outputs[name] = f"${{{own}}}"

@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from tejun.importers.text import Code, escape, literal
+from tejun.importers.escaping import Code, escape, literal
 
-from .app import Value
+from .app import TypedCode
 from .conditions import all_or_any, attribute_test, test
+from .node_writer import NULL, NodeWriter, UnsupportedError, as_text, is_fixed, text_code, text_value, whole
 from .settings import Settings, as_selector, constant, our_type, zero_of
-from .writer import NULL, UnsupportedError, Writer, as_text, is_fixed, text_code, text_value, whole
 
 MAX_CHAINED_CASES = 2
 
@@ -22,11 +22,11 @@ _CHANGES = {
 }
 
 
-def start(writer: Writer) -> None:
+def start(writer: NodeWriter) -> None:
     writer.draft.report.became = "the workflow's `inputs`"
 
 
-def end(writer: Writer) -> None:
+def end(writer: NodeWriter) -> None:
     app, place = writer.app, writer.app.flow.places[writer.node]
     values = writer.arguments(writer.data.maps("outputs"))
     if app.count("end") == 1 and place.region.depth == 0 and not place.is_guarded:
@@ -43,7 +43,7 @@ def end(writer: Writer) -> None:
     writer.differs("Where this is not reached, its outputs are null. Dify leaves them out.")
 
 
-def answer(writer: Writer) -> None:
+def answer(writer: NodeWriter) -> None:
     app = writer.app
     parts = writer.parts(writer.data.text("answer"), _as_markdown)
     app.variables["answer"] = ""
@@ -54,7 +54,7 @@ def answer(writer: Writer) -> None:
         del app.variables["answer"]
 
 
-def _as_markdown(value: Value) -> str:
+def _as_markdown(value: TypedCode) -> str:
     if value.type == "file":
         return f'({_LINK.format(value.code)} if {value.code} else "")'
     if our_type(value.type) == "array":
@@ -67,7 +67,7 @@ def _as_markdown(value: Value) -> str:
     return as_text(value)
 
 
-def if_else(writer: Writer) -> None:
+def if_else(writer: NodeWriter) -> None:
     """Written as `if`, `then` and `else` where it can be; else a variable takes the outcome."""
     flow, node = writer.app.flow, writer.node
     cases = writer.data.maps("cases") or [writer.data]
@@ -95,7 +95,7 @@ def _labels(cases: list[Settings]) -> list[str]:
     return labels if len(set(labels)) > len(cases) else [*(f"case_{n + 1}" for n in range(len(cases))), "else"]
 
 
-def aggregator(writer: Writer) -> None:
+def aggregator(writer: NodeWriter) -> None:
     advanced, step = writer.data.map("advanced_settings"), writer.step("set", {})
     groups = {"output": writer.data}
     if advanced.flag("group_enabled"):
@@ -114,7 +114,7 @@ def aggregator(writer: Writer) -> None:
         writer.keep(writer.draft, name)
 
 
-def assigner(writer: Writer) -> None:
+def assigner(writer: NodeWriter) -> None:
     data, step = writer.data, writer.step("set", {})
     first_version = {
         "variable_selector": data.raw("assigned_variable_selector"),
@@ -134,7 +134,7 @@ def assigner(writer: Writer) -> None:
         writer.draft.writes.add(target.code)
 
 
-def _assigned(writer: Writer, item: Settings, target: Value) -> Any:
+def _assigned(writer: NodeWriter, item: Settings, target: TypedCode) -> Any:
     operation = item.text("operation")
     if operation == "clear":
         return zero_of(target.type)
@@ -148,7 +148,7 @@ def _assigned(writer: Writer, item: Settings, target: Value) -> Any:
         value = constant(item.raw("value"), element_type(target.type) if operation == "append" else target.type)
         if operation not in _CHANGES:
             return escape(value)
-        source = Value(literal(value))
+        source = TypedCode(literal(value))
     code = _CHANGES.get(operation, "{1}").format(target.code, source.code)
     if source.nullable:  # Dify passes over an assignment of null.
         kept = f"{target.code} if {source.code} is null else {code}"
@@ -156,13 +156,13 @@ def _assigned(writer: Writer, item: Settings, target: Value) -> Any:
     return f"${{{code}}}"
 
 
-def list_operator(writer: Writer) -> None:
+def list_operator(writer: NodeWriter) -> None:
     data = writer.data
     source = writer.value(data.selector("variable"), "[]")
     type = source.type or data.text("var_type")
     code = f"default({source.code}, [])" if source.nullable else source.code
     if data.map("filter_by").flag("enabled") and (conditions := data.map("filter_by").maps("conditions")):
-        each = Value("each", element_type(type))
+        each = TypedCode("each", element_type(type))
         tests = (attribute_test(writer, one) if each.type == "file" else test(writer, each, one) for one in conditions)
         code = f"[each for each in {code} if {' and '.join(tests)}]"
     if data.map("extract_by").flag("enabled"):

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from tejun.importers.text import literal, member
+from tejun.importers.escaping import literal, member
 from tejun.language import to_text
 
-from .app import Value
+from .app import TypedCode
+from .node_writer import NodeWriter, UnsupportedError, as_text, is_fixed, text_code
 from .settings import Settings, constant, our_type
-from .writer import UnsupportedError, Writer, as_text, is_fixed, text_code
 
 _NUMERIC = {"=": "==", "≠": "!=", "!=": "!=", ">": ">", "<": "<", "≥": ">=", ">=": ">=", "≤": "<=", "<=": "<="}
 _TEXTUAL = {
@@ -22,7 +22,7 @@ _NULL_TESTS = dict.fromkeys(["null", "is null", "not exists"], "is null")
 _NULL_TESTS |= dict.fromkeys(["not null", "is not null", "exists"], "is not null")
 
 
-def all_or_any(writer: Writer, conditions: list[Settings], operator: str) -> str:
+def all_or_any(writer: NodeWriter, conditions: list[Settings], operator: str) -> str:
     """Conditions on variables, joined by `and` or `or`."""
     tests = []
     for condition in conditions:
@@ -33,7 +33,7 @@ def all_or_any(writer: Writer, conditions: list[Settings], operator: str) -> str
     return _joined(tests, operator)
 
 
-def test(writer: Writer, value: Value, condition: Settings) -> str:
+def test(writer: NodeWriter, value: TypedCode, condition: Settings) -> str:
     """One comparison. It holds no `or` outside brackets."""
     operator, expected, code = condition.text("comparison_operator"), condition.raw("value"), value.code
     type = our_type(value.type)
@@ -56,19 +56,19 @@ def test(writer: Writer, value: Value, condition: Settings) -> str:
     )
 
 
-def attribute_test(writer: Writer, condition: Settings) -> str:
+def attribute_test(writer: NodeWriter, condition: Settings) -> str:
     """A comparison of one attribute of the file `each`."""
     key = condition.text("key")
     if key == "extension" and isinstance(wanted := condition.raw("value"), str) and wanted[:1].isalnum():
-        return test(writer, Value('trim(each.extension, ".")', "string"), condition)
-    return test(writer, Value(member("each", key), "number" if key == "size" else "string"), condition)
+        return test(writer, TypedCode('trim(each.extension, ".")', "string"), condition)
+    return test(writer, TypedCode(member("each", key), "number" if key == "size" else "string"), condition)
 
 
 def negated(condition: str) -> str:
     return f"not {condition}" if condition.isidentifier() else f"not ({condition})"
 
 
-def _emptiness(value: Value, is_empty: bool) -> str:
+def _emptiness(value: TypedCode, is_empty: bool) -> str:
     """In a condition the text "no" is false, so only other types can be tested for truth."""
     if value.type == "string":
         code = f"str({value.code})" if value.nullable else value.code
@@ -78,7 +78,7 @@ def _emptiness(value: Value, is_empty: bool) -> str:
     return f'{value.code} {"in" if is_empty else "not in"} [null, "", 0, [], {{}}]'
 
 
-def _about_files(writer: Writer, files: Value, inner: Settings) -> str:
+def _about_files(writer: NodeWriter, files: TypedCode, inner: Settings) -> str:
     """Whatever the outer comparison says, Dify asks a negative test of every file, and any other of some file."""
     tests = []
     for condition in inner.maps("conditions"):
@@ -93,7 +93,7 @@ def _joined(tests: list[str], operator: str) -> str:
     return " or ".join(tests) or "false" if operator == "or" else " and ".join(tests) or "true"
 
 
-def _expected(writer: Writer, expected: Any, type: str) -> str:
+def _expected(writer: NodeWriter, expected: Any, type: str) -> str:
     if isinstance(expected, list | bool):
         return literal(expected)
     parts = writer.parts(to_text(expected), lambda value: as_text(writer.app.without_secret(value)))

@@ -3,20 +3,20 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tejun.importers.text import escape
+from tejun.importers.escaping import escape
 
-from .app import Step, Value
+from .app import Step, TypedCode
 from .basic import element_type
 from .conditions import all_or_any, negated
-from .graph import Node
+from .graph import DifyNode
+from .node_writer import NULL, NodeWriter, whole
 from .settings import constant, our_type
-from .writer import NULL, Writer, whole
 
 _USUAL_VISITS, _ITERATION_VISITS = 1000, 100_000
 _SHARING = ("answer", "assigner", "loop-end")
 
 
-def iteration(writer: Writer, convert_inside: Callable[[], None]) -> None:
+def iteration(writer: NodeWriter, convert_inside: Callable[[], None]) -> None:
     data, draft, node = writer.data, writer.draft, writer.node
     source = writer.value(data.selector("iterator_selector"), "[]")
     elements = f"default({source.code}, [])" if source.nullable else source.code
@@ -26,11 +26,11 @@ def iteration(writer: Writer, convert_inside: Callable[[], None]) -> None:
     is_nested = any(each.type in ("iteration", "loop") for each in _inside(node))
     item = writer.variable("item") if is_shared or is_nested else "item"
     index = writer.variable("index") if is_nested else "index"
-    draft.locals = {"item": Value(item, element_type(source.type)), "index": Value(index, "number")}
+    draft.locals = {"item": TypedCode(item, element_type(source.type)), "index": TypedCode(index, "number")}
     first = writer.loose_step("set", {index: "${index}"} if is_nested else {}, "element")
     draft.each_round = first if is_shared else None
     convert_inside()
-    result = Writer(writer.app, draft, node).value(data.selector("output_selector"))
+    result = NodeWriter(writer.app, draft, node).value(data.selector("output_selector"))
     results = writer.variable()
     build = _as_while if is_shared else _as_foreach
     step, last = build(writer, elements, first, result, results, mode != "terminated")
@@ -54,7 +54,7 @@ def iteration(writer: Writer, convert_inside: Callable[[], None]) -> None:
 
 
 def _as_foreach(
-    writer: Writer, elements: str, first: Step, result: Value, results: str, goes_on: bool
+    writer: NodeWriter, elements: str, first: Step, result: TypedCode, results: str, goes_on: bool
 ) -> tuple[Step, list[Step]]:
     draft, item = writer.draft, writer.draft.locals["item"].code
     step: Step = {"id": draft.id, "foreach": f"${{{elements}}}"} | ({} if item == "item" else {"as": item})
@@ -71,7 +71,7 @@ def _as_foreach(
 
 
 def _as_while(
-    writer: Writer, elements: str, first: Step, result: Value, results: str, goes_on: bool
+    writer: NodeWriter, elements: str, first: Step, result: TypedCode, results: str, goes_on: bool
 ) -> tuple[Step, list[Step]]:
     draft, listed = writer.draft, writer.variable("list")
     writer.step("set", {listed: f"${{{elements}}}", results: []}, "start")
@@ -89,7 +89,7 @@ def _as_while(
     return attempt, last
 
 
-def loop(writer: Writer, convert_inside: Callable[[], None]) -> None:
+def loop(writer: NodeWriter, convert_inside: Callable[[], None]) -> None:
     data, draft = writer.data, writer.draft
     values: dict[str, Any] = writer.step("set", {}, "start")["inputs"]
     for entry in data.maps("loop_variables"):
@@ -100,7 +100,7 @@ def loop(writer: Writer, convert_inside: Callable[[], None]) -> None:
         else:
             values[variable] = escape(constant(entry.raw("value"), type))
         writer.computed({}, None, label, type).variable = variable
-    draft.locals = {label: Value(output.variable, output.type) for label, output in draft.outputs.items()}
+    draft.locals = {label: TypedCode(output.variable, output.type) for label, output in draft.outputs.items()}
     count = max(int(data.number("loop_count", 10)), 0)
     tests = [f"index < {count}"]
     if any(each.type == "loop-end" and _loop_around(each) is writer.node for each in _inside(writer.node)):
@@ -110,7 +110,9 @@ def loop(writer: Writer, convert_inside: Callable[[], None]) -> None:
     draft.each_round = first = writer.loose_step("set", {}, "round")
     convert_inside()
     if conditions := data.maps("break_conditions"):
-        goes_on = negated(all_or_any(Writer(writer.app, draft, writer.node), conditions, data.text("logical_operator")))
+        goes_on = negated(
+            all_or_any(NodeWriter(writer.app, draft, writer.node), conditions, data.text("logical_operator"))
+        )
         inside = {each.id for each in _inside(writer.node)}
         needs_a_round = any(inside.intersection(each.selector("variable_selector")[:1]) for each in conditions)
         tests.append(f"(index == 0 or {goes_on})" if needs_a_round else goes_on)
@@ -121,7 +123,7 @@ def loop(writer: Writer, convert_inside: Callable[[], None]) -> None:
     draft.body = lambda steps: step.update(steps=[first, *steps])
 
 
-def loop_end(writer: Writer) -> None:
+def loop_end(writer: NodeWriter) -> None:
     around = _loop_around(writer.node)
     if around:
         done = writer.app.named[f"done.{around.id}"]
@@ -129,11 +131,11 @@ def loop_end(writer: Writer) -> None:
         writer.draft.writes.add(done)
 
 
-def _loop_around(node: Node) -> Node | None:
+def _loop_around(node: DifyNode) -> DifyNode | None:
     return next((each for each in node.containers() if each.type == "loop"), None)
 
 
-def _inside(container: Node) -> Iterator[Node]:
+def _inside(container: DifyNode) -> Iterator[DifyNode]:
     for node in container.children:
         yield node
         yield from _inside(node)

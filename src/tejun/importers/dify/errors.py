@@ -1,16 +1,16 @@
 """Retries and error strategies, which any node may have."""
 
-from tejun.importers.text import COMMENT, escape
+from tejun.importers.escaping import COMMENT, escape
 
 from .app import Step
-from .flow import FAILURE, SUCCESS
+from .control_flow import FAILURE, SUCCESS
+from .node_writer import ERROR_OUTPUTS, NodeWriter
 from .settings import constant
-from .writer import ERROR_OUTPUTS, Writer
 
 _USUAL_MAX_DELAY = 300
 
 
-def add_retries(writer: Writer) -> None:
+def add_retries(writer: NodeWriter) -> None:
     config = writer.data.map("retry_config")
     retries, seconds = int(config.number("max_retries")), max(config.number("retry_interval"), 0) / 1000
     for step in writer.draft.steps:
@@ -19,7 +19,7 @@ def add_retries(writer: Writer) -> None:
             step |= {"retry_backoff": 1} | ({"retry_max_delay_seconds": seconds} if seconds > _USUAL_MAX_DELAY else {})
 
 
-def add_strategy(writer: Writer) -> None:
+def add_strategy(writer: NodeWriter) -> None:
     """The node's steps go on after a failure, and a `set` step then supplies what Dify would."""
     draft, strategy = writer.draft, writer.node.strategy
     if not (strategy and draft.steps):
@@ -40,7 +40,7 @@ def add_strategy(writer: Writer) -> None:
     writer.differs("`error_message` and `error_type` are in tejun's words, and a failed step has no other outputs.")
 
 
-def recovering(writer: Writer, steps: list[Step]) -> list[Step]:
+def recovering(writer: NodeWriter, steps: list[Step]) -> list[Step]:
     """The node's final steps with their handler. It is called once every variable is known."""
     draft, handler = writer.draft, writer.draft.on_error
     if not (handler and steps):

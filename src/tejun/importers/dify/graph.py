@@ -30,19 +30,19 @@ _QUICK = (
 class Exit(NamedTuple):
     """One way out of a node."""
 
-    node: "Node"
+    node: "DifyNode"
     handle: str
 
 
 @dataclass(eq=False)
-class Node:
+class DifyNode:
     id: str
     type: str
     title: str
     data: Settings
     position: tuple[float, float] = (0, 0)
-    parent: "Node | None" = None
-    children: list["Node"] = field(default_factory=list)
+    parent: "DifyNode | None" = None
+    children: list["DifyNode"] = field(default_factory=list)
     """The nodes directly inside, each after all that lead to it."""
     incoming: list[Exit] = field(default_factory=list)
     outgoing: list[str] = field(default_factory=list)
@@ -56,14 +56,14 @@ class Node:
         strategy = self.data.text("error_strategy")
         return strategy if strategy in ("default-value", "fail-branch") else ""
 
-    def containers(self) -> list["Node"]:
+    def containers(self) -> list["DifyNode"]:
         """Those around it, from the innermost to the root."""
         return [self.parent, *self.parent.containers()] if self.parent else []
 
 
-def read_graph(graph: Settings) -> tuple[Node, dict[str, Node]]:
+def read_graph(graph: Settings) -> tuple[DifyNode, dict[str, DifyNode]]:
     """The root, a container that stands for the workflow, and each node by its id."""
-    root, nodes, notes, parents = Node("", "", "", Settings({}, "")), {}, [], {}
+    root, nodes, notes, parents = DifyNode("", "", "", Settings({}, "")), {}, [], {}
     outermost = _reached_from_start(graph)
     for entry in graph.maps("nodes"):
         node = _node(entry)
@@ -92,7 +92,7 @@ def read_graph(graph: Settings) -> tuple[Node, dict[str, Node]]:
     return root, nodes
 
 
-def _node(entry: Settings) -> Node:
+def _node(entry: Settings) -> DifyNode:
     id = entry.text("id")
     title = entry.map("data").text("title").strip()
     data = Settings(entry.map("data").values, f'the node "{title or id}"')
@@ -103,7 +103,7 @@ def _node(entry: Settings) -> Node:
         type = "variable-aggregator"
     place = entry.map("positionAbsolute") or entry.map("position")
     centre = (place.number("x") + entry.number("width") / 2, place.number("y") + entry.number("height") / 2)
-    return Node(id, type, title or type, data, centre)
+    return DifyNode(id, type, title or type, data, centre)
 
 
 def _reached_from_start(graph: Settings) -> set[str]:
@@ -125,7 +125,7 @@ def _container_id(data: Settings) -> str:
     return next((data.text(key) for key, inside in keys.items() if data.text(key) and data.flag(inside, True)), "")
 
 
-def _check_depth(node: Node, root: Node) -> None:
+def _check_depth(node: DifyNode, root: DifyNode) -> None:
     around = node
     for _ in range(MAX_CONTAINER_DEPTH + 1):
         around = around.parent or root
@@ -134,7 +134,7 @@ def _check_depth(node: Node, root: Node) -> None:
         raise ExportError(f'the node "{node.title}" lies inside itself, or {limit}')
 
 
-def _connect(edge: Settings, nodes: dict[str, Node]) -> None:
+def _connect(edge: Settings, nodes: dict[str, DifyNode]) -> None:
     ends = [edge.text("source"), edge.text("target")]
     if missing := [id for id in ends if id not in nodes]:
         source_name, target_name = (f'"{nodes[id].title if id in nodes else id}"' for id in ends)
@@ -151,7 +151,7 @@ def _connect(edge: Settings, nodes: dict[str, Node]) -> None:
         target.incoming.append(Exit(source, handle))
 
 
-def _in_order(nodes: dict[str, Node]) -> list[Node]:
+def _in_order(nodes: dict[str, DifyNode]) -> list[DifyNode]:
     """As Dify would be likely to start them, which is the order that its answers come in."""
     try:
         sources = {node: [each.node for each in node.incoming] for node in nodes.values()}
@@ -159,13 +159,13 @@ def _in_order(nodes: dict[str, Node]) -> list[Node]:
     except CycleError as error:
         cycle = " -> ".join(f'"{node.title}"' for node in error.args[1])
         raise ExportError(f"the connections go round in a circle, which Dify cannot run: {cycle}") from None
-    starts: dict[Node, int] = {}
+    starts: dict[DifyNode, int] = {}
     for node in ordered:
         starts[node] = max((starts[each] + (1 if each.type in _QUICK else 100) for each in sources[node]), default=0)
     return sorted(ordered, key=starts.__getitem__)
 
 
-def _attach(notes: list[Node], nodes: list[Node]) -> None:
+def _attach(notes: list[DifyNode], nodes: list[DifyNode]) -> None:
     """Give each note on the canvas to the node that it lies nearest to."""
     nodes.sort(key=lambda node: node.position)
     positions = [node.position for node in nodes]

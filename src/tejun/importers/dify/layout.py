@@ -6,14 +6,14 @@ from heapq import heappop, heappush
 from itertools import accumulate, pairwise
 from math import inf
 
-from tejun.importers.text import COMMENT
+from tejun.importers.escaping import COMMENT
 
 from .app import App, Draft, Step
 from .conditions import negated
+from .control_flow import Region
 from .errors import recovering
-from .flow import Region
-from .graph import Node
-from .writer import Writer
+from .graph import DifyNode
+from .node_writer import NodeWriter
 
 MAX_GROUP_DEPTH = 2
 """Branches inside branches are nested this deep, and beyond it ordered by `needs`."""
@@ -27,7 +27,7 @@ _INSTANT = ("set", "fail", "template")
 
 
 @dataclass(eq=False)
-class Block:
+class StepGroup:
     """The steps of a node, with those of all the nodes that are written inside its branches."""
 
     rank: int = 0
@@ -36,7 +36,7 @@ class Block:
     first_write: float = inf
     """The rank of the first node in it that sets one of those shared variables."""
     is_slow: bool = False
-    after: list["Block"] = field(default_factory=list)
+    after: list["StepGroup"] = field(default_factory=list)
 
 
 class Layout:
@@ -45,12 +45,12 @@ class Layout:
         self._flow = app.flow
 
     def workflow_steps(self) -> list[Step]:
-        steps = self._region(self._flow.bodies[self._app.root], Block())
+        steps = self._region(self._flow.bodies[self._app.root], StepGroup())
         steps = tidied([self._app.opening, *steps])
         return steps or [{"id": self._app.ids.claim("pass_through"), "module": "set"}]
 
-    def _region(self, region: Region, around: Block) -> list[Step]:
-        blocks: dict[Node, Block] = {}
+    def _region(self, region: Region, around: StepGroup) -> list[Step]:
+        blocks: dict[DifyNode, StepGroup] = {}
         for node in region.members:
             block = blocks[node] = self._block(node)
             owners = (self._member_of(region, source) for source in self._flow.places[node].sources)
@@ -62,17 +62,17 @@ class Layout:
         stray = [step for node in blocks if not self._flow.places[node].is_reachable for step in blocks[node].steps]
         return self._ordered(_with_writers_in_turn(live), max(region.depth - 2, 0)) + stray
 
-    def _member_of(self, region: Region, node: Node) -> Node | None:
+    def _member_of(self, region: Region, node: DifyNode) -> DifyNode | None:
         """The member of the region that a node is, or is written inside."""
         while node in self._flow.places and self._flow.places[node].region is not region:
             node = self._flow.places[node].region.owner
         return node if node in self._flow.places else None
 
-    def _block(self, node: Node) -> Block:
+    def _block(self, node: DifyNode) -> StepGroup:
         draft, place = self._app.drafts[node], self._flow.places[node]
-        writer = Writer(self._app, draft)
+        writer = NodeWriter(self._app, draft)
         is_slow = any(step.get("module", "set") not in _INSTANT for step in draft.steps)
-        block = Block(place.rank, writes=set(draft.writes), is_slow=is_slow)
+        block = StepGroup(place.rank, writes=set(draft.writes), is_slow=is_slow)
         if draft.body:
             draft.body(self._region(self._flow.bodies[node], block))
         block.first_write = place.rank if block.writes else inf
@@ -96,7 +96,7 @@ class Layout:
         holder = steps[0] if steps else self._app.outputs if draft.node.type == "end" else self._app.conversion.workflow
         holder[COMMENT] = "\n\n".join(filter(None, [holder.get(COMMENT), notes]))
 
-    def _guard(self, node: Node) -> str:
+    def _guard(self, node: DifyNode) -> str:
         places, handles = self._flow.places, self._flow.handles
         exits = sorted(
             places[node].runs_when, key=lambda each: (places[each.node].rank, handles[each.node].index(each.handle))
@@ -104,7 +104,7 @@ class Layout:
         drafts = ((self._app.drafts[each.node], each.handle) for each in exits)
         return " or ".join(draft.later_tests.get(handle) or draft.tests[handle] for draft, handle in drafts) or "false"
 
-    def _branches(self, writer: Writer, arms: dict[str, list[Step]], is_the_node: bool) -> list[Step]:
+    def _branches(self, writer: NodeWriter, arms: dict[str, list[Step]], is_the_node: bool) -> list[Step]:
         tests = writer.draft.tests
         if not writer.draft.is_chain:
             return [self._only_if(tests[handle], steps, writer, "case") for handle, steps in arms.items() if steps]
@@ -121,12 +121,12 @@ class Layout:
             rest = [{"id": writer.draft.id if is_the_node and role == "branch" else writer.new_id(role), **step}]
         return rest
 
-    def _only_if(self, condition: str, steps: list[Step], writer: Writer, role: str) -> Step:
+    def _only_if(self, condition: str, steps: list[Step], writer: NodeWriter, role: str) -> Step:
         if len(steps) == 1 and "if" not in steps[0]:
             return steps[0] | {"if": condition}
         return {"id": writer.new_id(role), "if": condition, "then": steps}
 
-    def _ordered(self, blocks: list[Block], depth: int) -> list[Step]:
+    def _ordered(self, blocks: list[StepGroup], depth: int) -> list[Step]:
         steps: list[Step] = []
         for stage in _stages(blocks):
             strands = _strands(stage)
@@ -141,15 +141,15 @@ class Layout:
                 steps += self._side_by_side(slow, depth + 1)
         return steps
 
-    def _side_by_side(self, strands: list[list[Block]], depth: int) -> list[Step]:
+    def _side_by_side(self, strands: list[list[StepGroup]], depth: int) -> list[Step]:
         if len(strands) == 1:
             return self._ordered(strands[0], depth)
         id = self._app.ids.claim("together")
         return [{"id": id, "parallel": [self._group(self._ordered(strand, depth)) for strand in strands]}]
 
-    def _with_needs(self, blocks: list[Block]) -> list[Step]:
+    def _with_needs(self, blocks: list[StepGroup]) -> list[Step]:
         branches: list[Step] = []
-        stands_for: dict[Block, list[str]] = {}
+        stands_for: dict[StepGroup, list[str]] = {}
         for block in blocks:
             needs = list(dict.fromkeys(id for earlier in block.after for id in stands_for.get(earlier, ())))
             if block.steps:
@@ -163,13 +163,13 @@ class Layout:
         return {"id": self._app.ids.claim(f"{steps[0]['id'][:34]}_path"), "steps": steps}
 
 
-def _with_writers_in_turn(blocks: list[Block]) -> list[Block]:
+def _with_writers_in_turn(blocks: list[StepGroup]) -> list[StepGroup]:
     """Two branches must not set one variable in no fixed order, so the one that gets there later waits."""
     sorter = TopologicalSorter({block: block.after for block in blocks})
     sorter.prepare()
-    ordered: list[Block] = []
-    ready: list[tuple[float, int, Block]] = []
-    last_writers: dict[str, Block] = {}
+    ordered: list[StepGroup] = []
+    ready: list[tuple[float, int, StepGroup]] = []
+    last_writers: dict[str, StepGroup] = {}
     while sorter.is_active():
         for block in sorter.get_ready():
             heappush(ready, (block.first_write if block.writes else block.rank, block.rank, block))
@@ -180,7 +180,7 @@ def _with_writers_in_turn(blocks: list[Block]) -> list[Block]:
     return ordered
 
 
-def _stages(blocks: list[Block]) -> list[list[Block]]:
+def _stages(blocks: list[StepGroup]) -> list[list[StepGroup]]:
     """The blocks, cut wherever all that follows has to wait for all that went before."""
     ranks = {block: rank for rank, block in enumerate(blocks)}
     awaited: list[int] = []
@@ -195,11 +195,11 @@ def _stages(blocks: list[Block]) -> list[list[Block]]:
     return [blocks[start:stop] for start, stop in pairwise([*cuts, len(blocks)])]
 
 
-def _strands(blocks: list[Block]) -> list[list[Block]]:
+def _strands(blocks: list[StepGroup]) -> list[list[StepGroup]]:
     """The blocks, in groups between which nothing waits."""
     leaders = {block: block for block in blocks}
 
-    def leader_of(block: Block) -> Block:
+    def leader_of(block: StepGroup) -> StepGroup:
         while leaders[block] is not block:
             leaders[block] = leaders[leaders[block]]
             block = leaders[block]
@@ -209,7 +209,7 @@ def _strands(blocks: list[Block]) -> list[list[Block]]:
         for earlier in block.after:
             if earlier in leaders:
                 leaders[leader_of(block)] = leader_of(earlier)
-    strands: dict[Block, list[Block]] = {}
+    strands: dict[StepGroup, list[StepGroup]] = {}
     for block in blocks:
         strands.setdefault(leader_of(block), []).append(block)
     return list(strands.values())

@@ -4,12 +4,12 @@ import re
 from typing import Any
 
 from tejun.importers.credentials import variable_name
-from tejun.importers.text import Code, escape, literal, member
+from tejun.importers.escaping import Code, escape, literal, member
 
-from .app import Step, Value
-from .programs import rendered
+from .app import Step, TypedCode
+from .code import rendered
+from .node_writer import NULL, REFERENCE, NodeWriter, Parts, UnsupportedError, as_text, is_fixed, text_code, text_value
 from .settings import Selector, Settings, our_type, zero_of
-from .writer import NULL, REFERENCE, Parts, UnsupportedError, Writer, as_text, is_fixed, text_code, text_value
 
 _NATIVE = {"openai": "openai", "anthropic": "anthropic", "google": "gemini", "gemini": "gemini", "ollama": "ollama"}
 _COMPATIBLE = {
@@ -34,7 +34,7 @@ _OWN_PROMPT = "The model is given tejun's own short instructions in place of Dif
 Messages = list[tuple[str, Parts]]
 
 
-def llm(writer: Writer) -> None:
+def llm(writer: NodeWriter) -> None:
     data, prompts = writer.data, _prompts(writer.data)
     special = {"context": _context(writer), "histories": ""}
     if any("{{#histories#}}" in prompt.text("text") for prompt in prompts):
@@ -55,7 +55,7 @@ def llm(writer: Writer) -> None:
         writer.differs("A model's thinking is not split from its text, and `reasoning_content` is empty.")
 
 
-def classifier(writer: Writer) -> None:
+def classifier(writer: NodeWriter) -> None:
     classes = writer.data.maps("classes")
     if not classes:
         raise UnsupportedError("it has no classes")
@@ -85,7 +85,7 @@ def classifier(writer: Writer) -> None:
     writer.differs("An answer that names no class fails the step. Dify takes the first class.")
 
 
-def extractor(writer: Writer) -> None:
+def extractor(writer: NodeWriter) -> None:
     parameters = {each.text("name"): each for each in writer.data.maps("parameters")}
     if not parameters:
         raise UnsupportedError("it has no parameters")
@@ -124,7 +124,7 @@ def _field(parameter: Settings, type: str) -> dict[str, Any]:
     return dict(escape(field))
 
 
-def _ask(writer: Writer, system: Parts, query: Selector, fields: dict[str, Any]) -> tuple[Step, str]:
+def _ask(writer: NodeWriter, system: Parts, query: Selector, fields: dict[str, Any]) -> tuple[Step, str]:
     """Add the step that asks for `fields`, and give the variable that holds them."""
     if instruction := (writer.data.text("instruction") or writer.data.text("instructions")).strip():
         system = [*system, "\n\n", *writer.parts(instruction)]
@@ -137,7 +137,7 @@ def _ask(writer: Writer, system: Parts, query: Selector, fields: dict[str, Any])
     return step, step["outputs"]["data"]
 
 
-def _model(writer: Writer) -> dict[str, Any]:
+def _model(writer: NodeWriter) -> dict[str, Any]:
     model, conversion = writer.data.map("model"), writer.app.conversion
     provider, name = model.text("provider").rpartition("/")[2], model.text("name")
     inputs: dict[str, Any] = {"model": escape(f"{_NATIVE.get(provider, 'openai')}/{name}")}
@@ -161,7 +161,7 @@ def _model(writer: Writer) -> dict[str, Any]:
     return inputs
 
 
-def _address(writer: Writer, provider: str, prefix: str) -> str:
+def _address(writer: NodeWriter, provider: str, prefix: str) -> str:
     """The variable with the address of a provider that is reached by OpenAI's protocol."""
     app, setting = writer.app, f"{prefix}_BASE_URL"
     if setting not in app.named:
@@ -181,13 +181,13 @@ def _prompts(data: Settings) -> list[Settings]:
     return [data.map("prompt_template")] if is_single else data.maps("prompt_template")
 
 
-def _prompt(writer: Writer, prompt: Settings, special: dict[str, str]) -> Parts:
+def _prompt(writer: NodeWriter, prompt: Settings, special: dict[str, str]) -> Parts:
     if prompt.text("edition_type") != "jinja2":
         return writer.parts(_without_uploads(prompt.text("text")), special=special)
     arguments = writer.arguments(writer.data.map("prompt_config").maps("jinja2_variables"))
     source = prompt.text("jinja2_text")
     if "{{#context#}}" in source:
-        arguments["dify_context"] = Value(special["context"] or '""', "string")
+        arguments["dify_context"] = TypedCode(special["context"] or '""', "string")
     return rendered(writer, source.replace("{{#context#}}", "{{ dify_context }}"), arguments, "prompt")
 
 
@@ -196,7 +196,7 @@ def _without_uploads(text: str) -> str:
     return re.sub(r"\n*\{\{#(?:sys|userinput)\.files#\}\}", "", text)
 
 
-def _context(writer: Writer) -> str:
+def _context(writer: NodeWriter) -> str:
     context = writer.data.map("context")
     if not context.flag("enabled"):
         return ""
@@ -206,18 +206,18 @@ def _context(writer: Writer) -> str:
     return f'join([default(each.content, each) for each in {value.code}], "\\n")'
 
 
-def _remembers(writer: Writer) -> bool:
+def _remembers(writer: NodeWriter) -> bool:
     return writer.app.is_chat and writer.data.raw("memory") is not None
 
 
-def _history(writer: Writer) -> str:
+def _history(writer: NodeWriter) -> str:
     window, history = writer.data.map("memory").map("window"), writer.app.system("history").code
     writer.differs("The history is not cut to fit the model's context.")
     turns = int(window.number("size")) if window.flag("enabled") else 0
     return f"{history}[-{2 * turns}:]" if turns > 0 else history
 
 
-def _transcript(writer: Writer) -> str:
+def _transcript(writer: NodeWriter) -> str:
     if not _remembers(writer):
         return ""
     names = writer.data.map("memory").map("role_prefix")
@@ -228,7 +228,7 @@ def _transcript(writer: Writer) -> str:
     return f'join([{line} for each in {_history(writer)}], "\\n")'
 
 
-def _question(writer: Writer, special: dict[str, str]) -> Parts:
+def _question(writer: NodeWriter, special: dict[str, str]) -> Parts:
     """With memory, the user's message follows the history. A completion's prompt has placed it already."""
     if isinstance(writer.data.raw("prompt_template"), dict):
         return []
@@ -239,7 +239,7 @@ def _question(writer: Writer, special: dict[str, str]) -> Parts:
     return [Code(f'{writer.app.system("query").code} or "(no text)"')]
 
 
-def _conversation(writer: Writer, messages: Messages, history: str, question: Parts | None) -> dict[str, Any]:
+def _conversation(writer: NodeWriter, messages: Messages, history: str, question: Parts | None) -> dict[str, Any]:
     system = [part for role, parts in messages if role == "system" and parts for part in ("\n\n", *parts)][1:]
     turns = [(role, parts) for role, parts in messages if role != "system" and parts]
     if not question and all(role != "user" for role, _ in turns):
@@ -260,7 +260,7 @@ def _conversation(writer: Writer, messages: Messages, history: str, question: Pa
     return inputs | {"messages": f'${{[{before}*{history}, {{"role": "user", "content": {content}}}]}}'}
 
 
-def _images(writer: Writer, prompts: list[Settings]) -> dict[str, str]:
+def _images(writer: NodeWriter, prompts: list[Settings]) -> dict[str, str]:
     """The pictures among the files that the node is shown, or that its prompts name."""
     vision = writer.data.map("vision")
     texts = [*(prompt.text("text") for prompt in prompts), writer.data.map("memory").text("query_prompt_template")]

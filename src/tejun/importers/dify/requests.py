@@ -5,11 +5,11 @@ import re
 from typing import Any
 
 from tejun.importers.credentials import is_sensitive
-from tejun.importers.text import Code, literal
+from tejun.importers.escaping import Code, literal
 
-from .app import Value
+from .app import TypedCode
+from .node_writer import REFERENCE, NodeWriter, Parts, UnsupportedError, is_fixed, text_code, text_value, whole
 from .settings import Settings
-from .writer import REFERENCE, Parts, UnsupportedError, Writer, is_fixed, text_code, text_value, whole
 
 Pairs = list[tuple[Parts, Parts]]
 
@@ -25,7 +25,7 @@ _UNQUOTED = "\0"
 """Marks a variable that stood outside quotes, while the body is parsed as JSON."""
 
 
-def http_request(writer: Writer) -> None:
+def http_request(writer: NodeWriter) -> None:
     data = writer.data
     inputs: dict[str, Any] = {
         "method": (data.text("method") or "get").upper(),
@@ -59,7 +59,7 @@ def http_request(writer: Writer) -> None:
     _offer_files(writer)
 
 
-def _offer_files(writer: Writer) -> None:
+def _offer_files(writer: NodeWriter) -> None:
     reply, step = f"steps.{writer.draft.id}.outputs", writer.step("set", {}, "files")
     kind = f'{reply}.headers["content-type"]'
     file = f'{{"data": {reply}.data, "mime_type": {kind}, "type": split({kind}, "/")[0], "name": "file", "url": ""}}'
@@ -74,11 +74,11 @@ def _lines(text: str) -> list[tuple[str, str]]:
     return [pair for pair in pairs if pair[0]]
 
 
-def _pairs(writer: Writer, pairs: list[tuple[str, str]]) -> Pairs:
+def _pairs(writer: NodeWriter, pairs: list[tuple[str, str]]) -> Pairs:
     return [(writer.parts(key), _value(writer, key, value)) for key, value in pairs]
 
 
-def _value(writer: Writer, key: str, text: str) -> Parts:
+def _value(writer: NodeWriter, key: str, text: str) -> Parts:
     """The value of a header or field, which is a secret if the name says so."""
     parts = writer.parts(text)
     if not (parts and is_fixed(parts) and is_sensitive(key)):
@@ -87,14 +87,14 @@ def _value(writer: Writer, key: str, text: str) -> Parts:
     return _secret(writer, key, text, scheme.end() if scheme else 0)
 
 
-def _secret(writer: Writer, key: str, text: str, start: int = 0) -> Parts:
+def _secret(writer: NodeWriter, key: str, text: str, start: int = 0) -> Parts:
     host = re.match(r"\s*https?://(?:(?:api|www)\.)?([A-Za-z][\w-]*)", writer.data.text("url"))
     name = f"{host[1] if host else writer.draft.id} {re.sub(r'(?i)^x-', '', key).replace('Authorization', 'API key')}"
     code = writer.app.conversion.secrets.take(text[start:], name, f"`{key}` in the step `{writer.draft.id}`.")
     return [text[:start], code] if start else [code]
 
 
-def _authorization(writer: Writer) -> Pairs:
+def _authorization(writer: NodeWriter) -> Pairs:
     if writer.data.map("authorization").text("type") != "api-key":
         return []
     config = writer.data.map("authorization").map("config")
@@ -120,7 +120,7 @@ def _table(pairs: Pairs, may_repeat: bool) -> Any:
     return {key: each if may_repeat and len(each) > 1 else each[-1] for key, each in values.items()}
 
 
-def _content(writer: Writer) -> tuple[dict[str, Any], Parts]:
+def _content(writer: NodeWriter) -> tuple[dict[str, Any], Parts]:
     """The input that carries the body, and its media type unless `http` knows it."""
     body = writer.data.map("body")
     kind = body.text("type")
@@ -147,7 +147,7 @@ def _content(writer: Writer) -> tuple[dict[str, Any], Parts]:
     return {"body": text_value([*parts, "--", *boundary, "--\r\n"])}, ["multipart/form-data; boundary=", *boundary]
 
 
-def _json(writer: Writer, text: str) -> tuple[dict[str, Any], Parts]:
+def _json(writer: NodeWriter, text: str) -> tuple[dict[str, Any], Parts]:
     def parsable(token: re.Match[str]) -> str:
         return json.dumps(_UNQUOTED + token[1]) if token[1] else "" if token[0] == "," else token[0]
 
@@ -160,7 +160,7 @@ def _json(writer: Writer, text: str) -> tuple[dict[str, Any], Parts]:
     return content, []
 
 
-def _filled(writer: Writer, data: Any, key: str = "") -> Any:
+def _filled(writer: NodeWriter, data: Any, key: str = "") -> Any:
     if isinstance(data, dict):
         if any(_UNQUOTED in name or re.search(REFERENCE, name) for name in data):
             raise ValueError("a key is a variable")
@@ -176,6 +176,8 @@ def _filled(writer: Writer, data: Any, key: str = "") -> Any:
     value = writer.value(tuple(data[1:].split(".")))
     if value.type == "string" and not value.code.startswith("secrets."):
         # Dify pastes the text in, so JSON becomes data, and its repair puts quotes around anything else.
-        value = Value(f"from_json({value.code}) if matches(str({value.code}), {_LOOKS_LIKE_JSON}) else {value.code}")
+        value = TypedCode(
+            f"from_json({value.code}) if matches(str({value.code}), {_LOOKS_LIKE_JSON}) else {value.code}"
+        )
         writer.differs("A text that stands outside quotes in the body is read as JSON, and not repaired as in Dify.")
     return whole(value)

@@ -8,10 +8,10 @@ from bisect import bisect_left, bisect_right
 from typing import Any
 
 from tejun.importers.conversion import Conversion, ExportError
-from tejun.importers.text import COMMENT
+from tejun.importers.escaping import COMMENT
 from tejun.language import to_text
 
-from .export import Settings
+from .export import Parameters
 from .flow import Flow
 from .loops import convert_all, steps_of
 from .order import plan
@@ -60,7 +60,7 @@ def _place_notes(flow: Flow, names: list[str]) -> str:
         if note.kind != "stickyNote":
             continue
         del flow.reports[key]
-        settings, (left, top) = Settings(note.parameters), note.position
+        settings, (left, top) = Parameters(note.parameters), note.position
         text = to_text(settings.get("content")).strip()
         width, height = (
             size if isinstance(size := settings.get(name), int | float) else default

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from tejun.importers.text import COMMENT, escape
+from tejun.importers.escaping import COMMENT, escape
 from tejun.language import to_text
 
 from .export import Unsupported
 from .flow import Step
+from .node_builder import NodeBuilder
 from .scripts import script_inputs
-from .stage import Stage
 
 
-def code(stage: Stage) -> None:
-    settings, kind = stage.settings, stage.node.kind
+def code(builder: NodeBuilder) -> None:
+    settings, kind = builder.settings, builder.node.kind
     if kind == "code":
         settings.choice("language", "javaScript")
         for_each = settings.choice("mode", "runOnceForAllItems", "runOnceForEachItem") == "runOnceForEachItem"
@@ -22,64 +22,64 @@ def code(stage: Stage) -> None:
     if not source.strip():
         raise Unsupported("the export leaves its code out")
     wrapper = "forEachJson" if kind == "functionItem" else "forEachItem" if for_each else "forAllItems"
-    on_error, outputs = stage.node.on_error, {"items": stage.id}
+    on_error, outputs = builder.node.on_error, {"items": builder.id}
     if on_error == "output":
-        outputs["failed"] = stage.name("failed")
-        stage.gives_some(outputs["failed"], 1)
-        stage.outputs[1] = stage.outputs[1]._replace(fields=None)
-    given = [f'onError: "{on_error}"'] * bool(on_error) + ["mustPair: true"] * (stage.carries and not for_each)
+        outputs["failed"] = builder.name("failed")
+        builder.set_output_subset(outputs["failed"], 1)
+        builder.outputs[1] = builder.outputs[1]._replace(fields=None)
+    given = [f'onError: "{on_error}"'] * bool(on_error) + ["mustPair: true"] * (builder.carries and not for_each)
     options = f", {{ {', '.join(given)} }}" if given else ""
-    stage.add("javascript", script_inputs(stage, wrapper, source, options), outputs)
-    stage.handles_errors = True
-    stage.gives(single=for_each and stage.input.single)
+    builder.add("javascript", script_inputs(builder, wrapper, source, options), outputs)
+    builder.handles_errors = True
+    builder.set_output(single=for_each and builder.input.single)
 
 
-def execute_workflow(stage: Stage) -> None:
-    settings = stage.settings
+def execute_workflow(builder: NodeBuilder) -> None:
+    settings = builder.settings
     settings.choice("source", "database")
     settings.ignore("workflowInputs")
     if not settings.fixed("options.waitForSubWorkflow", True):
         raise Unsupported("it does not wait for the workflow that it starts")
     for_each = settings.choice("mode", "once", "each") == "each"
-    file = _sub_workflow(stage)
+    file = _sub_workflow(builder)
     mapped = settings.fixed("workflowInputs.value", {})
-    item = stage.term(mapped) if mapped else stage.references.bare(stage.references.item(None))
-    step: Step = {"id": stage.id}
+    item = builder.term(mapped) if mapped else builder.references.bare(builder.references.item(None))
+    step: Step = {"id": builder.id}
     if for_each:
-        results = stage.name("results")
-        step |= {"foreach": stage.input.written, "workflow": file, "inputs": {"items": [item.written()]}}
+        results = builder.name("results")
+        step |= {"foreach": builder.input.written, "workflow": file, "inputs": {"items": [item.written()]}}
     else:
-        results, items = stage.id, stage.input.written if item.code == "item" else stage.for_each(item)
-        step |= {"if": stage.guarded(stage.id), "workflow": file, "inputs": {"items": items}}
-    stage.steps.append(step := step | {"outputs": {"items": results}})
+        results, items = builder.id, builder.input.written if item.code == "item" else builder.for_each(item)
+        step |= {"if": builder.guarded(builder.id), "workflow": file, "inputs": {"items": items}}
+    builder.steps.append(step := step | {"outputs": {"items": results}})
     if for_each:
-        stage.collect(step, results=f"${{{results}}}")
+        builder.collect(step, results=f"${{{results}}}")
     else:
-        _after_call(stage, step)
-    if stage.node.raw.get("retryOnFail"):
-        stage.to_do("Only a task can be retried. Give `retries` to the steps of the workflow that it calls.")
+        _after_call(builder, step)
+    if builder.node.raw.get("retryOnFail"):
+        builder.to_do("Only a task can be retried. Give `retries` to the steps of the workflow that it calls.")
 
 
-def _after_call(stage: Stage, step: Step) -> None:
-    stage.gives()
-    if on_error := stage.node.on_error:
-        step["on_failure"], stage.handles_errors = "continue", True
-        variable = stage.id if on_error == "continue" else stage.name("failed")
-        stage.flow.block.initial[variable] = []
-        failure = {"id": stage.name("error"), "if": f'steps.{stage.id}.status == "failed"', "module": "set"}
-        stage.steps.append(failure | {"inputs": {variable: [{"error": "${last_error_message}"}]}})
+def _after_call(builder: NodeBuilder, step: Step) -> None:
+    builder.set_output()
+    if on_error := builder.node.on_error:
+        step["on_failure"], builder.handles_errors = "continue", True
+        variable = builder.id if on_error == "continue" else builder.name("failed")
+        builder.flow.block.initial[variable] = []
+        failure = {"id": builder.name("error"), "if": f'steps.{builder.id}.status == "failed"', "module": "set"}
+        builder.steps.append(failure | {"inputs": {variable: [{"error": "${last_error_message}"}]}})
         if on_error == "output":
-            stage.outputs[1] = stage.outputs[0]._replace(code=variable, row=object())
-    stage.inherit(stage.id)
+            builder.outputs[1] = builder.outputs[0]._replace(code=variable, row=object())
+    builder.inherit(builder.id)
 
 
-def _sub_workflow(stage: Stage) -> str:
+def _sub_workflow(builder: NodeBuilder) -> str:
     """The path of the workflow, where a stub stands until its own export is imported."""
-    flow, key = stage.flow, stage.settings.fixed("workflowId", "")
-    picked = stage.node.parameters.get("workflowId")
+    flow, key = builder.flow, builder.settings.fixed("workflowId", "")
+    picked = builder.node.parameters.get("workflowId")
     title = to_text(picked.get("cachedResultName")) if isinstance(picked, dict) else ""
     if ("workflow", key) not in flow.claimed:
-        flow.claimed["workflow", key] = flow.names.claim(f"{title or stage.id} workflow")
+        flow.claimed["workflow", key] = flow.names.claim(f"{title or builder.id} workflow")
     folder = flow.claimed["workflow", key]
     advice = f"Export the n8n workflow {title or key} too, and run `tejun import FILE -o {folder} --force` here."
     stub: dict[Any, Any] = {
@@ -89,5 +89,5 @@ def _sub_workflow(stage: Stage) -> str:
         "outputs": {"items": []},
     }
     flow.conversion.stubs.setdefault(f"{folder}/workflow.yaml", stub)
-    stage.to_do(advice)
+    builder.to_do(advice)
     return f"{folder}/workflow.yaml"

@@ -5,8 +5,8 @@ from functools import reduce
 
 from tejun.language import convert
 
-from .export import Settings, Unsupported
-from .stage import Stage
+from .export import Parameters, Unsupported
+from .node_builder import NodeBuilder
 from .terms import AND, OR, Term, as_text, call, compared, constant, negated, number_or_zero, operation, ordered
 
 _ORDERINGS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<=", "equals": "=="}
@@ -32,44 +32,44 @@ _OLD_DEFAULTS = {
 }
 
 
-def condition_block(stage: Stage, settings: Settings) -> Term:
+def condition_block(builder: NodeBuilder, settings: Parameters) -> Term:
     """A `conditions` parameter of the later versions."""
     settings.ignore("conditions.options")
-    own, node = settings.get("conditions.options.caseSensitive", True), stage.settings
+    own, node = settings.get("conditions.options.caseSensitive", True), builder.settings
     fold_case = node.fixed("options.ignoreCase", own is False)
     is_loose = node.fixed("looseTypeValidation", False) | node.fixed("options.looseTypeValidation", False)
     is_loose |= settings.get("conditions.options.typeValidation") != "strict"
     tests = []
     for row in settings.rows("conditions.conditions"):
         kind, name = row.fixed("operator.type", "string"), row.fixed("operator.operation", "equals")
-        left = stage.term(row.get("leftValue", ""), "left")
-        right = constant("") if row.get("operator.singleValue") else stage.term(row.get("rightValue", ""), "right")
-        tests.append(_test(stage, kind, name, left, right, fold_case, is_loose))
+        left = builder.term(row.get("leftValue", ""), "left")
+        right = constant("") if row.get("operator.singleValue") else builder.term(row.get("rightValue", ""), "right")
+        tests.append(_test(builder, kind, name, left, right, fold_case, is_loose))
     return _combined(tests, settings.choice("conditions.combinator", "and", "or"))
 
 
-def old_conditions(stage: Stage, combinator: str) -> Term:
+def old_conditions(builder: NodeBuilder, combinator: str) -> Term:
     """Those of version 1, which has a list for each type."""
-    rows = [(kind, row) for kind in _OLD_DEFAULTS for row in stage.settings.rows(f"conditions.{kind}")]
+    rows = [(kind, row) for kind in _OLD_DEFAULTS for row in builder.settings.rows(f"conditions.{kind}")]
     return _combined(
-        [old_test(stage, kind, old_value(stage, kind, row, "value1"), row) for kind, row in rows], combinator
+        [old_test(builder, kind, old_value(builder, kind, row, "value1"), row) for kind, row in rows], combinator
     )
 
 
-def old_value(stage: Stage, kind: str, row: Settings, key: str) -> Term:
-    return stage.term(row.get(key, _OLD_DEFAULTS[kind][1]), key)
+def old_value(builder: NodeBuilder, kind: str, row: Parameters, key: str) -> Term:
+    return builder.term(row.get(key, _OLD_DEFAULTS[kind][1]), key)
 
 
-def old_test(stage: Stage, kind: str, left: Term, row: Settings) -> Term:
+def old_test(builder: NodeBuilder, kind: str, left: Term, row: Parameters) -> Term:
     name = row.fixed("operation", _OLD_DEFAULTS[kind][0])
-    name, right = _OLD_NAMES.get(name, name), old_value(stage, kind, row, "value2")
+    name, right = _OLD_NAMES.get(name, name), old_value(builder, kind, row, "value2")
     if name in ("equals", "notEquals"):
         return compared(left.or_else(), "==" if name == "equals" else "!=", right.or_else())
     if name in ("blank", "notBlank"):
         return compared(left.or_else(""), "in" if name == "blank" else "not in", constant(["", [], {}]))
     if kind == "number" and name in _ORDERINGS:
         return ordered(left.or_else(0), _ORDERINGS[name], right.or_else(0))
-    return _test(stage, "dateTime" if kind == "dateTime" else "string", name, left, right, False, True)
+    return _test(builder, "dateTime" if kind == "dateTime" else "string", name, left, right, False, True)
 
 
 def _combined(tests: list[Term], word: str) -> Term:
@@ -78,13 +78,13 @@ def _combined(tests: list[Term], word: str) -> Term:
     return reduce(lambda a, b: operation(a, word, b, AND if word == "and" else OR, "boolean"), tests)
 
 
-def _test(stage: Stage, kind: str, name: str, left: Term, right: Term, fold_case: bool, is_loose: bool) -> Term:
+def _test(builder: NodeBuilder, kind: str, name: str, left: Term, right: Term, fold_case: bool, is_loose: bool) -> Term:
     if kind == "dateTime" and name in _DATE_ORDERINGS:
-        stage.differs("Dates are compared as ISO 8601 text, and one without a time zone counts as UTC.")
+        builder.remark("Dates are compared as ISO 8601 text, and one without a time zone counts as UTC.")
         given = [compared(as_text(each), "!=", constant("")) for each in (left, right) if not each.is_constant]
         return _combined([*given, compared(_instant(left), _DATE_ORDERINGS[name], _instant(right))], "and")
     if name in _OPPOSITES:
-        return negated(_test(stage, kind, _OPPOSITES[name], left, right, fold_case, is_loose))
+        return negated(_test(builder, kind, _OPPOSITES[name], left, right, fold_case, is_loose))
     match kind, name:
         case _, "exists":
             return compared(left.or_else(), "!=", constant(None))

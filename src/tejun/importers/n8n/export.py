@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tejun.importers.conversion import ExportError
-from tejun.importers.credentials import Secrets
+from tejun.importers.credentials import SecretNames
 from tejun.language import describe, suggest, to_text
 
-from .keys import without_keys
+from .literal_keys import without_keys
 
 MAX_PORTS = 1000
 
@@ -20,7 +20,7 @@ class Unsupported(Exception):
     """The node has to become a placeholder. The message completes "It is a placeholder because ..."."""
 
 
-class Link(NamedTuple):
+class Wire(NamedTuple):
     source: str
     output: int
     target: str
@@ -28,16 +28,16 @@ class Link(NamedTuple):
 
 
 @dataclass(eq=False)
-class Node:
+class N8nNode:
     name: str
     type: str
     version: float
     parameters: dict[str, Any]
     raw: dict[str, Any]
     position: tuple[float, float]
-    incoming: list[Link] = field(default_factory=list)
-    outgoing: list[Link] = field(default_factory=list)
-    parts: dict[str, list["Node"]] = field(default_factory=dict)
+    incoming: list[Wire] = field(default_factory=list)
+    outgoing: list[Wire] = field(default_factory=list)
+    parts: dict[str, list["N8nNode"]] = field(default_factory=dict)
     """The sub-nodes that configure it, by the kind of their link, such as `ai_tool`."""
     is_part: bool = False
 
@@ -57,7 +57,7 @@ class Node:
         chosen = self.raw.get("onError") or ("continueRegularOutput" if self.raw.get("continueOnFail") else "")
         return {"continueRegularOutput": "continue", "continueErrorOutput": "output"}.get(to_text(chosen), "")
 
-    def all_parts(self) -> list["Node"]:
+    def all_parts(self) -> list["N8nNode"]:
         """Its sub-nodes, and theirs."""
         found = [self]
         for node in found:
@@ -65,7 +65,7 @@ class Node:
         return found[1:]
 
 
-class Settings:
+class Parameters:
     """A node's parameters. It knows which were never read, so that none is dropped without a word."""
 
     def __init__(self, values: Any) -> None:
@@ -100,9 +100,9 @@ class Settings:
             raise Unsupported(f"its `{path}` is {describe(value)}")
         return value
 
-    def rows(self, path: str) -> list["Settings"]:
+    def rows(self, path: str) -> list["Parameters"]:
         rows = self.fixed(path, [])
-        return [Settings(row) for row in rows if isinstance(row, dict)]
+        return [Parameters(row) for row in rows if isinstance(row, dict)]
 
     def names(self, path: str) -> list[str]:
         """A list of fields, which may be one text with commas or, in old versions, a row for each."""
@@ -145,10 +145,10 @@ def _located(value: Any) -> Any:
     return value.get("value", "") if isinstance(value, dict) and value.get("__rl") else value
 
 
-def read_nodes(document: dict[str, Any], secrets: Secrets) -> dict[str, Node]:
+def read_nodes(document: dict[str, Any], secrets: SecretNames) -> dict[str, N8nNode]:
     if not isinstance(document["nodes"], list):
         raise ExportError(f"`nodes` must be a list, not {describe(document['nodes'])}")
-    nodes: dict[str, Node] = {}
+    nodes: dict[str, N8nNode] = {}
     for number, raw in enumerate(document["nodes"], 1):
         node = _node(raw, number, secrets)
         if node.name in nodes and node.kind != "stickyNote":
@@ -158,7 +158,7 @@ def read_nodes(document: dict[str, Any], secrets: Secrets) -> dict[str, Node]:
     return nodes
 
 
-def _node(raw: Any, number: int, secrets: Secrets) -> Node:
+def _node(raw: Any, number: int, secrets: SecretNames) -> N8nNode:
     if not isinstance(raw, dict):
         raise ExportError(f"node {number} must be a map, not {describe(raw)}")
     for key in ("name", "type"):
@@ -174,10 +174,12 @@ def _node(raw: Any, number: int, secrets: Secrets) -> Node:
             position = (x, y)
         case _:
             position = (0, 0)
-    return Node(raw["name"], raw["type"], float(version), without_keys(parameters, raw["name"], secrets), raw, position)
+    return N8nNode(
+        raw["name"], raw["type"], float(version), without_keys(parameters, raw["name"], secrets), raw, position
+    )
 
 
-def _connect(connections: Any, nodes: dict[str, Node]) -> None:
+def _connect(connections: Any, nodes: dict[str, N8nNode]) -> None:
     for source, kind, output, end in _ends(connections):
         target, index = to_text(end.get("node")), to_text(end.get("index") or 0)
         for name in (source, target):
@@ -194,7 +196,7 @@ def _connect(connections: Any, nodes: dict[str, Node]) -> None:
                 parts = nodes[target].parts.setdefault(kind, [])
                 parts.insert(len(parts) if port or kind == "ai_tool" else 0, nodes[source])
         elif "stickyNote" not in (nodes[source].kind, nodes[target].kind):
-            link = Link(source, output, target, port)
+            link = Wire(source, output, target, port)
             nodes[source].outgoing.append(link)
             nodes[target].incoming.append(link)
 

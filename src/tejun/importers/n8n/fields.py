@@ -3,26 +3,26 @@
 import re
 from typing import Any, NamedTuple
 
-from tejun.importers.text import escape, literal
+from tejun.importers.escaping import escape, literal
 from tejun.language import convert, to_text
 
-from .export import Settings, Unsupported, is_expression
+from .export import Parameters, Unsupported, is_expression
 from .flow import Stream
-from .stage import Stage, path_of
+from .node_builder import NodeBuilder, path_of
 from .terms import Term, as_text, constant, truthy
 
 _OLD_DEFAULTS = {"boolean": False, "number": 0, "string": ""}
 _TYPES = ("string", "number", "boolean", "array", "object")
 
 
-class Field(NamedTuple):
+class Assignment(NamedTuple):
     name: Term
     value: Term
     wanted: str = ""
     """The type to which it must be converted when the step runs."""
 
 
-class Fields(NamedTuple):
+class Assignments(NamedTuple):
     """The inputs `fields` and `types` as they are written, and what is known of the result."""
 
     values: Any
@@ -32,37 +32,37 @@ class Fields(NamedTuple):
     """Every name is literal, and none is a path."""
 
 
-def set_fields(stage: Stage) -> None:
-    settings, version = stage.settings, stage.node.version
+def set_fields(builder: NodeBuilder) -> None:
+    settings, version = builder.settings, builder.node.version
     settings.ignore("options.includeBinary", "options.stripBinary")
     dots_nest = settings.fixed("options.dotNotation", True)
-    kept = _kept(stage, dots_nest)
+    kept = _kept(builder, dots_nest)
     is_raw = version >= 3 and settings.choice("mode", "manual", "raw") == "raw"
-    values, types, known, is_flat = _whole(stage, dots_nest) if is_raw else _named(_listed(stage), dots_nest)
+    values, types, known, is_flat = _whole(builder, dots_nest) if is_raw else _named(_listed(builder), dots_nest)
     is_lenient = settings.fixed("options.ignoreConversionErrors", version < 3)
     if not kept:
-        known = dict.fromkeys(stage.input.fields or {}, "any") | known
-    if kept.get("keep") == [] and is_flat and not types and not stage.carries:
+        known = dict.fromkeys(builder.input.fields or {}, "any") | known
+    if kept.get("keep") == [] and is_flat and not types and not builder.carries:
         module, inputs = "set", {"item": values}
     else:
         module, inputs = "items.set", {"item": "${item}", **kept, "fields": values}
     if types:
         inputs |= {"types": types, "strict": False} if is_lenient else {"types": types}
-    if stage.node.on_error:
-        results = stage.name("results")
-        stage.collect(
-            stage.add(module, inputs, {"item": results}, foreach=stage.input.written), results=f"${{{results}}}"
+    if builder.node.on_error:
+        results = builder.name("results")
+        builder.collect(
+            builder.add(module, inputs, {"item": results}, foreach=builder.input.written), results=f"${{{results}}}"
         )
-        stage.one_for_each(known)
-        stage.outputs[0] = stage.outputs[0]._replace(marked=stage.input.marked)
+        builder.one_for_each(known)
+        builder.outputs[0] = builder.outputs[0]._replace(marked=builder.input.marked)
     else:
-        stage.add(module, inputs, {"item": stage.id}, foreach=stage.input.written)
-        marked = stage.input.marked and module != "set"
-        stage.outputs[0] = Stream(stage.id, stage.input.single, known, stage.input.row, marked)
+        builder.add(module, inputs, {"item": builder.id}, foreach=builder.input.written)
+        marked = builder.input.marked and module != "set"
+        builder.outputs[0] = Stream(builder.id, builder.input.single, known, builder.input.row, marked)
 
 
-def _kept(stage: Stage, dots_nest: bool) -> dict[str, Any]:
-    settings, version = stage.settings, stage.node.version
+def _kept(builder: NodeBuilder, dots_nest: bool) -> dict[str, Any]:
+    settings, version = builder.settings, builder.node.version
     if version < 3:
         return {"keep": []} if settings.fixed("keepOnlySet", False) else {}
     include = settings.choice("include", "all", "none", "selected", "except")
@@ -74,48 +74,48 @@ def _kept(stage: Stage, dots_nest: bool) -> dict[str, Any]:
     return {key: [escape(path_of(name, dots_nest)) for name in settings.names(path)]}
 
 
-def _whole(stage: Stage, dots_nest: bool) -> Fields:
+def _whole(builder: NodeBuilder, dots_nest: bool) -> Assignments:
     """The fields of the JSON mode."""
-    whole = stage.json(stage.settings.get("jsonOutput", '{"my_field_1": "value", "my_field_2": 1}'), "jsonOutput")
+    whole = builder.json(builder.settings.get("jsonOutput", '{"my_field_1": "value", "my_field_2": 1}'), "jsonOutput")
     entries = (
         {key: constant(each) for key, each in whole.value.items()} if isinstance(whole.value, dict) else whole.shape
     )
     if not isinstance(entries, dict):
-        return Fields(whole.written(), {}, {}, is_flat=False)
-    return _named([Field(constant(key), each) for key, each in entries.items()], dots_nest)
+        return Assignments(whole.written(), {}, {}, is_flat=False)
+    return _named([Assignment(constant(key), each) for key, each in entries.items()], dots_nest)
 
 
-def _listed(stage: Stage) -> list[Field]:
-    settings, version = stage.settings, stage.node.version
+def _listed(builder: NodeBuilder) -> list[Assignment]:
+    settings, version = builder.settings, builder.node.version
     if version < 3:
-        return [_old_field(stage, row, kind) for kind in _OLD_DEFAULTS for row in settings.rows(f"values.{kind}")]
+        return [_old_field(builder, row, kind) for kind in _OLD_DEFAULTS for row in settings.rows(f"values.{kind}")]
     if version >= 3.3:
         rows = settings.rows("assignments.assignments")
-        return [_field(stage, row.get("name", ""), row.get("value", ""), row.fixed("type", "string")) for row in rows]
+        return [_field(builder, row.get("name", ""), row.get("value", ""), row.fixed("type", "string")) for row in rows]
     fields = []
     for row in settings.rows("fields.values"):
         key = row.fixed("type", "stringValue")
         value = row.get(key, "true" if key == "booleanValue" else "")
-        fields.append(_field(stage, row.get("name", ""), value, key.removesuffix("Value")))
+        fields.append(_field(builder, row.get("name", ""), value, key.removesuffix("Value")))
     return fields
 
 
-def _old_field(stage: Stage, row: Settings, kind: str) -> Field:
+def _old_field(builder: NodeBuilder, row: Parameters, kind: str) -> Assignment:
     """Version 1 converts only to booleans, by JavaScript's truth. Version 2 also reads the numbers that it can."""
-    wanted = "number" if kind == "number" and stage.node.version >= 2 else ""
-    field = _field(stage, row.get("name", "propertyName"), row.get("value", _OLD_DEFAULTS[kind]), wanted)
+    wanted = "number" if kind == "number" and builder.node.version >= 2 else ""
+    field = _field(builder, row.get("name", "propertyName"), row.get("value", _OLD_DEFAULTS[kind]), wanted)
     return field._replace(value=truthy(field.value)) if kind == "boolean" else field
 
 
-def _field(stage: Stage, name: Any, value: Any, kind: str) -> Field:
+def _field(builder: NodeBuilder, name: Any, value: Any, kind: str) -> Assignment:
     if kind and kind not in _TYPES:
         raise Unsupported(f"it sets a field of the type `{kind}`")
-    term = _converted(stage, value, "value" if is_expression(name) else to_text(name), kind)
+    term = _converted(builder, value, "value" if is_expression(name) else to_text(name), kind)
     is_settled = kind == term.type or term.value is None
-    return Field(as_text(stage.term(name, "name")), term, "" if is_settled else kind)
+    return Assignment(as_text(builder.term(name, "name")), term, "" if is_settled else kind)
 
 
-def _named(fields: list[Field], dots_nest: bool) -> Fields:
+def _named(fields: list[Assignment], dots_nest: bool) -> Assignments:
     if not all(field.name.is_constant for field in fields):
         return _computed(fields, dots_nest)
     by_path = {path_of(field.name.value, dots_nest): field for field in fields}
@@ -126,10 +126,10 @@ def _named(fields: list[Field], dots_nest: bool) -> Fields:
     }
     values = {path: field.value.written() for path, field in by_path.items()}
     types = {path: field.wanted for path, field in by_path.items() if field.wanted}
-    return Fields(values, types, known, is_flat=len(known) == len(by_path))
+    return Assignments(values, types, known, is_flat=len(known) == len(by_path))
 
 
-def _computed(fields: list[Field], dots_nest: bool) -> Fields:
+def _computed(fields: list[Assignment], dots_nest: bool) -> Assignments:
     """A key in YAML is literal, so fields of which one has a computed name are a single expression."""
     values, types = [], []
     for name, value, wanted in fields:
@@ -137,18 +137,18 @@ def _computed(fields: list[Field], dots_nest: bool) -> Fields:
         values.append(f"{path}: {value.or_else().code}")
         if wanted:
             types.append(f"{path}: {literal(wanted)}")
-    return Fields(_map(values), _map(types) if types else {}, {}, is_flat=False)
+    return Assignments(_map(values), _map(types) if types else {}, {}, is_flat=False)
 
 
 def _map(entries: list[str]) -> str:
     return "${{" + ", ".join(entries) + "}}"
 
 
-def _converted(stage: Stage, value: Any, name: str, kind: str) -> Term:
+def _converted(builder: NodeBuilder, value: Any, name: str, kind: str) -> Term:
     """The value, already of its type where that can be settled now."""
     if kind in ("array", "object") and isinstance(value, str) and re.match(r"=?\s*(\[|\{(?!\{))", value):
-        return stage.structured(value, name) or stage.term(value, name)
-    term = stage.term(value, name)
+        return builder.structured(value, name) or builder.term(value, name)
+    term = builder.term(value, name)
     try:
         return constant(convert(term.value, kind)) if kind and term.is_constant else term
     except ValueError:

@@ -11,8 +11,8 @@ from tejun.importers.conversion import Conversion, NodeReport
 from tejun.importers.names import Names
 from tejun.tasks.registry import ServiceRegistry
 
-from .export import Link, Node, read_nodes
-from .order import Loop, batch_output, reachable
+from .export import N8nNode, Wire, read_nodes
+from .order import Cycle, batch_output, reachable
 
 Step = dict[Any, Any]
 
@@ -54,11 +54,11 @@ def assigning(id: str, values: dict[str, Any]) -> Step:
 
 
 @dataclass(eq=False)
-class Block:
+class StepBlock:
     """A list of steps: the workflow's own, or the body of a loop. Its maps may grow until the very end."""
 
-    loop: Loop | None = None
-    parent: "Block | None" = None
+    loop: Cycle | None = None
+    parent: "StepBlock | None" = None
     steps: list[Step] = field(default_factory=list)
     initial: dict[str, Any] = field(default_factory=dict)
     """Variables to set first, because the step that sets them may be skipped."""
@@ -84,12 +84,12 @@ class Flow:
         self.names = Names(["item", "index"])
         self.task_names = Names(ServiceRegistry().list_modules())
         self.ids = {name: self.names.claim(name, node.kind.rpartition(".")[2]) for name, node in self.nodes.items()}
-        self.block = self.top = Block()
-        self.block_of: dict[str, Block] = {}
+        self.block = self.top = StepBlock()
+        self.block_of: dict[str, StepBlock] = {}
         self.made: dict[str, dict[int, Stream]] = {}
         self.outputs_towards: dict[tuple[str, str], int] = {}
         """Which output of one node leads to another, where that has been worked out."""
-        self.rerouted: dict[Link, Stream] = {}
+        self.rerouted: dict[Wire, Stream] = {}
         """Links into a loop, which are read from a variable that each round sets anew."""
         self.awaited: dict[str, str] = {}
         """For a node that is read before its step, the variable with the items of its latest run."""
@@ -99,7 +99,7 @@ class Flow:
         self.inputs: dict[str, Any] = {}
         self.outputs: dict[str, Any] = {}
         self.triggers: list[dict[str, Any]] = []
-        self.starts: list[Node] = []
+        self.starts: list[N8nNode] = []
         self.traces = set(traces)
         self.traced = {source for source, _ in traces}
         below = self.traced | reachable(self.traced, lambda name: (each.target for each in self.nodes[name].outgoing))
@@ -118,7 +118,7 @@ class Flow:
         zone = self.setting("timezone")
         return zone if isinstance(zone, str) and zone not in ("", "DEFAULT") else None
 
-    def arriving(self, link: Link) -> Stream:
+    def arriving(self, link: Wire) -> Stream:
         return self.rerouted.get(link) or self.stream(link.source, link.output)
 
     def stream(self, name: str, output: int, *, latest: bool = False) -> Stream:
@@ -131,7 +131,7 @@ class Flow:
             stream, block = stream._replace(code=code, single=False, row=object()), block.parent
         return stream
 
-    def exported(self, block: Block, code: str, latest: bool) -> str:
+    def exported(self, block: StepBlock, code: str, latest: bool) -> str:
         """The variable in which the value of `code`, a list inside the loop, can be read after it."""
         if (code, latest) in block.exported:
             return block.exported[code, latest]
@@ -145,7 +145,7 @@ class Flow:
             block.closing[name] = f"${{{code} or {name}}}" if latest else f"${{{name} + {code}}}"
         return name
 
-    def rounds_of(self, block: Block, code: str) -> str:
+    def rounds_of(self, block: StepBlock, code: str) -> str:
         """The variable that lists the value of `code` for each batch."""
         if code == block.batch:
             return block.batches
@@ -156,7 +156,7 @@ class Flow:
             block.outputs[code] = self.names.claim(f"{code} by batch")
         return block.outputs[code]
 
-    def counter(self, block: Block) -> str:
+    def counter(self, block: StepBlock) -> str:
         """The variable that counts a loop's rounds, since each `foreach` inside has an `index` of its own."""
         if block.loop and not block.counter:
             block.counter = self.names.claim(f"{self.ids[block.loop.head.name]} round")

@@ -1,19 +1,19 @@
 """Turns the order of the nodes into lists of steps, with `foreach` over batches and `while` for other cycles."""
 
-from .export import Node
-from .flow import Block, Flow, Step, Stream, assigning, joined
+from .export import N8nNode
+from .flow import Flow, Step, StepBlock, Stream, assigning, joined
 from .lists import batches_of
+from .node_builder import NodeBuilder
 from .nodes import convert_node, finish, remember, report_unread
-from .order import Loop, batch_output
-from .stage import Stage
+from .order import Cycle, batch_output
 
 BLOCK = object()
-"""Under this key a loop's step holds its `Block`, until `steps_of` writes it out."""
+"""Under this key a loop's step holds its `StepBlock`, until `steps_of` writes it out."""
 
 
-def convert_all(flow: Flow, units: list[Node | Loop]) -> None:
+def convert_all(flow: Flow, units: list[N8nNode | Cycle]) -> None:
     for unit in units:
-        if isinstance(unit, Node):
+        if isinstance(unit, N8nNode):
             convert_node(flow, unit)
         elif unit.batched:
             _batch_loop(flow, unit)
@@ -21,34 +21,34 @@ def convert_all(flow: Flow, units: list[Node | Loop]) -> None:
             _while_loop(flow, unit)
 
 
-def _batch_loop(flow: Flow, loop: Loop) -> None:
+def _batch_loop(flow: Flow, loop: Cycle) -> None:
     head, outer = loop.head, flow.block
     returning = [link for link in head.incoming if link.source in loop.members]
     flow.rerouted |= dict.fromkeys(returning, Stream())
-    stage = Stage(flow, head)
-    batches, is_single = batches_of(stage)
-    block = Block(loop, outer, batches=stage.name("batches"), batch=stage.name("batch"))
-    stage.steps.append(assigning(block.batches, {block.batches: f"${{{batches}}}"}))
-    stage.steps.append({"id": stage.id, "foreach": f"${{{block.batches}}}", "as": block.batch, BLOCK: block})
-    stage.differs("The loop goes on after a batch of which no item comes back, where n8n stops without `done`.")
-    report_unread(stage)
-    finish(stage)
+    builder = NodeBuilder(flow, head)
+    batches, is_single = batches_of(builder)
+    block = StepBlock(loop, outer, batches=builder.name("batches"), batch=builder.name("batch"))
+    builder.steps.append(assigning(block.batches, {block.batches: f"${{{batches}}}"}))
+    builder.steps.append({"id": builder.id, "foreach": f"${{{block.batches}}}", "as": block.batch, BLOCK: block})
+    builder.remark("The loop goes on after a batch of which no item comes back, where n8n stops without `done`.")
+    report_unread(builder)
+    finish(builder)
     flow.block = flow.block_of[head.name] = block
     port = batch_output(head)
-    stage.outputs[port] = stage.input._replace(code=block.batch, single=is_single, row=object())
-    remember(stage, port)
+    builder.outputs[port] = builder.input._replace(code=block.batch, single=is_single, row=object())
+    remember(builder, port)
     convert_all(flow, loop.body[1:])
     back = joined(flow.stream(link.source, link.output) for link in returning)
     flow.block, block.is_open = outer, False
     if head.version >= 2:
-        block.after[stage.id] = f"${{flatten({flow.rounds_of(block, back.code)})}}"
-        stage.outputs[1 - port] = back._replace(code=stage.id, single=False, row=object())
-        remember(stage, 1 - port)
+        block.after[builder.id] = f"${{flatten({flow.rounds_of(block, back.code)})}}"
+        builder.outputs[1 - port] = back._replace(code=builder.id, single=False, row=object())
+        remember(builder, 1 - port)
 
 
-def _while_loop(flow: Flow, loop: Loop) -> None:
+def _while_loop(flow: Flow, loop: Cycle) -> None:
     """Each input that is fed from outside or by the last round becomes a variable, and any items in one mean more."""
-    outer, block = flow.block, Block(loop, flow.block)
+    outer, block = flow.block, StepBlock(loop, flow.block)
     first, next_round = {}, {}
     for node in loop.members.values():
         links = [link for link in node.incoming if link.source not in loop.members or node is loop.head]
@@ -75,11 +75,11 @@ def _while_loop(flow: Flow, loop: Loop) -> None:
     )
 
 
-def steps_of(flow: Flow, block: Block) -> list[Step]:
+def steps_of(flow: Flow, block: StepBlock) -> list[Step]:
     """The block's steps, now that no later node can ask a loop for more."""
     steps = []
     for step in block.steps:
-        inner: Block | None = step.pop(BLOCK, None)
+        inner: StepBlock | None = step.pop(BLOCK, None)
         steps.append(step)
         if inner is None:
             continue

@@ -3,44 +3,44 @@
 from typing import Any
 
 from tejun.builtin.fields import segments
-from tejun.importers.text import escape, member
+from tejun.importers.escaping import escape, member
 
 from .export import MAX_PORTS, Unsupported
 from .flow import Stream, assigning
-from .stage import Stage, path_of
+from .node_builder import NodeBuilder, path_of
 
 _JOINS = {"keepMatches": "inner", "keepEverything": "outer", "enrichInput1": "left", "enrichInput2": "right"}
 _OLD_MODES = ("append", "keepKeyMatches", "mergeByIndex", "mergeByKey", "multiplex", "passThrough", "removeKeyMatches")
 
 
-def merge(stage: Stage) -> None:
-    settings, version = stage.settings, stage.node.version
+def merge(builder: NodeBuilder) -> None:
+    settings, version = builder.settings, builder.node.version
     count = int(min(settings.fixed("numberInputs", 2), MAX_PORTS))
-    sides = stage.inputs + [Stream()] * (max(count, 2) - len(stage.inputs))
+    sides = builder.inputs + [Stream()] * (max(count, 2) - len(builder.inputs))
     if version < 2:
-        return _old(stage, sides)
+        return _old(builder, sides)
     mode = settings.choice("mode", "append", "combine", "chooseBranch")
     if mode == "append":
-        stage.assign(stage.input.written)
-        stage.outputs[0] = stage.input._replace(code=stage.id)
+        builder.assign(builder.input.written)
+        builder.outputs[0] = builder.input._replace(code=builder.id)
         return None
     if mode == "chooseBranch":
-        return _choose(stage, sides)
+        return _choose(builder, sides)
     ways = ("combineByFields", "combineByPosition", "combineAll")
     old_ways = ("mergeByFields", "mergeByPosition", "multiplex")
     way = settings.choice("combineBy", *ways) if version >= 3 else settings.choice("combinationMode", *old_ways)
     if way.endswith("Fields"):
-        return _by_fields(stage, sides)
+        return _by_fields(builder, sides)
     unpaired = settings.fixed("options.includeUnpaired", False)
     join = ("outer" if unpaired else "inner") if way.endswith("Position") else "cross"
-    inputs = {"join": join, **_clashes(stage, "right")}
+    inputs = {"join": join, **_clashes(builder, "right")}
     if join == "cross" and inputs["prefer"] == "left":
         sides, inputs["prefer"] = sides[1::-1], "right"  # n8n swaps the inputs, which shows in the order.
     elif join != "cross" and version < 3:
         inputs = _unchanged_if_alone(inputs, sides)
         if join == "inner":
             inputs["join"] = f'${{"inner" if {_both(sides)} else "outer"}}'
-    return _join(stage, sides, inputs)
+    return _join(builder, sides, inputs)
 
 
 def _both(sides: list[Stream]) -> str:
@@ -54,22 +54,22 @@ def _unchanged_if_alone(inputs: dict[str, Any], sides: list[Stream]) -> dict[str
     return inputs | {"prefer": f'${{"both" if {_both(sides)} else "right"}}'}
 
 
-def _old(stage: Stage, sides: list[Stream]) -> None:
-    settings = stage.settings
+def _old(builder: NodeBuilder, sides: list[Stream]) -> None:
+    settings = builder.settings
     mode = settings.choice("mode", *_OLD_MODES, "wait")
     if mode == "append":
-        stage.assign(stage.input.written)
-        stage.gives()
+        builder.assign(builder.input.written)
+        builder.set_output()
     elif mode == "wait":
-        stage.assign(f"${{[{{}}] if {stage.input.code} else []}}")
-        stage.gives(single=True)
+        builder.assign(f"${{[{{}}] if {builder.input.code} else []}}")
+        builder.set_output(single=True)
     elif mode == "passThrough":
         chosen = sides[settings.choice("output", "input1", "input2") == "input2"]
-        stage.assign(chosen.written)
-        stage.outputs[0] = chosen._replace(code=stage.id)
+        builder.assign(chosen.written)
+        builder.outputs[0] = chosen._replace(code=builder.id)
     elif mode in ("mergeByIndex", "multiplex"):
         join = "cross" if mode == "multiplex" else settings.choice("join", "left", "inner", "outer")
-        _join(stage, sides, {"join": join, "deep": False})
+        _join(builder, sides, {"join": join, "deep": False})
     else:
         inputs: dict[str, Any] = {
             "by": {settings.fixed("propertyName1", ""): escape(settings.fixed("propertyName2", ""))}
@@ -78,16 +78,19 @@ def _old(stage: Stage, sides: list[Stream]) -> None:
         if mode == "mergeByKey":
             prefer = "right" if settings.choice("overwrite", "always", "undefined") == "always" else "left"
             inputs |= {"join": "left", "prefer": prefer, "deep": False, "first_match": True}
-            stage.differs("Items with no match come last, and of several matches the first is used, not the last.")
+            builder.remark("Items with no match come last, and of several matches the first is used, not the last.")
         _join(
-            stage, sides, inputs, {"keepKeyMatches": "left_matched", "removeKeyMatches": "left_only"}.get(mode, "items")
+            builder,
+            sides,
+            inputs,
+            {"keepKeyMatches": "left_matched", "removeKeyMatches": "left_only"}.get(mode, "items"),
         )
 
 
-def _choose(stage: Stage, sides: list[Stream]) -> None:
-    settings = stage.settings
+def _choose(builder: NodeBuilder, sides: list[Stream]) -> None:
+    settings = builder.settings
     settings.choice("chooseBranchMode", "waitForAll", "waitForBoth")
-    if stage.node.version >= 3:
+    if builder.node.version >= 3:
         is_empty = settings.choice("output", "specifiedInput", "empty") == "empty"
         number = int(settings.fixed("useDataOfInput", 1))
     else:
@@ -96,12 +99,12 @@ def _choose(stage: Stage, sides: list[Stream]) -> None:
     if not 1 <= number <= len(sides):
         raise Unsupported(f"it passes on input {number}, which it does not have")
     chosen = Stream("[{}]", single=True, row=object()) if is_empty else sides[number - 1]
-    stage.assign(f"${{{chosen.code} if {_both(sides)} else []}}")
-    stage.outputs[0] = chosen._replace(code=stage.id)
+    builder.assign(f"${{{chosen.code} if {_both(sides)} else []}}")
+    builder.outputs[0] = chosen._replace(code=builder.id)
 
 
-def _clashes(stage: Stage, prefer: str) -> dict[str, Any]:
-    settings, path = stage.settings, "options.clashHandling.values"
+def _clashes(builder: NodeBuilder, prefer: str) -> dict[str, Any]:
+    settings, path = builder.settings, "options.clashHandling.values"
     sides = {"preferLast": "right", "preferInput2": "right", "preferInput1": "left", "addSuffix": "both"}
     if settings.fixed(f"{path}.overrideEmpty", False):
         raise Unsupported("it lets empty values give way in a clash")
@@ -110,9 +113,9 @@ def _clashes(stage: Stage, prefer: str) -> dict[str, Any]:
     return inputs if is_deep else inputs | {"deep": False}
 
 
-def _by_fields(stage: Stage, sides: list[Stream]) -> None:
-    settings = stage.settings
-    if stage.node.version >= 3 and not settings.fixed("advanced", False):
+def _by_fields(builder: NodeBuilder, sides: list[Stream]) -> None:
+    settings = builder.settings
+    if builder.node.version >= 3 and not settings.fixed("advanced", False):
         pairs = [(name, name) for name in settings.names("fieldsToMatchString")]
     else:
         pairs = [(row.fixed("field1", ""), row.fixed("field2", "")) for row in settings.rows("mergeByFields.values")]
@@ -122,49 +125,49 @@ def _by_fields(stage: Stage, sides: list[Stream]) -> None:
     inputs: dict[str, Any] = {"by": {path_of(one, dots_nest): escape(path_of(two, dots_nest)) for one, two in pairs}}
     if settings.fixed("options.fuzzyCompare", False):
         inputs["as_text"] = True
-        stage.differs("Its fuzzy comparison matches values that are the same as text, and no others.")
+        builder.remark("Its fuzzy comparison matches values that are the same as text, and no others.")
     if settings.choice("options.multipleMatches", "all", "first") == "first":
         inputs["first_match"] = True
     mode = settings.choice("joinMode", *_JOINS, "keepNonMatches")
     side = {"input1": "left", "input2": "right"}.get(settings.choice("outputDataFrom", "both", "input1", "input2"))
     if side and mode in ("keepMatches", "keepNonMatches"):
-        _join(stage, sides, inputs, f"{side}_{'matched' if mode == 'keepMatches' else 'only'}")
+        _join(builder, sides, inputs, f"{side}_{'matched' if mode == 'keepMatches' else 'only'}")
     elif mode == "keepNonMatches":
-        _unmatched(stage, sides, inputs)
+        _unmatched(builder, sides, inputs)
     else:
-        clashes = _clashes(stage, "left" if mode == "enrichInput2" else "right")
+        clashes = _clashes(builder, "left" if mode == "enrichInput2" else "right")
         if mode != "keepMatches":
             clashes = _unchanged_if_alone(clashes, sides)
-        _join(stage, sides, inputs | {"join": _JOINS[mode]} | clashes)
-    if stage.node.version < 2.1:
-        _require_fields(stage, sides, [(path_of(one, dots_nest), path_of(two, dots_nest)) for one, two in pairs])
+        _join(builder, sides, inputs | {"join": _JOINS[mode]} | clashes)
+    if builder.node.version < 2.1:
+        _require_fields(builder, sides, [(path_of(one, dots_nest), path_of(two, dots_nest)) for one, two in pairs])
 
 
-def _require_fields(stage: Stage, sides: list[Stream], pairs: list[tuple[str, str]]) -> None:
+def _require_fields(builder: NodeBuilder, sides: list[Stream], pairs: list[tuple[str, str]]) -> None:
     """Version 2.0 fails if no item of an input has a field. Told to go on, it passes its first input on."""
-    if stage.node.on_error != "continue":
-        stage.differs("A field that no item of an input has matches nothing, where n8n fails.")
+    if builder.node.on_error != "continue":
+        builder.remark("A field that no item of an input has matches nothing, where n8n fails.")
         return
     lacking = []
     for pair in pairs:
         for side, path in zip(sides, pair, strict=False):
             field = member("item", *(int(key) if key.isdecimal() else key for key in segments(path)))
             lacking.append(f"{side.atom} and all([default({field}, null) is null for item in {side.code}])")
-    step = assigning(stage.name("lacks field"), {stage.id: sides[0].written})
-    stage.steps.append({"id": step["id"], "if": " or ".join(lacking), **step})
-    stage.handles_errors = True
+    step = assigning(builder.name("lacks field"), {builder.id: sides[0].written})
+    builder.steps.append({"id": step["id"], "if": " or ".join(lacking), **step})
+    builder.handles_errors = True
 
 
-def _unmatched(stage: Stage, sides: list[Stream], inputs: dict[str, Any]) -> None:
-    outputs = {key: stage.name(key) for key in ("left_only", "right_only")}
-    stage.add("merge", {"left": sides[0].written, "right": sides[1].written, **inputs}, outputs)
+def _unmatched(builder: NodeBuilder, sides: list[Stream], inputs: dict[str, Any]) -> None:
+    outputs = {key: builder.name(key) for key in ("left_only", "right_only")}
+    builder.add("merge", {"left": sides[0].written, "right": sides[1].written, **inputs}, outputs)
     labelled = (f'[{{**item, "_source": "input{n}"}} for item in {name}]' for n, name in enumerate(outputs.values(), 1))
     items = f"${{{' + '.join(labelled)} if {_both(sides)} else {' + '.join(outputs.values())}}}"
-    stage.steps.append(assigning(stage.name("items"), {stage.id: items}))
-    stage.gives()
+    builder.steps.append(assigning(builder.name("items"), {builder.id: items}))
+    builder.set_output()
 
 
-def _join(stage: Stage, sides: list[Stream], inputs: dict[str, Any], output: str = "items") -> None:
+def _join(builder: NodeBuilder, sides: list[Stream], inputs: dict[str, Any], output: str = "items") -> None:
     """Merge the inputs two at a time."""
     if len(sides) > 2 and inputs.get("prefer", "right") != "right":
         raise Unsupported("it resolves clashes among more than two inputs")
@@ -173,9 +176,9 @@ def _join(stage: Stage, sides: list[Stream], inputs: dict[str, Any], output: str
     }
     left = sides[0].written
     for number, side in enumerate(sides[1:-1], 2):
-        name = stage.name(f"up to {number}")
+        name = builder.name(f"up to {number}")
         step = {"id": name, "module": "merge", "inputs": {"left": left, "right": side.written, **inputs}}
-        stage.steps.append(step | {"outputs": {"items": name}})
+        builder.steps.append(step | {"outputs": {"items": name}})
         left = f"${{{name}}}"
-    stage.add("merge", {"left": left, "right": sides[-1].written, **inputs}, {output: stage.id})
-    stage.gives(single="by" not in inputs and all(side.single for side in sides))
+    builder.add("merge", {"left": left, "right": sides[-1].written, **inputs}, {output: builder.id})
+    builder.set_output(single="by" not in inputs and all(side.single for side in sides))

@@ -9,23 +9,23 @@ from itertools import chain
 
 from tejun.importers.conversion import ExportError
 
-from .export import Link, Node
+from .export import N8nNode, Wire
 
 MAX_DEPTH = 30
 
 
 @dataclass(eq=False)
-class Loop:
+class Cycle:
     """A cycle. Each round starts at `head`, and ends with the links that lead back to it."""
 
-    head: Node
-    members: dict[str, Node]
+    head: N8nNode
+    members: dict[str, N8nNode]
     batched: bool
     """Whether `head` hands out batches. Then the branches that only it feeds are members too."""
-    body: "list[Node | Loop]"
+    body: "list[N8nNode | Cycle]"
 
 
-def batch_output(node: Node) -> int:
+def batch_output(node: N8nNode) -> int:
     """The output by which a batch leaves splitInBatches. The other one is `done`."""
     return 1 if node.version >= 3 else 0
 
@@ -42,7 +42,7 @@ def reachable(starts: Iterable[str], following: Callable[[str], Iterable[str]]) 
     return seen
 
 
-def plan(nodes: dict[str, Node], head: Node | None = None, depth: int = 0) -> list[Node | Loop]:
+def plan(nodes: dict[str, N8nNode], head: N8nNode | None = None, depth: int = 0) -> list[N8nNode | Cycle]:
     """Each node after all that feed it, one branch at a time from the top. Links back to `head` do not count."""
     if head and depth > MAX_DEPTH + 1:
         raise ExportError(f'the loop at "{head.name}" is inside more than the limit of {MAX_DEPTH} others')
@@ -53,7 +53,7 @@ def plan(nodes: dict[str, Node], head: Node | None = None, depth: int = 0) -> li
         )
         for name, node in nodes.items()
     }
-    unit_of: dict[str, Node | Loop] = {}
+    unit_of: dict[str, N8nNode | Cycle] = {}
     for group in _strong_components(links):
         members = {name: nodes[name] for name in group}
         entries = [link for node in members.values() for link in node.incoming if link.source not in members]
@@ -66,12 +66,12 @@ def plan(nodes: dict[str, Node], head: Node | None = None, depth: int = 0) -> li
             unit_of[group[0]] = nodes[group[0]]
     units = _depth_first([unit_of[name] for name in nodes], unit_of, chain.from_iterable(links.values()))
     for unit in units:
-        if isinstance(unit, Loop):
+        if isinstance(unit, Cycle):
             unit.body = plan(unit.members, unit.head, depth + 1)
     return units
 
 
-def _loop(members: dict[str, Node], entries: list[Link]) -> Loop:
+def _loop(members: dict[str, N8nNode], entries: list[Wire]) -> Cycle:
     entered = {link.target for link in entries}
     head = next(node for name, node in members.items() if name in entered or not entered)
     batched = (
@@ -80,13 +80,13 @@ def _loop(members: dict[str, Node], entries: list[Link]) -> Loop:
         and entered <= {head.name}
         and all(link.output == batch_output(head) for link in head.outgoing if link.target in members)
     )
-    return Loop(head, members, batched, [])
+    return Cycle(head, members, batched, [])
 
 
-def _batch_loop_around(entries: list[Link], unit_of: dict[str, Node | Loop]) -> Loop | None:
+def _batch_loop_around(entries: list[Wire], unit_of: dict[str, N8nNode | Cycle]) -> Cycle | None:
     """The loop from whose batches all these links come."""
     loop = unit_of.get(entries[0].source) if entries else None
-    if not isinstance(loop, Loop) or not loop.batched:
+    if not isinstance(loop, Cycle) or not loop.batched:
         return None
     is_inside = all(
         link.source in loop.members and (link.source != loop.head.name or link.output == batch_output(loop.head))
@@ -95,7 +95,7 @@ def _batch_loop_around(entries: list[Link], unit_of: dict[str, Node | Loop]) -> 
     return loop if is_inside else None
 
 
-def _strong_components(links: dict[str, list[Link]]) -> list[list[str]]:
+def _strong_components(links: dict[str, list[Wire]]) -> list[list[str]]:
     """Kosaraju's algorithm, which gives each group after those that feed it."""
     finished, seen = [], set()
     for start in links:
@@ -123,8 +123,10 @@ def _strong_components(links: dict[str, list[Link]]) -> list[list[str]]:
     return groups
 
 
-def _depth_first(units: list[Node | Loop], unit_of: dict[str, Node | Loop], links: Iterable[Link]) -> list[Node | Loop]:
-    followers: dict[Node | Loop, list[Node | Loop]] = {unit: [] for unit in units}
+def _depth_first(
+    units: list[N8nNode | Cycle], unit_of: dict[str, N8nNode | Cycle], links: Iterable[Wire]
+) -> list[N8nNode | Cycle]:
+    followers: dict[N8nNode | Cycle, list[N8nNode | Cycle]] = {unit: [] for unit in units}
     waiting = dict.fromkeys(units, 0)
     for link in links:
         source, target = unit_of[link.source], unit_of[link.target]

@@ -10,9 +10,9 @@ from tejun.importers.conversion import Placeholder
 from tejun.importers.names import Names
 from tejun.language import to_text
 
-from .export import Node, Settings, is_expression
+from .export import N8nNode, Parameters, is_expression
 from .flow import Flow, Stream
-from .stage import Stage
+from .node_builder import NodeBuilder
 
 ITEMS = "list[dict[str, Any]]"
 
@@ -20,40 +20,40 @@ _ANNOTATIONS = {"number": "float", "integer": "int", "boolean": "bool", "json": 
 _FROM_AI = r"""\$fromAI\(\s*["'`]([^"'`]+)["'`](?:\s*,\s*(["'`]).*?\2\s*,\s*["'`](\w+))?"""
 
 
-def placeholder(stage: Stage, reason: str = "", condition: str = "") -> None:
+def placeholder(builder: NodeBuilder, reason: str = "", condition: str = "") -> None:
     """A node with expressions is called for each item, with their values. Any other gets the whole list."""
-    node, flow = stage.node, stage.flow
-    task = flow.task_names.claim(stage.id)
+    node, flow = builder.node, builder.flow
+    task = flow.task_names.claim(builder.id)
     ports = sorted({0, *(link.output for link in node.outgoing)} - ({1} if node.on_error == "output" else set()))
     expressions = list(_expressions(node.parameters, "value"))
-    if expressions and ports == [0] and len(stage.inputs) == 1 and node.incoming:
+    if expressions and ports == [0] and len(builder.inputs) == 1 and node.incoming:
         names = Names(["item", "ctx"])
-        values = {names.claim(name, "value"): stage.term(value, name).written() for name, value in expressions}
-        results = stage.name("results")
-        step = stage.add(task, {"item": "${item}", **values}, {"items": results}, foreach=stage.input.written)
-        stage.collect(step, may_fail=False, results=f"${{{results}}}")
-        stage.gives()
+        values = {names.claim(name, "value"): builder.term(value, name).written() for name, value in expressions}
+        results = builder.name("results")
+        step = builder.add(task, {"item": "${item}", **values}, {"items": results}, foreach=builder.input.written)
+        builder.collect(step, may_fail=False, results=f"${{{results}}}")
+        builder.set_output()
         inputs, outputs = {"item": "dict[str, Any]", **dict.fromkeys(values, "Any")}, {"items": ITEMS}
         summary = "It is called for each item, and returns the items that this one becomes."
     else:
-        lists = {_port("items", number): each.written for number, each in enumerate(stage.inputs) if node.incoming}
-        variables = {port: stage.name(f"output {port + 1}") if port else stage.id for port in ports}
+        lists = {_port("items", number): each.written for number, each in enumerate(builder.inputs) if node.incoming}
+        variables = {port: builder.name(f"output {port + 1}") if port else builder.id for port in ports}
         for port, variable in variables.items():
-            stage.guarded(variable)
-            stage.outputs[port] = Stream(variable, row=object(), marked=stage.input.marked)
+            builder.guarded(variable)
+            builder.outputs[port] = Stream(variable, row=object(), marked=builder.input.marked)
         is_start = not node.incoming and (node in flow.starts or not flow.starts)
-        keys = {"if_": condition or stage.input.code} if condition or not is_start else {}
-        step = stage.add(task, lists, {_port("items", port): name for port, name in variables.items()}, **keys)
+        keys = {"if_": condition or builder.input.code} if condition or not is_start else {}
+        step = builder.add(task, lists, {_port("items", port): name for port, name in variables.items()}, **keys)
         inputs, outputs = dict.fromkeys(lists, ITEMS), dict.fromkeys(step["outputs"], ITEMS)
         summary = "It takes all the items, and returns the new ones." if lists else "It returns the first items."
         for variable in variables.values():
-            stage.inherit(variable)
+            builder.inherit(variable)
     _declare(flow, node, Placeholder(task, f"The n8n node {node.name} ({node.type}). {summary}", inputs, outputs, None))
-    stage.report.supported = False
-    stage.to_do(f"Write the task `{task}` in tasks.py." + (reason and f" It is a placeholder because {reason}."))
+    builder.report.supported = False
+    builder.to_do(f"Write the task `{task}` in tasks.py." + (reason and f" It is a placeholder because {reason}."))
     if node.on_error:
-        stage.handles_errors = True
-        stage.to_do("In n8n the run went on after an error here. Catch errors in the task once it is written.")
+        builder.handles_errors = True
+        builder.to_do("In n8n the run went on after an error here. Catch errors in the task once it is written.")
 
 
 def _port(stem: str, number: int) -> str:
@@ -73,10 +73,10 @@ def _expressions(value: Any, name: str) -> Iterator[tuple[str, str]]:
         yield name, value
 
 
-def tool_placeholder(flow: Flow, node: Node) -> str:
+def tool_placeholder(flow: Flow, node: N8nNode) -> str:
     """The name of the task that stands for an agent's tool."""
     if ("tool", node.name) not in flow.claimed:
-        settings = Settings(node.parameters)
+        settings = Parameters(node.parameters)
         task = flow.claimed["tool", node.name] = flow.task_names.claim(
             to_text(settings.get("name")) or node.name, "tool"
         )
@@ -88,21 +88,21 @@ def tool_placeholder(flow: Flow, node: Node) -> str:
     return flow.claimed["tool", node.name]
 
 
-def memory_placeholder(stage: Stage, node: Node, variable: str) -> None:
+def memory_placeholder(builder: NodeBuilder, node: N8nNode, variable: str) -> None:
     """Add a step that must load the conversation from a store that only n8n knows."""
-    flow, id = stage.flow, stage.flow.names.claim(f"load {stage.flow.ids[node.name]}")
+    flow, id = builder.flow, builder.flow.names.claim(f"load {builder.flow.ids[node.name]}")
     task = flow.task_names.claim(id)
     summary = f"The n8n node {node.name} ({node.type}). It returns the `role` and `content` of earlier turns."
     _declare(flow, node, Placeholder(task, summary, {"items": ITEMS}, {"messages": ITEMS}, None))
-    step = {"id": id, "if": stage.input.code, "module": task, "inputs": {"items": stage.input.written}}
-    stage.steps.append(step | {"outputs": {"messages": variable}})
+    step = {"id": id, "if": builder.input.code, "module": task, "inputs": {"items": builder.input.written}}
+    builder.steps.append(step | {"outputs": {"messages": variable}})
     report = flow.reports[node.name]
     report.step, report.supported, report.became = id, False, ""
     report.to_do.append(f"Write the task `{task}` in tasks.py, and add a step that stores `{variable}`.")
 
 
-def _tool_inputs(node: Node) -> dict[str, str]:
-    settings = Settings(node.parameters)
+def _tool_inputs(node: N8nNode) -> dict[str, str]:
+    settings = Parameters(node.parameters)
     text = json.dumps(node.parameters, ensure_ascii=False).replace('\\"', '"')
     kinds = {name: kind for name, _, kind in re.findall(_FROM_AI, text)}
     with suppress(ValueError, AttributeError, TypeError, KeyError):
@@ -115,7 +115,7 @@ def _tool_inputs(node: Node) -> dict[str, str]:
     return {name: _ANNOTATIONS.get(kind or "string", "Any") for name, kind in kinds.items()} or {"query": "str"}
 
 
-def _declare(flow: Flow, node: Node, task: Placeholder) -> None:
+def _declare(flow: Flow, node: N8nNode, task: Placeholder) -> None:
     """Its settings include those of its sub-nodes, which have no task of their own."""
     task.settings = _settings(node)
     for part in node.all_parts():
@@ -125,7 +125,7 @@ def _declare(flow: Flow, node: Node, task: Placeholder) -> None:
     flow.conversion.placeholders.append(task)
 
 
-def _settings(node: Node) -> dict[str, Any]:
+def _settings(node: N8nNode) -> dict[str, Any]:
     credentials = node.raw.get("credentials")
     settings = {"type": node.type, "version": node.raw.get("typeVersion", 1), "parameters": node.parameters}
     return settings | ({"credentials": list(credentials)} if credentials and isinstance(credentials, dict) else {})

@@ -5,14 +5,14 @@ from collections import deque
 
 from tejun.importers.conversion import NodeReport
 from tejun.importers.credentials import is_sensitive
-from tejun.importers.text import member
+from tejun.importers.escaping import member
 
-from .export import Node
+from .export import N8nNode
 from .flow import Flow, Stream
+from .js_parser import NotPlain
+from .js_translator import ITEM, ITEMS
 from .order import batch_output
-from .syntax import NotPlain
 from .terms import COMPARISON, Term, constant
-from .translation import ITEM, ITEMS
 
 FROM = "_from"
 LOOP_STATE = ("currentRunIndex", "maxRunIndex", "noItemsLeft", "done")
@@ -21,7 +21,7 @@ LOOP_STATE = ("currentRunIndex", "maxRunIndex", "noItemsLeft", "done")
 class References:
     """The current item is `item` at `index`, unless `first_only` says that the node reads its settings once."""
 
-    def __init__(self, flow: Flow, node: Node, input: Stream, report: NodeReport) -> None:
+    def __init__(self, flow: Flow, node: N8nNode, input: Stream, report: NodeReport) -> None:
         self._flow = flow
         self._node = node
         self._input = input

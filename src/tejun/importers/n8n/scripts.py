@@ -3,15 +3,14 @@
 import re
 from contextlib import suppress
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tejun.importers.text import escape
+from tejun.importers.escaping import escape
 
+from .flow import Step
+from .js_parser import NotPlain
+from .node_builder import NodeBuilder
 from .references import LOOP_STATE
-from .syntax import NotPlain
-
-if TYPE_CHECKING:
-    from .stage import Stage
 
 LIBRARY = "n8n.js"
 
@@ -26,33 +25,46 @@ _MISSING = (
 )
 
 
-def script_inputs(stage: "Stage", wrapper: str, source: str, options: str = "") -> dict[str, Any]:
+def script_inputs(builder: NodeBuilder, wrapper: str, source: str, options: str = "") -> dict[str, Any]:
     """The inputs of a step that runs `source` as the body of a function given to `wrapper`."""
     # Indenting would change a text that spans lines.
     spans_lines = any(line.count("`") % 2 or line.endswith("\\") for line in source.splitlines())
     lines = source.replace("\r\n", "\n").strip("\n").rstrip().split("\n")
     body = "\n".join(line if spans_lines or not line else f"  {line}" for line in lines)
     opening = {"evaluate": "{", "sortBy": "(a, b) => {"}.get(wrapper, "async function () {")
-    stage.flow.conversion.files.setdefault(LIBRARY, files(__package__).joinpath(LIBRARY).read_text(encoding="utf-8"))
-    stage.differs(f"It runs JavaScript, which needs `node` and is not sandboxed. `{LIBRARY}` provides n8n's names.")
+    builder.flow.conversion.files.setdefault(LIBRARY, files(__package__).joinpath(LIBRARY).read_text(encoding="utf-8"))
+    builder.remark(f"It runs JavaScript, which needs `node` and is not sandboxed. `{LIBRARY}` provides n8n's names.")
     for name in dict.fromkeys(re.findall(_MISSING, source)):
-        stage.to_do(f"Its JavaScript uses `{name}`, which `{LIBRARY}` does not provide. Rewrite that part.")
+        builder.to_do(f"Its JavaScript uses `{name}`, which `{LIBRARY}` does not provide. Rewrite that part.")
     for name in dict.fromkeys(re.findall(r"""\brequire\(\s*["']([\w@/.-]+)["']""", source)):
-        stage.differs(f"It loads `{name}`, which must be part of Node.js or installed where the run starts.")
+        builder.remark(f"It loads `{name}`, which must be part of Node.js or installed where the run starts.")
     code = f"const main = {wrapper}({opening}\n{body}\n}}{options});\n"
-    return {"library": LIBRARY, "code": code, "args": _arguments(stage, source)}
+    return {"library": LIBRARY, "code": code, "args": _arguments(builder, source)}
 
 
-def _arguments(stage: "Stage", source: str) -> dict[str, Any]:
-    references, flow = stage.references, stage.flow
+def expression_steps(builder: NodeBuilder) -> list[Step]:
+    """The step that evaluates those of a node's expressions that stay JavaScript, if there are any."""
+    if not builder.scripts:
+        return []
+    entries = (f"{name}: () => {_enclosed(source)}," for source, name in builder.scripts.items())
+    inputs, id = script_inputs(builder, "evaluate", "\n".join(entries)), builder.scripts_id
+    return [{"id": id, "module": "javascript", "inputs": inputs, "outputs": {"values": id}}]
+
+
+def _enclosed(source: str) -> str:
+    return f"({source}\n)" if "//" in source.rpartition("\n")[2] else f"({source})" if source[0] == "{" else source
+
+
+def _arguments(builder: NodeBuilder, source: str) -> dict[str, Any]:
+    references, flow = builder.references, builder.flow
     first_only, references.first_only = references.first_only, False
     groups: dict[str, dict[str, Any]] = {"nodes": {}, "paired": {}, "loops": {}, "env": {}}
-    for form, name, member in _nodes_read(stage, source):
+    for form, name, member in _nodes_read(builder, source):
         with suppress(NotPlain):
             if member == "context":
                 groups["loops"][name] = {key: references.loop_state(name, key).written() for key in LOOP_STATE}
             elif form == "$" and member not in ("first", "last", "all", "isExecuted"):
-                groups["paired"][name] = stage.for_each(references.item(name)._replace(optional=True))
+                groups["paired"][name] = builder.for_each(references.item(name)._replace(optional=True))
             if member != "context" and (form != "$" or member not in ("item", "itemMatching")):
                 groups["nodes"][name] = references.stream(name).written
     for found in re.finditer(_VARIABLE, source):
@@ -60,7 +72,7 @@ def _arguments(stage: "Stage", source: str) -> dict[str, Any]:
             name = found[1] or found[2]
             groups["env"][name] = references.variable(name)._replace(optional=True).written()
     references.first_only = first_only
-    arguments = {"items": stage.input.written} | {name: group for name, group in groups.items() if group}
+    arguments = {"items": builder.input.written} | {name: group for name, group in groups.items() if group}
     if "$runIndex" in source:
         arguments["round"] = references.fact("$runIndex").written()
     if "$execution" in source:
@@ -72,11 +84,11 @@ def _arguments(stage: "Stage", source: str) -> dict[str, Any]:
     return arguments
 
 
-def _nodes_read(stage: "Stage", source: str) -> list[tuple[str, str, str]]:
+def _nodes_read(builder: NodeBuilder, source: str) -> list[tuple[str, str, str]]:
     """How each node is named, its name, and what is read of it. Lines that are comments do not count."""
     source = re.sub(r"(?m)^\s*+//.*", "", source)
     read = [(form, re.sub(r"\\(.)", r"\1", name), member) for form, _, name, member in re.findall(_NODE, source)]
     read += [("$node", name, "") for name in re.findall(_OLD_NODE, source)]
     if re.search(_COMPUTED_NODE, source) or any("${" in name for _, name, _ in read):
-        read = [each for each in read if "${" not in each[1]] + [("$", name, "all") for name in stage.flow.made]
+        read = [each for each in read if "${" not in each[1]] + [("$", name, "all") for name in builder.flow.made]
     return read

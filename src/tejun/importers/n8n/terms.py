@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from tejun.importers.text import Code, escape, interpolate, literal
+from tejun.importers.escaping import Code, escape, interpolate, literal
 from tejun.language import to_text
 
 CHOICE, OR, AND, NOT, COMPARISON, SUM, PRODUCT, ATOM = range(8)

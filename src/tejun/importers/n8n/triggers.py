@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tejun.importers.text import escape, literal
+from tejun.importers.escaping import escape, literal
 from tejun.language import to_text
 
-from .export import Node, Settings, Unsupported
+from .export import N8nNode, Parameters, Unsupported
 from .flow import Flow
-from .stage import Stage
+from .node_builder import NodeBuilder
 from .terms import constant
 
 MANUAL = ("manualTrigger", "start")
@@ -19,7 +19,7 @@ _TRIGGERS = ("start", "webhook", "cron", "interval", "emailReadImap")
 _FIELD = r"(?i)[\d*/,a-z#-]+"
 
 
-def is_trigger(node: Node) -> bool:
+def is_trigger(node: N8nNode) -> bool:
     return not node.incoming and (node.kind in _TRIGGERS or node.kind.lower().endswith("trigger"))
 
 
@@ -38,166 +38,166 @@ def _choices(flow: Flow) -> list[str]:
     return [flow.ids[node.name] for node in flow.starts if node.kind != CALLED]
 
 
-def start_condition(stage: Stage) -> str:
+def start_condition(builder: NodeBuilder) -> str:
     """When a run starts from this trigger, if not always. A caller is known by the items that it passes."""
-    flow = stage.flow
-    if stage.node not in flow.starts:
+    flow = builder.flow
+    if builder.node not in flow.starts:
         return "false"
     if len(flow.starts) == 1:
         return ""
-    if stage.node.kind == CALLED:
+    if builder.node.kind == CALLED:
         return "initial_input.items is not null"
-    tests = [f"initial_input.trigger == {literal(stage.id)}"] if "trigger" in flow.inputs else []
+    tests = [f"initial_input.trigger == {literal(builder.id)}"] if "trigger" in flow.inputs else []
     return " and ".join(tests + ["initial_input.items is null"] * any(node.kind == CALLED for node in flow.starts))
 
 
-def _start(stage: Stage, items: Any, fields: dict[str, str] | None = None) -> None:
-    condition = start_condition(stage)
+def _start(builder: NodeBuilder, items: Any, fields: dict[str, str] | None = None) -> None:
+    condition = start_condition(builder)
     if condition:
-        stage.guarded(stage.id)
-    stage.add("set", {"items": items}, {"items": stage.id}, **({"if_": condition} if condition else {}))
-    stage.gives(single=isinstance(items, list), fields=fields)
+        builder.guarded(builder.id)
+    builder.add("set", {"items": items}, {"items": builder.id}, **({"if_": condition} if condition else {}))
+    builder.set_output(single=isinstance(items, list), fields=fields)
 
 
-def _register(stage: Stage, rule: dict[str, Any], inputs: dict[str, Any]) -> None:
-    inputs = ({"trigger": stage.id} if "trigger" in stage.flow.inputs else {}) | inputs
+def _register(builder: NodeBuilder, rule: dict[str, Any], inputs: dict[str, Any]) -> None:
+    inputs = ({"trigger": builder.id} if "trigger" in builder.flow.inputs else {}) | inputs
     rule = rule | ({"inputs": inputs} if inputs else {})
-    if stage.node in stage.flow.starts:
-        stage.flow.triggers.append(rule)
+    if builder.node in builder.flow.starts:
+        builder.flow.triggers.append(rule)
 
 
-def manual(stage: Stage) -> None:
-    _start(stage, [{}])
+def manual(builder: NodeBuilder) -> None:
+    _start(builder, [{}])
 
 
-def called(stage: Stage) -> None:
-    stage.settings.ignore("inputSource")
-    if any([stage.settings.get("workflowInputs.values"), stage.settings.get("jsonExample")]):
-        stage.differs("It passes on the caller's items whole, not only the fields that it declares.")
-    default: Any = None if len(stage.flow.starts) > 1 else [{}]
-    stage.flow.inputs["items"] = {"type": "array", "default": default, "description": "What the caller passes."}
-    _start(stage, "${initial_input.items}")
+def called(builder: NodeBuilder) -> None:
+    builder.settings.ignore("inputSource")
+    if any([builder.settings.get("workflowInputs.values"), builder.settings.get("jsonExample")]):
+        builder.remark("It passes on the caller's items whole, not only the fields that it declares.")
+    default: Any = None if len(builder.flow.starts) > 1 else [{}]
+    builder.flow.inputs["items"] = {"type": "array", "default": default, "description": "What the caller passes."}
+    _start(builder, "${initial_input.items}")
 
 
-def chat(stage: Stage) -> None:
-    is_only = stage.flow.starts == [stage.node]
-    stage.flow.inputs["message"] = {"type": "string", **({} if is_only else {"default": ""})}
-    stage.flow.inputs["session"] = {"type": "string", "default": ""}
+def chat(builder: NodeBuilder) -> None:
+    is_only = builder.flow.starts == [builder.node]
+    builder.flow.inputs["message"] = {"type": "string", **({} if is_only else {"default": ""})}
+    builder.flow.inputs["session"] = {"type": "string", "default": ""}
     item = {"chatInput": "${initial_input.message}", "sessionId": "${initial_input.session}", "action": "sendMessage"}
-    _start(stage, [item], dict.fromkeys(item, "string"))
-    stage.differs("There is no chat window. Each run takes one `message`.")
+    _start(builder, [item], dict.fromkeys(item, "string"))
+    builder.remark("There is no chat window. Each run takes one `message`.")
 
 
-def webhook(stage: Stage) -> None:
-    settings, flow = stage.settings, stage.flow
-    path = settings.fixed("path", "") or to_text(stage.node.raw.get("webhookId")) or stage.id
-    name = re.sub(r"[^\w.-]+", "-", path).strip("-.") or stage.id
-    if flow.claimed.setdefault(("webhook", name), stage.id) != stage.id:
-        name = f"{name}-{stage.id}"  # n8n tells two of one path apart by their methods.
+def webhook(builder: NodeBuilder) -> None:
+    settings, flow = builder.settings, builder.flow
+    path = settings.fixed("path", "") or to_text(builder.node.raw.get("webhookId")) or builder.id
+    name = re.sub(r"[^\w.-]+", "-", path).strip("-.") or builder.id
+    if flow.claimed.setdefault(("webhook", name), builder.id) != builder.id:
+        name = f"{name}-{builder.id}"  # n8n tells two of one path apart by their methods.
     method = settings.get("httpMethod", "GET")
     settings.ignore("authentication", "responseMode", "multipleMethods")
     secret = flow.conversion.secrets.need("WEBHOOK_TOKEN", "The bearer token that callers of a webhook must send.")
     request = {"body": "${event}", "query": "${request.query}", "headers": "${request.headers}"}
-    _register(stage, {"webhook": name, "verify": "token", "secret": f"${{{secret}}}"}, request)
+    _register(builder, {"webhook": name, "verify": "token", "secret": f"${{{secret}}}"}, request)
     flow.inputs["body"] = {"default": None, "description": "The body of the request."}
     flow.inputs |= {key: {"type": "object", "default": {}} for key in ("query", "headers")}
     item: dict[str, Any] = {key: f"${{initial_input.{key}}}" for key in ("headers", "query")}
     item |= {"params": {}, "body": "${initial_input.body or {}}"}
-    _start(stage, [item], dict.fromkeys(item, "object") | {"body": "any"})
-    stage.differs(
+    _start(builder, [item], dict.fromkeys(item, "object") | {"body": "any"})
+    builder.remark(
         f"Under `tejun serve` it is `POST /hooks/{name}` with a bearer token, where n8n had {to_text(method)} "
         f"`{path}`. The caller gets the run's id at once, not its result."
     )
     if ":" in path:
-        stage.to_do("A webhook's path has no parameters here, so `params` is empty. Send them in the query.")
+        builder.to_do("A webhook's path has no parameters here, so `params` is empty. Send them in the query.")
 
 
-def respond(stage: Stage) -> None:
-    settings, flow = stage.settings, stage.flow
-    stage.references.first_only = True
+def respond(builder: NodeBuilder) -> None:
+    settings, flow = builder.settings, builder.flow
+    builder.references.first_only = True
     way = settings.choice("respondWith", "firstIncomingItem", "allIncomingItems", "json", "text", "noData")
     if way == "json":
-        body = stage.json(settings.get("responseBody", '{"myField": "value"}'), "responseBody")
+        body = builder.json(settings.get("responseBody", '{"myField": "value"}'), "responseBody")
     elif way == "allIncomingItems":
-        body = stage.term("={{ $input.all().map(each => each.json) }}")
+        body = builder.term("={{ $input.all().map(each => each.json) }}")
     elif way == "firstIncomingItem":
-        body = stage.references.bare(stage.references.item(None))._replace(optional=False)
+        body = builder.references.bare(builder.references.item(None))._replace(optional=False)
     else:
-        body = stage.read("responseBody") if way == "text" else constant(None)
-    response = {"status": stage.read("options.responseCode", 200).written(), "body": body.written()}
+        body = builder.read("responseBody") if way == "text" else constant(None)
+    response = {"status": builder.read("options.responseCode", 200).written(), "body": body.written()}
     if rows := settings.rows("options.responseHeaders.entries"):
-        response["headers"] = {row.fixed("name", ""): stage.term(row.get("value", "")).written() for row in rows}
-    condition = stage.input.code
+        response["headers"] = {row.fixed("name", ""): builder.term(row.get("value", "")).written() for row in rows}
+    condition = builder.input.code
     if "response" in flow.claimed:
-        condition = f"{stage.input.atom} and {flow.claimed['response']} is null"  # The first reply counts.
+        condition = f"{builder.input.atom} and {flow.claimed['response']} is null"  # The first reply counts.
     else:
         flow.claimed["response"] = flow.names.claim("response")
     name = flow.claimed["response"]
     flow.top.initial[name], flow.outputs[name] = None, f"${{{name}}}"
-    stage.add("set", {name: response}, {}, if_=condition)
-    stage.outputs[0] = stage.input
-    stage.differs(f"Its reply is the run's output `{name}`, and is not sent to the caller of the webhook.")
+    builder.add("set", {name: response}, {}, if_=condition)
+    builder.outputs[0] = builder.input
+    builder.remark(f"Its reply is the run's output `{name}`, and is not sent to the caller of the webhook.")
 
 
-def schedule(stage: Stage) -> None:
-    settings, kind = stage.settings, stage.node.kind
+def schedule(builder: NodeBuilder) -> None:
+    settings, kind = builder.settings, builder.node.kind
     if kind == "scheduleTrigger":
-        crons = [_interval(stage, row) for row in settings.rows("rule.interval") or [Settings({})]]
+        crons = [_interval(builder, row) for row in settings.rows("rule.interval") or [Parameters({})]]
     elif kind == "cron":
-        crons = [_trigger_time(stage, row) for row in settings.rows("triggerTimes.item")]
+        crons = [_trigger_time(builder, row) for row in settings.rows("triggerTimes.item")]
     else:
         unit = settings.choice("unit", "seconds", "minutes", "hours")
-        crons = [_every(stage, unit, settings.fixed("interval", 1), 0)]
-    zone = {"timezone": escape(stage.flow.timezone)} if stage.flow.timezone else {}
+        crons = [_every(builder, unit, settings.fixed("interval", 1), 0)]
+    zone = {"timezone": escape(builder.flow.timezone)} if builder.flow.timezone else {}
     for cron in dict.fromkeys(crons):
-        _register(stage, {"cron": cron, **zone, "overlap": "allow"}, {})
+        _register(builder, {"cron": cron, **zone, "overlap": "allow"}, {})
     if not zone:
-        stage.to_do("The export names no time zone, so the schedule is in UTC. Add the `timezone` of your n8n.")
-    _start(stage, [{"timestamp": "${run.started_at}"}], {"timestamp": "any"})
-    stage.differs("The schedule runs under `tejun serve`. Its item has only `timestamp`.")
+        builder.to_do("The export names no time zone, so the schedule is in UTC. Add the `timezone` of your n8n.")
+    _start(builder, [{"timestamp": "${run.started_at}"}], {"timestamp": "any"})
+    builder.remark("The schedule runs under `tejun serve`. Its item has only `timestamp`.")
 
 
-def _every(stage: Stage, unit: str, count: Any, minute: Any) -> str:
+def _every(builder: NodeBuilder, unit: str, count: Any, minute: Any) -> str:
     if unit == "seconds":
-        stage.differs("A schedule fires at most once a minute.")
+        builder.remark("A schedule fires at most once a minute.")
         unit, count = "minutes", max(1, count // 60)
     if unit == "minutes" and count >= 60:
-        unit, count = "hours", count // 60 if stage.node.kind == "interval" else 1
+        unit, count = "hours", count // 60 if builder.node.kind == "interval" else 1
     if count < 1 or (unit == "hours" and count > 24):
         raise Unsupported(f"cron cannot say every {count} {unit}")
     if unit == "hours" and 24 % count:
-        stage.differs("Its interval is counted afresh from each midnight.")
+        builder.remark("Its interval is counted afresh from each midnight.")
     step = "*" if count == 1 else "0" if (unit, count) == ("hours", 24) else f"*/{int(count)}"
     return f"{step} * * * *" if unit == "minutes" else f"{minute} {step} * * *"
 
 
-def _expression(stage: Stage, text: str) -> str:
+def _expression(builder: NodeBuilder, text: str) -> str:
     fields = text.replace("?", "*").split()
     if len(fields) == 6:
         seconds, *fields = fields
         if not seconds.isdecimal():
-            stage.differs("A schedule fires at most once a minute.")
+            builder.remark("A schedule fires at most once a minute.")
     if len(fields) != 5 or not all(re.fullmatch(_FIELD, field) for field in fields):
         raise Unsupported("its cron expression is not valid")
     return " ".join(fields)
 
 
-def _interval(stage: Stage, row: Settings) -> str:
+def _interval(builder: NodeBuilder, row: Parameters) -> str:
     unit = row.choice("field", "days", "seconds", "minutes", "hours", "weeks", "months", "cronExpression")
     if unit == "cronExpression":
-        return _expression(stage, row.fixed("expression", ""))
+        return _expression(builder, row.fixed("expression", ""))
     count = row.fixed(f"{unit}Interval", {"seconds": 30, "minutes": 5}.get(unit, 1))
     minute, hour = row.fixed("triggerAtMinute", 0), row.fixed("triggerAtHour", 0)
     if unit in ("seconds", "minutes", "hours"):
-        return _every(stage, unit, count, minute)
+        return _every(builder, unit, count, minute)
     step = "*" if count == 1 else f"*/{count}"
     if unit == "weeks":
         if count != 1:
-            stage.to_do(f"Cron cannot say every {count} weeks, so this fires every week. Skip the other runs.")
+            builder.to_do(f"Cron cannot say every {count} weeks, so this fires every week. Skip the other runs.")
         days = ",".join(map(to_text, row.fixed("triggerAtDay", [0]))) or "*"
-        return _expression(stage, f"{minute} {hour} * * {days}")
+        return _expression(builder, f"{minute} {hour} * * {days}")
     if count != 1:
-        stage.differs(f"Its interval is counted afresh each {'month' if unit == 'days' else 'year'}.")
+        builder.remark(f"Its interval is counted afresh each {'month' if unit == 'days' else 'year'}.")
     return (
         f"{minute} {hour} {step} * *"
         if unit == "days"
@@ -205,7 +205,7 @@ def _interval(stage: Stage, row: Settings) -> str:
     )
 
 
-def _trigger_time(stage: Stage, row: Settings) -> str:
+def _trigger_time(builder: NodeBuilder, row: Parameters) -> str:
     minute, hour = row.fixed("minute", 0), row.fixed("hour", 14)
     crons: dict[str, Callable[[], str]] = {
         "everyDay": lambda: f"{minute} {hour} * * *",
@@ -213,7 +213,7 @@ def _trigger_time(stage: Stage, row: Settings) -> str:
         "everyHour": lambda: f"{minute} * * * *",
         "everyWeek": lambda: f"{minute} {hour} * * {row.fixed('weekday', 1)}",
         "everyMonth": lambda: f"{minute} {hour} {row.fixed('dayOfMonth', 1)} * *",
-        "everyX": lambda: _every(stage, row.choice("unit", "hours", "minutes"), row.fixed("value", 2), 0),
-        "custom": lambda: _expression(stage, row.fixed("cronExpression", "* * * * * *")),
+        "everyX": lambda: _every(builder, row.choice("unit", "hours", "minutes"), row.fixed("value", 2), 0),
+        "custom": lambda: _expression(builder, row.fixed("cronExpression", "* * * * * *")),
     }
     return crons[row.choice("mode", *crons)]()

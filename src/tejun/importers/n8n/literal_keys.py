@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from tejun.importers.credentials import Secrets, is_sensitive
+from tejun.importers.credentials import SecretNames, is_sensitive
 from tejun.language import to_text
 
 _JSON_TEXTS = r"json(?:Body|Headers|Query|Output)|\w+ParametersJson"
@@ -11,7 +11,7 @@ _JSON_ENTRY = r'''"([\w-]{1,60})"(\s*:\s*)"([^"{}\\\n]+)"'''
 _SHORTEST_COMPARED = 8
 
 
-def without_keys(value: Any, node: str, secrets: Secrets, name: str = "") -> Any:
+def without_keys(value: Any, node: str, secrets: SecretNames, name: str = "") -> Any:
     """The parameters, with an expression that reads a secret wherever a telling name has a literal value."""
     if isinstance(value, list):
         return [without_keys(each, node, secrets) for each in value]
@@ -36,7 +36,7 @@ def _name_of(key: str, row: dict[str, Any]) -> str:
     return key
 
 
-def _hidden(name: str, text: str, node: str, secrets: Secrets) -> str:
+def _hidden(name: str, text: str, node: str, secrets: SecretNames) -> str:
     found = re.fullmatch(r"(?is)((?:bearer|basic|token) +)?(.*)", text)
     if not found or not found[2].strip() or not is_sensitive(name):
         return text

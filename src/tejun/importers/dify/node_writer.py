@@ -5,17 +5,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from tejun.importers.escaping import Code, interpolate, literal, member
 from tejun.importers.names import identifier
-from tejun.importers.text import Code, interpolate, literal, member
 
-from .app import App, Draft, Output, Step, Value
-from .flow import FAILURE, SUCCESS
-from .graph import Node
+from .app import App, Draft, Output, Step, TypedCode
+from .control_flow import FAILURE, SUCCESS
+from .graph import DifyNode
 from .settings import Selector, Settings, our_type
 
 REFERENCE = r"\{\{#([\w-]{1,50}(?:\.[\w-]{1,100}){1,10}|context|histories)#\}\}"
 ERROR_OUTPUTS = {"error_message": "${last_error_message}", "error_type": "${last_error_type}"}
-NULL = Value("null", "", True)
+NULL = TypedCode("null", "", True)
 
 Parts = list[str]
 """Literal text and `Code`."""
@@ -27,8 +27,8 @@ class UnsupportedError(Exception):
     """The node uses something that has no counterpart, and is to become a placeholder."""
 
 
-class Writer:
-    def __init__(self, app: App, draft: Draft, end_of: Node | None = None) -> None:
+class NodeWriter:
+    def __init__(self, app: App, draft: Draft, end_of: DifyNode | None = None) -> None:
         """With `end_of`, it reads as a step would after all the nodes inside that container."""
         self.app, self.draft, self.node, self.data = app, draft, draft.node, draft.node.data
         self._end_of = end_of
@@ -95,12 +95,12 @@ class Writer:
             self.app.variables[variable] = None
             self.forget_each_round(self.node, variable)
 
-    def forget_each_round(self, node: Node, variable: str) -> None:
+    def forget_each_round(self, node: DifyNode, variable: str) -> None:
         for container in node.containers()[:-1]:
             if step := self.app.drafts[container].each_round:
                 step["inputs"][variable] = None
 
-    def value(self, selector: Selector, blank: str = "null") -> Value:
+    def value(self, selector: Selector, blank: str = "null") -> TypedCode:
         """A variable. Where its node may not have run, or it may lack a key, the expression gives `blank`."""
         if len(selector) < 2:
             self.leaves("A variable was not chosen in Dify, and is empty here.")
@@ -111,10 +111,10 @@ class Writer:
             return value
         if keys:
             type = ("number" if keys == ("size",) else "string") if value.type == "file" else ""
-            value, is_sure = Value(member(value.code, *keys), type), False
-        return value if is_sure else Value(f"default({value.code}, {blank})", value.type, blank == "null")
+            value, is_sure = TypedCode(member(value.code, *keys), type), False
+        return value if is_sure else TypedCode(f"default({value.code}, {blank})", value.type, blank == "null")
 
-    def _find(self, selector: Selector) -> tuple[Value, Selector, bool]:
+    def _find(self, selector: Selector) -> tuple[TypedCode, Selector, bool]:
         """The variable, the keys to read inside it, and whether it is sure to be set."""
         root, name, keys = selector[0], selector[1], selector[2:]
         node = self.app.nodes.get(root)
@@ -140,9 +140,9 @@ class Writer:
         is_sure = self._is_sure(draft, name)
         if not is_sure:
             self.forget_each_round(node, variable)
-        return Value(variable, output.type, output.nullable), keys, is_sure
+        return TypedCode(variable, output.type, output.nullable), keys, is_sure
 
-    def _is_out_of_sight(self, node: Node) -> bool:
+    def _is_out_of_sight(self, node: DifyNode) -> bool:
         """What is set inside an iteration stays there."""
         around = [*self.node.containers(), self._end_of]
         return any(each.type == "iteration" and each not in around for each in node.containers())
@@ -157,12 +157,12 @@ class Writer:
             return False  # A loop's condition is also tested before its first round.
         return self.app.flow.vouches_for(self._region, source.node, handle)
 
-    def arguments(self, entries: list[Settings]) -> dict[str, Value]:
+    def arguments(self, entries: list[Settings]) -> dict[str, TypedCode]:
         """The named variables that code or a template is given."""
         return {each.text("variable"): self.value(each.selector("value_selector")) for each in entries}
 
     def parts(
-        self, template: str, show: Callable[[Value], str] | None = None, special: dict[str, str] | None = None
+        self, template: str, show: Callable[[TypedCode], str] | None = None, special: dict[str, str] | None = None
     ) -> Parts:
         """A text with `{{#node.name#}}` in it. `special` has the code for `{{#context#}}` and the like."""
         parts: Parts = []
@@ -184,12 +184,12 @@ def _keep(step: Step, key: str, variable: str) -> None:
     step.setdefault("outputs", {})[key] = variable
 
 
-def whole(value: Value) -> Any:
+def whole(value: TypedCode) -> Any:
     """The value as a step's input."""
     return None if value is NULL else f"${{{value.code}}}"
 
 
-def as_text(value: Value) -> str:
+def as_text(value: TypedCode) -> str:
     """The code for a value as Dify writes it into text. It always gives text, even when it stands alone."""
     if "file" in value.type:
         return ""

@@ -5,11 +5,11 @@ import re
 import sys
 import warnings
 
-from tejun.importers.text import Code
+from tejun.importers.escaping import Code
 
-from .app import Value
+from .app import TypedCode
+from .node_writer import NULL, NodeWriter, Parts, UnsupportedError, as_text, text_value, whole
 from .settings import our_type
-from .writer import NULL, Parts, UnsupportedError, Writer, as_text, text_value, whole
 
 _LANGUAGES = {"python3": "python", "javascript": "javascript"}
 _RUNNER_IMPORTS = {name: f"import {name}" for name in ("json", "os", "sys", "traceback")}
@@ -18,7 +18,7 @@ _RUNNER_IMPORTS["b64decode"] = "from base64 import b64decode"
 _PLAIN_NAME = r"\{\{\s*([^\W\d]\w*)\s*\}\}"
 
 
-def code(writer: Writer) -> None:
+def code(writer: NodeWriter) -> None:
     language = writer.data.text("code_language") or "python3"
     if language not in _LANGUAGES:
         raise UnsupportedError(f'the language "{language}" is not known')
@@ -36,7 +36,7 @@ def code(writer: Writer) -> None:
     writer.differs("The code runs with your rights, outside any sandbox, and its result's types are not checked.")
 
 
-def _checked_python(writer: Writer, source: str) -> str:
+def _checked_python(writer: NodeWriter, source: str) -> str:
     try:
         with warnings.catch_warnings(action="ignore"):
             nodes = list(ast.walk(ast.parse(source)))
@@ -52,7 +52,7 @@ def _checked_python(writer: Writer, source: str) -> str:
     return "\n".join([*missing, "", source]) if missing and "__future__" not in modules else source
 
 
-def template(writer: Writer) -> None:
+def template(writer: NodeWriter) -> None:
     source, arguments = writer.data.text("template"), writer.arguments(writer.data.maps("variables"))
     if (parts := _without_jinja(source, arguments)) is not None:
         writer.computed(writer.step("set", {}), text_value(parts), "output", "string")
@@ -61,7 +61,7 @@ def template(writer: Writer) -> None:
         writer.result(writer.step("template", _inputs(writer, source, arguments)), "text", "output", "string")
 
 
-def rendered(writer: Writer, source: str, arguments: dict[str, Value], role: str) -> Parts:
+def rendered(writer: NodeWriter, source: str, arguments: dict[str, TypedCode], role: str) -> Parts:
     """The text of a Jinja2 template, from a step of its own if it needs one."""
     if (parts := _without_jinja(source, arguments)) is not None:
         return parts
@@ -70,7 +70,7 @@ def rendered(writer: Writer, source: str, arguments: dict[str, Value], role: str
     return [Code(variable)]
 
 
-def _without_jinja(source: str, arguments: dict[str, Value]) -> Parts | None:
+def _without_jinja(source: str, arguments: dict[str, TypedCode]) -> Parts | None:
     """A template that only names texts and numbers is ordinary text here."""
     pieces = re.split(_PLAIN_NAME, _as_jinja_reads(source))
     texts, values = pieces[::2], [arguments.get(name, NULL) for name in pieces[1::2]]
@@ -82,7 +82,7 @@ def _without_jinja(source: str, arguments: dict[str, Value]) -> Parts | None:
     return [piece for piece in pieces if piece]
 
 
-def _inputs(writer: Writer, source: str, arguments: dict[str, Value]) -> dict[str, object]:
+def _inputs(writer: NodeWriter, source: str, arguments: dict[str, TypedCode]) -> dict[str, object]:
     def as_python_writes(found: re.Match[str]) -> str:
         is_data = our_type(arguments.get(found[1], NULL).type) in ("array", "object", "boolean")
         return f"{{{{ {found[1]} | string }}}}" if is_data else found[0]

@@ -6,13 +6,13 @@ from typing import Any
 
 from tejun.importers.conversion import Placeholder
 from tejun.importers.credentials import is_sensitive
+from tejun.importers.escaping import escape, literal
 from tejun.importers.names import identifier
-from tejun.importers.text import escape, literal
 
 from .app import Output
-from .flow import FAILURE, NEITHER, SUCCESS
+from .control_flow import FAILURE, NEITHER, SUCCESS
+from .node_writer import REFERENCE, NodeWriter, whole
 from .settings import Selector, as_selector, our_type
-from .writer import REFERENCE, Writer, whole
 
 _TOOL_OUTPUTS = {"text": "string", "files": "array[file]", "json": "array[object]"}
 _OUTPUTS = {
@@ -30,7 +30,7 @@ _PARAMETER_KEYS = ("tool_parameters", "tool_configurations", "agent_parameters",
 _SELECTOR_NAMES = {"variable_selector": "file", "query_variable_selector": "query"}
 
 
-def placeholder(writer: Writer, reason: str = "") -> None:
+def placeholder(writer: NodeWriter, reason: str = "") -> None:
     node, data, app = writer.node, writer.data, writer.app
     editor_keys = _EDITOR_KEYS - ({"params"} if node.type == "http-request" else set())
     settings = {key: value for key, value in data.values.items() if key not in editor_keys}
@@ -67,7 +67,7 @@ def placeholder(writer: Writer, reason: str = "") -> None:
         task.summary += f" Its `branch` is one of {', '.join(handles)}."
 
 
-def _inputs(writer: Writer) -> tuple[dict[str, Any], dict[str, str]]:
+def _inputs(writer: NodeWriter) -> tuple[dict[str, Any], dict[str, str]]:
     """A plugin's parameters by name, and whatever variables the other settings read."""
     inputs: dict[str, Any] = {}
     types: dict[str, str] = {}
@@ -94,7 +94,7 @@ def _inputs(writer: Writer) -> tuple[dict[str, Any], dict[str, str]]:
     return inputs, types
 
 
-def _selectors(writer: Writer, value: Any, key: str) -> Iterator[tuple[str, Selector]]:
+def _selectors(writer: NodeWriter, value: Any, key: str) -> Iterator[tuple[str, Selector]]:
     if isinstance(value, dict):
         for name, each in value.items():
             yield from _selectors(writer, each, str(name))
@@ -109,7 +109,7 @@ def _selectors(writer: Writer, value: Any, key: str) -> Iterator[tuple[str, Sele
                 yield from _selectors(writer, each, "")
 
 
-def _take_keys(writer: Writer, value: Any, key: str = "") -> None:
+def _take_keys(writer: NodeWriter, value: Any, key: str = "") -> None:
     """Settings are written out whole, so whatever has a telling name is taken out of them."""
     if isinstance(value, dict):
         label = value["key"] if isinstance(value.get("key"), str) else key
@@ -130,7 +130,7 @@ def _is_key(name: str, value: str) -> bool:
     return bool(value) and is_sensitive(name) and not re.search(REFERENCE, value)
 
 
-def _take_key(writer: Writer, name: str, value: str) -> str:
+def _take_key(writer: NodeWriter, name: str, value: str) -> str:
     return writer.app.conversion.secrets.take(value, f"{writer.draft.id} {name}", f"`{name}` of `{writer.draft.id}`.")
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from heapq import heapify, heappop, heappush
 
-from .graph import CONTAINERS, Exit, Node
+from .graph import CONTAINERS, DifyNode, Exit
 
 MAX_DEPTH = 8
 """Deeper than this, nodes get guards in place of regions, so that a long chain of decisions stays flat."""
@@ -21,10 +21,10 @@ NEVER: frozenset[Exit] = frozenset()
 
 @dataclass(eq=False)
 class Region:
-    owner: Node
+    owner: DifyNode
     runs_when: frozenset[Exit]
     parent: "Region | None" = None
-    members: list[Node] = field(default_factory=list)
+    members: list[DifyNode] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.depth: int = self.parent.depth + 1 if self.parent else 0
@@ -41,7 +41,7 @@ class Place:
     rank: int
     earlier: int
     """A bit for the rank of each node of the same container that leads to this one."""
-    sources: list[Node]
+    sources: list[DifyNode]
     is_reachable: bool
     runs_when: frozenset[Exit]
     region: Region
@@ -54,28 +54,28 @@ class Place:
         return self.runs_when != self.region.runs_when
 
 
-class Flow:
-    def __init__(self, root: Node) -> None:
-        self.places: dict[Node, Place] = {}
-        self.bodies: dict[Node, Region] = {}
-        self.handles: dict[Node, list[str]] = {}
-        self.remembered: set[Node] = set()
+class ControlFlow:
+    def __init__(self, root: DifyNode) -> None:
+        self.places: dict[DifyNode, Place] = {}
+        self.bodies: dict[DifyNode, Region] = {}
+        self.handles: dict[DifyNode, list[str]] = {}
+        self.remembered: set[DifyNode] = set()
         """The deciding nodes whose outcome a guard asks about."""
         self._fill(root, None)
 
-    def precedes(self, source: Node, reader: Node) -> bool:
+    def precedes(self, source: DifyNode, reader: DifyNode) -> bool:
         """Whether `source`, or a container around it, has had its turn before `reader`."""
         levels = {each.parent: each for each in (reader, *reader.containers())}
         first = next(each for each in (source, *source.containers()) if each.parent in levels)
         return bool(self.places[levels[first.parent]].earlier >> self.places[first].rank & 1)
 
-    def vouches_for(self, region: Region, source: Node, handle: str | None) -> bool:
+    def vouches_for(self, region: Region, source: DifyNode, handle: str | None) -> bool:
         """Whether being in `region` means that an earlier `source` ran, and left by `handle` if that is given."""
         place = self.places[source]
         needed = place.arms.get(handle) if handle else place.inner
         return any(each is needed for each in region.outwards()) and place.runs_when == place.inner.runs_when
 
-    def _fill(self, container: Node, around: Region | None) -> None:
+    def _fill(self, container: DifyNode, around: Region | None) -> None:
         body = self.bodies[container] = Region(container, frozenset([Exit(container, NEITHER)]), around)
         for rank, node in enumerate(container.children):
             self.handles[node] = handles_of(node)
@@ -91,7 +91,7 @@ class Flow:
             if node.type in CONTAINERS:
                 self._fill(node, place.inner)
 
-    def _place(self, node: Node, rank: int, body: Region) -> Place:
+    def _place(self, node: DifyNode, rank: int, body: Region) -> Place:
         ways = [(each.node, *self._way(each)) for each in node.incoming]
         open_ways = [(source, exits, at) for source, exits, at in ways if exits and self.places[source].is_reachable]
         is_reachable = node.is_entry or bool(open_ways)
@@ -132,7 +132,7 @@ class Flow:
         return region.runs_when if region.runs_when and region.runs_when <= kept else frozenset(kept)
 
 
-def handles_of(node: Node) -> list[str]:
+def handles_of(node: DifyNode) -> list[str]:
     """The exits of a deciding node, exactly one of which it takes. Any other node has none."""
     if node.type == "if-else":
         return [*([case.text("case_id") for case in node.data.maps("cases")] or ["true"]), "false"]

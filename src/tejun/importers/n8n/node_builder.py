@@ -1,4 +1,4 @@
-"""One node on its way to becoming steps."""
+"""Builds the steps of one n8n node. Each kind of node has a converter that is given one of these."""
 
 import json
 import re
@@ -7,29 +7,28 @@ from contextlib import suppress
 from typing import Any
 
 from tejun.importers.conversion import NodeReport
+from tejun.importers.escaping import Code, literal, member
 from tejun.importers.names import Names
-from tejun.importers.text import Code, literal, member
 from tejun.language import to_text
 
-from .export import Node, Settings, is_expression
+from .export import N8nNode, Parameters, is_expression
 from .flow import Flow, Step, Stream, joined
+from .js_parser import NotPlain, parse, template_parts
+from .js_translator import translate
 from .references import References
-from .scripts import script_inputs
-from .syntax import NotPlain, parse, template_parts
 from .terms import OR, Term, call, constant, list_of, map_of, text_of
-from .translation import translate
 
 _HOLE = "\ue000"
 
 
-class Stage:
+class NodeBuilder:
     """A converter reads `settings`, adds `steps`, and says in `outputs` where the node's items are."""
 
-    def __init__(self, flow: Flow, node: Node) -> None:
+    def __init__(self, flow: Flow, node: N8nNode) -> None:
         self.flow = flow
         self.node = node
         self.id = flow.ids[node.name]
-        self.settings = Settings(node.parameters)
+        self.settings = Parameters(node.parameters)
         self.report = NodeReport(node.name, node.type, self.id)
         ports = range(max((link.input for link in node.incoming), default=0) + 1)
         self.inputs = [joined(flow.arriving(link) for link in node.incoming if link.input == port) for port in ports]
@@ -41,12 +40,13 @@ class Stage:
         self.references = References(flow, node, self.input, self.report)
         self.steps: list[Step] = []
         self.outputs: dict[int, Stream] = {}
-        self.parts: dict[str, Settings] = {}
+        self.parts: dict[str, Parameters] = {}
         """The settings of the sub-nodes that were read, by name."""
         self.handles_errors = False
-        self._scripts: dict[str, str] = {}
+        self.scripts: dict[str, str] = {}
+        """The expressions that stay JavaScript, each with its name in the result of the step `scripts_id`."""
         self._script_names = Names()
-        self._values = ""
+        self.scripts_id = ""
 
     @property
     def carries(self) -> bool:
@@ -56,7 +56,7 @@ class Stage:
     def name(self, suffix: str) -> str:
         return self.flow.names.claim(f"{self.id[:30]} {suffix}")
 
-    def differs(self, remark: str) -> None:
+    def remark(self, remark: str) -> None:
         self.report.differences.append(remark)
 
     def to_do(self, remark: str) -> None:
@@ -86,18 +86,11 @@ class Stage:
 
     def script(self, source: str, name: str) -> Term:
         """The value of a JavaScript expression, from a step before this node's own."""
-        self._values = self._values or self.name("values")
-        if source not in self._scripts:
-            self._scripts[source] = self._script_names.claim(name, "value")
-        code = member(f"{self._values}[{self.references.position}]", self._scripts[source])
+        self.scripts_id = self.scripts_id or self.name("values")
+        if source not in self.scripts:
+            self.scripts[source] = self._script_names.claim(name, "value")
+        code = member(f"{self.scripts_id}[{self.references.position}]", self.scripts[source])
         return Term(code, optional=self.references.first_only)
-
-    def script_step(self) -> list[Step]:
-        if not self._scripts:
-            return []
-        entries = (f"{name}: () => {_enclosed(source)}," for source, name in self._scripts.items())
-        inputs = script_inputs(self, "evaluate", "\n".join(entries))
-        return [{"id": self._values, "module": "javascript", "inputs": inputs, "outputs": {"values": self._values}}]
 
     def json(self, value: Any, name: str) -> Term:
         """The data in a parameter that holds JSON text, with each expression in its place if it has a clear one."""
@@ -183,16 +176,16 @@ class Stage:
             given if isinstance(given := self.node.raw.get(key), int | float) and given else default
             for key, default in (("maxTries", 3), ("waitBetweenTries", 1000))
         )
-        self.differs("A failed item is retried by itself, and an error that cannot go away, such as a 404, is not.")
+        self.remark("A failed item is retried by itself, and an error that cannot go away, such as a 404, is not.")
         seconds = min(5000, max(0, wait)) / 1000
         delay = int(seconds) if seconds.is_integer() else seconds
         return {"retries": int(min(5, max(2, tries))) - 1, "retry_delay_seconds": delay, "retry_backoff": 1}
 
-    def gives(self, code: str = "", *, single: bool = False, fields: Mapping[str, str] | None = None) -> None:
+    def set_output(self, code: str = "", *, single: bool = False, fields: Mapping[str, str] | None = None) -> None:
         """The node's items are new ones, by default in the variable of its id."""
         self.outputs[0] = Stream(code or self.id, single, fields, object(), self.input.marked)
 
-    def gives_some(self, code: str = "", output: int = 0) -> None:
+    def set_output_subset(self, code: str = "", output: int = 0) -> None:
         """The items on this output are some of the input's."""
         self.outputs[output] = self.input._replace(code=code or self.id, row=object())
 
@@ -224,7 +217,7 @@ class Stage:
             inputs["keep_failed"] = True
         elif on_error:
             outputs["failed"] = self.name("failed")
-            self.gives_some(outputs["failed"], 1)
+            self.set_output_subset(outputs["failed"], 1)
         self.steps.append({"id": self.name("items"), "module": "items.collect", "inputs": inputs, "outputs": outputs})
         self.outputs[0] = Stream(self.id, row=object(), marked=self.input.marked and "sources" in inputs)
 
@@ -248,10 +241,6 @@ class Stage:
 def path_of(name: Any, dots_nest: bool) -> str:
     """A field's name as the `items` tasks read it."""
     return to_text(name) if dots_nest or not re.search(r"[.\[\]]", to_text(name)) else f"[{literal(name)}]"
-
-
-def _enclosed(source: str) -> str:
-    return f"({source}\n)" if "//" in source.rpartition("\n")[2] else f"({source})" if source[0] == "{" else source
 
 
 def _stringified(source: str) -> str:

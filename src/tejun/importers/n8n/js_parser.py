@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tejun.importers.text import Code
+from tejun.importers.escaping import Code
 
 Tree = tuple[Any, ...]
 
@@ -37,13 +37,13 @@ def template_parts(text: str) -> list[str]:
 
 
 def parse(source: str) -> Tree:
-    parser = _Parser(source)
+    parser = _JsParser(source)
     tree = parser.expression()
     parser.expect("")
     return tree
 
 
-class _Parser:
+class _JsParser:
     def __init__(self, source: str) -> None:
         self._tokens = ["", *reversed(_TOKEN.findall(source.strip()))]
         self._depth = 0

@@ -3,10 +3,10 @@
 import re
 from typing import Protocol
 
+from tejun.importers.escaping import member
 from tejun.importers.names import Names
-from tejun.importers.text import member
 
-from .syntax import NotPlain, Tree, parse
+from .js_parser import NotPlain, Tree, parse
 from .terms import (
     AND,
     ATOM,
@@ -55,7 +55,7 @@ _FUNCTIONS = {
 }
 
 
-class Surroundings(Protocol):
+class NameResolver(Protocol):
     """What n8n's own names mean at one node. A `node` of None is the node's input."""
 
     def item(self, node: str | None) -> Term: ...
@@ -67,8 +67,8 @@ class Surroundings(Protocol):
     def bare(self, item: Term) -> Term: ...
 
 
-def translate(source: str, surroundings: Surroundings) -> Term:
-    return _Translation(surroundings).value(parse(source))
+def translate(source: str, resolver: NameResolver) -> Term:
+    return _Translation(resolver).value(parse(source))
 
 
 def _dotted(tree: Tree) -> str:
@@ -81,8 +81,8 @@ def _dotted(tree: Tree) -> str:
 
 
 class _Translation:
-    def __init__(self, surroundings: Surroundings) -> None:
-        self._around = surroundings
+    def __init__(self, resolver: NameResolver) -> None:
+        self._around = resolver
         self._locals: dict[str, Term] = {}
         self._nesting = 0
 

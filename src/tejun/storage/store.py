@@ -17,6 +17,7 @@ from .database import Database
 from .locks import Holder, cancel_request_path, is_alive
 from .packing import Unpacker
 from .steps import step_of
+from .trigger_events import TriggerEvents
 
 _OF_STEP = "coalesce(? IN (step, path), 1)"
 _INFO = "SELECT number, id, name, file, status, holder, origin, started, ended, deadline FROM runs"
@@ -73,6 +74,9 @@ class Store:
     def __init__(self, directory: str | os.PathLike[str] | None = None) -> None:
         self.directory = os.path.abspath(os.path.expanduser(directory or os.environ.get("TEJUN_HOME") or ".tejun"))
         self.database = Database(self.directory)
+        self.trigger_events = TriggerEvents(self.database)
+        self.transaction = self.database.transaction
+        self.portable = self.database.portable
 
     def find(self, run: str) -> str:
         """The id of the run that an id, the start of one, or `last` stands for."""

@@ -71,6 +71,7 @@ def test_what_a_plain_run_imports(folder):
         "control",
         "engine",
         "language",
+        "lazy_exports",
         "plugins",
         "runtimes",
         "storage",

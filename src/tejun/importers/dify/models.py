@@ -7,8 +7,8 @@ from tejun.importers.credentials import variable_name
 from tejun.importers.escaping import Code, escape, literal, member
 
 from .app import Step, TypedCode
-from .code import rendered
 from .node_writer import NULL, REFERENCE, NodeWriter, Parts, UnsupportedError, as_text, is_fixed, text_code, text_value
+from .programs import rendered
 from .settings import Selector, Settings, our_type, zero_of
 
 _NATIVE = {"openai": "openai", "anthropic": "anthropic", "google": "gemini", "gemini": "gemini", "ollama": "ollama"}

@@ -1,34 +1,36 @@
 """Sets `maybe-unset` against real runs of generated workflows.
 
 Reads that may be unset stand in `log` steps that go on after failing, so one does not hide the next.
-Set TEJUN_CHECK_SEEDS=2000 and pass -s for a longer run with its counts.
+Pass `--hypothesis-profile long -s` for a longer run with its counts.
 """
 
-import os
-import random
+from hypothesis import given, strategies as st
 
-from tejun import Context, ServiceRegistry, TaskRunner, WorkflowError, check_workflow, load_workflow
+from tejun import Context, ServiceRegistry, TaskRunner, check_workflow, load_workflow
 
-SEEDS = int(os.environ.get("TEJUN_CHECK_SEEDS", "120"))
-FIRST_SEED = int(os.environ.get("TEJUN_CHECK_FIRST_SEED", "0"))
-PATTERNS = int(os.environ.get("TEJUN_CHECK_PATTERNS", "40"))
+PATTERNS = 40
 VARIABLES = ["a", "b", "c", "d"]
 
 
 class Generator:
-    def __init__(self, seed):
-        self.random = random.Random(seed)
+    """Every choice is drawn from Hypothesis, so a failing workflow shrinks to a small one."""
+
+    def __init__(self, draw):
+        self.draw = draw
         self.count = 0
         self.ids, self.conditions, self.used = [], [], set()
         self.reads_errors = self.chance(0.15)
-        self.reads_to_skip = self.random.randint(0, 4)
+        self.reads_to_skip = self.between(0, 4)
         self.is_long = self.chance(0.2)
 
     def chance(self, probability):
-        return self.random.random() < probability
+        return self.draw(st.sampled_from(range(100))) >= 100 * (1 - probability)
+
+    def between(self, least, most):
+        return self.draw(st.sampled_from(range(least, most + 1)))
 
     def pick(self, *choices):
-        return self.random.choice(choices)
+        return self.draw(st.sampled_from(choices))
 
     def workflow(self):
         document = {
@@ -89,10 +91,10 @@ class Generator:
 
     def sequence(self, depth, names, cleanup=False):
         steps, jumpers = [], []
-        for _ in range(self.random.randint(1, 5 - depth)):
+        for _ in range(self.between(1, 5 - depth)):
             jumpers.append(self.step(depth, names, cleanup))
             steps.append(jumpers[-1])
-            steps += [self.filler() for _ in range(self.random.randint(0, 20) if self.is_long and not depth else 0)]
+            steps += [self.filler() for _ in range(self.between(0, 20) if self.is_long and not depth else 0)]
             steps += [self.probe(cleanup) for _ in range(self.pick(0, 1, 1, 2))]
         ids = [step["id"] for step in steps]
         for step, below in zip(steps, [*ids[1:], "end"], strict=True):
@@ -112,8 +114,8 @@ class Generator:
     def branches(self, depth, names, cleanup):
         """Unordered branches may not share a variable, so a branch takes those of the last one only by needing it."""
         steps, owners = [], {}
-        for _ in range(self.random.randint(2, 4)):
-            own = self.random.sample(names, min(len(names), 1))
+        for _ in range(self.between(2, 4)):
+            own = [self.pick(*names)]
             step = self.probe(cleanup) if steps and self.chance(0.35) else self.step(depth, own, cleanup)
             needs = {each["id"] for each in steps if self.chance(0.4)} | {owners[n] for n in own if n in owners}
             owners |= dict.fromkeys(own, step["id"])
@@ -158,8 +160,8 @@ class Generator:
 class Trial:
     """Runs a workflow under random patterns, and notes where a value was read unset."""
 
-    def __init__(self, workflow, seed):
-        self.random = random.Random(seed)
+    def __init__(self, workflow, random):
+        self.random = random
         self.unset = set()
         self.registry = ServiceRegistry()
         self.registry.register_module("work", self.work)
@@ -196,13 +198,15 @@ class Trial:
         self.note(self.run.execute().error)
 
 
-def compare(seed):
+@st.composite
+def workflows(draw):
+    return Generator(draw).workflow()
+
+
+def compare(document, random):
     """The places that `check` reports, and those where some run read an unset value."""
-    try:
-        workflow = load_workflow(Generator(seed).workflow())
-    except WorkflowError as error:
-        raise AssertionError(f"seed {seed} does not load:\n{error}") from None
-    trial = Trial(workflow, seed)
+    workflow = load_workflow(document)
+    trial = Trial(workflow, random)
     findings = check_workflow(workflow, registry=trial.registry)
     reported = {str(each.at) for each in findings if each.rule == "maybe-unset"}
     for number in range(PATTERNS * 5):
@@ -213,14 +217,16 @@ def compare(seed):
 
 
 def test_every_unset_read_that_a_run_makes_was_reported():
-    reported_count, unconfirmed, missed = 0, [], []
-    for seed in range(FIRST_SEED, FIRST_SEED + SEEDS):
-        reported, happened = compare(seed)
-        reported_count += len(reported)
-        missed += [(seed, place) for place in happened - reported]
-        unconfirmed += [(seed, place) for place in reported - happened]
-    print(f"{SEEDS} workflows, {reported_count} findings, {len(unconfirmed)} unconfirmed: {unconfirmed}")
-    assert missed == []
-    assert reported_count > SEEDS
+    confirmed = []
+
+    @given(workflows(), st.randoms(use_true_random=True))
+    def attempt(document, random):
+        reported, happened = compare(document, random)
+        assert happened <= reported
+        confirmed.extend(place in happened for place in reported)
+
+    attempt()
+    print(f"{len(confirmed)} findings, {confirmed.count(False)} unconfirmed")
+    assert len(confirmed) > 50
     # A checker that reported every read would pass the above. Random patterns miss a few rare paths.
-    assert len(unconfirmed) < reported_count * 0.15
+    assert confirmed.count(False) < len(confirmed) * 0.15

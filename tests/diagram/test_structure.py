@@ -1,8 +1,7 @@
 """What the real Mermaid parser reads in the diagram of a workflow that has not run."""
 
-import random
-
 import pytest
+from hypothesis import example, given, settings, strategies as st
 from support.mermaid import read_mermaid
 
 from tejun import WorkflowVisualizer, load_workflow
@@ -89,9 +88,10 @@ AWKWARD = [
 ]
 
 
-def test_any_text_reads_back_as_it_was_written():
-    pick = random.Random(1)
-    texts = [*AWKWARD, *(" ".join(pick.sample(AWKWARD, 3)) for _ in range(150))]
+@settings(max_examples=4)
+@given(st.lists(st.lists(st.sampled_from(AWKWARD), min_size=2, max_size=3).map(" ".join), min_size=50, max_size=50))
+@example(AWKWARD)
+def test_any_text_reads_back_as_it_was_written(texts):
     chart = chart_of(*(step(f"s{n}", description=text) for n, text in enumerate(texts)))
     assert [node.lines[2].replace("\u2060", "") for node in chart.nodes[1:-1]] == texts
 

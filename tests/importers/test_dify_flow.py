@@ -1,9 +1,9 @@
 """Which nodes of a Dify graph run, and in what order."""
 
-import random
 import threading
 
 import pytest
+from hypothesis import given, settings, strategies as st
 from support.dify_exports import Imported, assign, code, decide, end, node, say, start, when
 from support.http_server import HttpServer, Reply
 
@@ -75,15 +75,16 @@ def test_a_long_ladder_of_decisions_stays_within_the_limit_on_nesting():
     assert [flow.outputs(n=n, query="")["answer"] for n in (3, 60, 99)] == ["is 3", "is 60", "other"]
 
 
-def random_graph(chance, inside):
+@st.composite
+def graphs(draw, inside):
     """Decisions and nodes that fail, by the digits of `digits`, and answers, wired at random."""
     source = "walk.item" if inside else "start.digits"
     nodes, edges, exits = [], [], [("entry", "source")]
-    for n in range(chance.randint(3, 22)):
-        id, kind = f"n{n}", chance.choice(["say", "say", "decide", "decide", "code"])
-        picks = {chance.choice(exits[-5:]) for _ in range(chance.choice([1, 1, 2, 3]))}
+    for n in range(draw(st.integers(3, 22))):
+        id, kind = f"n{n}", draw(st.sampled_from(["say", "decide", "code"]))
+        picks = draw(st.sets(st.sampled_from(exits[-5:]), min_size=1, max_size=3))
         edges += [(*pick, id) for pick in sorted(picks)]
-        digits = [chance.choice("0123") for _ in range(chance.randint(1, 3))]
+        digits = draw(st.lists(st.sampled_from("0123"), min_size=1, max_size=3))
         if kind == "say":
             made, handles = say(id, f"{id} ", inside), {"source": ""}
         elif kind == "decide":
@@ -109,9 +110,10 @@ def answers_by_difys_rule(nodes, edges, digits):
 
 
 @pytest.mark.parametrize("inside", [None, "walk"])
-@pytest.mark.parametrize("seed", range(15))
-def test_random_graphs_run_the_nodes_that_dify_would(seed, inside):
-    nodes, edges = random_graph(random.Random(seed), inside)
+@settings(max_examples=20)
+@given(data=st.data())
+def test_any_graph_runs_the_nodes_that_dify_would(inside, data):
+    nodes, edges = data.draw(graphs(inside))
     cases = ["", "0", "13", "2", "0123", "3"]
     paths = " ".join(f"{source}:{handle}>{target}" for source, handle, target in edges)
     around = [start(digits="text-input"), say("entry", "", inside)]

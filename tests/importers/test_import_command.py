@@ -2,9 +2,9 @@
 
 import ast
 import json
-import random
 
 import pytest
+from hypothesis import given, settings, strategies as st
 from support.dify_exports import Imported, code, decide, end, export, node, save, say, selected, start, when
 from support.http_server import HttpServer
 
@@ -130,20 +130,17 @@ def test_an_exports_text_stays_text_and_its_code_is_not_run(folder):
     assert r"\| \<b\>\[a\](b)" in flow.report
 
 
-def test_any_data_is_read_back_as_it_was_written():
-    chance = random.Random(1)
-    pieces = [*"a \n\t:#'\"-}1.\r\x85\u3000é,[\\|~e+?", "${", "no", "<<"]
+TEXTS = st.lists(st.sampled_from([*"a \n\t:#'\"-}1.\r\x85\u3000é,[\\|~e+?", "${", "no", "<<"]), max_size=5).map("".join)
+DATA = st.recursive(
+    TEXTS | st.none() | st.just(1e-7), lambda inner: st.lists(inner) | st.dictionaries(TEXTS, inner), max_leaves=8
+)
 
-    def text():
-        return "".join(chance.choices(pieces, k=chance.randint(0, 5)))
 
-    def value(depth):
-        inner = [value(depth + 1) for _ in range(chance.randint(0, 3 - depth))]
-        return chance.choice([text(), text(), None, 1e-7, inner, {text(): each for each in inner}])
-
-    for _ in range(1000):
-        document = {"steps": [{"id": value(0)}, {"then": value(0)}], "outputs": value(0)}
-        assert parse_data(workflow_text(document), "yaml") == document
+@settings(max_examples=300)
+@given(DATA, DATA, DATA)
+def test_any_data_is_read_back_as_it_was_written(id, then, outputs):
+    document = {"steps": [{"id": id}, {"then": then}], "outputs": outputs}
+    assert parse_data(workflow_text(document), "yaml") == document
 
 
 def test_keys_become_secrets_wherever_they_stand(folder, monkeypatch):

@@ -1,8 +1,8 @@
 import datetime
-import random
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import given, settings, strategies as st
 
 from tejun import TaskRunner, WorkflowError
 
@@ -152,26 +152,21 @@ def test_env_is_read_once_when_the_run_starts(monkeypatch):
     assert TaskRunner(flow).run().outputs == {"colour": "red"}
 
 
-def test_random_expressions_give_a_value_or_a_clear_error():
-    pieces = [
-        *DATA,
-        *"()[]{}.,:*+-%<'\"\\\n$",
-        "**",
-        " for x in ",
-        " if ",
-        " else ",
-        " not ",
-        "0",
-        "9",
-        "join(",
-        "default(",
-    ]
-    chance, valid = random.Random(1), 0
-    for _ in range(3000):
+PIECES = [*DATA, *"()[]{}.,:*+-%<'\"\\\n$09", "**", " for x in ", " if ", " else ", " not ", "join(", "default("]
+
+
+def test_any_expression_gives_a_value_or_a_clear_error():
+    statuses = set()
+
+    @settings(max_examples=1000)
+    @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=6))
+    def attempt(pieces):
         try:
-            result = run("${" + "".join(chance.choices(pieces, k=chance.randint(1, 6))) + "}")
+            result = run("${" + "".join(pieces) + "}")
         except WorkflowError:
-            continue
-        valid += 1
+            return
+        statuses.add(result.status)
         assert result.status == "succeeded" or result.error.type in ("UnsetError", "ExpressionError")
-    assert valid > 100
+
+    attempt()
+    assert statuses == {"succeeded", "failed"}

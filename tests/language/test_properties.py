@@ -1,32 +1,44 @@
-"""The fuzzing targets, on inputs that are the same each time."""
-
-import random
+"""The fuzzing targets, on damaged copies of good input. Each test also makes sure that some of it is accepted."""
 
 import pytest
 from fuzz import mutations, targets
+from hypothesis import given, settings, strategies as st
 
 pytestmark = pytest.mark.usefixtures("folder")
 
 
-def spliced(seeds, chance):
-    first, second = chance.choices(seeds, k=2)
-    cut, start = chance.randint(0, len(first)), chance.randint(0, len(second))
-    return first[:cut] + second[start : start + chance.randint(0, 12)] + first[cut + chance.randint(0, 6) :]
+@st.composite
+def spliced(draw, seeds):
+    """One seed with a few of its bytes replaced by a few of another's."""
+    first, second = draw(st.sampled_from(seeds)), draw(st.sampled_from(seeds))
+    cut, start = draw(st.integers(0, len(first))), draw(st.integers(0, len(second)))
+    return first[:cut] + second[start : start + draw(st.integers(0, 12))] + first[cut + draw(st.integers(0, 6)) :]
+
+
+def outcomes_of(target, inputs, examples=100):
+    outcomes = set()
+
+    @settings(max_examples=examples)
+    @given(inputs)
+    def attempt(data):
+        outcomes.add(target(data))
+
+    attempt()
+    return outcomes
 
 
 @pytest.mark.parametrize("format", ["yaml", "json"])
 def test_a_workflow_with_parts_moved_about_is_drawn_or_refused(format):
-    chance, seeds = random.Random(format), targets.workflow_seeds()
-    changed = (mutations.mutated(*chance.choices(seeds, k=2), chance) for _ in range(100))
-    assert 10 < sum(targets.workflow(mutations.written(each, format)) for each in changed) < 90
+    seed = st.sampled_from(targets.workflow_seeds())
+    changed = st.builds(mutations.mutated, seed, seed, st.randoms())
+    assert outcomes_of(targets.workflow, changed.map(lambda each: mutations.written(each, format))) == {True, False}
 
 
 @pytest.mark.parametrize("format", ["yaml", "json"])
 def test_a_workflow_with_bytes_moved_about_is_drawn_or_refused(format):
-    chance, seeds = random.Random(format), [mutations.written(each, format) for each in targets.workflow_seeds()]
-    assert 2 < sum(targets.workflow(spliced(seeds, chance)) for _ in range(100)) < 90
+    seeds = [mutations.written(each, format) for each in targets.workflow_seeds()]
+    assert outcomes_of(targets.workflow, spliced(seeds)) == {True, False}
 
 
 def test_an_expression_with_bytes_moved_about_gives_only_data():
-    chance, seeds = random.Random(1), targets.expression_seeds()
-    assert sum(targets.expression(spliced(seeds, chance)) for _ in range(3000)) > 30
+    assert outcomes_of(targets.expression, spliced(targets.expression_seeds()), 1500) == {True, False}

@@ -1,7 +1,8 @@
-"""How the time of an import grows from 50 nodes to 500. It should be at most 15 times as long.
+"""How the time of an import grows from 50 nodes to 500.
 
 Usage: python bench/imports.py [REPEATS]. Each figure is the best of that many. Reading, converting and making the
-files' texts are timed in this process, since start-up would flatter the ratio. The exit code is 1 past the target.
+files' texts are timed in this process, since start-up time would hide the growth. The exit code is 1 if ten
+times the nodes take over 15 times as long, which points to a quadratic step.
 """
 
 import gc
@@ -18,7 +19,7 @@ from tejun.importers import convert_export
 from tejun.importers.conversion import PRODUCTS
 from tejun.importers.project import project_files
 
-TARGET = 15
+MAX_GROWTH = 15
 
 # A shape gives, for node n, whether it decides, and the (source, exit) of each edge into it.
 SHAPES = {
@@ -79,7 +80,7 @@ def milliseconds(text, repeats):
 
 
 def growth_table(repeats):
-    """Markdown, and whether every shape is within the target."""
+    """Markdown, and whether every shape is within `MAX_GROWTH`."""
     rows, growths = [], []
     for format in (dify, n8n):
         for name, shape in SHAPES.items():
@@ -88,7 +89,7 @@ def growth_table(repeats):
             rows.append(
                 [f"{PRODUCTS[format.__name__]}, {name}", f"{small:.0f} ms", f"{large:.0f} ms", f"{growths[-1]:.1f}"]
             )
-    return table(["Export", "50 nodes", "500 nodes", f"Ratio (at most {TARGET})"], rows), max(growths) <= TARGET
+    return table(["Export", "50 nodes", "500 nodes", "Ratio"], rows), max(growths) <= MAX_GROWTH
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def template(
         raise PermanentError(f'no template named "{error.name}" is in {path.parent}') from None
     except Exception as error:
         raise PermanentError(f"{_place(error, path.parent)}{str(error) or type(error).__name__}") from None
-    ctx.sleep(0)  # raises if the step was cancelled
+    ctx.raise_if_cancelled()
     if size > MAX_CHARACTERS:
         raise PermanentError(_TOO_LONG)
     return {"text": "".join(parts)}

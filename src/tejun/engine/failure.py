@@ -1,4 +1,4 @@
-"""The three ways in which work ends early: it fails, is cancelled, or has to wait for a person."""
+"""The ways in which work ends early: it fails, is cancelled, waits for a person, or is suspended."""
 
 from typing import Any, NamedTuple
 
@@ -26,6 +26,8 @@ class Failure(NamedTuple):
     """Whether it fails the run whatever `on_failure` says."""
     causes: tuple[str, ...] = ()
     """The paths that `resume` must forget to get past this failure. The first also identifies it."""
+    outcome_unknown: bool = False
+    """An `idempotent: false` step may have taken effect, so only a resume from `causes[0]` runs it again."""
 
     def __str__(self) -> str:
         return f'step "{self.step}" failed: {self.message}' if self.step else self.message
@@ -55,6 +57,10 @@ class Waiting(BaseException):
 
     def __init__(self, message: str) -> None:
         self.message = message
+
+
+class Suspended(BaseException):
+    """The run stops here and records no end, so that it can be resumed."""
 
 
 def combined(failures: list[Failure]) -> Failure:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from tejun.language import ExpressionError, Step, StepList, Workflow, WorkflowError, accept_inputs, describe, suggest
 
 from .events import Event, EventKind
-from .failure import Cancelled, Failed, Failure, Waiting, combined
+from .failure import Cancelled, Failed, Failure, Suspended, Waiting, combined
 from .frame import Frame
 from .jumps import Pass, recover, too_many_visits
 from .parallel import Branches
@@ -50,6 +50,8 @@ class Interpreter:
             return Ending("cancelled", frame.scope, {})
         except Waiting:
             return Ending("waiting", frame.scope, {})
+        except Suspended:
+            return Ending("interrupted", frame.scope, {})
 
     async def _workflow(self, frame: Frame) -> Outputs:
         workflow = frame.workflow
@@ -108,28 +110,32 @@ class Interpreter:
         for index in count():
             inner = frame.nested(index=index) if step.repeat_while else frame
             try:
-                guard = step.condition if index == 0 and step.kind != "then" else None
-                if not (inner.holds(guard) and inner.holds(step.repeat_while)):
-                    break
-                if index == step.max_visits:
-                    raise too_many_visits(step, frame, [])
+                is_due = _is_due(step, inner, index)
             except Failed:
-                with self._visit(step, frame):
+                with self._reported(step, frame):  # A condition that cannot be evaluated fails the step.
                     raise
-            with self._visit(step, frame) as path:
-                try:
-                    outputs = await (self._once if step.foreach is None else self._foreach)(step, inner, path)
-                finally:
-                    if inner is not frame:
-                        frame.scope.absorb(inner.scope)
-                for key, name in step.outputs.items():
-                    frame.scope.variables[name] = outputs[key]
-                frame.scope.steps[step.id] = StepState("running", outputs, frame.scope.steps[step.id].errors)
+            if not is_due:
+                break
+            await self._visit(step, frame, inner)
             recover(step, frame)
             if not step.repeat_while:
                 return
         if index == 0:
             self._pass_over(step, frame, "skipped")
+
+    async def _visit(self, step: Step, frame: Frame, inner: Frame) -> None:
+        """Run a step in `inner`, which adds the `index` of a `while` to `frame`, and keep its outputs."""
+        run = self._once if step.foreach is None else self._foreach
+        scope = frame.scope
+        with self._reported(step, frame) as path:
+            try:
+                outputs = await run(step, inner, path)
+            finally:
+                if inner is not frame:
+                    scope.absorb(inner.scope)
+            for key, name in step.outputs.items():
+                scope.variables[name] = outputs[key]
+            scope.steps[step.id] = StepState("running", outputs, scope.steps[step.id].errors)
 
     async def _once(self, step: Step, frame: Frame, path: str) -> Outputs:
         """Do what the step's kind says, for one visit or one element."""
@@ -256,30 +262,46 @@ class Interpreter:
         return results, failures
 
     @contextmanager
-    def _visit(self, step: Step, frame: Frame, status: str = "succeeded") -> Iterator[str]:
-        """Give a visit its path, and keep its state and its watchers up to date however it ends."""
-        scope, name, path, failure = frame.scope, frame.name_of(step), frame.next_path(step), None
+    def _reported(self, step: Step, frame: Frame, status: str = "succeeded") -> Iterator[str]:
+        """Give a visit its path, and record and announce its start and its end."""
+        scope, name, path = frame.scope, frame.name_of(step), frame.next_path(step)
+
+        def finish(status: str, failure: Failure | None = None) -> None:
+            state = scope.steps[step.id]
+            scope.steps[step.id] = StepState(status, state.outputs, state.errors, failure)
+            self._emit("step_finished", name, path, frame.parent, status=status, failure=failure)
+
         scope.steps[step.id] = StepState("running", scope.state_of(step.id).outputs)
         self._emit("step_started", name, path, frame.parent)
         try:
             yield path
         except Failed as failed:
-            status, failure = "failed", frame.blame(failed.failure, step, path)
             # A plain block's own scope has already handed over the latest error inside it.
-            if failure is not failed.failure or step.foreach is not None or step.kind == "workflow":
-                scope.error = failed.failure = failure
+            is_plain_block = failed.failure.step and step.foreach is None and step.kind != "workflow"
+            if not is_plain_block:
+                scope.error = failed.failure = frame.blame(failed.failure, step, path)
+            finish("failed", failed.failure)
             raise
+        except Suspended:
+            raise  # The visit has no end, as after a crash.
         except BaseException as interruption:
-            status = "waiting" if isinstance(interruption, Waiting) else "cancelled"
+            finish("waiting" if isinstance(interruption, Waiting) else "cancelled")
             raise
-        finally:
-            state = scope.steps[step.id]
-            scope.steps[step.id] = StepState(status, state.outputs, state.errors, failure)
-            self._emit("step_finished", name, path, frame.parent, status=status, failure=failure)
+        finish(status)
 
     def _pass_over(self, step: Step, frame: Frame, status: str) -> None:
-        with self._visit(step, frame, status):
+        with self._reported(step, frame, status):
             pass
 
     def _emit(self, kind: EventKind, *fields: Any, **named: Any) -> None:
         self.runtime.emit(Event(kind, self.facts.id, self.runtime.now(), *fields, **named))
+
+
+def _is_due(step: Step, frame: Frame, round_index: int) -> bool:
+    """Whether `if` and `while` allow this round. `if` guards only the first, and with `then` it picks a branch."""
+    guard = step.condition if round_index == 0 and step.kind != "then" else None
+    if not (frame.holds(guard) and frame.holds(step.repeat_while)):
+        return False
+    if round_index == step.max_visits:
+        raise too_many_visits(step, frame, [])
+    return True

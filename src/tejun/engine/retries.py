@@ -29,6 +29,7 @@ def given_up(step: Step, failure: Failure, path: str, can_resume: bool) -> Failu
     """The last attempt's failure, with the reason for stopping where that would be a surprise."""
     if not step.idempotent and not failure.harmless:
         note = "the outcome is unknown, and the step is `idempotent: false`, so it is not run again"
+        failure = failure._replace(outcome_unknown=True)
         if can_resume:
             note += f"; if it did not take effect, resume with --from {path}; if it did, give it `if: false` and resume"
     elif step.retries and _asks_too_much(step, failure):

@@ -70,7 +70,7 @@ class Runtime(Protocol):
     async def call(self, call: Call) -> Outcome:
         """Wait out the delay and the rate limit, emit `attempt_started`, and attempt it within its timeout.
 
-        Raises `Cancelled` or `Waiting`.
+        Raises `Cancelled`, `Waiting` or `Suspended`.
         """
 
     async def branches(self, next_branch: Callable[[], Work[bool] | None], limit: int) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
-from tejun.engine.events import Event, Listener
+from tejun.engine.events import Event, EventKind, Listener
 from tejun.engine.interpreter import Interpreter
 from tejun.engine.plan import Plan
 from tejun.engine.result import RunResult
@@ -17,10 +17,10 @@ from tejun.tasks.budget import Ledger
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.secrets import Secrets
 
-from .local.attempts import Attempts
-from .local.runtime import Attempt, LocalRuntime
-from .local.scheduler import CancelScope, Scheduler
-from .local.workers import Workers
+from .local import Attempt, LocalRuntime
+from .shared.attempts import Attempts
+from .shared.scheduler import Scheduler
+from .shared.workers import Workers
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -60,9 +60,8 @@ class Run:
         self._ledger = ledger or Ledger()
         self._scheduler = scheduler or Scheduler()
         self._wrap = wrap
-        self._scope = CancelScope()
         self._attempts: Attempts | None = None
-        self._handles_signals = self._interrupted = False
+        self._handles_signals = False
 
     def execute(self, *, threaded: bool = False, loop: "AbstractEventLoop | None" = None) -> RunResult:
         """Run until the workflow ends or parks. A `KeyboardInterrupt` cancels it, and is raised afterwards.
@@ -70,30 +69,44 @@ class Run:
         With `threaded`, no task runs on this thread, so `cancel` never waits for one. Async tasks run on
         `loop`, which must be running on another thread, or else on a loop of the run's own.
         """
-        plan, journal, started = self._plan, self._journal, time.monotonic()
-        self._scope.threaded = threaded
-        self._scheduler.on_interrupt = self._on_interrupt
+        plan, journal, scheduler, started = self._plan, self._journal, self._scheduler, time.monotonic()
+        scheduler.root.threaded = threaded
         recording = journal.recording(self._tracker, self._cancel_by_request) if journal else nullcontext()
         with closing(Workers(loop)) as workers, recording:
-            runtime = self._runtime(workers)
-            resumed = bool(journal and journal.resumed)
-            self._emit(Event("run_started", self.id, time.time(), data={"workflow": plan.workflow, "resumed": resumed}))
+            interpreter = Interpreter(self._runtime(workers), plan.facts)
+            self._announce(
+                "run_started", data={"workflow": plan.workflow, "resumed": bool(journal and journal.resumed)}
+            )
             for message in journal.warnings if journal else ():
-                self._emit(Event("warning", self.id, time.time(), data={"message": message}))
-            ending = self._scheduler.run(Interpreter(runtime, plan.facts).run(plan.workflow, plan.inputs), self._scope)
+                self._announce("warning", data={"message": message})
+            work = interpreter.run(plan.workflow, plan.inputs)
+            ending = scheduler.run(work, journal.commit) if journal else scheduler.run(work)
             result = self._tracker.result(self.id, plan.inputs, ending, time.monotonic() - started)
+            if result.status == "interrupted":
+                self.checkpoint()
+                return result
             if journal:
                 journal.end_run(result)
-        finished = Event("run_finished", self.id, time.time(), status=result.status, failure=result.error)
-        self._emit(finished._replace(data={"result": result}))
-        if self._interrupted and not self._handles_signals:
+        self._announce("run_finished", status=result.status, failure=result.error, data={"result": result})
+        if scheduler.interrupted and not self._handles_signals:
             raise KeyboardInterrupt
         return result
 
     def cancel(self) -> None:
         """Stop what is running, run `finally`, and end as `cancelled`. Any thread may call it."""
-        if inline := self._request_cancel():
-            inline.cancel()
+        self._scheduler.cancel_all()
+        if self._attempts:
+            self._attempts.unblock()
+
+    def suspend(self, *, stop_attempts: bool = False) -> None:
+        """Start no more attempts, and leave the run for `resume`. Any thread may call it.
+
+        The attempts under way finish, unless `stop_attempts`. Then `execute` returns the status `interrupted`,
+        with no `finally` and no `run_finished` event. A run that has no attempt left to start ends as usual.
+        """
+        self._scheduler.suspend(stop_attempts=stop_attempts)
+        if self._attempts:
+            self._attempts.unblock()
 
     def checkpoint(self) -> None:
         """Write all that has happened to the journal now. For a listener that is about to block, or to exit."""
@@ -111,7 +124,8 @@ class Run:
             if self.signal:
                 self._abort(128 + number)
             self.signal = number
-            if self._request_cancel():
+            self._scheduler.cancel_all()
+            if self._attempts and self._attempts.blocker():
                 raise KeyboardInterrupt  # Into the task that has this thread, which may be blocked in anything.
 
         numbers = [signal.SIGINT, signal.SIGTERM]
@@ -145,8 +159,10 @@ class Run:
         from .journaled.runtime import JournaledRuntime
 
         self._listeners.insert(1, self._journal.note)
-        scheduler.on_idle = self._journal.commit
         return JournaledRuntime(*parts, self._journal, self._catalog, self._ledger, self.directory)
+
+    def _announce(self, kind: EventKind, **fields: Any) -> None:
+        self._emit(Event(kind, self.id, time.time(), **fields))
 
     def _emit(self, event: Event) -> None:
         if event.failure and self._secrets:
@@ -155,13 +171,6 @@ class Run:
             )
         for listener in self._listeners:
             listener(event)
-
-    def _request_cancel(self) -> Any:
-        """Safe in a signal handler. Returns the context of a task that keeps the scheduler from noticing."""
-        self._scope.cancel_called = True
-        self._scheduler.post(lambda: self._scheduler.cancel(self._scope))
-        inline = self._attempts and self._attempts.inline
-        return inline[0] if inline and inline[1].cancelled else None
 
     def _abort(self, exit_code: int) -> None:
         """Leave at once, but first let the tasks under way signal their children."""
@@ -182,9 +191,3 @@ class Run:
             signal.pthread_kill(main, signal.SIGTERM)
         else:
             self.cancel()
-
-    def _on_interrupt(self) -> None:
-        if self._interrupted:
-            raise KeyboardInterrupt
-        self._interrupted = True
-        self._request_cancel()

@@ -33,9 +33,9 @@ from tejun.tasks.errors import InputError, PermanentError, TaskCancelled
 from tejun.tasks.registry import ServiceRegistry, Target
 
 from .facts import new_facts
-from .local.runtime import Attempt
-from .local.workers import Workers
+from .local import Attempt
 from .run import Run
+from .shared.workers import Workers
 
 MAX_DEPTH = 3
 """How deep tools may call tools. Each level multiplies the model calls that one step can make."""

@@ -83,6 +83,11 @@ class Context:
         """True once the attempt has timed out or the run is cancelled. Long work should check it and stop."""
         return self._cancelled
 
+    def raise_if_cancelled(self) -> None:
+        """Stop the task here if it is `cancelled`."""
+        if self._cancelled:
+            raise TaskCancelled
+
     def on_cancel(self, callback: Callable[[], object]) -> Callable[[], None]:
         """Have `callback` called, from any thread, on cancellation. Returns a function that undoes this."""
         key = object()

@@ -41,7 +41,7 @@ class OutputError(Exception):
 
 
 class TaskCancelled(BaseException):
-    """Raised by `ctx.sleep` once the attempt is cancelled. Like `KeyboardInterrupt`, it is no `Exception`."""
+    """Stops a task whose attempt is cancelled. Like `KeyboardInterrupt`, it is no `Exception`."""
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -10,7 +10,7 @@ from typing import Any
 from tejun.engine.failure import Failure
 from tejun.engine.runtime import Call, Outcome
 from tejun.language import Diagnostic, Expression, Position, Workflow
-from tejun.runtimes.local.runtime import Attempt
+from tejun.runtimes.local import Attempt
 
 from .cases import Case, Mock
 from .mock_run import MockRun, stand_in

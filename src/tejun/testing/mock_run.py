@@ -13,10 +13,10 @@ from tejun.engine.plan import Plan
 from tejun.engine.result import RunResult
 from tejun.engine.runtime import Call, Outcome, RunFacts
 from tejun.language import Diagnostic, ExpressionError, WorkflowError, convert
-from tejun.runtimes.calling import arguments_of, failure_of, timed_out
-from tejun.runtimes.local.runtime import Attempt
-from tejun.runtimes.local.scheduler import CancelScope, Scheduler
+from tejun.runtimes.local import Attempt
 from tejun.runtimes.run import Run
+from tejun.runtimes.shared.calling import arguments_of, failure_of, timed_out
+from tejun.runtimes.shared.scheduler import CancelScope, Scheduler
 from tejun.tasks.approval import Rejected
 from tejun.tasks.budget import BudgetExceeded
 from tejun.tasks.catalog import Catalog

@@ -9,7 +9,7 @@ from tejun.engine.failure import Failure
 from tejun.engine.retries import retry_delay
 from tejun.language import Source, WorkflowError
 from tejun.language.loader import DICT_NAME
-from tejun.runtimes.calling import timed_out
+from tejun.runtimes.shared.calling import timed_out
 from tejun.storage.store import AttemptInfo, Store
 from tejun.tasks.secrets import Secrets
 

@@ -31,7 +31,7 @@ def sql(database: str, query: str, ctx: Context, *, params: dict[str, Any] | Non
         with encoding_inputs():
             rows, count = _run(ctx, database, query, params or {})
     except (PermanentError, RetryableError) as error:
-        ctx.sleep(0)  # raises if the error only comes from the step being cancelled
+        ctx.raise_if_cancelled()  # The error may only come from that.
         if re.search(r"\bcommit(\s+\w+)?\s*;", query, re.IGNORECASE):
             raise SqlError(str(error)) from None  # what came before the query's own COMMIT may stand
         raise

@@ -61,7 +61,7 @@ def _cancel(connection: psycopg.Connection[Any]) -> None:
 def _transact(ctx: Context, connection: psycopg.Connection[Any], text: str, values: list[Any]) -> Result:
     committing = False
     try:
-        ctx.sleep(0)  # raises if the step was cancelled
+        ctx.raise_if_cancelled()
         try:
             cursor = connection.execute(text, values)
         except psycopg.errors.ActiveSqlTransaction:  # VACUUM, CREATE DATABASE and the like
@@ -73,7 +73,7 @@ def _transact(ctx: Context, connection: psycopg.Connection[Any], text: str, valu
         while cursor.nextset():
             pass
         outcome = result(cursor, _plain)
-        ctx.sleep(0)
+        ctx.raise_if_cancelled()
         committing = True
         connection.commit()
     except psycopg.Error as error:

@@ -64,7 +64,7 @@ def _transact(ctx: Context, connection: sqlite3.Connection, statements: list[_St
         outcome = result(cursor)
         if statement.verb == "with" and cursor.description is None:  # the driver does not count these
             outcome = [], connection.execute("SELECT changes()").fetchone()[0]
-    ctx.sleep(0)  # raises if the step was cancelled
+    ctx.raise_if_cancelled()
     connection.commit()
     return outcome
 

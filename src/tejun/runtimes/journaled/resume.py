@@ -10,8 +10,8 @@ from tejun.engine.plan import Plan
 from tejun.engine.result import Question
 from tejun.engine.runtime import RunFacts
 from tejun.language import Workflow, WorkflowError
-from tejun.runtimes.calling import failure_of
 from tejun.runtimes.facts import new_facts
+from tejun.runtimes.shared.calling import failure_of
 from tejun.storage.codec import Unstorable
 from tejun.storage.database import Database
 from tejun.storage.journal import Journal

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from tejun.engine.events import Event, Listener
 from tejun.engine.failure import Cancelled, Failure, Waiting
 from tejun.engine.runtime import Call, Expired, Outcome, T, Work
-from tejun.runtimes.calling import timed_out
-from tejun.runtimes.local.runtime import Attempt, LocalRuntime
-from tejun.runtimes.local.scheduler import Scheduler
+from tejun.runtimes.local import Attempt, LocalRuntime
+from tejun.runtimes.shared.calling import unanswered
+from tejun.runtimes.shared.scheduler import Scheduler
 from tejun.storage.codec import Unstorable
 from tejun.storage.journal import Journal
 from tejun.tasks.budget import Ledger
@@ -66,7 +66,7 @@ class JournaledRuntime(LocalRuntime):
         must_not_repeat = last and last.may_have_acted and not call.definition.idempotent
         if last is None or (last.call != described and not must_not_repeat):
             if self._journal.records and not call.definition.idempotent:
-                await self.sleep(0)
+                await self.raise_if_cancelled()
                 if self._elements.was_done_elsewhere(call):
                     return Outcome(call.attempt, failure=list_changed(call))
             return await self._live(call, described, records)
@@ -77,7 +77,7 @@ class JournaledRuntime(LocalRuntime):
             self._journal.reuse(records)
             return Outcome(last.attempt, last.outputs, last.failure, replayed=times)
         if must_not_repeat:
-            await self.sleep(0)  # If a sibling's failure cancelled it before, that happens again first.
+            await self.raise_if_cancelled()  # If a sibling's failure cancelled it before, that happens again first.
             failure = _RESULT_LOST if last.status == "succeeded" else _INTERRUPTED
             return Outcome(last.attempt, failure=failure, replayed=times)
         # An attempt that was cut short is made again, and uses up no retry.
@@ -114,7 +114,7 @@ class JournaledRuntime(LocalRuntime):
             if cached is not None:
                 outcome = Outcome(call.attempt, cached, cached=True)
             elif asked and deadline and time.time() >= deadline:
-                outcome = Outcome(call.attempt, failure=timed_out(step.timeout_seconds or 0, step.module))
+                outcome = Outcome(call.attempt, failure=unanswered(step.timeout_seconds or 0))
             else:
                 outcome = await self.attempt(call)
         except Cancelled:

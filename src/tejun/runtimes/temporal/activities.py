@@ -11,7 +11,7 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
 from tejun.language import WorkflowError
-from tejun.runtimes.local.scheduler import CancelScope, Fiber
+from tejun.runtimes.shared.scheduler import CancelScope, Fiber
 
 from .connection import job_of
 from .wire import CHECK, FORMAT, KEEP, Job, pack, unpack
@@ -26,13 +26,13 @@ _RUNS_REMEMBERED = 500
 class Activities:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self._sites: OrderedDict[str, asyncio.Task[WorkerRun]] = OrderedDict()
+        self._runs: OrderedDict[str, asyncio.Task[WorkerRun]] = OrderedDict()
 
     @activity.defn(name=CHECK)
     async def check(self, request: RawValue) -> RawValue:
         job = Job.within(request.payload)
         try:
-            return pack((await self._site(job.id, job)).check())
+            return pack((await self._worker_run(job.id, job)).check())
         except WorkflowError as error:
             return pack({"refusal": str(error), "diagnostics": [each.to_dict() for each in error.diagnostics]})
 
@@ -51,29 +51,27 @@ class Activities:
             loop.call_soon_threadsafe(ended.set_result, fiber)
 
         with _heartbeats():
-            work = (await self._site(request["run"])).attempt(activity.info().activity_type, request)
+            work = (await self._worker_run(request["run"])).attempt(activity.info().activity_type, request)
             scheduler.post(lambda: scheduler.spawn(work, scope, on_end))
             while not ended.done():
                 try:
                     await asyncio.wait([ended])
                 except asyncio.CancelledError:
                     scheduler.post(lambda: scheduler.cancel(scope))
-        if error := ended.result().error:
-            raise error
-        reply: dict[str, Any] = ended.result().result
+        reply: dict[str, Any] = ended.result().outcome()
         reason = activity.cancellation_details()
         if "cancelled" in reply and not (reason and reason.cancel_requested):
             raise ApplicationError(f"{self._machine.name} was shut down")
         return pack(reply)
 
-    async def _site(self, run_id: str, job: Job | None = None) -> WorkerRun:
-        site = self._sites.pop(run_id, None)
-        if site is None or (site.done() and site.exception()):
-            site = asyncio.create_task(self._open(run_id, job))
-        self._sites[run_id] = site
-        if len(self._sites) > _RUNS_REMEMBERED:
-            self._sites.popitem(last=False)
-        return await asyncio.shield(site)
+    async def _worker_run(self, run_id: str, job: Job | None = None) -> WorkerRun:
+        opening = self._runs.pop(run_id, None)
+        if opening is None or (opening.done() and opening.exception()):
+            opening = asyncio.create_task(self._open(run_id, job))
+        self._runs[run_id] = opening
+        if len(self._runs) > _RUNS_REMEMBERED:
+            self._runs.popitem(last=False)
+        return await asyncio.shield(opening)
 
     async def _open(self, run_id: str, job: Job | None) -> WorkerRun:
         """The workflow's text is read from the run's history, once, instead of going with every attempt."""

@@ -9,14 +9,14 @@ from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ActivityError
 
-from tejun.engine.events import Event, EventKind
+from tejun.engine.events import Event
 from tejun.engine.failure import Cancelled, Failed, Failure
 from tejun.engine.result import Question
 from tejun.engine.runtime import Call, Outcome
 from tejun.language import Step, Workflow, convert
-from tejun.runtimes.calling import failure_of, timed_out
-from tejun.runtimes.local.runtime import LocalRuntime
-from tejun.runtimes.local.scheduler import Fiber
+from tejun.runtimes.shared.calling import failure_of, timed_out, unanswered
+from tejun.runtimes.shared.runtime import BaseRuntime
+from tejun.runtimes.shared.scheduler import Fiber
 from tejun.storage.codec import decode
 from tejun.tasks.approval import Answer, Rejected
 
@@ -65,13 +65,13 @@ def shared_by(steps: Iterable[tuple[Workflow, Step]], has_budget: bool) -> set[S
     return paced | {"budget"} if has_budget else paced
 
 
-class TemporalRuntime(LocalRuntime):
+class TemporalRuntime(BaseRuntime):
     scheduler: DurableScheduler
 
     def __init__(self, job: Job) -> None:
         secrets = job.secrets()
         self.feed = Feed(workflow.info().workflow_id, secrets)
-        super().__init__(job.id, DurableScheduler(), self._attempt, secrets, self.feed.add)
+        super().__init__(job.id, DurableScheduler(), secrets, self.feed.add)
         self.files_with_timers: list[str] = []
         """The files in which `sleep` is the built-in task."""
         self.spent: dict[str, tuple[int, float]] = {}
@@ -107,7 +107,7 @@ class TemporalRuntime(LocalRuntime):
 
     async def borrow(self, shared: set[Shared]) -> None:
         """Keep these from all other attempts until `give_back`, so that a slice elsewhere can account for them."""
-        await self.sleep(0)  # Those who waited for the previous slice go first.
+        await self.raise_if_cancelled()  # Those who waited for the previous slice go first.
         await self._until_returned(shared)
         self._lent |= shared
 
@@ -175,7 +175,7 @@ class TemporalRuntime(LocalRuntime):
         return None
 
     async def _sleep_step(self, call: Call, seconds: float) -> Outcome:
-        self._tell("attempt_started", call)
+        self.announce("attempt_started", call)
         timeout = call.definition.timeout_seconds
         if timeout is not None and timeout < seconds:
             await self.sleep(timeout)
@@ -201,7 +201,7 @@ class TemporalRuntime(LocalRuntime):
             }
         )
         await self.make_room(len(request.payload.data), is_cleanup=bool(call.cleanup))
-        self._tell("attempt_started", call)
+        self.announce("attempt_started", call)
         attempts = MAX_WORKERS_LOST if step.idempotent else 1
         handle = start_activity(call.step, request, attempts, call.path[-90:] if call.path != call.step else None)
         with self.pending():
@@ -221,14 +221,14 @@ class TemporalRuntime(LocalRuntime):
     async def _ask(self, call: Call, message: str) -> Outcome:
         timeout = call.definition.timeout_seconds
         self.questions[call.path] = Question(call.step, call.path, message)
-        self._tell("approval_requested", call, message=message)
+        self.announce("approval_requested", call, message=message)
         try:
             await self._until(lambda: call.path in self._answers, timeout)
         finally:
             self.questions.pop(call.path, None)
             answer = self._answers.pop(call.path, None)
         if answer is None:
-            return Outcome(call.attempt, failure=timed_out(timeout or 0, "approval"))
+            return Outcome(call.attempt, failure=unanswered(timeout or 0))
         try:
             return Outcome(call.attempt, dict(answer.outputs()))
         except Rejected as rejection:
@@ -253,9 +253,6 @@ class TemporalRuntime(LocalRuntime):
     def _unblock(self) -> None:
         for fiber in self._blocked:
             self.scheduler.wake(fiber)
-
-    def _tell(self, kind: EventKind, call: Call, **data: Any) -> None:
-        self.emit(Event(kind, self.run_id, self.now(), call.step, call.path, "", call.attempt, data=data))
 
 
 def _worker_lost(error: ActivityError, attempts: int) -> Failure:

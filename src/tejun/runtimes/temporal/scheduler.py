@@ -8,7 +8,7 @@ from typing import Any
 from temporalio import workflow
 
 from tejun.engine.runtime import T, Work
-from tejun.runtimes.local.scheduler import Callback, CancelScope, Fiber, Scheduler
+from tejun.runtimes.shared.scheduler import Callback, Fiber, Scheduler
 
 _LONGEST_TIMER_SECONDS = 100 * 365 * 86400
 _MAX_VISITS_AT_ONCE = 2500
@@ -35,14 +35,14 @@ class DurableScheduler(Scheduler):
     def now(self) -> float:
         return self._time
 
-    async def drive(self, work: Work[T], scope: CancelScope) -> T:
-        """Run `work` to its end. Temporal's request to cancel the workflow cancels `scope`."""
-        turns = asyncio.create_task(self._take_turns(work, scope))
+    async def drive(self, work: Work[T]) -> T:
+        """Run `work` to its end. Temporal's request to cancel the workflow cancels it."""
+        turns = asyncio.create_task(self._take_turns(work))
         while not turns.done():
             try:
                 await asyncio.shield(turns)
             except asyncio.CancelledError:
-                self.post(lambda: self.cancel(scope))
+                self.post(lambda: self.cancel(self.root))
         return turns.result()
 
     async def finished(self, future: "asyncio.Future[Any]", *, cancellable: bool = False) -> bool:
@@ -72,26 +72,18 @@ class DurableScheduler(Scheduler):
             if self._is_driven:
                 timer.cancel()
 
-    async def _take_turns(self, work: Work[T], scope: CancelScope) -> T:
+    async def _take_turns(self, work: Work[T]) -> T:
         ended: list[Fiber] = []
-        self.spawn(work, scope, ended.append)
+        self.spawn(work, self.root, ended.append)
         self._is_driven = True
         try:
             while not ended:
                 if self.visits > _MAX_VISITS_AT_ONCE:
                     await workflow.sleep(0.001)
                     self._time, self.visits = workflow.time(), 0
-                elif self._ready:
-                    self._resume(self._ready.popleft())
-                elif not self._inbox.empty():
-                    self._inbox.get()()
-                elif self._settling:
-                    self._resume(self._settling.popleft())
-                else:
+                elif not self._advance():
                     await workflow.wait_condition(lambda: not self._inbox.empty())
                     self._time, self.visits = workflow.time(), 0
         finally:
             self._is_driven = False
-        if ended[0].error:
-            raise ended[0].error
-        return ended[0].result  # type: ignore[no-any-return]
+        return ended[0].outcome()  # type: ignore[no-any-return]

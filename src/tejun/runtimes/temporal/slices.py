@@ -177,7 +177,7 @@ class SlicingInterpreter(Interpreter):
         for failures, is_recovered in zip(frame.unrecovered, report["recovered"], strict=True):
             if is_recovered:
                 failures.clear()
-        await runtime.sleep(0)
+        await runtime.raise_if_cancelled()
         if not report["results"]:
             raise Failed(Failure("a slice of this loop was cancelled in Temporal", "SliceError", fatal=True))
         try:
@@ -222,7 +222,7 @@ class SlicingInterpreter(Interpreter):
                 raise Cancelled
             return dict(unsqueeze("".join([*parts, unpack(child.result())])))
         except ChildWorkflowError as error:
-            await self.runtime.sleep(0)
+            await self.runtime.raise_if_cancelled()
             message = f"Temporal ended {child_id}, which ran a slice of this loop: {error.cause}"
             raise Failed(Failure(message, "SliceError", harmless=False, fatal=True)) from None
         finally:

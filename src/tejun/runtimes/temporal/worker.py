@@ -10,8 +10,8 @@ from typing import Self
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from tejun.language import WorkflowError
-from tejun.runtimes.local.scheduler import CancelScope, Scheduler
-from tejun.runtimes.local.workers import Workers
+from tejun.runtimes.shared.scheduler import Scheduler
+from tejun.runtimes.shared.workers import Workers
 from tejun.storage.store import Store
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.registry import ServiceRegistry
@@ -80,9 +80,9 @@ class TemporalWorker:
         self._ended.result()
 
     async def _work(self) -> None:
-        activities, scheduler, scope = Activities(self._machine), self._machine.scheduler, CancelScope()
-        idle = self._until_cancelled(scope)
-        threading.Thread(target=scheduler.run, args=[idle, scope], name="tejun-attempts", daemon=True).start()
+        activities, scheduler = Activities(self._machine), self._machine.scheduler
+        idle = scheduler.until(lambda: scheduler.root.cancelled)
+        threading.Thread(target=scheduler.run, args=[idle], name="tejun-attempts", daemon=True).start()
         worker = Worker(
             self._server.client,
             task_queue=self.task_queue,
@@ -102,8 +102,5 @@ class TemporalWorker:
                 await worker.shutdown()
             await running
         finally:
-            scheduler.post(lambda: scheduler.cancel(scope))
+            scheduler.cancel_all()
             self._machine.workers.close()
-
-    async def _until_cancelled(self, scope: CancelScope) -> None:
-        await self._machine.scheduler.until(lambda: scope.cancelled)

@@ -9,10 +9,10 @@ from tejun.engine.events import Event, EventKind
 from tejun.engine.failure import Cancelled, Failure, Waiting
 from tejun.engine.runtime import Call, Outcome
 from tejun.language import Budget, Diagnostic, Workflow, WorkflowError
-from tejun.runtimes.local.attempts import Attempts
-from tejun.runtimes.local.runtime import LocalRuntime
-from tejun.runtimes.local.scheduler import Scheduler
-from tejun.runtimes.local.workers import Workers
+from tejun.runtimes.local import LocalRuntime
+from tejun.runtimes.shared.attempts import Attempts
+from tejun.runtimes.shared.scheduler import Scheduler
+from tejun.runtimes.shared.workers import Workers
 from tejun.storage.cache import Cache
 from tejun.storage.codec import decode
 from tejun.storage.store import Store

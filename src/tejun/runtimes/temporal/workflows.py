@@ -10,7 +10,6 @@ from temporalio.exceptions import ApplicationError
 
 from tejun.engine.interpreter import Ending
 from tejun.engine.scope import Scope
-from tejun.runtimes.local.scheduler import CancelScope
 from tejun.storage.codec import decode, encode
 from tejun.tasks.approval import Answer
 
@@ -74,7 +73,7 @@ class RunWorkflow(_Followed):
         runtime.files_with_timers = verdict["files_with_timers"]
         self.interpreter = SlicingInterpreter(runtime, job)
         work = self.interpreter.run(job.workflow, decode(job.inputs, runtime.secrets))
-        return await _conclude(await runtime.scheduler.drive(work, CancelScope()), runtime)
+        return await _conclude(await runtime.scheduler.drive(work), runtime)
 
     @workflow.query
     def variables(self) -> RawValue:
@@ -94,7 +93,7 @@ class SliceWorkflow(_Followed):
         job, info = Job.within(request.payload), workflow.info()
         runtime = TemporalRuntime(job)
         self.interpreter = SlicingInterpreter(runtime, job)
-        report = await runtime.scheduler.drive(self.interpreter.run_slice(unpack(request)), CancelScope())
+        report = await runtime.scheduler.drive(self.interpreter.run_slice(unpack(request)))
         *parts, last = parts_of(squeeze(report))
         assert info.parent
         parent = workflow.get_external_workflow_handle(info.parent.workflow_id)

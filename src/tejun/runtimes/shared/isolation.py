@@ -22,13 +22,14 @@ from typing import IO, Any, NamedTuple, NoReturn
 
 from tejun.engine.failure import Failed
 from tejun.language import Budget
-from tejun.runtimes.calling import failure_of
 from tejun.tasks.budget import Allowance, Ledger
 from tejun.tasks.context import Context, RuntimeServices
 from tejun.tasks.definition import Task
 from tejun.tasks.errors import InputError, OutputError, PermanentError
 from tejun.tasks.secrets import Secrets
 from tejun.tasks.sources import FILE_MODULE_PREFIX, import_file
+
+from .calling import failure_of
 
 GRACE_SECONDS = 1
 """How long the process gets to run its `on_cancel` callbacks before it is killed."""

@@ -4,7 +4,7 @@ Tasks may run on other threads, but the interpreter, the journal and the listene
 them needs a lock. This is not asyncio, which takes longer to import than a small run takes, and which
 would forbid a plain task on this thread to start a loop of its own.
 
-Only `post` may be called from another thread or from a signal handler.
+Only `post`, `cancel_all` and `suspend` may be called from another thread or from a signal handler.
 """
 
 import heapq
@@ -44,17 +44,25 @@ class Fiber:
         self.result: Any = None
         self.error: BaseException | None = None
 
+    def outcome(self) -> Any:
+        if self.error:
+            raise self.error
+        return self.result
+
 
 class Scheduler:
     """With `skip_waits`, the clock jumps ahead whenever nothing but a timer is being waited for."""
 
-    root: CancelScope
     current: Fiber
 
     def __init__(self, *, skip_waits: bool = False) -> None:
         self.tasks_running = 0
-        self.on_idle: Callback = lambda: None
-        self.on_interrupt: Callback = lambda: None
+        self.root = CancelScope()
+        self.interrupted = False
+        """Whether a `KeyboardInterrupt` has cancelled the work."""
+        self.stops_attempts = False
+        """Whether a suspension does not wait for the attempts under way."""
+        self._asked_to_suspend = False
         self._skip_waits = skip_waits
         self._skipped = 0.0
         self._ready: deque[Fiber] = deque()
@@ -65,30 +73,26 @@ class Scheduler:
         self._numbers = itertools.count()
         self._inbox: SimpleQueue[Callback] = SimpleQueue()
 
+    @property
+    def suspended(self) -> bool:
+        """Whether no attempt may start. A cancelled run goes on with its `finally` for as long as it can."""
+        return self.stops_attempts or (self._asked_to_suspend and not self.root.cancelled)
+
     def clock(self) -> float:
         return time.monotonic() + self._skipped
 
     def now(self) -> float:
         return time.time() + self._skipped
 
-    def run(self, work: Work[T], scope: CancelScope) -> T:
+    def run(self, work: Work[T], on_idle: Callback = lambda: None) -> T:
+        """Run `work` to its end, in the `root` scope. `on_idle` is called before each wait."""
         ended: list[Fiber] = []
-        self.root = scope
-        self.spawn(work, scope, ended.append)
+        self.spawn(work, self.root, ended.append)
         while not ended:
-            if self._ready:
-                self._resume(self._ready.popleft())
-            elif self._timers and self._timers[0][0] <= self.clock():
-                self._alarms.pop(heapq.heappop(self._timers)[1], lambda: None)()
-            elif not self._inbox.empty():
-                self._inbox.get()()
-            elif self._settling:
-                self._resume(self._settling.popleft())
-            else:
+            if not self._advance():
+                on_idle()
                 self._block()
-        if ended[0].error:
-            raise ended[0].error
-        return ended[0].result  # type: ignore[no-any-return]
+        return ended[0].outcome()  # type: ignore[no-any-return]
 
     def spawn(self, work: Work[Any], scope: CancelScope, on_end: Callable[[Fiber], object]) -> None:
         self._ready.append(Fiber(work, scope, on_end))
@@ -105,6 +109,26 @@ class Scheduler:
         scope.cancel_called = True
         for fiber in [fiber for fiber in self._parked if fiber.scope.cancelled]:
             self.wake(fiber)
+
+    def cancel_all(self) -> None:
+        self.root.cancel_called = True
+        self.post(lambda: self.cancel(self.root))
+
+    def suspend(self, *, stop_attempts: bool) -> None:
+        def wake_all() -> None:
+            for fiber in list(self._parked):
+                self.wake(fiber)
+
+        self._asked_to_suspend = True
+        self.stops_attempts |= stop_attempts
+        self.post(wake_all)
+
+    def interrupt(self) -> None:
+        """The first `KeyboardInterrupt` cancels the work, and a second does not wait for it."""
+        if self.interrupted:
+            raise KeyboardInterrupt
+        self.interrupted = True
+        self.cancel_all()
 
     @contextmanager
     def alarm(self, seconds: float | None, callback: Callback) -> Iterator[None]:
@@ -154,6 +178,20 @@ class Scheduler:
             self.post(lambda: self._ready.append(fiber))
             await _pause()
 
+    def _advance(self) -> bool:
+        """Do the most urgent thing, if anything can be done without waiting."""
+        if self._ready:
+            self._resume(self._ready.popleft())
+        elif self._timers and self._timers[0][0] <= self.clock():
+            self._alarms.pop(heapq.heappop(self._timers)[1], lambda: None)()
+        elif not self._inbox.empty():
+            self._inbox.get()()
+        elif self._settling:
+            self._resume(self._settling.popleft())
+        else:
+            return False
+        return True
+
     def _resume(self, fiber: Fiber) -> None:
         self.current = fiber
         try:
@@ -170,13 +208,12 @@ class Scheduler:
         if self._skip_waits and self._timers and not self.tasks_running:
             self._skipped += self._timers[0][0] - self.clock()
             return
-        self.on_idle()
         try:
             callback = self._inbox.get(timeout=wait)
         except Empty:
             return
         except KeyboardInterrupt:
-            callback = self.on_interrupt
+            callback = self.interrupt
         callback()
 
 

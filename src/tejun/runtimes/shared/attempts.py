@@ -8,9 +8,8 @@ from functools import lru_cache, partial
 from typing import Any
 
 from tejun.engine.events import Event, Listener
-from tejun.engine.failure import Cancelled, Failure, Waiting
+from tejun.engine.failure import Cancelled, Failure, Suspended, Waiting
 from tejun.engine.runtime import Call, Outcome
-from tejun.runtimes.calling import arguments_of, failure_of, timed_out
 from tejun.tasks.approval import ApprovalNeeded, Ask
 from tejun.tasks.budget import Allowance, Ledger
 from tejun.tasks.catalog import Catalog
@@ -18,6 +17,7 @@ from tejun.tasks.context import Context, RuntimeServices, Tool
 from tejun.tasks.definition import Task
 from tejun.tasks.secrets import Secrets
 
+from .calling import arguments_of, failure_of, timed_out, unanswered
 from .scheduler import CancelScope, Scheduler
 from .workers import CLEANUP_SECONDS, Workers
 
@@ -74,8 +74,6 @@ class Attempts:
         ledger: Ledger,
         ask: Ask | None = None,
     ) -> None:
-        self.inline: tuple[Context, CancelScope] | None = None
-        """The attempt that has the scheduler's thread just now, and so must be stopped from outside."""
         self.under_way: set[Context] = set()
         self._run_id = run_id
         self._directory = directory
@@ -87,6 +85,7 @@ class Attempts:
         self._ledger = ledger
         self._ask = ask
         self._thread = threading.get_ident()
+        self._inline: tuple[Context, CancelScope] | None = None
         self._left_behind: dict[str, _Job] = {}
 
     async def __call__(self, call: Call) -> Outcome:
@@ -95,21 +94,36 @@ class Attempts:
         scope, timeout = self._scheduler.current.scope, call.definition.timeout_seconds
         job = self._start(call, scope)
         if job.elsewhere:
-            await self._wait(job, lambda: job.done or scope.cancelled, timeout)
+            await self._wait(job, lambda: job.done or self._must_stop(scope), timeout)
         if not job.done:
             self._left_behind[_place(call)] = job
             self._workers.submit(job.stop)
             await self._wait(job, lambda: job.stopped)
-            if scope.cancelled:
-                raise Cancelled
-            return Outcome(call.attempt, failure=timed_out(timeout or 0, call.definition.module))
+            self._raise_if_stopped(scope)
+            too_late = unanswered if job.task.traits.waits_for_person else timed_out
+            return Outcome(call.attempt, failure=too_late(timeout or 0))
         if job.error is None:
             return Outcome(call.attempt, job.outputs)
-        if scope.cancelled:
-            raise Cancelled
+        self._raise_if_stopped(scope)
         if isinstance(job.error, ApprovalNeeded):
             raise Waiting(self._secrets.mask_text(job.error.message))
         return Outcome(call.attempt, failure=failure_of(job.error, self._secrets, call))
+
+    def blocker(self) -> Context | None:
+        """The attempt that must stop but holds the scheduler's thread, so that only another thread can stop it."""
+        inline = self._inline
+        return inline[0] if inline and self._must_stop(inline[1]) else None
+
+    def unblock(self) -> None:
+        if ctx := self.blocker():
+            ctx.cancel()
+
+    def _must_stop(self, scope: CancelScope) -> bool:
+        return scope.cancelled or self._scheduler.stops_attempts
+
+    def _raise_if_stopped(self, scope: CancelScope) -> None:
+        if self._must_stop(scope):
+            raise Cancelled if scope.cancelled else Suspended
 
     def _start(self, call: Call, scope: CancelScope) -> _Job:
         step, scheduler = call.definition, self._scheduler
@@ -117,25 +131,24 @@ class Attempts:
         assert task
         job = _Job(task, self._context(call), self.under_way)
         timed = scope.timed or step.timeout_seconds is not None
-        isolated = step.isolation == "process" or (timed and step.module == "python")
+        isolated = step.isolation == "process" or (timed and task.traits.killable)
         if (timed or scope.threaded) and (isolated or not task.is_async):
             self._workers.submit(partial(self._work, job, call, isolated))
             return job
         try:
-            self.inline = job.ctx, scope
-            if scope.cancelled:
-                raise Cancelled
+            self._inline = job.ctx, scope
+            self._raise_if_stopped(scope)
             finish = self._work(job, call, isolated)
-            self.inline = None
+            self._inline = None
         except KeyboardInterrupt as interrupt:  # It came just before or after the task.
             finish = partial(job.finish, None, interrupt)
         finally:
-            self.inline = None
+            self._inline = None
         if finish:
             job.elsewhere = False
             finish()
         if isinstance(job.error, KeyboardInterrupt):
-            scheduler.on_interrupt()
+            scheduler.interrupt()
             job.ctx.cancel()
         return job
 
@@ -152,7 +165,7 @@ class Attempts:
 
     def _call(self, task: Task, call: Call, ctx: Context, isolated: bool) -> Any:
         inputs, config = arguments_of(call, self._secrets)
-        if isolated and task.name != "approval":
+        if isolated and not task.traits.waits_for_person:
             from .isolation import call_in_process
 
             return call_in_process(task, inputs, config, ctx)

@@ -37,10 +37,12 @@ def failure_of(error: BaseException, secrets: Secrets, call: Call | None = None)
     return failure
 
 
-def timed_out(seconds: float, module: str = "") -> Failure:
-    if module == "approval":
-        return Failure(f"nobody answered within {seconds:g} s", "TimeoutError")
+def timed_out(seconds: float) -> Failure:
     return Failure(f"timed out after {seconds:g} s", "TimeoutError", retryable=True, harmless=False)
+
+
+def unanswered(seconds: float) -> Failure:
+    return Failure(f"nobody answered within {seconds:g} s", "TimeoutError")
 
 
 def _classified(error: BaseException) -> Failure:

@@ -12,6 +12,8 @@ import tejun
 from tejun.cli import SUMMARIES
 from tejun.cli.dispatch import build_parser
 from tejun.language import FUNCTIONS, keys, to_json
+from tejun.language.triggers import TRIGGERS
+from tejun.triggers.events import BATCH_KEYS
 
 FOLDER = Path(__file__).parent / "reference"
 NOTICE = "<!-- Written by docs/generate.py. Edit the code, then run `make docs`. -->"
@@ -24,7 +26,7 @@ INTERNAL = {"Failure.at", "Store.facts", "Store.task_sources", "Workflow.reads_o
 
 SHAPES = {
     **dict.fromkeys(["steps", "cleanup", "branches"], "list of steps"),
-    **dict.fromkeys(["values", "variables", "inputs", "defaults", "budget", "prices", "batch"], "map"),
+    **dict.fromkeys(["values", "variables", "inputs", "defaults", "budget", "prices"], "map"),
     **dict.fromkeys(["id", "variable", "rate"], "string"),
     **dict.fromkeys(["value", "data"], "any"),
     "names": "one name, or a list",
@@ -42,9 +44,8 @@ KEY_SECTIONS = {
     "Input": keys.INPUT_KEYS,
     "`budget`": keys.BUDGET_KEYS,
     "Price": keys.PRICE_KEYS,
-    "Schedule": keys.CRON_KEYS,
-    "Webhook": keys.WEBHOOK_KEYS,
-    "`batch`": keys.BATCH_KEYS,
+    **{f"`{name}` trigger": TRIGGERS.find(name).all_keys() for name in TRIGGERS.built_in},
+    "`batch`": BATCH_KEYS,
 }
 
 

@@ -1,7 +1,7 @@
 """Finds a task, trigger kind, signature scheme or model provider by name: one of ours, or an installed plugin's."""
 
 import importlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -29,7 +29,12 @@ class Registry(Generic[T]):
         return found
 
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.built_in, *self._plugins]))
+        return list(self)
+
+    def __iter__(self) -> Iterator[str]:
+        """Built-in names come first, so `name in registry` finds one without looking for plugins."""
+        yield from self.built_in
+        yield from (name for name in self._plugins if name not in self.built_in)
 
     @cached_property
     def _plugins(self) -> dict[str, Any]:

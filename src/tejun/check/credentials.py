@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tejun.language import Diagnostic, Position, Source, Webhook, Workflow
+from tejun.language import Diagnostic, Position, Source, Workflow
 
 _TOKENS = {
     "sk-ant-": ("an Anthropic API key", r"sk-ant-[\w-]{24,}", "ANTHROPIC_API_KEY"),
@@ -47,11 +47,10 @@ def find_pasted(workflow: Workflow) -> Iterator[tuple[Diagnostic, str]]:
     lines = {finding.at.line for finding, _ in found}
     yield from found
     for trigger in workflow.triggers:
-        if isinstance(trigger, Webhook) and isinstance(trigger.secret, str | int):
-            if (at := trigger.node.find("secret").at).line in lines:
-                continue
-            hint = "write ${secrets.NAME} and set that environment variable"
-            yield Diagnostic(at, "pasted-secret", "the secret is written in the file", hint), str(trigger.secret)
+        for key in trigger.secret_keys:
+            if isinstance(trigger[key], str | int) and (at := trigger.node.find(key).at).line not in lines:
+                hint = "write ${secrets.NAME} and set that environment variable"
+                yield Diagnostic(at, "pasted-secret", "the secret is written in the file", hint), str(trigger[key])
 
 
 def keys_in(text: str) -> list[PastedKey]:

@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from tejun.language import Key
-from tejun.language.keys import CRON_KEYS, RATE_UNITS, STEP_KEYS, STEP_KINDS, WEBHOOK_KEYS, WORKFLOW_KEYS
+from tejun.language.keys import RATE_UNITS, STEP_KEYS, STEP_KINDS, WORKFLOW_KEYS
+from tejun.language.triggers import TRIGGERS
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.definition import Task
 
@@ -61,6 +62,15 @@ def _map_of(keys: Mapping[str, Key]) -> Schema:
     }
 
 
+def _trigger(name: str) -> Schema:
+    try:
+        kind = TRIGGERS.find(name)
+        assert kind
+        return _map_of(kind.all_keys())
+    except Exception:  # A broken plugin, which `check` reports.
+        return {"type": "object", "required": [name]}
+
+
 def _described(key: Key) -> Schema:
     forms = _forms(key)
     if forms and not key.required and key.type != "condition":
@@ -85,7 +95,7 @@ def _forms(key: Key) -> list[Schema]:
     text = {"type": _SCALAR}
     match key.type:
         case "string" if key.choices:
-            return [{"enum": list(key.choices)}, _in_any_case(key.choices)]
+            return [{"enum": list(key.choices)}, _in_any_case(tuple(key.choices))]
         case "string" | "id" | "variable" | "condition":
             return [text]
         case "integer" | "number" | "boolean" | "array" | "object":
@@ -114,8 +124,8 @@ def _forms(key: Key) -> list[Schema]:
         case "prices":
             return [{"type": "object", "additionalProperties": nested}]
         case "triggers":
-            return [{"type": "array", "items": _any_of([_map_of(CRON_KEYS), _map_of(WEBHOOK_KEYS)])}]
-        case "defaults" | "budget" | "batch":
+            return [{"type": "array", "items": _any_of(list(map(_trigger, TRIGGERS)))}]
+        case "defaults" | "budget" | "map":
             return [nested]
         case "value" | "data":
             return []

@@ -8,7 +8,7 @@ from tejun.language import Diagnostic, Position, Source, suggest
 LOAD_RULES = (
     *("file", "encoding", "syntax", "limit", "duplicate-key", "unknown-key", "missing-key", "misplaced-key"),
     *("bad-name", "duplicate-id", "expression", "misplaced-secret", "ambiguous-boolean", "unknown-step"),
-    *("ambiguous-next", "needs-cycle", "parallel-clash", "task-import"),
+    *("ambiguous-next", "needs-cycle", "parallel-clash", "task-import", "broken-plugin"),
 )
 """These always stop a run, so they cannot be silenced."""
 

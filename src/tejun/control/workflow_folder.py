@@ -4,12 +4,11 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tejun.check import check_workflow, find_workflows
-from tejun.language import SUFFIXES, Diagnostic, Position, Schedule, Source, WorkflowError, in_order, shown_path
-from tejun.server.timetable import next_time
-from tejun.server.triggers import Trigger, triggers_of
+from tejun.check.triggers import check_kinds
+from tejun.language import SUFFIXES, Diagnostic, Position, Source, WorkflowError, in_order, shown_path
 from tejun.storage.store import Store
 
 from .runner import TaskRunner
@@ -20,18 +19,21 @@ _NOT_WATCHED = ("node_modules", "__pycache__", "site-packages")
 
 
 class Entry(NamedTuple):
-    """One file. While it is `broken`, `runner` and `triggers` are those of its last good version, if any."""
+    """One file. While it is `broken`, `runner` is that of its last good version, if any."""
 
     name: str
     path: str
     runner: TaskRunner | None
-    triggers: tuple[Trigger[Any], ...]
     findings: list[Diagnostic]
     broken: bool
 
     @property
     def title(self) -> str:
         return self.runner.definition.name if self.runner else self.name
+
+    @property
+    def triggers(self) -> tuple[object, ...]:
+        return self.runner.definition.triggers if self.runner else ()
 
     @property
     def errors(self) -> list[Diagnostic]:
@@ -68,10 +70,6 @@ class WorkflowFolder:
     def at(self, path: str) -> Entry | None:
         return next((entry for entry in self.entries.values() if entry.path == path), None)
 
-    def triggers(self, kind: type) -> list[Trigger[Any]]:
-        every = (trigger for entry in self.entries.values() for trigger in entry.triggers)
-        return [trigger for trigger in every if isinstance(trigger.rule, kind)]
-
     def contains(self, path: str) -> bool:
         """Whether the path, with links followed, is inside the served folder."""
         return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.directory))
@@ -106,11 +104,12 @@ class WorkflowFolder:
             if problems := runner.catalog().missing(runner.definition):
                 raise WorkflowError(problems)
             findings = in_order(check_workflow(shown, tasks=self._tasks))
-            if problems := list(_bad_schedules(runner)):
-                raise WorkflowError([each for each in findings if each.rule == "bad-schedule"] or problems)
+            # These are looked for again, because a comment can silence them among the findings.
+            if problems := [each for each in check_kinds(runner.definition) if each.severity == "error"]:
+                raise WorkflowError(problems)
         except WorkflowError as error:
             findings = error.diagnostics or [Diagnostic(Position(Source(shown)), "file", str(error))]
-            last_good = before or Entry(name, path, None, (), [], False)
+            last_good = before or Entry(name, path, None, [], False)
             if list(map(str, findings)) != list(map(str, last_good.findings)):
                 outcome = "its last good version stays in use" if last_good.can_run else "it cannot run"
                 log.error("%s has errors, so %s\n%s", shown, outcome, error)
@@ -120,8 +119,7 @@ class WorkflowFolder:
         errors = [str(each) for each in findings if each.severity == "error"]
         if errors and not (before and errors == [str(each) for each in before.errors]):
             log.warning("%s is in use, but is likely to fail\n%s", shown, "\n".join(errors))
-        triggers = tuple(triggers_of(self._store.database.portable(path), runner))
-        return Entry(name, path, runner, triggers, findings, False)
+        return Entry(name, path, runner, findings, False)
 
     def _watched(self) -> Iterator[str]:
         for folder, folders, files in os.walk(self.directory):
@@ -141,13 +139,3 @@ def _stamp(path: str) -> object:
 
 def _texts(runner: TaskRunner) -> list[str]:
     return [each.source.text for each in runner.definition.files.values()]
-
-
-def _bad_schedules(runner: TaskRunner) -> Iterator[Diagnostic]:
-    """The checker says it better, but can be silenced, and lets a zone pass where there is no database of them."""
-    for rule in runner.definition.triggers:
-        try:
-            if isinstance(rule, Schedule):
-                next_time(rule.cron, rule.timezone, 0)
-        except ValueError as error:
-            yield Diagnostic(rule.node.at, "bad-schedule", str(error))

@@ -8,7 +8,7 @@ from .functions import FUNCTIONS
 from .inputs import accept_inputs, inputs_schema
 from .keys import Key
 from .loader import SUFFIXES, WorkflowLike, load_workflow
-from .model import Budget, Edge, Input, Schedule, Step, StepList, Webhook, Workflow
+from .model import Budget, Edge, Input, Step, StepList, Workflow
 from .reader import Reader
 from .values import TYPES, convert, describe, is_true, jsonable, to_json, to_text
 
@@ -26,12 +26,10 @@ __all__ = [
     "Node",
     "Position",
     "Reader",
-    "Schedule",
     "Source",
     "Step",
     "StepList",
     "Template",
-    "Webhook",
     "Workflow",
     "WorkflowError",
     "WorkflowLike",

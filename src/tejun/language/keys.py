@@ -1,13 +1,13 @@
 """Every key of the language, declared once. The parser, the JSON Schema and the manual derive from these."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from .values import TYPES
 
 
 class Key(NamedTuple):
-    """One key. `type` is one of `TYPES`, or a form that the parser has a `_read_<type>` method for.
+    """One key. `type` is one of `TYPES`, `map`, or a form that the parser has a `_read_<type>` method for.
 
     `kinds` lists the kinds of step that take it, if not all do. `keys` declares the keys of its value,
     if that is a map.
@@ -18,7 +18,7 @@ class Key(NamedTuple):
     default: Any = None
     required: bool = False
     minimum: float | None = None
-    choices: tuple[str, ...] = ()
+    choices: Iterable[str] = ()
     kinds: tuple[str, ...] = ()
     keys: "Mapping[str, Key] | None" = None
 
@@ -123,33 +123,6 @@ BUDGET_KEYS = {
     "prices": Key("prices", "Your prices, by model.", keys=PRICE_KEYS),
 }
 
-_TRIGGER_INPUTS = Key("values", "The run's inputs.")
-
-CRON_KEYS = {
-    "cron": Key("string", "When to start a run, as five cron fields.", required=True),
-    "timezone": Key("string", "The time zone of `cron`, as in `Asia/Tokyo`.", "UTC"),
-    "overlap": Key(
-        "string", "What to do while the last run is still going.", "skip", choices=("skip", "allow", "queue")
-    ),
-    "inputs": _TRIGGER_INPUTS,
-}
-
-BATCH_KEYS = {
-    "key": Key("value", "Events with the same key go into the same batch."),
-    "quiet_seconds": Key("number", "Start the run after this long with no new event.", required=True, minimum=0),
-}
-
-WEBHOOK_KEYS = {
-    "webhook": Key("string", "Start a run on `POST /hooks/NAME`.", required=True),
-    "verify": Key("string", "How a request proves itself.", required=True, choices=("github", "line", "token")),
-    "secret": Key("value", "The signing secret or token, as `${secrets.NAME}`.", required=True),
-    "each": Key("value", "A list in the request: treat each element as one `event`."),
-    "if": Key("condition", "Ignore the request or event unless this holds."),
-    "dedupe": Key("value", "Ignore a request or event whose value here was seen before."),
-    "batch": Key("batch", "Gather events into one run, as `events`.", keys=BATCH_KEYS),
-    "inputs": _TRIGGER_INPUTS,
-}
-
 WORKFLOW_KEYS = {
     "$schema": Key("string", "The JSON Schema for your editor."),
     "workflow_name": Key("string", "The name in logs and diagrams; by default, the file's."),
@@ -165,5 +138,5 @@ WORKFLOW_KEYS = {
     "outputs": Key("values", "The run's result, evaluated when it succeeds."),
     "timeout_seconds": Key("number", "Time allowed for `steps`.", minimum=0.001),
     "budget": Key("budget", "Limits on what model calls may spend.", keys=BUDGET_KEYS),
-    "triggers": Key("triggers", "Schedules and webhooks that start runs under `tejun serve`."),
+    "triggers": Key("triggers", "What starts runs under `tejun serve`, such as schedules and webhooks."),
 }

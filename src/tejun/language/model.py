@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from .diagnostics import Position, Source
 from .document import Node
 from .expressions import Expression
+from .triggers import Trigger
 
 
 class Jump(NamedTuple):
@@ -126,31 +127,6 @@ class Budget(NamedTuple):
     prices: dict[str, dict[str, float]]
 
 
-class Schedule(NamedTuple):
-    node: Node
-    cron: str
-    timezone: str
-    overlap: str
-    inputs: dict[str, Any]
-
-
-class Batch(NamedTuple):
-    key: Any
-    quiet_seconds: float
-
-
-class Webhook(NamedTuple):
-    node: Node
-    webhook: str
-    verify: str
-    secret: Any
-    each: Any
-    condition: Expression | None
-    dedupe: Any
-    batch: Batch | None
-    inputs: dict[str, Any]
-
-
 class Workflow(NamedTuple):
     """A workflow from `load_workflow`, with its `path`, `name` and `description`. It serves wherever a path does."""
 
@@ -168,7 +144,7 @@ class Workflow(NamedTuple):
     outputs: dict[str, Any]
     timeout_seconds: float | None
     budget: Budget | None
-    triggers: tuple[Schedule | Webhook, ...]
+    triggers: tuple[Trigger, ...]
     all_steps: dict[str, Step]
     """Every step of this file by id, nested ones and `finally` included."""
     reads: frozenset[tuple[Any, ...]]

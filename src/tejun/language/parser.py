@@ -1,29 +1,18 @@
 """Parses one workflow file."""
 
 import os
-import re
+from collections.abc import Iterable
 from typing import Any
 
 from .diagnostics import MAX_EXPLAINED, Diagnostic, Source, suggest
 from .document import Node, format_of, parse_document
 from .expressions import Expression
 from .inputs import accept_value
-from .keys import (
-    BATCH_KEYS,
-    BUDGET_KEYS,
-    CRON_KEYS,
-    DEFAULTS_KEYS,
-    INPUT_KEYS,
-    PRICE_KEYS,
-    RUN_FIELDS,
-    STEP_FIELDS,
-    WEBHOOK_KEYS,
-    WORKFLOW_KEYS,
-    Key,
-)
-from .model import Batch, Budget, Input, Schedule, StepList, Webhook, Workflow
+from .keys import BUDGET_KEYS, DEFAULTS_KEYS, INPUT_KEYS, PRICE_KEYS, RUN_FIELDS, STEP_FIELDS, WORKFLOW_KEYS, Key
+from .model import Budget, Input, StepList, Workflow
 from .step_parser import StepParser
-from .values import convert, type_of
+from .triggers import TRIGGERS, Trigger
+from .values import convert, describe, type_of
 
 
 def parse_workflow(path: str, source: Source, files: dict[str, Workflow], problems: list[Diagnostic]) -> Workflow:
@@ -122,20 +111,47 @@ class _WorkflowParser(StepParser):
     def _read_prices(self, node: Node, key: Key) -> dict[str, dict[str, float]]:
         return {model: self.fields(child, PRICE_KEYS, "a price") for model, child in self.entries(node).items()}
 
-    def _read_triggers(self, node: Node, key: Key) -> tuple[Schedule | Webhook, ...]:
-        return tuple(map(self._trigger, self.elements(node)))
+    def _read_triggers(self, node: Node, key: Key) -> tuple[Trigger, ...]:
+        return tuple(trigger for trigger in map(self._trigger, self.elements(node)) if trigger)
 
-    def _trigger(self, node: Node) -> Schedule | Webhook:
-        if type(node.value) is dict and ("cron" in node.value or "timezone" in node.value):
-            found = self.fields(node, CRON_KEYS, "a schedule")
-            return Schedule(node, inputs=found.pop("inputs") or {}, **found)
-        found = self.fields(node, WEBHOOK_KEYS, "a webhook trigger")
-        self.allow_secrets(found["secret"])
-        if found["webhook"] is not None and not re.fullmatch(r"[\w-][\w.-]*", found["webhook"]):
-            hint = "it becomes /hooks/NAME, so use letters, digits, _ and -"
-            self.report(node.find("webhook").at, "bad-name", "this cannot be the name of a webhook", hint)
-        found["condition"] = found.pop("if")
-        return Webhook(node, inputs=found.pop("inputs") or {}, **found)
+    def _trigger(self, node: Node) -> Trigger | None:
+        if type(node.value) is not dict:
+            self.report(node.at, "wrong-type", f"a trigger must be a map of keys, not {describe(node.value)}")
+            return None
+        # Looking for plugins is slow, so do it only if no built-in kind takes all the keys.
+        names = [name for name in TRIGGERS.built_in if name in node.value and _takes(name, node.value)]
+        names = names or [name for name in TRIGGERS if name in node.value]
+        if not names:
+            self._report_unknown_trigger(node)
+            return None
+        name = names[-1]
+        try:
+            # A kind may take another's name as a setting, as one that polls may take `cron`.
+            name = next((each for each in names if _takes(each, names)), name)
+            kind = _kind_named(name)
+            trigger = kind(name, node, self.fields(node, kind.all_keys(), f"a {name} trigger"))
+            self.allow_secrets([value for key, value in trigger.values.items() if "secrets" in trigger.readable(key)])
+        except Exception as error:
+            message = f'the plugin for "{name}" triggers cannot be loaded: {type(error).__name__}: {error}'
+            self.report(node.at, "broken-plugin", message, "upgrade or reinstall the package that provides it")
+            return None
+        return trigger
 
-    def _read_batch(self, node: Node, key: Key) -> Batch:
-        return Batch(**self.fields(node, BATCH_KEYS, "batch"))
+    def _report_unknown_trigger(self, node: Node) -> None:
+        kinds = f"the kinds are: {', '.join(TRIGGERS)}"
+        for name, child in node.value.items():
+            if hint := suggest(name, TRIGGERS):
+                self.report(child.key_at, "unknown-key", f'no kind of trigger is named "{name}"', hint)
+                return
+        self.report(node.at, "missing-key", "this trigger has no key that names a known kind", kinds)
+
+
+def _kind_named(name: str) -> type[Trigger]:
+    kind = TRIGGERS.find(name)
+    if not (isinstance(kind, type) and issubclass(kind, Trigger)):
+        raise TypeError("it is not a subclass of Trigger")
+    return kind
+
+
+def _takes(kind: str, keys: Iterable[str]) -> bool:
+    return _kind_named(kind).all_keys().keys() >= set(keys)

@@ -38,6 +38,8 @@ class Reader:
                     self.report(child.key_at, "unknown-key", f'{what} has no key "{name}"', self.hint(name, keys))
             elif child.value is None and not key.required and key.type not in ("value", "condition"):
                 found[name] = key.default
+            elif key.type == "map":
+                found[name] = self.fields(child, key.keys or {}, name)
             else:
                 try:
                     found[name] = self.read(child, key)

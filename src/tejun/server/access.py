@@ -6,17 +6,9 @@ from urllib.parse import urlsplit
 
 from flask import Request, Response
 
+from tejun.triggers.signatures import bearer_token, same_text
+
 COOKIE_SECONDS = 30 * 24 * 3600
-
-
-def same_text(given: str, expected: str) -> bool:
-    """Compares in constant time."""
-    return hmac.compare_digest(given.encode(errors="surrogatepass"), expected.encode(errors="surrogatepass"))
-
-
-def bearer_token(request: Request) -> str:
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    return token.strip() if scheme.lower() == "bearer" else ""
 
 
 class Access:
@@ -30,7 +22,8 @@ class Access:
 
     def allows(self, request: Request) -> bool:
         cookie = request.cookies.get(self._cookie_name, "")
-        return same_text(bearer_token(request), self._token) or same_text(cookie, self._cookie)
+        token = bearer_token(request.headers.get("Authorization", ""))
+        return same_text(token, self._token) or same_text(cookie, self._cookie)
 
     def opens(self, text: str) -> bool:
         """Whether this is worth a cookie."""

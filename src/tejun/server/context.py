@@ -1,19 +1,13 @@
 """What the API and the pages both read from a request and the service."""
 
-import time
-from typing import Any
-
 from flask import current_app, request
 from werkzeug.exceptions import BadRequest, Conflict, NotFound
 
 from tejun.control.workflow_folder import Entry
-from tejun.language import Schedule, suggest
+from tejun.language import suggest
 from tejun.storage.store import RunInfo
 
 from .service import Service
-from .timetable import next_time
-from .triggers import Trigger
-from .webhooks import secret_of
 
 STATUSES = ("running", "waiting", "succeeded", "failed", "cancelled", "interrupted")
 PAGE_SIZE, MAX_PAGE_SIZE = 50, 1000
@@ -52,14 +46,6 @@ def listed_runs() -> list[RunInfo]:
     return service().store.runs(page_size(), status=status, file=file, before=request.args.get("before") or None)
 
 
-def trigger_facts(trigger: Trigger[Any]) -> dict[str, Any]:
-    rule = trigger.rule
-    if isinstance(rule, Schedule):
-        upcoming = next_time(rule.cron, rule.timezone, time.time())
-        return {"cron": rule.cron, "timezone": rule.timezone, "overlap": rule.overlap, "next": upcoming}
-    return {
-        "webhook": rule.webhook,
-        "verify": rule.verify,
-        "secret_is_set": bool(secret_of(trigger)),
-        "batched": service().batches.count(trigger),
-    }
+def trigger_facts(trigger: object) -> dict[str, object]:
+    [entry] = (each for each in service().library.entries.values() if trigger in each.triggers)
+    return service().triggers.statuses(entry)[entry.triggers.index(trigger)].facts

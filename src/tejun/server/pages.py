@@ -9,7 +9,7 @@ from tejun.diagram import draw_workflow
 from tejun.engine.result import RunResult
 from tejun.language import Workflow, WorkflowError, to_json
 
-from .context import STATUSES, listed_runs, page_size, service, trigger_facts, workflow_named
+from .context import STATUSES, listed_runs, page_size, service, workflow_named
 
 pages = Blueprint("pages", __name__)
 
@@ -84,8 +84,8 @@ def _step(result: RunResult, definition: Workflow | None, name: str) -> dict[str
 
 def _render(template: str, **values: Any) -> str:
     queued = service().dispatcher.queued()
-    html = render_template(template, queued=queued, trigger_facts=trigger_facts, **values)
-    return html.encode(errors="replace").decode()  # JSON can bring half of a surrogate pair.
+    html = render_template(template, queued=queued, trigger_statuses=service().triggers.statuses, **values)
+    return html.encode(errors="replace").decode()  # JSON can bring an unpaired surrogate.
 
 
 @pages.app_template_filter()

@@ -8,22 +8,19 @@ from typing import Any
 from tejun.control.pool import Dispatcher, QueuedRun, QueueFull
 from tejun.control.runner import TaskRunner
 from tejun.control.workflow_folder import WorkflowFolder
-from tejun.language import Schedule, WorkflowError
+from tejun.language import WorkflowError
+from tejun.language.triggers import TRIGGERS
 from tejun.runtimes.journaled.resume import RunStateError
 from tejun.runtimes.run import Run
 from tejun.storage.store import RunInfo, Store
 from tejun.tasks.approval import Answer
+from tejun.triggers.host import TriggerHost
 
-from .batches import Batches
-from .schedules import Schedules
 from .settings import Settings
-from .triggers import forget_old_keys
-from .webhooks import Webhooks
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 30
-TIDY_SECONDS = 3600
 
 
 class Service:
@@ -32,40 +29,28 @@ class Service:
         self.store = store
         self.library = WorkflowFolder(settings.directory, store, settings.tasks)
         self.dispatcher = Dispatcher(store, settings)
-        self.batches = Batches(self.library, self.dispatcher, store)
-        self.webhooks = Webhooks(self.library, self.dispatcher, self.batches, store)
-        self._schedules = Schedules(self.library, self.dispatcher, store)
+        self.triggers = TriggerHost(self.library, self.dispatcher, store)
         self._overdue_retries: dict[str, float] = {}
-        self._next_tidying = 0.0
 
     def begin(self) -> None:
         """Load the workflows, and queue the runs that an earlier server left unfinished."""
         self.library.refresh()
-        self.webhooks.warn_of_unset_secrets()
-        self._schedules.tick(time.time())
+        self.triggers.reload()
+        self.triggers.tick(time.time())
         if adopted := self.store.adopt(self.dispatcher.holder, self._is_own):
             log.info("resuming interrupted runs: %s", f"{len(adopted):,}")
-        alone = {
-            (trigger.runner.definition.path, trigger.origin)
-            for trigger in self.library.triggers(Schedule)
-            if trigger.rule.overlap != "allow"
-        }
         self.dispatcher.enqueue(
-            QueuedRun(run.id, run.file, run.origin, (run.file, run.origin) in alone) for run in adopted
+            QueuedRun(run.id, run.file, run.origin, self.triggers.runs_alone(run.file, run.origin)) for run in adopted
         )
 
     def tick(self, now: float) -> None:
         """Do what is due at the Unix time `now`."""
         edited = self.library.refresh()
         if edited:
-            self.webhooks.warn_of_unset_secrets()
-        self._schedules.tick(now)
-        self.batches.tick(now, edited=edited)
+            self.triggers.reload()
+        self.triggers.tick(now)
         self.dispatcher.retry_stalled(at_once=edited)
         self._enforce_deadlines()
-        if now >= self._next_tidying:
-            self._next_tidying = now + TIDY_SECONDS
-            forget_old_keys(self.store, now)
 
     def start(self, runner: TaskRunner, inputs: Mapping[str, Any]) -> str:
         with self.dispatcher.admitting() as admission:
@@ -128,4 +113,4 @@ class Service:
 
     def _is_own(self, run: RunInfo) -> bool:
         """A run from the command line is its user's to resume, and one of another folder is another server's."""
-        return run.origin.partition(":")[0] in ("api", "cron", "webhook") and self.library.contains(run.file)
+        return run.origin.partition(":")[0] in ("api", *TRIGGERS) and self.library.contains(run.file)

@@ -11,20 +11,22 @@ from tejun.language import WorkflowError
 from tejun.runtimes.journaled.resume import RunStateError
 from tejun.storage.database import StoreError
 from tejun.storage.store import UnknownRun
+from tejun.triggers.http import RequestRefused, TriggerRequest
 
 from . import mermaid
 from .access import Access
 from .api import api, as_json
-from .bodies import MAX_BYTES
+from .context import service as current_service
 from .pages import pages
 from .service import Service
 from .wording import is_bad_input, reasons
 
 log = logging.getLogger(__name__)
 
+MAX_BYTES = 2 * 1024 * 1024
 RETRY_AFTER_SECONDS = 10
 
-_OPEN = ("health", "hook", "static", "mermaid_script", "sign_in")
+_OPEN = ("health", "static", "mermaid_script", "sign_in")
 _READING = ("GET", "HEAD", "OPTIONS")
 
 
@@ -42,7 +44,9 @@ def create_app(service: Service, access: Access) -> Flask:
 
     @app.before_request
     def guard() -> Response | None:
-        if request.method not in _READING and request.endpoint != "hook" and access.is_from_elsewhere(request):
+        if _is_for_trigger():
+            return _pass_to_triggers()
+        if request.method not in _READING and access.is_from_elsewhere(request):
             raise Forbidden("another site cannot change anything here")
         if request.blueprint == "pages" and access.opens(request.args.get("token", "")):
             query = urlencode([pair for pair in request.args.items() if pair[0] != "token"])
@@ -74,10 +78,6 @@ def create_app(service: Service, access: Access) -> Flask:
         service.store.runs(1)
         return as_json({"status": "ok"})
 
-    @app.post("/hooks/<name>")
-    def hook(name: str) -> Response:
-        return as_json({"runs": service.webhooks.receive(name, request)})
-
     @app.get("/mermaid.min.js")
     def mermaid_script() -> Response:
         if local_mermaid is None:
@@ -85,6 +85,20 @@ def create_app(service: Service, access: Access) -> Flask:
         return send_file(local_mermaid, "text/javascript")
 
     return app
+
+
+def _is_for_trigger() -> bool:
+    """Triggers come and go with the files, so they have no routes. They get only paths that no route takes."""
+    if not isinstance(request.routing_exception, NotFound):
+        return False
+    return request.path.startswith("/hooks/") or current_service().triggers.listens_at(request.path)
+
+
+def _pass_to_triggers() -> Response:
+    headers = {name.lower(): value for name, value in request.headers}
+    plain = TriggerRequest(request.method, request.path, request.args.to_dict(), headers, request.get_data())
+    answer = current_service().triggers.receive(plain)
+    return Response(answer.body, answer.status, answer.headers, content_type=answer.content_type)
 
 
 def _security_headers(scripts: str) -> dict[str, str]:
@@ -102,9 +116,9 @@ def _security_headers(scripts: str) -> dict[str, str]:
 
 def _explain(error: Exception) -> Response:
     status, message = _status_of(error)
-    if request.endpoint == "hook" and status != 404:
+    if _is_for_trigger() and status != 404:
         log.warning("%s was refused with %s: %s", request.path, status, message)
-    if request.path.startswith(("/api/", "/hooks/", "/healthz")):
+    if _is_for_trigger() or request.path.startswith(("/api/", "/healthz")):
         response = as_json({"error": message}, status)
     elif status == 401:
         response = make_response(render_template("sign-in.html", path=request.path), status)
@@ -112,6 +126,8 @@ def _explain(error: Exception) -> Response:
         response = make_response(render_template("error.html", status=status, message=message), status)
     if isinstance(error, HTTPException):
         response.headers.extend(each for each in error.get_headers() if each[0] != "Content-Type")
+    if isinstance(error, RequestRefused):
+        response.headers.update(error.headers)
     if status == 401:
         response.headers.setdefault("WWW-Authenticate", "Bearer")
     if status == 503:
@@ -125,6 +141,8 @@ def _status_of(error: Exception) -> tuple[int, str]:
             return 413, f"the body is larger than the limit of {MAX_BYTES:,} bytes"
         case HTTPException():
             return error.code or 500, error.description or error.name
+        case RequestRefused():
+            return error.status, str(error)
         case UnknownRun():
             return 404, str(error)
         case QueueFull() | StoreError():

@@ -1,0 +1,123 @@
+"""The `cron` trigger: runs start on a schedule."""
+
+import logging
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, tzinfo
+from typing import Any, ClassVar
+from zoneinfo import ZoneInfo, available_timezones
+
+from tejun.language import Diagnostic, Key, Workflow, suggest
+from tejun.language.triggers import Trigger
+
+from .driver import Driver
+
+log = logging.getLogger(__name__)
+
+LATE_SECONDS = 60
+"""A time that passed longer ago, while the machine slept, was missed."""
+
+_SHORTHANDS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_WEEKDAYS = {name: number for number, name in enumerate(["sun", "mon", "tue", "wed", "thu", "fri", "sat"])}
+_WEEKDAYS |= {str(number): number for number in range(8)}
+
+
+class CronDriver(Driver):
+    _last_tick: float | None = None
+
+    def tick(self, now: float) -> None:
+        """A schedule counts from the first tick that sees it. A start that fails is tried again until it is late."""
+        moment = self._next_after(max(self._last_tick or now, now - LATE_SECONDS)).timestamp()
+        if moment <= now:
+            self._start(moment)
+        self._last_tick = now
+
+    def _start(self, moment: float) -> None:
+        if self.trigger["overlap"] == "skip" and self.dispatcher.is_going(self.runner.definition.path, self.origin):
+            log.warning("%s skips %s: its last run is still going", self.file, self.origin)
+        else:
+            # With the key, neither a quick restart, a clock set back nor a second server fires the moment again.
+            self.fire({}, key=moment)
+
+    def runs_alone(self) -> bool:
+        return bool(self.trigger["overlap"] != "allow")
+
+    def facts(self) -> dict[str, Any]:
+        settings = {key: self.trigger[key] for key in ("cron", "timezone", "overlap")}
+        return settings | {"next": self._next_after(time.time())}
+
+    def note(self) -> str:
+        return str(self.trigger["timezone"])
+
+    def _next_after(self, moment: float) -> datetime:
+        return _next_time(self.trigger["cron"], ZoneInfo(self.trigger["timezone"]), moment)
+
+
+class Cron(Trigger):
+    keys: ClassVar = {
+        "cron": Key("string", "When to start a run: five cron fields, or a word such as `@daily`.", required=True),
+        "timezone": Key("string", "The time zone of `cron`, as in `Asia/Tokyo`.", "UTC"),
+        "overlap": Key(
+            "string", "What to do while the last run is still going.", "skip", choices=("skip", "allow", "queue")
+        ),
+    }
+    driver = CronDriver
+
+    def check(self, workflow: Workflow) -> Iterator[Diagnostic]:
+        try:
+            with suppress(ImportError):  # Without the `server` extra, the fields are only counted.
+                _next_time(self["cron"], UTC, 0)
+        except ValueError as error:
+            hint = 'the fields are minute, hour, day, month and weekday, as in "0 9 * * 1-5"'
+            if self["cron"].startswith("@"):
+                hint = suggest(self["cron"], _SHORTHANDS, "shorthands")
+            yield Diagnostic(self.node.find("cron").at, "bad-schedule", str(error), hint)
+        try:
+            ZoneInfo(self["timezone"])
+        except (KeyError, ValueError, OSError):
+            if known := available_timezones():  # With no database at all, we cannot tell.
+                hint = suggest(self["timezone"], sorted(known)) or "use an IANA name, such as Asia/Tokyo"
+                message = f'no time zone is named "{self["timezone"]}"'
+                yield Diagnostic(self.node.find("timezone").at, "bad-schedule", message, hint)
+
+
+def _next_time(cron: str, zone: tzinfo, after: float) -> datetime:
+    """The first scheduled moment later than the Unix time `after`. Raises `ValueError` if there is none.
+
+    A fixed time that the clocks skip comes when they jump, and one that they repeat comes only the first time.
+    """
+    cron = cron.strip().lower()
+    if cron.startswith("@") and cron not in _SHORTHANDS:
+        raise ValueError(f'`cron` has no shorthand "{cron}"')
+    fields = _SHORTHANDS.get(cron, cron).split()
+    if len(fields) != 5:  # cronsim would take the first of six for seconds.
+        raise ValueError(f"`cron` needs five fields, and has {len(fields)}")
+    fields[4] = ",".join(map(_unwrapped, fields[4].split(",")))
+    from cronsim import CronSim, CronSimError
+
+    try:
+        # Started within a repeated hour, cronsim offers that hour's first pass again.
+        moments = CronSim(" ".join(fields), datetime.fromtimestamp(after, zone))
+        return next(each for each in moments if each.timestamp() > after)
+    except CronSimError as error:
+        raise ValueError(f"`cron` is not valid: {str(error).lower()}") from None
+    except StopIteration:
+        raise ValueError("`cron` matches no date") from None
+
+
+def _unwrapped(weekdays: str) -> str:
+    """A range that passes the end of the week, such as `sat-sun` or `fri-mon`, as the list that cronsim needs."""
+    found = re.fullmatch(r"(\w+)-(\w+)(?:/([1-7]))?", weekdays)
+    if not found or not {found[1], found[2]} <= _WEEKDAYS.keys() or _WEEKDAYS[found[1]] <= _WEEKDAYS[found[2]]:
+        return weekdays
+    return ",".join(str(day % 7) for day in range(_WEEKDAYS[found[1]], _WEEKDAYS[found[2]] + 8, int(found[3] or 1)))

@@ -1,0 +1,108 @@
+"""The base of the object that starts a trigger's runs, as time passes or as requests come."""
+
+import json
+import os
+from collections import ChainMap
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from tejun.language import ExpressionError, evaluate, resolve, to_text
+from tejun.language.triggers import Trigger
+from tejun.tasks.errors import PermanentError
+from tejun.tasks.secrets import read_secret
+
+from .http import TriggerRequest, TriggerResponse
+
+if TYPE_CHECKING:  # Loading a workflow imports its triggers' drivers, and has no use for these.
+    from tejun.control.pool import Admission, Dispatcher
+    from tejun.control.runner import TaskRunner
+    from tejun.storage.trigger_events import TriggerEvents
+
+Names = Mapping[str, Any]
+"""What a trigger's expressions read for one event."""
+
+
+class Driver:
+    """Starts the runs of one served trigger. Override `tick`, or `paths` and `receive`, or both.
+
+    It lasts through edits of the file, which replace its `trigger`. Requests come on several threads at once.
+    """
+
+    trigger: Trigger
+    runner: "TaskRunner"
+
+    def __init__(self, file: str, origin: str, dispatcher: "Dispatcher", stored: "TriggerEvents") -> None:
+        self.file = file
+        self.origin = origin
+        self.dispatcher = dispatcher
+        self.stored = stored
+
+    def load(self, trigger: Trigger, runner: "TaskRunner") -> None:
+        """Called at the start, and after every edit in the served folder."""
+        self.trigger, self.runner = trigger, runner
+
+    def tick(self, now: float) -> None:
+        """Called about twice a second with the Unix time. All triggers share the thread, so return quickly."""
+
+    def paths(self) -> tuple[str, ...]:
+        """Where it takes requests. These need no token, so `verify` must decide who gets in."""
+        return ()
+
+    def verify(self, request: TriggerRequest) -> None:
+        """Raise `RequestRefused` unless this trigger is to have the request. Others at the path may still take it."""
+        raise NotImplementedError("a driver with `paths` must define `verify`")
+
+    def receive(self, request: TriggerRequest) -> Iterable[Names]:
+        """The events in a verified request. Either all of them are stored, or none."""
+        return ()
+
+    def respond(self, request: TriggerRequest, run_ids: list[str]) -> TriggerResponse:
+        """The answer to a request whose runs are stored."""
+        return TriggerResponse(json.dumps({"runs": run_ids}) + "\n")
+
+    def facts(self) -> dict[str, Any]:
+        """What the API says of the trigger. The page shows `next`, if there is one, as the time of its next run."""
+        return {self.trigger.kind: self.trigger.name}
+
+    def note(self) -> str:
+        """A few words that follow the trigger's label on the page."""
+        return ""
+
+    def problem(self) -> str:
+        """What keeps it from working just now, if anything. It is shown on the page, and logged."""
+        return ""
+
+    def runs_alone(self) -> bool:
+        """Whether each of its runs waits for the one before."""
+        return False
+
+    def fire(self, names: Names, key: Any = None) -> None:
+        """Start a run for an event, unless this trigger has already met `key`."""
+        with self.dispatcher.admitting() as admission:
+            if self.is_new(key):
+                self.admit(admission, names)
+
+    def admit(self, admission: "Admission", names: Names) -> None:
+        admission.start(self.runner, self.value_of(self.trigger.inputs, names), self.origin, alone=self.runs_alone())
+
+    def is_new(self, key: Any) -> bool:
+        return key in (None, "") or self.stored.is_new(self.file, self.origin, to_text(key))
+
+    def value_of(self, value: Any, names: Names, *, as_condition: bool = False) -> Any:
+        """The value of one of the trigger's keys, with its expressions evaluated. Raises `ExpressionError`."""
+        scope = ChainMap(dict(names), {"env": dict(os.environ)})
+        return resolve(value, lambda expression: evaluate(expression, scope.__getitem__, as_condition=as_condition))
+
+    def secret(self, key: str) -> str:
+        """The value of one of the trigger's `secret_keys`, or "" if it is not set."""
+        secrets = {}
+        for name in self.runner.definition.names_read("secrets"):
+            try:
+                if value := read_secret(name):
+                    secrets[name] = value
+            except PermanentError:
+                continue
+        try:
+            return to_text(self.value_of(self.trigger[key], {"secrets": secrets}))
+        except ExpressionError:
+            return ""

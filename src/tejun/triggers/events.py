@@ -1,0 +1,99 @@
+"""For the kinds of trigger that bring events: splitting, filtering, dropping repeats, and batching."""
+
+import logging
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from tejun.language import ExpressionError, Key, WorkflowError, describe, is_true, to_text
+from tejun.language.triggers import Trigger
+
+from .driver import Driver, Names
+
+if TYPE_CHECKING:
+    from tejun.control.pool import Admission
+    from tejun.control.runner import TaskRunner
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 30
+
+BATCH_KEYS = {
+    "key": Key("value", "Events with the same key go into the same batch."),
+    "quiet_seconds": Key("number", "Start the run after this long with no new event.", required=True, minimum=0),
+}
+
+EVENT_KEYS = {
+    "each": Key("value", "A list in what came in: treat each element as one `event`."),
+    "if": Key("condition", "Ignore an event unless this holds."),
+    "dedupe": Key("value", "Ignore an event whose value here was seen before."),
+    "batch": Key("map", "Gather events into one run, as `events`.", keys=BATCH_KEYS),
+}
+
+
+class EventTrigger(Trigger):
+    """A kind of trigger that also takes `each`, `if`, `dedupe` and `batch`. Its driver is an `EventDriver`."""
+
+    source: ClassVar[str]
+    """The name under which expressions read all that came in, such as `request`."""
+
+    @classmethod
+    def all_keys(cls) -> dict[str, Key]:
+        return {**cls.keys, **EVENT_KEYS, **super().all_keys()}
+
+    def readable(self, key: str) -> tuple[str, ...]:
+        if key == "each":
+            return (self.source,)
+        if key == "inputs" and self["batch"]:
+            return ("events",)
+        return (self.source, "event") if key in (*EVENT_KEYS, "inputs") else super().readable(key)
+
+
+class EventDriver(Driver):
+    """Drives an `EventTrigger`. Return `events(...)` from `receive`, or `fire` each of them in `tick`.
+
+    Its own `tick` starts the batches that are due, so an override must call it.
+    """
+
+    trigger: EventTrigger
+
+    def load(self, trigger: Trigger, runner: "TaskRunner") -> None:
+        super().load(trigger, runner)
+        self._no_batch_before = 0.0  # The edit may have mended a batch that could not start.
+
+    def events(self, source: Any, whole: Any) -> Iterator[Names]:
+        """The events in `source` that pass `if`. Without `each`, `whole` is the only one."""
+        events, condition = [whole], self.trigger["if"]
+        if self.trigger["each"] is not None:
+            events = self.value_of(self.trigger["each"], {self.trigger.source: source})
+            if not isinstance(events, list):
+                raise WorkflowError(f"the trigger's `each` needs a list, not {describe(events)}")
+        for event in events:
+            names = {self.trigger.source: source, "event": event}
+            if condition is None or is_true(self.value_of(condition, names, as_condition=True)):
+                yield names
+
+    def admit(self, admission: "Admission", names: Names) -> None:
+        if not self.is_new(self.value_of(self.trigger["dedupe"], names)):
+            return
+        if batch := self.trigger["batch"]:
+            admission.require_room(self.batched())
+            self.stored.add(self.file, self.origin, to_text(self.value_of(batch["key"], names)), names["event"])
+        else:
+            super().admit(admission, names)
+
+    def batched(self) -> int:
+        """How many events wait in its batches."""
+        return self.stored.count(self.file, self.origin)
+
+    def tick(self, now: float) -> None:
+        if now < self._no_batch_before:
+            return
+        quiet_since = now - (self.trigger["batch"]["quiet_seconds"] if self.trigger["batch"] else 0)
+        for key in self.stored.due(self.file, self.origin, quiet_since):
+            try:
+                with self.dispatcher.admitting() as admission:
+                    if self.stored.due(self.file, self.origin, quiet_since, key):  # An event may have come meanwhile.
+                        super().admit(admission, {"events": self.stored.take_batch(self.file, self.origin, key)})
+            except (ExpressionError, WorkflowError) as error:
+                self._no_batch_before = now + RETRY_SECONDS
+                log.error("%s keeps a batch of %s that cannot start: %s", self.file, self.origin, error)

@@ -1,0 +1,65 @@
+"""The ways in which a webhook's request can prove itself, and their index."""
+
+import base64
+import hmac
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tejun.plugins import Registry
+
+from .http import TriggerRequest
+
+
+class SignatureScheme(NamedTuple):
+    """A value of a webhook's `verify`. The page shows its `description`, such as "signed by GitHub".
+
+    `verify(proof, secret, request)` tells whether a request is genuine, where `proof` is the value of its `header`.
+    """
+
+    header: str
+    description: str
+    verify: Callable[[str, str, TriggerRequest], bool]
+
+
+SCHEMES: Registry[SignatureScheme] = Registry(
+    "tejun.signatures",
+    {
+        "github": "tejun.triggers.signatures:GITHUB",
+        "line": "tejun.triggers.signatures:LINE",
+        "token": "tejun.triggers.signatures:TOKEN",
+    },
+)
+
+
+def same_text(given: str, expected: str) -> bool:
+    """Whether two texts are equal. It takes constant time, so a caller cannot guess a secret piece by piece."""
+    return hmac.compare_digest(given.encode(errors="surrogatepass"), expected.encode(errors="surrogatepass"))
+
+
+def body_hmac(secret: str, request: TriggerRequest) -> bytes:
+    """The HMAC-SHA256 of the request's body."""
+    return hmac.digest(secret.encode(errors="surrogateescape"), request.body, "sha256")
+
+
+def bearer_token(authorization: str) -> str:
+    scheme, _, token = authorization.partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+GITHUB = SignatureScheme(
+    "X-Hub-Signature-256",
+    "signed by GitHub",
+    lambda proof, secret, request: same_text(proof, f"sha256={body_hmac(secret, request).hex()}"),
+)
+
+LINE = SignatureScheme(
+    "X-Line-Signature",
+    "signed by LINE",
+    lambda proof, secret, request: same_text(proof, base64.b64encode(body_hmac(secret, request)).decode()),
+)
+
+TOKEN = SignatureScheme(
+    "Authorization",
+    "with a token",
+    lambda proof, secret, request: same_text(bearer_token(proof), secret),
+)

@@ -1,0 +1,90 @@
+"""The `webhook` trigger: a signed request brings events."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from tejun.language import Diagnostic, Key, Workflow, expressions_in
+from tejun.language.triggers import Trigger
+
+from .driver import Names
+from .events import EventDriver, EventTrigger
+from .http import CaselessHeaders, RequestRefused, TriggerRequest, parse_body
+from .signatures import SCHEMES, SignatureScheme
+
+
+class WebhookDriver(EventDriver):
+    def paths(self) -> tuple[str, ...]:
+        return (f"/hooks/{self.trigger.name}",)
+
+    def verify(self, request: TriggerRequest) -> None:
+        if request.method != "POST":
+            raise RequestRefused(405, "a webhook takes only POST", {"Allow": "POST"})
+        if not (secret := self.secret("secret")):
+            raise RequestRefused(503, "the secret of this webhook is not set on the server", {"Retry-After": "60"})
+        scheme = _scheme_of(self.trigger)
+        if not scheme.verify(request.headers.get(scheme.header.lower(), ""), secret, request):
+            raise RequestRefused(401, f"the {scheme.header} header is missing or wrong")
+
+    def receive(self, request: TriggerRequest) -> Iterator[Names]:
+        # Credentials are left out, so that none reaches the journal.
+        headers = {name: value for name, value in request.headers.items() if name not in ("authorization", "cookie")}
+        text = request.body.decode(errors="replace")
+        fields: dict[str, Any] = {"headers": CaselessHeaders(headers), "query": request.query, "text": text}
+        try:
+            fields["json"] = parse_body(request.body)
+        except RequestRefused:
+            if request.body and re.match(r"application/([^;]*\+)?json\s*(;|$)", headers.get("content-type", ""), re.I):
+                raise
+        return self.events(fields, fields.get("json", text))
+
+    def facts(self) -> dict[str, Any]:
+        secret_is_set = bool(self.secret("secret"))
+        more = {"verify": self.trigger["verify"], "secret_is_set": secret_is_set, "batched": self.batched()}
+        return super().facts() | more
+
+    def note(self) -> str:
+        batched = self.batched()
+        return _scheme_of(self.trigger).description + (f" · {batched} waiting in batches" if batched else "")
+
+    def problem(self) -> str:
+        return "" if self.secret("secret") else "its secret is not set"
+
+
+class Webhook(EventTrigger):
+    keys: ClassVar = {
+        "webhook": Key("string", "Start a run on `POST /hooks/NAME`.", required=True),
+        "verify": Key("string", "How a request proves itself.", required=True, choices=SCHEMES),
+        "secret": Key("value", "The signing secret or token, as `${secrets.NAME}`.", required=True),
+    }
+    secret_keys = ("secret",)
+    source = "request"
+    fields: ClassVar = {"request": ("json", "text", "query", "headers")}
+    driver = WebhookDriver
+
+    @property
+    def label(self) -> str:
+        return f"POST /hooks/{self.name}"
+
+    def check(self, workflow: Workflow) -> Iterator[Diagnostic]:
+        _scheme_of(self)  # A broken plugin is reported now, and not at the first request.
+        at = self.node.find("webhook").at
+        if not re.fullmatch(r"[\w-][\w.-]*", self.name):
+            hint = "it becomes /hooks/NAME, so use letters, digits, _ and -"
+            yield Diagnostic(at, "bad-name", "this cannot be the name of a webhook", hint)
+        # Triggers may share an address to treat different events differently.
+        namesakes = (each for each in workflow.triggers if each.kind == self.kind and each.name == self.name)
+        if (first := next(each for each in namesakes if _filters_of(each) == _filters_of(self))) is not self:
+            message = f'the webhook "{self.name}" is also on line {first.node.at.line}, so a request runs twice'
+            yield Diagnostic(at, "duplicate-webhook", message, "rename this one, or give each its own `if`", "warning")
+
+
+def _scheme_of(trigger: Trigger) -> SignatureScheme:
+    scheme = SCHEMES.find(trigger["verify"])
+    if not isinstance(scheme, SignatureScheme):
+        raise TypeError(f'the plugin for "verify: {trigger["verify"]}" gives no SignatureScheme')
+    return scheme
+
+
+def _filters_of(trigger: Trigger) -> list[str]:
+    return [each.text.strip() for each in expressions_in([trigger["each"], trigger["if"]])]

@@ -134,3 +134,10 @@ def test_upload_takes_bytes_or_a_path(hatena, folder):
     assert outputs_of("hatena.upload", data=PNG, title="雪 <1>") == {"url": "https://fotolife.example/1.png"}
     outputs_of("hatena.upload", data="a.png")
     assert hatena.photos == [(PNG, "image/png", "雪 <1>"), (PNG, "image/png", "")]
+
+
+def test_upload_goes_to_the_blogs_folder_unless_told_otherwise(hatena):
+    outputs_of("hatena.upload", data=PNG)
+    outputs_of("hatena.upload", data=PNG, folder="旅 & <海>")
+    outputs_of("hatena.upload", data=PNG, folder="")
+    assert hatena.folders == ["Hatena Blog", "旅 & <海>", None]

@@ -113,8 +113,12 @@ def test_a_reply_that_trickles_for_ever_ends_at_the_timeout(services):
             abandoned.set()
 
     services.gemini.answers = [lambda body: Reply(body=trickle())]
+    # A first call loads the provider, so that the timeout is spent on the reply and not on imports.
+    services.gemini.answers.insert(0, "Hello.")
+    outputs_of("llm", model="gemini/m", prompt="Hi")
     assert failure_of("llm", {"timeout_seconds": 1.5}, model="gemini/m", prompt="Hi").type == "TimeoutError"
-    assert not services.gemini.requests or abandoned.wait(20)
+    assert len(services.gemini.requests) == 2
+    assert abandoned.wait(20), "the connection is still open"
 
 
 def test_models_fall_back_in_order_and_all_their_usage_counts(services):

@@ -37,7 +37,7 @@ def test_format_overrides_the_suffix():
     assert read("a.json", format="bytes") == b"[1]"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize(
     ("path", "text", "content"),
     [("a.txt", "a\r\n町\r\n", "a\n町\n"), ("a.json", '{\r\n\t"a": "町"}', {"a": "町"})],
@@ -45,6 +45,19 @@ def test_format_overrides_the_suffix():
 def test_files_as_windows_saves_them(encoding, path, text, content):
     Path(path).write_bytes(text.encode(encoding))
     assert read(path) == content
+
+
+def test_a_big_endian_byte_order_mark_is_followed():
+    Path("a.txt").write_bytes("\ufeffa町".encode("utf-16-be"))
+    assert read("a.txt") == "a町"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("text", ["plain", "café"])
+def test_an_encoding_without_its_mark_is_not_guessed(encoding, text):
+    Path("a.txt").write_bytes(text.encode(encoding))
+    assert "a.txt:1: this is not utf-8 text; name its `encoding`" in failure_of("file.read", path="a.txt").message
+    assert read("a.txt", encoding=encoding) == text
 
 
 def test_another_encoding_must_be_named():

@@ -12,7 +12,7 @@ from support.http_server import DROP, HANG, HttpServer, Reply
 from support.one_step import failure_of, outputs_of, run_step
 
 from tejun import Context, ServiceRegistry, TaskRunner
-from tejun.net import send
+from tejun.net.client import send
 
 AWKWARD = 'a "b"; $(c)&d=e+f\n日本語'
 
@@ -272,7 +272,7 @@ def test_half_a_character_is_refused_unsent(inputs):
     with HttpServer() as server:
         failure = failure_of("http", **inputs | {"url": server.url + inputs.get("url", "")})
     assert (failure.type, server.requests) == ("PermanentError", [])
-    assert "U+D83D, half of a character" in failure.message
+    assert "U+D83D, an unpaired surrogate" in failure.message
 
 
 def test_half_a_character_goes_on_in_json():

@@ -133,7 +133,7 @@ def test_a_redirected_background_process_lives_on_for_later_steps():
 def test_half_a_character_is_named(inputs):
     failure = failure_of("shell", **{"command": ["cat"]} | inputs)
     assert failure.type == "PermanentError"
-    assert "U+D83D, half of a character" in failure.message
+    assert "U+D83D, an unpaired surrogate" in failure.message
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")

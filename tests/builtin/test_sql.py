@@ -203,4 +203,4 @@ def test_the_password_in_a_url_is_never_shown(closed_port):
 def test_half_a_character_is_named():
     failure = failure_of("sql", database=":memory:", query="SELECT :a AS a", params={"a": "\ud83d"})
     assert failure.type == "PermanentError"
-    assert "U+D83D, half of a character" in failure.message
+    assert "U+D83D, an unpaired surrogate" in failure.message

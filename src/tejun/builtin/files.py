@@ -1,5 +1,6 @@
 """The `file.read` and `file.write` tasks."""
 
+import codecs
 import json
 import os
 import re
@@ -24,6 +25,7 @@ Format = Literal["text", "json", "yaml", "csv", "bytes"]
 
 _FORMATS: dict[str, Format] = {".json": "json", ".yaml": "yaml", ".yml": "yaml", ".csv": "csv", ".tsv": "csv"}
 _BINARY = {".gif", ".gz", ".jpeg", ".jpg", ".mp3", ".mp4", ".pdf", ".png", ".wav", ".webp", ".zip"}
+_BYTE_ORDER_MARKS = [((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"), ((codecs.BOM_LE, codecs.BOM_BE), "utf-16")]
 _FENCED = re.compile(r"```\w*\n(.*\n)```\s*", re.DOTALL)  # as a model writes data
 
 
@@ -111,7 +113,7 @@ def write(
 def read_text(file: Path, name: str, encoding: str | None = None) -> str:
     """A file's text, without a byte-order mark and with plain newlines."""
     data = _read_bytes(file, name)
-    encoding = encoding or json.detect_encoding(data)
+    encoding = encoding or next((marked for mark, marked in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
     try:
         text = data.decode(encoding)
     except LookupError:
@@ -122,6 +124,8 @@ def read_text(file: Path, name: str, encoding: str | None = None) -> str:
             f"{name}:{line}: this is not {encoding} text; name its `encoding` (Excel saves cp932 in Japan "
             "and cp1252 in western Europe), or use `format: bytes`"
         ) from None
+    if "\0" in text[:2]:  # UTF-16 without its mark can pass for UTF-8, with a NUL beside each letter.
+        raise PermanentError(f"{name}:1: this is not {encoding} text; name its `encoding`, such as utf-16-le")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

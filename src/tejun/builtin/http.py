@@ -7,7 +7,8 @@ from typing import Any, TypedDict
 from urllib.parse import quote, urlencode
 
 from tejun.language import to_json, to_text
-from tejun.net import Response, send, status_error
+from tejun.net.client import send
+from tejun.net.messages import Response, status_error
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 from tejun.tasks.traits import builtin_traits
@@ -66,7 +67,7 @@ def http(
 
 def _content(json: Any, form: Mapping[str, Any] | None, body: Any) -> tuple[bytes | None, dict[str, str]]:
     if json is not None:
-        # Half of a character goes as the escape that it came as.
+        # UTF-8 cannot hold an unpaired surrogate, so one is sent as a JSON escape.
         return to_json(json).encode(errors="backslashreplace"), {"content-type": "application/json"}
     if form is not None:
         return _url_encoded(form).encode(), {"content-type": "application/x-www-form-urlencoded"}

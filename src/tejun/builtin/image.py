@@ -29,7 +29,7 @@ def image(
 ) -> ImageOutputs:
     """Have a model make a picture, and return its `data` and `media_type`, the `model` and the `usage`.
 
-    `model` is `gemini/NAME` or `openai/NAME`; a list falls back in order. `aspect_ratio` is like `16:9`.
+    `model` is `PROVIDER/NAME`, as in `gemini/NAME`; a list falls back in order. `aspect_ratio` is like `16:9`.
     Keys, errors and the budget are as for `llm`. Safe to retry, though each attempt is billed.
     """
     if not prompt.strip():

@@ -9,7 +9,7 @@ from tejun.tasks.errors import PermanentError
 
 
 def one_of(*, optional: bool = False, **inputs: object) -> None:
-    """Refuse alternatives that are given together and, unless `optional`, all left out."""
+    """Refuse inputs that exclude each other, as in `one_of(text=text, file=file)`. Unless `optional`, need one."""
     given = [name for name, value in inputs.items() if value is not None]
     if len(given) > 1:
         raise PermanentError(f"`{given[0]}` and `{given[1]}` cannot be used together; keep one")
@@ -18,7 +18,7 @@ def one_of(*, optional: bool = False, **inputs: object) -> None:
 
 
 def data_path(ctx: Context, path: str) -> Path:
-    """Where a path points: from the run's directory, with `~` for the home folder."""
+    """The file that a path input names: relative to the run's directory, with `~` for the home folder."""
     if not path or "\0" in path:
         raise PermanentError(f"{path!r} is not a path")
     return ctx.directory / (Path(path).expanduser() if path.partition("/")[0] == "~" else path)
@@ -26,12 +26,12 @@ def data_path(ctx: Context, path: str) -> Path:
 
 @contextmanager
 def encoding_inputs() -> Iterator[None]:
-    """Explain the failure to encode an input inside. JSON can carry half of an emoji, and UTF-8 cannot."""
+    """Explain an input that cannot be encoded. JSON can hold an unpaired surrogate, and UTF-8 cannot."""
     try:
         yield
     except UnicodeEncodeError as error:
         character = error.object[error.start]
-        reason = "half of a character, from text that was cut or wrongly decoded"
+        reason = "an unpaired surrogate, from text that was cut or wrongly decoded"
         if not "\ud800" <= character <= "\udfff":
             reason = f"which {error.encoding} lacks"
         raise PermanentError(f"an input holds U+{ord(character):04X}, {reason}; take it out with replace()") from None

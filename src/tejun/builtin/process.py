@@ -15,7 +15,7 @@ from typing import IO, NamedTuple
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 
-from .process_tree import GRACE_SECONDS, end_family
+from .process_tree import GRACE_SECONDS, terminate_tree
 
 MAX_OUTPUT_BYTES = 100_000_000
 
@@ -24,7 +24,7 @@ class CommandError(Exception):
     """A program ran and failed, so it may have done part of its work."""
 
 
-class Finished(NamedTuple):
+class ProgramResult(NamedTuple):
     exit_code: int
     stdout: str
     stderr: str
@@ -41,7 +41,7 @@ class Finished(NamedTuple):
 
 def run_program(
     ctx: Context, argv: list[str], *, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b""
-) -> Finished:
+) -> ProgramResult:
     """Run a program to its end, with `env` added to our environment."""
     program = _Program(_start(argv, cwd, env or {}), ctx.log)
     try:
@@ -109,11 +109,11 @@ class _Program:
         self.process = process
         self.log = log
         self.stdout, self.stderr = io.BytesIO(), io.BytesIO()
-        self.flooded = False
+        self.printed_too_much = False
         self.stopped = False
         self.stopping = threading.RLock()
 
-    def communicate(self, stdin: bytes) -> Finished:
+    def communicate(self, stdin: bytes) -> ProgramResult:
         # Each pipe has a thread, so that a full one never blocks another.
         _spawn(_feed, self.process.stdin, stdin)
         readers = [
@@ -125,12 +125,12 @@ class _Program:
             self.log("stopping a background process that still holds the output; redirect that to keep it running")
             self.stop()
             _join(readers)
-        if self.flooded:
+        if self.printed_too_much:
             raise CommandError(
                 f"the program printed more than the limit of {MAX_OUTPUT_BYTES / 1e6:g} MB and was stopped; "
                 "send its output to a file"
             )
-        return Finished(exit_code, _text(self.stdout), _text(self.stderr))
+        return ProgramResult(exit_code, _text(self.stdout), _text(self.stderr))
 
     def interrupt(self) -> None:
         """Stop the program, and log how far it got, since the step will have no outputs to tell."""
@@ -145,16 +145,16 @@ class _Program:
         with self.stopping:
             if not self.stopped:
                 self.stopped = True
-                end_family(self.process)
+                terminate_tree(self.process)
 
     def _collect(self, pipe: io.BufferedReader, buffer: io.BytesIO) -> None:
         with pipe:
             while chunk := pipe.read1(1 << 16):
                 buffer.write(chunk)
                 if buffer.tell() > MAX_OUTPUT_BYTES:
-                    self.flooded = True
+                    self.printed_too_much = True
                     break
-        if self.flooded:
+        if self.printed_too_much:
             self.stop()
 
 

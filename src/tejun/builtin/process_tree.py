@@ -12,8 +12,8 @@ from typing import NamedTuple
 GRACE_SECONDS = 2
 
 
-def end_family(process: "subprocess.Popen[bytes]") -> None:
-    """Ask them to end, then kill those that have not. `process` must lead a session."""
+def terminate_tree(process: "subprocess.Popen[bytes]") -> None:
+    """Send SIGTERM to all of them, and SIGKILL after a grace period. `process` must lead a session."""
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
         return
@@ -23,7 +23,7 @@ def end_family(process: "subprocess.Popen[bytes]") -> None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(group, number)
 
-    groups = _family_groups(process.pid)
+    groups = _tree_groups(process.pid)
     deadline = time.monotonic() + GRACE_SECONDS
     try:
         send(signal.SIGTERM)
@@ -32,34 +32,34 @@ def end_family(process: "subprocess.Popen[bytes]") -> None:
         ):
             time.sleep(0.01)
     finally:
-        groups |= _family_groups(process.pid)
+        groups |= _tree_groups(process.pid)
         send(signal.SIGKILL)
     with suppress(subprocess.TimeoutExpired):
         process.wait(GRACE_SECONDS)
 
 
-class _Entry(NamedTuple):
+class _ProcessInfo(NamedTuple):
     pid: int
     parent: int
     group: int
     session: int
 
 
-def _family_groups(leader: int) -> set[int]:
+def _tree_groups(leader: int) -> set[int]:
     """The leader's process group, and those that its descendants made, as `timeout` and `setsid` do."""
     table = _process_table()
-    family = {entry.pid for entry in table if entry.session == leader}
-    while children := {entry.pid for entry in table if entry.parent in family} - family:
-        family |= children
-    return {leader} | {entry.group for entry in table if entry.pid in family}
+    tree = {entry.pid for entry in table if entry.session == leader}
+    while children := {entry.pid for entry in table if entry.parent in tree} - tree:
+        tree |= children
+    return {leader} | {entry.group for entry in table if entry.pid in tree}
 
 
-def _process_table() -> list[_Entry]:
+def _process_table() -> list[_ProcessInfo]:
     """The living processes; empty on a system without Linux's /proc."""
     table = []
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, ValueError):  # it ended meanwhile
             state, parent, group, session = (folder / "stat").read_bytes().rpartition(b")")[2].split()[:4]
             if state != b"Z":
-                table.append(_Entry(int(folder.name), int(parent), int(group), int(session)))
+                table.append(_ProcessInfo(int(folder.name), int(parent), int(group), int(session)))
     return table

@@ -17,10 +17,7 @@ from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, tostring
 
-from tejun import Context, PermanentError, RetryableError, traits
-from tejun.models.pictures import read_picture
-from tejun.net import HttpError, send, status_error
-from tejun.net.services import address, credential, missing, unexpected
+from tejun import sdk
 
 PAGES_SEARCHED = 10
 LISTING_WAITS = (0, 1, 2, 4)
@@ -28,7 +25,7 @@ LISTING_WAITS = (0, 1, 2, 4)
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _BLOG = re.compile(r"(?:https?://)?(?:blog\.hatena\.ne\.jp/)?(?:([\w-]+)/)?([\w-]+(?:\.[\w-]+)+)(?:/atom.*|/)?")
-_posts_made: WeakKeyDictionary[Context, int] = WeakKeyDictionary()
+_posts_made: WeakKeyDictionary[sdk.Context, int] = WeakKeyDictionary()
 """Tells apart the posts of a task that calls `publish` several times in one attempt."""
 
 
@@ -48,12 +45,12 @@ class _Entry(NamedTuple):
     content: str
 
 
-@traits(idempotent=True, secret="api_key", hidden="base_url", cache_ignores_source=True)
+@sdk.traits(idempotent=True, secret="api_key", hidden="base_url", cache_ignores_source=True)
 def publish(
     blog: str,
     title: str,
     content: str,
-    ctx: Context,
+    ctx: sdk.Context,
     *,
     categories: list[str] | None = None,
     draft: bool = False,
@@ -72,10 +69,10 @@ def publish(
     """
     account = _Account(ctx, user, api_key)
     if not (named := _BLOG.fullmatch(blog.strip())):
-        raise PermanentError(f'`blog` is a domain such as me.hatenablog.com, or OWNER/DOMAIN, not "{blog}"')
+        raise sdk.PermanentError(f'`blog` is a domain such as me.hatenablog.com, or OWNER/DOMAIN, not "{blog}"')
     if not _clean(content).strip():
-        raise PermanentError("`content` is empty")
-    base = address(base_url, "HATENA_BASE_URL", "https://blog.hatena.ne.jp")
+        raise sdk.PermanentError("`content` is empty")
+    base = sdk.service_url(base_url, "HATENA_BASE_URL", "https://blog.hatena.ne.jp")
     collection = f"{base}/{named[1] or account.user}/{named[2].lower()}/atom/entry"
     mark = f"tejun:{ctx.idempotency_key}:{_posts_made.get(ctx, 0)}:"
 
@@ -90,51 +87,53 @@ def publish(
         entry = write("POST", collection, as_draft=True)
         entry = entry if draft else _wait_until_listed(account, collection, mark, entry)
     if entry.is_draft and (earlier or not draft):
-        # Built from our own address: the key goes nowhere that a reply names.
+        # Built from our own base URL, so that a reply cannot send the key to another host.
         entry = write("PUT", f"{collection}/{entry.edit_url.rpartition('/')[2]}", as_draft=draft)
     _posts_made[ctx] = _posts_made.get(ctx, 0) + 1
     return {"url": entry.url, "edit_url": entry.edit_url}
 
 
-@traits(idempotent=False, secret="api_key", hidden="base_url", cache_ignores_source=True)
+@sdk.traits(idempotent=False, secret="api_key", hidden="base_url", cache_ignores_source=True)
 def upload(
     data: Any,
-    ctx: Context,
+    ctx: sdk.Context,
     *,
     media_type: str | None = None,
     title: str = "",
+    folder: str = "Hatena Blog",
     user: str | None = None,
     api_key: str | None = None,
     base_url: str | None = None,
 ) -> UploadOutputs:
     """Upload a picture to Hatena Fotolife, and return its `url`, which anyone may open.
 
-    `data` is its bytes, or a path. `user` and `api_key` default to HATENA_ID and HATENA_API_KEY. A retry
+    `data` is its bytes, or a path. It goes into `folder`, whose settings in Fotolife say who may browse it;
+    "" is the top folder. `user` and `api_key` default to HATENA_ID and HATENA_API_KEY. A retry
     after a lost reply may leave a spare copy in Fotolife.
     """
     account = _Account(ctx, user, api_key)
-    picture = read_picture(ctx, data, "`data`", media_type)
+    picture = sdk.read_picture(ctx, data, "`data`", media_type)
     document = Element("entry", xmlns="http://purl.org/atom/ns#")
     SubElement(document, "title").text = _one_line(title)
     SubElement(document, "content", mode="base64", type=_one_line(picture.media_type)).text = picture.base64
-    url = address(base_url, "HATENA_FOTOLIFE_BASE_URL", "https://f.hatena.ne.jp") + "/atom/post"
+    if folder := _one_line(folder):
+        SubElement(document, "dc:subject", {"xmlns:dc": "http://purl.org/dc/elements/1.1/"}).text = folder
+    url = sdk.service_url(base_url, "HATENA_FOTOLIFE_BASE_URL", "https://f.hatena.ne.jp") + "/atom/post"
     if not (image_url := account.request("POST", url, "entry", document).findtext("{*}imageurl")):
-        raise HttpError("Fotolife took the picture, but did not say where it is")
+        raise sdk.HttpError("Fotolife took the picture, but did not say where it is")
     return {"url": image_url.strip()}
 
 
 class _Account:
-    def __init__(self, ctx: Context, user: str | None, api_key: str | None) -> None:
+    def __init__(self, ctx: sdk.Context, user: str | None, api_key: str | None) -> None:
         self.ctx = ctx
-        # No secret: it is a part of every address that Hatena returns.
+        # The ID is no secret: it is a part of every address that Hatena returns.
         self.user = (user or os.environ.get("HATENA_ID", "")).strip().removeprefix("id:")
-        self._key = credential(ctx, api_key, "HATENA_API_KEY")
         if not self.user:
-            raise missing("HATENA_ID", "user")
+            raise sdk.PermanentError("HATENA_ID is not set; set that environment variable, or give the input `user`")
         if not re.fullmatch(r"[A-Za-z0-9_-]+", self.user):
-            raise PermanentError(f'"{self.user}" is not a Hatena ID; give the name after "id:" on your profile')
-        if not self._key:
-            raise missing("HATENA_API_KEY", "api_key")
+            raise sdk.PermanentError(f'"{self.user}" is not a Hatena ID; give the name after "id:" on your profile')
+        self._key = sdk.credential(ctx, api_key, "HATENA_API_KEY", "api_key")
 
     def request(self, method: str, url: str, root: str, document: Element | None = None) -> Element:
         """Send a signed request, and return the reply's XML, whose element must be a `root`."""
@@ -142,18 +141,18 @@ class _Account:
         if document is not None:
             headers["content-type"] = "application/atom+xml; charset=utf-8"
             body = tostring(document, "utf-8", xml_declaration=True)
-        response = send(self.ctx, method, url, headers=headers, body=body)
+        response = sdk.send(self.ctx, method, url, headers=headers, body=body)
         if response.status in (401, 403):
             advice = "check HATENA_ID and HATENA_API_KEY (the API key in the blog's settings, not the password)"
-            raise PermanentError(f"{status_error(response)}; {advice}")
+            raise sdk.PermanentError(f"{sdk.status_error(response)}; {advice}")
         if response.status >= 300:
-            raise status_error(response)
+            raise sdk.status_error(response)
         try:
             reply = fromstring(response.body)
         except ParseError:
             reply = Element("unreadable")
         if reply.tag.rpartition("}")[2] != root:
-            raise HttpError(unexpected(response, f"an Atom {root}"))
+            raise sdk.unexpected_reply(response, f"an Atom {root}")
         return reply
 
     def _wsse(self) -> str:
@@ -190,11 +189,11 @@ def _wait_until_listed(account: _Account, collection: str, mark: str, created: _
             if entry := _marked(page, mark):
                 return entry
             if any(entry.edit_url == created.edit_url for entry in page):
-                raise PermanentError(
+                raise sdk.PermanentError(
                     "the entry is saved as a draft and left so: the blog dropped the comment at its end, without "
                     "which a retry could post it twice; publish it by hand, and try another editing mode"
                 )
-    raise RetryableError("the entry is saved as a draft, but the blog does not list it yet; nothing is public")
+    raise sdk.RetryableError("the entry is saved as a draft, but the blog does not list it yet; nothing is public")
 
 
 def _entry(element: Element) -> _Entry:

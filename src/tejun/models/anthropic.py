@@ -1,7 +1,7 @@
-"""Anthropic's Messages."""
+"""Anthropic's Messages API."""
 
 from .messages import AnswerError, ChatRequest, Json, Message, Refusal, Reply, ToolCall, ToolResult, cut_off
-from .model import MAX_CONTINUATIONS, Model, count
+from .model import MAX_CONTINUATIONS, Model, sum_counts
 from .schemas import closed
 
 VERSION = "2026-10-21"
@@ -13,24 +13,25 @@ class Anthropic(Model):
     KEY_VARIABLE = "ANTHROPIC_API_KEY"
     URL_VARIABLE = "ANTHROPIC_BASE_URL"
     DEFAULT_URL = "https://api.anthropic.com"
+    NAME_PREFIXES = ("claude-",)
 
-    def begin(self, question: ChatRequest) -> Json:
-        if question.temperature is not None:
+    def start_conversation(self, request: ChatRequest) -> Json:
+        if request.temperature is not None:
             # Not an error, so that one step can fall back from a model that takes it.
             self.ctx.log(f"{self.full_name} takes no `temperature`, so it is left out")
         conversation: Json = {
             "model": self.name,
-            "max_tokens": question.max_tokens or DEFAULT_MAX_TOKENS,
-            "messages": [_turn(message) for message in question.messages],
+            "max_tokens": request.max_tokens or DEFAULT_MAX_TOKENS,
+            "messages": [_turn(message) for message in request.messages],
         }
-        if question.tools:
+        if request.tools:
             conversation["tools"] = [
                 {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-                for tool in question.tools
+                for tool in request.tools
             ]
-        elif question.schema and (schema := closed(question.schema)):
+        elif request.schema and (schema := closed(request.schema)):
             conversation["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
-        system = question.system if "output_config" in conversation else question.system_with_schema()
+        system = request.system if "output_config" in conversation else request.system_with_schema()
         if system:
             conversation["system"] = system
         return conversation
@@ -53,7 +54,7 @@ class Anthropic(Model):
                 return reply
         raise cut_off(f"still unfinished after {MAX_CONTINUATIONS} parts")
 
-    def add_results(self, conversation: Json, results: list[ToolResult]) -> None:
+    def add_tool_results(self, conversation: Json, results: list[ToolResult]) -> None:
         blocks = [
             {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
             for call, text, failed in results
@@ -63,14 +64,14 @@ class Anthropic(Model):
     def headers(self) -> dict[str, str]:
         return {"x-api-key": self.required_key(), "anthropic-version": VERSION}
 
-    def tokens(self, body: Json) -> tuple[int, int]:
+    def count_tokens(self, body: Json) -> tuple[int, int]:
         usage = body.get("usage")
         return (
-            count(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
-            count(usage, "output_tokens"),
+            sum_counts(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
+            sum_counts(usage, "output_tokens"),
         )
 
-    def is_exhausted(self, error: Json) -> bool:
+    def is_out_of_quota(self, error: Json) -> bool:
         details = error.get("details")
         return isinstance(details, dict) and details.get("error_code") == "enforced_spend_limit_reached"
 

@@ -1,14 +1,24 @@
-"""Google's `generateContent`."""
+"""Google's Gemini API."""
 
 import re
 from base64 import b64decode
 from urllib.parse import quote
 
-from tejun.net import Response
+from tejun.net.messages import Response
 
-from .messages import AnswerError, ChatRequest, Json, Message, Refusal, Reply, ToolCall, ToolResult, cut_off
-from .model import MAX_CONTINUATIONS, Model, count
-from .pictures import Picture
+from .messages import (
+    AnswerError,
+    ChatRequest,
+    Json,
+    Message,
+    Picture,
+    Refusal,
+    Reply,
+    ToolCall,
+    ToolResult,
+    cut_off,
+)
+from .model import MAX_CONTINUATIONS, Model, sum_counts
 from .schemas import COMMON_KEYWORDS, reduced
 
 _KEYWORDS = COMMON_KEYWORDS | {"format", "prefixItems", "minItems", "maxItems", "minimum", "maximum"}
@@ -19,20 +29,21 @@ class Gemini(Model):
     KEY_VARIABLE = "GEMINI_API_KEY"
     URL_VARIABLE = "GOOGLE_GEMINI_BASE_URL"
     DEFAULT_URL = "https://generativelanguage.googleapis.com"
+    NAME_PREFIXES = ("gemini-",)
 
-    def begin(self, question: ChatRequest) -> Json:
-        conversation: Json = {"contents": [_turn(message) for message in question.messages]}
-        options: Json = {"temperature": question.temperature, "maxOutputTokens": question.max_tokens}
-        if question.tools:
+    def start_conversation(self, request: ChatRequest) -> Json:
+        conversation: Json = {"contents": [_turn(message) for message in request.messages]}
+        options: Json = {"temperature": request.temperature, "maxOutputTokens": request.max_tokens}
+        if request.tools:
             declarations = [
                 {"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.schema}
-                for tool in question.tools
+                for tool in request.tools
             ]
             conversation["tools"] = [{"functionDeclarations": declarations}]
-        elif question.schema:
+        elif request.schema:
             options["responseMimeType"] = "application/json"
-            options["responseJsonSchema"] = reduced(question.schema, _KEYWORDS)
-        system = question.system_with_schema() if question.tools else question.system
+            options["responseJsonSchema"] = reduced(request.schema, _KEYWORDS)
+        system = request.system_with_schema() if request.tools else request.system
         if system:
             conversation["systemInstruction"] = {"parts": [{"text": system}]}
         if options := {name: value for name, value in options.items() if value is not None}:
@@ -58,7 +69,7 @@ class Gemini(Model):
                 return reply
         raise cut_off(f"still unfinished after {MAX_CONTINUATIONS} parts")
 
-    def add_results(self, conversation: Json, results: list[ToolResult]) -> None:
+    def add_tool_results(self, conversation: Json, results: list[ToolResult]) -> None:
         responses = [
             {"name": call.name, "response": {"error" if failed else "output": text}}
             | ({"id": call.id} if call.id else {})
@@ -77,20 +88,20 @@ class Gemini(Model):
     def headers(self) -> dict[str, str]:
         return {"x-goog-api-key": self.required_key()}
 
-    def tokens(self, body: Json) -> tuple[int, int]:
+    def count_tokens(self, body: Json) -> tuple[int, int]:
         usage = body.get("usageMetadata")
         return (
-            count(usage, "promptTokenCount", "toolUsePromptTokenCount"),
-            count(usage, "candidatesTokenCount", "thoughtsTokenCount"),
+            sum_counts(usage, "promptTokenCount", "toolUsePromptTokenCount"),
+            sum_counts(usage, "candidatesTokenCount", "thoughtsTokenCount"),
         )
 
-    def is_exhausted(self, error: Json) -> bool:
+    def is_out_of_quota(self, error: Json) -> bool:
         violations = _detail(error, "QuotaFailure").get("violations", ())
         return any("PerDay" in violation.get("quotaId", "") for violation in violations)
 
-    def asked_wait(self, response: Response, error: Json) -> float | None:
+    def retry_after(self, response: Response, error: Json) -> float | None:
         delay = re.fullmatch(r"(\d+(?:\.\d+)?)s", str(_detail(error, "RetryInfo").get("retryDelay")))
-        return float(delay[1]) if delay else super().asked_wait(response, error)
+        return float(delay[1]) if delay else super().retry_after(response, error)
 
     def _url(self) -> str:
         version = "/v1beta" if self.name.endswith("-latest") else "/v1"  # Only v1beta knows the aliases.

@@ -1,5 +1,7 @@
-"""What is said to a model and what it says back, in no provider's own terms."""
+"""Requests to a model and its replies, in terms that are the same for every provider."""
 
+import re
+from base64 import b64encode
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -7,18 +9,42 @@ from tejun.language import to_json
 from tejun.tasks.context import Tool
 from tejun.tasks.errors import PermanentError, RetryableError
 
-from .pictures import Picture
-
 Json = dict[str, Any]
+
+_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF....WEBP",
+}
+
+
+class Picture(NamedTuple):
+    """A picture's bytes and their type, such as `image/png`."""
+
+    data: bytes
+    media_type: str
+
+    @property
+    def base64(self) -> str:
+        return b64encode(self.data).decode()
+
+
+def media_type_of(data: bytes) -> str | None:
+    return next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
 
 
 class Message(NamedTuple):
+    """One turn of a conversation."""
+
     role: Literal["user", "assistant"]
     text: str
     pictures: Sequence[Picture] = ()
 
 
 class ChatRequest(NamedTuple):
+    """What an `llm` step asks. `schema` is the JSON Schema that the answer must fit, if any."""
+
     system: str
     messages: list[Message]
     temperature: float | None
@@ -27,7 +53,7 @@ class ChatRequest(NamedTuple):
     tools: list[Tool]
 
     def system_with_schema(self) -> str:
-        """The system prompt for a model that is not held to the schema, and so has to be told it."""
+        """The system prompt with the schema in it, for a request in which the provider does not enforce one."""
         if self.schema is None:
             return self.system
         rule = f"Give your final answer as JSON alone, fitting this JSON Schema:\n{to_json(self.schema)}"
@@ -35,10 +61,11 @@ class ChatRequest(NamedTuple):
 
 
 class ToolCall(NamedTuple):
+    """A model's request to run a tool. `arguments` is a map, or JSON text that may be broken."""
+
     id: str | None
     name: str
     arguments: Any
-    """A map, or JSON text that may be broken."""
 
     @property
     def arguments_text(self) -> str:
@@ -46,18 +73,22 @@ class ToolCall(NamedTuple):
 
 
 class ToolResult(NamedTuple):
+    """What a tool returned, or its error if it `failed`, as text for the model."""
+
     call: ToolCall
     text: str
     failed: bool
 
 
 class Reply(NamedTuple):
+    """A model's turn: its text, and the tools that it calls."""
+
     text: str
     calls: list[ToolCall]
 
 
 class AnswerError(RetryableError):
-    """The model answered, but the answer is of no use. Its next one may be."""
+    """The model answered, but the answer is empty, cut off or unfit. The step may be retried."""
 
 
 class Refusal(PermanentError):

@@ -5,13 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, TypedDict, TypeVar
 
-from tejun.net import Response, retry_after, send, status_error
-from tejun.net.services import address, credential, json_object, missing, unexpected
+from tejun.net.client import send
+from tejun.net.messages import Response, retry_after, status_error, unexpected_reply
+from tejun.net.services import credential, optional_credential, service_url
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError, RetryableError
 
-from .messages import ChatRequest, Json, Reply, ToolResult
-from .pictures import Picture
+from .messages import ChatRequest, Json, Picture, Reply, ToolResult
 
 T = TypeVar("T")
 
@@ -26,15 +26,17 @@ class TokenUsage(TypedDict):
 
 
 class Model(ABC):
-    """One model at one address. A subclass speaks a provider's protocol.
+    """The base of a provider: a subclass speaks its protocol, and an instance is one model there.
 
-    A conversation is the body of its next request: `begin` makes it, and `reply` and `add_results` extend
-    it. The model's own turns go back exactly as they came, since providers sign them.
+    The subclass names the environment variables `KEY_VARIABLE` and `URL_VARIABLE`, and a `DEFAULT_URL`. With
+    `NAME_PREFIXES`, such as `("gpt-",)`, a model written without its provider gets a hint. An instance has the
+    model's `name`, the `base_url`, the `key` (empty if there is none) and the step's `ctx`.
     """
 
     KEY_VARIABLE: ClassVar[str]
     URL_VARIABLE: ClassVar[str]
     DEFAULT_URL: ClassVar[str]
+    NAME_PREFIXES: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
         self, ctx: Context, full_name: str, usage: TokenUsage, base_url: str | None = None, api_key: str | None = None
@@ -43,61 +45,64 @@ class Model(ABC):
         self.full_name = full_name
         self.name = full_name.partition("/")[2]
         self.usage = usage
-        self.base_url = address(base_url, self.URL_VARIABLE, self.DEFAULT_URL)
-        self.key = credential(ctx, api_key, self.KEY_VARIABLE)
-        self.has_acted = False
-        """Whether a tool has run at its request."""
+        self.base_url = service_url(base_url, self.URL_VARIABLE, self.DEFAULT_URL)
+        self.key = optional_credential(ctx, api_key, self.KEY_VARIABLE)
+        self.has_run_tools = False
 
     @abstractmethod
-    def begin(self, question: ChatRequest) -> Json: ...
+    def start_conversation(self, request: ChatRequest) -> Json:
+        """Return a conversation: the body of the first call, which `reply` and `add_tool_results` extend."""
 
     @abstractmethod
     def reply(self, conversation: Json) -> Reply:
-        """The model's next whole turn. Raises if it is refused, cut off or broken."""
+        """Get the model's next turn with `post`, and add it to the conversation unchanged: providers sign turns."""
 
     @abstractmethod
-    def add_results(self, conversation: Json, results: list[ToolResult]) -> None: ...
+    def add_tool_results(self, conversation: Json, results: list[ToolResult]) -> None:
+        """Add the results of the last turn's tool calls to the conversation."""
+
+    @abstractmethod
+    def count_tokens(self, body: Json) -> tuple[int, int]:
+        """Return the input and output tokens that a reply was billed for."""
 
     def draw(self, prompt: str, aspect_ratio: tuple[int, int] | None) -> Picture:
-        raise PermanentError("this provider makes no pictures; use a gemini/ or openai/ model")
+        """Make a picture for the `image` task. By default, refuse."""
+        raise PermanentError("this provider makes no pictures")
 
-    @abstractmethod
-    def headers(self) -> dict[str, str]: ...
+    def headers(self) -> dict[str, str]:
+        """The headers of each call. By default, the key as a bearer token."""
+        return {"authorization": f"Bearer {self.required_key()}"}
 
-    @abstractmethod
-    def tokens(self, body: Json) -> tuple[int, int]:
-        """The input and output tokens that a reply was billed for."""
+    def is_out_of_quota(self, error: Json) -> bool:
+        """Whether an error means spent credit or a daily quota, so that a retry is useless. By default, no."""
+        return False
 
-    @abstractmethod
-    def is_exhausted(self, error: Json) -> bool:
-        """Whether an error is about credit or a long quota, which no retry outlasts."""
-
-    def asked_wait(self, response: Response, error: Json) -> float | None:
-        return retry_after(response.headers)
+    def retry_after(self, response: Response, error: Json) -> float | None:
+        """The seconds that an error asks to wait. By default, its `Retry-After` header."""
+        return retry_after(response)
 
     def required_key(self) -> str:
-        if not self.key:
-            raise missing(self.KEY_VARIABLE, "api_key")
-        return self.key
+        """The key. Without one, a `PermanentError` tells the user what to set."""
+        return credential(self.ctx, self.key, self.KEY_VARIABLE, "api_key")
 
     def post(self, url: str, request: Json, read: Callable[[Json], T]) -> T:
-        """Make one call within the budget, count what it spent, and only then `read` the reply."""
+        """Send JSON within the budget, record the tokens spent, and return what `read` makes of the reply's JSON."""
         self.ctx.check_budget(self.full_name)
         headers = {"content-type": "application/json", **self.headers()}
         response = send(self.ctx, "POST", url, headers=headers, body=json.dumps(request).encode())
-        body = json_object(response)
+        body = response.json_object()
         try:
             # Some gateways report their upstream's failure under status 200.
             if response.status >= 300 or body.get("error"):
                 raise self._error(response, body)
             if body:
-                self._record(*self.tokens(body))
+                self._record(*self.count_tokens(body))
                 return read(body)
         except (LookupError, TypeError, AttributeError, ValueError):
-            pass  # JSON of another shape is no better than HTML.
+            pass  # JSON of an unknown shape is reported below, like any body that is not the provider's.
         if response.status >= 300:
             raise status_error(response)
-        raise RetryableError(unexpected(response, "a model's reply"))
+        raise RetryableError(str(unexpected_reply(response, "a model's reply")))
 
     def _record(self, input_tokens: int, output_tokens: int) -> None:
         if not (input_tokens or output_tokens):
@@ -112,13 +117,13 @@ class Model(ABC):
         error = body.get("error") or body
         error = error if isinstance(error, dict) else {"message": error}
         message = str(status_error(response, str(error["message"]) if error.get("message") else None))
-        passing = response.status in (200, 408, 409, 429) or response.status >= 500
+        is_temporary = response.status in (200, 408, 409, 429) or response.status >= 500
         advice = response.headers.get("x-should-retry")
-        if self.is_exhausted(error) or advice == "false" or not (passing or advice == "true"):
+        if self.is_out_of_quota(error) or advice == "false" or not (is_temporary or advice == "true"):
             return PermanentError(message)
-        return RetryableError(message, retry_after=self.asked_wait(response, error))
+        return RetryableError(message, retry_after=self.retry_after(response, error))
 
 
-def count(usage: Json | None, *names: str) -> int:
+def sum_counts(usage: Json | None, *names: str) -> int:
     """The sum of some token counts, any of which may be absent."""
     return sum(max(int((usage or {}).get(name) or 0), 0) for name in names)

@@ -2,15 +2,27 @@
 
 import re
 from base64 import b64decode
+from typing import ClassVar
 from urllib.parse import urlsplit
 
 from tejun.language import to_text
-from tejun.net import Response, retry_after
+from tejun.net.messages import Response, retry_after
 from tejun.tasks.errors import PermanentError
 
-from .messages import AnswerError, ChatRequest, Json, Message, Refusal, Reply, ToolCall, ToolResult, cut_off
-from .model import Model, count
-from .pictures import Picture, media_type_of
+from .messages import (
+    AnswerError,
+    ChatRequest,
+    Json,
+    Message,
+    Picture,
+    Refusal,
+    Reply,
+    ToolCall,
+    ToolResult,
+    cut_off,
+    media_type_of,
+)
+from .model import Model, sum_counts
 from .schemas import closed, walk
 
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>\s*|\Z)", re.DOTALL)
@@ -25,30 +37,33 @@ _BROKEN_OFF = {
 
 
 class OpenAI(Model):
+    """A `Model` that speaks chat completions. For a compatible service, subclass it and set the constants."""
+
     KEY_VARIABLE = "OPENAI_API_KEY"
     URL_VARIABLE = "OPENAI_BASE_URL"
     DEFAULT_URL = "https://api.openai.com/v1"
+    NAME_PREFIXES: ClassVar[tuple[str, ...]] = ("gpt-",)
 
-    def begin(self, question: ChatRequest) -> Json:
+    def start_conversation(self, request: ChatRequest) -> Json:
         is_openai = self.base_url == OpenAI.DEFAULT_URL
         options: Json = {
-            "temperature": question.temperature,
+            "temperature": request.temperature,
             # Other servers may silently ignore the newer name.
-            "max_completion_tokens" if is_openai else "max_tokens": question.max_tokens,
+            "max_completion_tokens" if is_openai else "max_tokens": request.max_tokens,
         }
-        if question.tools:
+        if request.tools:
             functions = [
                 {"name": tool.name, "description": tool.description, "parameters": tool.schema}
-                for tool in question.tools
+                for tool in request.tools
             ]
             options["tools"] = [{"type": "function", "function": function} for function in functions]
-        elif question.schema and question.schema.get("type") == "object":
-            options["response_format"] = _response_format(question.schema)
+        elif request.schema and request.schema.get("type") == "object":
+            options["response_format"] = _response_format(request.schema)
         # Other servers ignore the format, or enforce it without showing it to the model.
-        told = is_openai and "response_format" in options
-        system = question.system if told else question.system_with_schema()
+        shows_schema = is_openai and "response_format" in options
+        system = request.system if shows_schema else request.system_with_schema()
         messages = [{"role": "system", "content": system}] if system else []
-        conversation = {"model": self.name, "messages": [*messages, *map(_turn, question.messages)]}
+        conversation = {"model": self.name, "messages": [*messages, *map(_turn, request.messages)]}
         return conversation | {name: value for name, value in options.items() if value is not None}
 
     def reply(self, conversation: Json) -> Reply:
@@ -63,7 +78,7 @@ class OpenAI(Model):
         conversation["messages"].append(message)
         return reply
 
-    def add_results(self, conversation: Json, results: list[ToolResult]) -> None:
+    def add_tool_results(self, conversation: Json, results: list[ToolResult]) -> None:
         conversation["messages"] += [
             {"role": "tool", "tool_call_id": call.id, "content": f"Error: {text}" if failed else text}
             for call, text, failed in results
@@ -75,38 +90,26 @@ class OpenAI(Model):
         return self.post(self._url("images/generations"), request, _picture)
 
     def headers(self) -> dict[str, str]:
-        key = self.required_key() if self.base_url == OpenAI.DEFAULT_URL else self.key
+        key = self.required_key() if self.base_url == self.DEFAULT_URL else self.key
         return {"authorization": f"Bearer {key}"} if key else {}
 
-    def tokens(self, body: Json) -> tuple[int, int]:
+    def count_tokens(self, body: Json) -> tuple[int, int]:
         usage = body.get("usage")
         return (
-            count(usage, "prompt_tokens") or count(usage, "input_tokens"),
-            count(usage, "completion_tokens") or count(usage, "output_tokens"),
+            sum_counts(usage, "prompt_tokens") or sum_counts(usage, "input_tokens"),
+            sum_counts(usage, "completion_tokens") or sum_counts(usage, "output_tokens"),
         )
 
-    def is_exhausted(self, error: Json) -> bool:
+    def is_out_of_quota(self, error: Json) -> bool:
         return "insufficient_quota" in (error.get("type"), error.get("code"))
 
-    def asked_wait(self, response: Response, error: Json) -> float | None:
-        milliseconds = retry_after({"retry-after": response.headers.get("retry-after-ms", "")})
-        return super().asked_wait(response, error) if milliseconds is None else milliseconds / 1000
+    def retry_after(self, response: Response, error: Json) -> float | None:
+        milliseconds = retry_after(response, "retry-after-ms")
+        return super().retry_after(response, error) if milliseconds is None else milliseconds / 1000
 
     def _url(self, path: str) -> str:
         base = self.base_url.removesuffix("/chat/completions")  # Servers' manuals often give the whole address.
         return f"{base}{'' if urlsplit(base).path else '/v1'}/{path}"
-
-
-class Ollama(OpenAI):
-    KEY_VARIABLE = "OLLAMA_API_KEY"
-    URL_VARIABLE = "OLLAMA_HOST"
-    DEFAULT_URL = "http://127.0.0.1:11434"
-
-    def _url(self, path: str) -> str:
-        if "://" not in self.base_url:  # OLLAMA_HOST is usually a bare `host` or `host:port`.
-            port = "" if re.search(r":\d+$", self.base_url) else ":11434"
-            self.base_url = f"http://{self.base_url}{port}"
-        return super()._url(path)
 
 
 def _turn(message: Message) -> Json:

@@ -1,27 +1,51 @@
-"""From the `model` input to adapters, and falling back from one to the next."""
+"""Finds the providers that a `model` input names, and falls back from one model to the next."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
-from tejun.net import HttpError
+from tejun.language import suggest
+from tejun.net.messages import HttpError
 from tejun.net.services import mark_partial_effects
+from tejun.plugins import Registry
 from tejun.tasks.budget import BudgetExceeded
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError, RetryableError
 
-from .anthropic import Anthropic
-from .gemini import Gemini
 from .model import Model, TokenUsage
-from .openai import Ollama, OpenAI
 
 T = TypeVar("T")
 
-PROVIDERS: dict[str, type[Model]] = {
-    "gemini": Gemini,
-    "openai": OpenAI,
-    "anthropic": Anthropic,
-    "ollama": Ollama,
-}
+PROVIDERS: Registry[type[Model]] = Registry(
+    "tejun.providers",
+    {
+        "gemini": "tejun.models.gemini:Gemini",
+        "openai": "tejun.models.openai:OpenAI",
+        "anthropic": "tejun.models.anthropic:Anthropic",
+        "ollama": "tejun.models.ollama:Ollama",
+    },
+)
+
+
+def provider_of(model: str) -> type[Model]:
+    """The provider named before the first slash. The rest is the provider's own name, and may hold more slashes."""
+    provider, _, name = model.partition("/")
+    try:
+        if name and (found := PROVIDERS.find(provider.lower())):
+            return found
+        hint = _hint(model)
+    except Exception as error:
+        raise PermanentError(f"a model provider's plugin cannot be loaded: {error!r}") from error
+    raise PermanentError(f'the model "{model}" must be written PROVIDER/NAME, with a known provider; {hint}')
+
+
+def _hint(model: str) -> str:
+    written, slash, _ = model.partition("/")
+    known = PROVIDERS.names()
+    for name in known:
+        if not slash and (provider := PROVIDERS.find(name)) and model.startswith(provider.NAME_PREFIXES):
+            return f'did you mean "{name}/{model}"?'
+    compatible = "for an OpenAI-compatible server, write openai/NAME and give its `base_url`"
+    return (slash and suggest(written, known)) or f"the providers are {', '.join(known)}; {compatible}"
 
 
 def choose_models(ctx: Context, model: str | list[str], base_url: str | None, api_key: str | None) -> list[Model]:
@@ -32,7 +56,7 @@ def choose_models(ctx: Context, model: str | list[str], base_url: str | None, ap
     names = [name.strip() for name in ([model] if isinstance(model, str) else model)]
     if not names:
         raise PermanentError("`model` is an empty list; name at least one model")
-    providers = [_provider(name) for name in names]
+    providers = [provider_of(name) for name in names]
     usage = TokenUsage(input_tokens=0, output_tokens=0, cost=None)
     return [
         provider(ctx, name, usage, base_url, api_key) if provider is providers[0] else provider(ctx, name, usage)
@@ -41,7 +65,7 @@ def choose_models(ctx: Context, model: str | list[str], base_url: str | None, ap
 
 
 def first_success(models: list[Model], use: Callable[[Model], T]) -> T:
-    """Use each model in turn until one succeeds. None follows one whose tools have run, lest they run twice."""
+    """Use each model in turn until one succeeds. Once tools have run there is no fallback: it would repeat them."""
     errors: list[Exception] = []
     for model in models:
         if errors:
@@ -52,20 +76,10 @@ def first_success(models: list[Model], use: Callable[[Model], T]) -> T:
             is_over_budget = isinstance(error, BudgetExceeded)
             if not is_over_budget:
                 error.args = (f"{model.full_name}: {error}",)
-            if is_over_budget or model.has_acted or len(models) == 1:
-                with mark_partial_effects(model.has_acted):
+            if is_over_budget or model.has_run_tools or len(models) == 1:
+                with mark_partial_effects(model.has_run_tools):
                     raise
             errors.append(error)
     message = "every model failed: " + "; ".join(map(str, errors))
     waits = [getattr(each, "retry_after", None) or 0 for each in errors if not isinstance(each, PermanentError)]
     raise RetryableError(message, retry_after=min(waits) or None) if waits else PermanentError(message)
-
-
-def _provider(full_name: str) -> type[Model]:
-    provider, _, name = full_name.partition("/")
-    if not name or provider.lower() not in PROVIDERS:
-        raise PermanentError(
-            f'the model "{full_name}" must be written PROVIDER/NAME, with one of {", ".join(PROVIDERS)}; '
-            "for another OpenAI-compatible server, write openai/NAME and give its `base_url`"
-        )
-    return PROVIDERS[provider.lower()]

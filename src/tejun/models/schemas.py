@@ -1,4 +1,4 @@
-"""Fits a JSON Schema to the part of the standard that a provider can hold a model to."""
+"""Fits a JSON Schema to the part of the standard that a provider can enforce."""
 
 from collections.abc import Callable, Iterator, Set
 from typing import Any
@@ -30,9 +30,9 @@ def reduced(schema: Any, keywords: Set[str] = COMMON_KEYWORDS) -> Any:
 
 
 def closed(schema: Json) -> Json | None:
-    """The schema for a strict mode, which must spell out every value; None if it leaves some open."""
+    """The schema for a strict mode, which needs every value's type; None if some have none."""
     schema = reduced(schema)
-    return _close(schema) if all(map(_is_spelled_out, walk(schema))) else None
+    return _close(schema) if all(map(_is_fully_typed, walk(schema))) else None
 
 
 def walk(schema: Any) -> Iterator[Any]:
@@ -45,7 +45,7 @@ def walk(schema: Any) -> Iterator[Any]:
             yield from walk(part)
 
 
-def _is_spelled_out(schema: Any) -> bool:
+def _is_fully_typed(schema: Any) -> bool:
     if not isinstance(schema, dict) or schema.keys().isdisjoint({"type", "anyOf", "$ref"}):
         return False
     if "object" in schema.get("type", ""):

@@ -36,24 +36,24 @@ class Exchange:
         self.proxy_login = login_header(ctx, self.proxy, "proxy-authorization") if self.proxy else {}
         self.socket: socket.socket | None = None
         self.outcome: Response | Exception | None = None
-        self.over = threading.Event()
+        self.done = threading.Event()
 
     def run(self, max_seconds: float) -> Response:
-        forget = self.ctx.on_cancel(self._hang_up)
+        forget = self.ctx.on_cancel(self._disconnect)
         try:
             threading.Thread(target=self._work, name="tejun-http", daemon=True).start()
-            self.over.wait(max_seconds)
+            self.done.wait(max_seconds)
             outcome = self.outcome
         finally:
-            self._hang_up()
+            self._disconnect()
             forget()
         if isinstance(outcome, Response):
             return outcome
         self.ctx.sleep(0)  # raises if the step was cancelled
         raise outcome or TimeoutError(f"{self.request}: no whole reply within {max_seconds:g} seconds")
 
-    def _hang_up(self) -> None:
-        self.over.set()
+    def _disconnect(self) -> None:
+        self.done.set()
         if self.socket:
             with suppress(OSError):
                 self.socket.shutdown(socket.SHUT_RDWR)
@@ -63,13 +63,13 @@ class Exchange:
             connection = self._connect()
             try:
                 self.socket = connection.sock
-                if not self.over.is_set():
-                    self.outcome = self._converse(connection)
+                if not self.done.is_set():
+                    self.outcome = self._send_and_receive(connection)
             finally:
                 connection.close()
         except Exception as error:
             self.outcome = error
-        self.over.set()
+        self.done.set()
 
     def _connect(self) -> HTTPConnection:
         scheme, host, port = origin_of(self.request.url)
@@ -96,7 +96,7 @@ class Exchange:
         connection.sock.settimeout(None)
         return connection
 
-    def _converse(self, connection: HTTPConnection) -> Response:
+    def _send_and_receive(self, connection: HTTPConnection) -> Response:
         method, url, headers, body, _ = self.request
         target = url.path + (f"?{url.query}" if url.query else "")
         if self.proxy and url.scheme == "http":

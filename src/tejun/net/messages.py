@@ -1,12 +1,12 @@
 """A request, its reply, and the error that a failing status stands for."""
 
+import json
 import math
 import re
 import time
-from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 from http.client import responses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import SplitResult
 
 from tejun.tasks.errors import PermanentError, RetryableError
@@ -19,7 +19,7 @@ class HttpError(Exception):
 
 
 class Response(NamedTuple):
-    """A whole reply. Header names are in lower case, and repeated headers are joined by commas."""
+    """A whole reply: its `status`, `headers` (with names in lower case, and repeats joined by commas) and `body`."""
 
     status: int
     headers: dict[str, str]
@@ -28,6 +28,21 @@ class Response(NamedTuple):
     """What was asked, fit for a message: the method and the URL without secrets, credentials or query."""
     follows_write: bool = False
     """A request that writes was accepted and redirected here, so it took effect whatever `status` is."""
+
+    @property
+    def media_type(self) -> str:
+        """The content type without its parameters, as in `image/png`; empty if there is none."""
+        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+    def json_object(self) -> dict[str, Any]:
+        """The body's JSON object; empty for anything else, such as a gateway's HTML."""
+        try:
+            parsed = json.loads(self.body)
+        except (ValueError, RecursionError):
+            return {}
+        if isinstance(parsed, list) and len(parsed) == 1:  # Google sometimes wraps an error in a list.
+            [parsed] = parsed
+        return parsed if isinstance(parsed, dict) else {}
 
 
 class Request(NamedTuple):
@@ -47,10 +62,13 @@ class Request(NamedTuple):
 
 
 def status_error(response: Response, detail: str | None = None) -> Exception:
-    """The error to raise for a failing status. `detail` is the service's reason; by default, the body."""
+    """The error to raise for a failing status. `detail` is the service's reason; by default, the body.
+
+    408, 429 and 503 give a `RetryableError`, other 5xx an `HttpError`, and the rest a `PermanentError`.
+    """
     if detail is None:
         text = response.body.decode(errors="replace")
-        if "html" in response.headers.get("content-type", "") and (title := _TITLE.search(text)):
+        if "html" in response.media_type and (title := _TITLE.search(text)):
             text = title[1]
         detail = " ".join(text.split(maxsplit=60)[:60])
         # Cut between words only: a secret that the server echoes is masked only when it is whole.
@@ -61,13 +79,21 @@ def status_error(response: Response, detail: str | None = None) -> Exception:
     if response.follows_write:
         return HttpError(message)
     if response.status in (408, 429, 503):
-        return RetryableError(message, retry_after=retry_after(response.headers))
+        return RetryableError(message, retry_after=retry_after(response))
     return HttpError(message) if response.status >= 500 else PermanentError(message)
 
 
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that a reply's `Retry-After` asks for, as a number or a date; None if it says neither."""
-    value = headers.get("retry-after", "")
+def unexpected_reply(response: Response, wanted: str) -> HttpError:
+    """The error to raise when the status says success but the body is not what is `wanted`, such as "a receipt"."""
+    return HttpError(
+        f"{response.request} answered {response.status}, but not with {wanted} ({response.media_type or 'no type'}, "
+        f"{len(response.body):,} bytes); check the base URL and any gateway in between"
+    )
+
+
+def retry_after(response: Response, header: str = "retry-after") -> float | None:
+    """The wait that a header asks for, as a number or a date; None if it says neither."""
+    value = response.headers.get(header, "")
     try:
         date = parsedate_tz(value)
         seconds = mktime_tz(date) - time.time() if date else float(value)

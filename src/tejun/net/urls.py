@@ -1,4 +1,4 @@
-"""URLs as people write them, made fit to send and fit to show."""
+"""Parses URLs as people write them, and shortens them for messages."""
 
 import re
 from base64 import b64encode
@@ -32,8 +32,8 @@ def _quoted(part: str) -> str:
     return quote(_STRAY_PERCENT.sub("%25", part), safe="%/:?@!$&'()*+,;=[]")
 
 
-def bare(url: str) -> str:
-    """Without credentials, query and fragment. A masked URL may no longer parse."""
+def shown_url(url: str) -> str:
+    """Without credentials, query and fragment. It works on the text, since a masked URL may not parse."""
     return re.sub(r"(?<=://)[^/]*@", "", re.split(r"[?#]", url.strip())[0], count=1)
 
 

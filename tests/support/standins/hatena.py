@@ -38,6 +38,7 @@ class Hatena(StandIn):
         super().__init__()
         self.entries = []
         self.photos = []  # (bytes, media type, title)
+        self.folders = []
         self.lag = 0
         self.keeps_comments = True
         self.owner = self.user
@@ -114,6 +115,7 @@ class Hatena(StandIn):
         require(content.get("type") in ("image/png", "image/jpeg", "image/gif"), "not a picture")
         data = b64decode(content.text, validate=True)
         self.photos.append((data, content.get("type"), sent.findtext(f"{{{OLD_ATOM}}}title")))
+        self.folders.append(sent.findtext("{http://purl.org/dc/elements/1.1/}subject"))
         address = f"<hatena:imageurl>https://fotolife.example/{len(self.photos)}.png</hatena:imageurl>"
         namespaces = f'xmlns="{OLD_ATOM}" xmlns:hatena="http://www.hatena.ne.jp/info/xmlns#"'
         return Reply(201, f"<entry {namespaces}>{address}</entry>")

@@ -3,16 +3,16 @@
 from typing import Any, TypedDict
 
 from tejun.builtin.inputs import one_of
+from tejun.builtin.pictures import read_picture
 from tejun.language import jsonable, to_text
 from tejun.models.messages import ChatRequest, Message
 from tejun.models.model import Model, TokenUsage
-from tejun.models.pictures import read_picture
 from tejun.models.providers import choose_models, first_success
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 from tejun.tasks.traits import builtin_traits
 
-from .agent import converse, find_tools
+from .agent import find_tools, run_conversation
 from .answers import Shape, shape_of_fields, shape_of_schema
 
 
@@ -45,8 +45,8 @@ def llm(
 ) -> LlmOutputs:
     """Ask a language model, and return its `text`, its `data`, the `model` that answered and the `usage`.
 
-    `model` is `gemini/NAME`, `openai/NAME`, `anthropic/NAME` or `ollama/NAME`; a list falls back in order.
-    Keys come from GEMINI_API_KEY, OPENAI_API_KEY and ANTHROPIC_API_KEY. Give a `prompt`, or `messages` of
+    `model` is `PROVIDER/NAME`, as in `gemini/NAME`; a list falls back in order. The key comes from the
+    provider's usual variable, such as GEMINI_API_KEY. Give a `prompt`, or `messages` of
     `role` and `content`. `images` are paths, bytes, or maps of `data` and `media_type`.
 
     With `fields` (typed like workflow inputs) or a JSON `schema` (which needs the `ai` extra), `data` is
@@ -63,7 +63,7 @@ def llm(
     models = choose_models(ctx, model, base_url, api_key)
     shape = _shape(fields, schema)
     instructions, turns = _turns([{"role": "user", "content": prompt}] if messages is None else messages)
-    question = ChatRequest(
+    request = ChatRequest(
         "\n\n".join(filter(None, [system, *instructions])),
         _with_pictures(ctx, turns, images),
         None if temperature is None else float(temperature),
@@ -73,7 +73,7 @@ def llm(
     )
 
     def ask(chosen: Model) -> LlmOutputs:
-        text = converse(chosen, question, max_turns)
+        text = run_conversation(chosen, request, max_turns)
         data = shape.read(text) if shape else None
         return {"text": text, "data": data, "model": chosen.full_name, "usage": chosen.usage}
 

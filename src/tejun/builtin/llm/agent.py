@@ -26,22 +26,22 @@ def find_tools(ctx: Context, names: list[str]) -> list[Tool]:
     return list(tools.values())
 
 
-def converse(model: Model, question: ChatRequest, max_turns: int) -> str:
-    """The model's final text."""
-    conversation = model.begin(question)
-    tools = {tool.name: tool for tool in question.tools}
+def run_conversation(model: Model, request: ChatRequest, max_turns: int) -> str:
+    """Run the tools that the model calls until it answers, and return its text."""
+    conversation = model.start_conversation(request)
+    tools = {tool.name: tool for tool in request.tools}
     for turn in range(1, max_turns + 1):
         text, calls = model.reply(conversation)
         if not (calls and tools):
             if not text.strip():
                 raise AnswerError("the answer is empty")
             return text
-        if turn < max_turns:  # After the last, no one would read the results.
-            model.add_results(conversation, [_result(model, tools, call) for call in calls])
+        if turn < max_turns:  # After the last turn, the model would not see the results.
+            model.add_tool_results(conversation, [_call_tool(model, tools, call) for call in calls])
     raise PermanentError(f"no answer within `max_turns` ({max_turns}): the model was still calling tools")
 
 
-def _result(model: Model, tools: dict[str, Tool], call: ToolCall) -> ToolResult:
+def _call_tool(model: Model, tools: dict[str, Tool], call: ToolCall) -> ToolResult:
     """Run one call. Whatever is wrong with it is told to the model, which may do better next turn."""
     ctx = model.ctx
     ctx.sleep(0)  # raises if the step was cancelled
@@ -50,7 +50,7 @@ def _result(model: Model, tools: dict[str, Tool], call: ToolCall) -> ToolResult:
         if call.name not in tools:
             raise LookupError(f"there is no such tool; the tools are: {', '.join(tools)}")
         arguments = _arguments(call)
-        model.has_acted = True
+        model.has_run_tools = True
         text, failed = ctx.mask(to_json(tools[call.name].call(arguments))), False
     except Exception as error:
         text, failed = ctx.mask(str(error) or type(error).__name__), True

@@ -40,7 +40,7 @@ def shape_of_fields(fields: Json) -> Shape:
     schema = inputs_schema(form)
     for field in schema["properties"].values():
         if field.get("type") == "array":
-            field["items"] = {}  # It allows anything, but providers want it said.
+            field["items"] = {}  # Providers demand `items`; this one allows anything.
     return Shape(schema, partial(_accept_fields, form))
 
 
@@ -52,7 +52,7 @@ def shape_of_schema(schema: Json) -> Shape:
         kind.check_schema(schema)
     except jsonschema.SchemaError as error:
         raise PermanentError(f"`schema` is not a JSON Schema: at {error.json_path}, {error.message}") from None
-    validator = kind(schema, registry=referencing.Registry())  # An empty one fetches no remote $ref.
+    validator = kind(schema, registry=referencing.Registry())  # An empty registry fetches no remote $ref.
 
     def accept(value: Any) -> Any:
         try:
@@ -95,7 +95,7 @@ def _about_fields(message: str) -> str:
 
 
 def _find_json(text: str, bracket: str | None) -> Any:
-    """The answer among thoughts and pleasantries: the last fenced value, or else the last value.
+    """The answer among other text: the last fenced value, or else the last value.
 
     Never a part of a broken value, nor a draft before it: either might fit by chance and be wrong.
     """

@@ -9,7 +9,7 @@ from zlib import crc32
 
 import blog_html
 
-from tejun.language import display_width
+from tejun.sdk import display_width
 
 TITLE_COLUMNS = 72
 CARD_COLUMNS = 26

@@ -1,35 +1,21 @@
-"""Pictures as tasks take them: a path, bytes, a `data:` URL, or a map with `data` and `media_type`."""
+"""Reads the picture that a task is given."""
 
 import re
-from base64 import b64decode, b64encode
-from typing import Any, NamedTuple
+from base64 import b64decode
+from typing import Any
 
-from tejun.builtin.inputs import data_path
 from tejun.language import describe
+from tejun.models.messages import Picture, media_type_of
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 
+from .inputs import data_path
+
 MAX_BYTES = 20_000_000
-
-_SIGNATURES = {
-    "image/png": rb"\x89PNG\r\n",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
-    "image/webp": rb"RIFF....WEBP",
-}
-
-
-class Picture(NamedTuple):
-    data: bytes
-    media_type: str
-
-    @property
-    def base64(self) -> str:
-        return b64encode(self.data).decode()
 
 
 def read_picture(ctx: Context, given: Any, name: str, media_type: str | None = None) -> Picture:
-    """The picture in an input. `name` says which, for messages."""
+    """The picture in the input `name`: a path, bytes, a `data:` URL, or a map with `data` and `media_type`."""
     if isinstance(given, dict) and "data" in given:
         data = given["data"]
         data = _decoded(data, name) if isinstance(data, str) else data
@@ -41,17 +27,13 @@ def read_picture(ctx: Context, given: Any, name: str, media_type: str | None = N
         raise PermanentError(f"{name} must be a path, bytes or a map with `data`, not {describe(given)}")
     if len(data) > MAX_BYTES:
         raise PermanentError(f"{name} is larger than the limit of {MAX_BYTES / 1e6:g} MB")
-    # Services refuse a stated type that the bytes contradict, so the bytes have the last word.
+    # Services refuse a stated type that the bytes contradict, so the bytes decide.
     media_type = media_type_of(data) or media_type
     if not (data and media_type):
         raise PermanentError(
             f"{name} is not a PNG, JPEG, GIF or WebP picture; for another format, give its `media_type`"
         )
     return Picture(data, media_type)
-
-
-def media_type_of(data: bytes) -> str | None:
-    return next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
 
 
 def _decoded(text: str, name: str) -> bytes:

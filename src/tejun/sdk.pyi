@@ -1,0 +1,35 @@
+from tejun.builtin.inputs import data_path as data_path, one_of as one_of
+from tejun.builtin.pictures import read_picture as read_picture
+from tejun.language import display_width as display_width, to_json as to_json, to_text as to_text
+from tejun.models.messages import (
+    AnswerError as AnswerError,
+    ChatRequest as ChatRequest,
+    Message as Message,
+    Picture as Picture,
+    Refusal as Refusal,
+    Reply as Reply,
+    ToolCall as ToolCall,
+    ToolResult as ToolResult,
+)
+from tejun.models.model import Model as Model
+from tejun.models.openai import OpenAI as OpenAI
+from tejun.net.client import send as send
+from tejun.net.messages import (
+    HttpError as HttpError,
+    Response as Response,
+    status_error as status_error,
+    unexpected_reply as unexpected_reply,
+)
+from tejun.net.services import (
+    credential as credential,
+    mark_partial_effects as mark_partial_effects,
+    service_url as service_url,
+    split_message as split_message,
+)
+from tejun.tasks.context import Context as Context
+from tejun.tasks.errors import (
+    PermanentError as PermanentError,
+    RetryableError as RetryableError,
+    import_extra as import_extra,
+)
+from tejun.tasks.traits import traits as traits

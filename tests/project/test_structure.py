@@ -22,7 +22,7 @@ RetryableError Run RunError RunInfo RunResult RunStateError ServiceRegistry Step
 TaskRunner TemporalRun TemporalRunner TemporalStore TemporalWorker Tool UnknownRun Workflow WorkflowError
 WorkflowVisualizer check_workflow import_extra load_workflow parse_data read_secret record_test run_tests
 service_registry task to_json to_text workflow_schema
-Coverage Report Tracing Verdict
+Coverage Report Tracing Verdict Traits traits
 """
 
 

@@ -1,57 +1,203 @@
-"""The manual's examples run, its links lead somewhere, and its references match the code."""
+"""The manual's examples work, its links lead somewhere, and its references match the code.
 
+Each case is one example or one page with something to check. A kind of example that no page has is an error.
+"""
+
+import ast
+import json
 import os
 import re
 import runpy
 import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
+import yaml
 
-from tejun import WorkflowError, WorkflowVisualizer, load_workflow
+from tejun import ServiceRegistry, WorkflowVisualizer, check_workflow, run_tests
+from tejun.cli.dispatch import build_parser
+from tejun.language.keys import STEP_KEYS, WORKFLOW_KEYS
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+READMES = [ROOT / "README.md", ROOT / "README.ja.md"]
+TUTORIAL = ROOT / "docs/start/tutorial.md"
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("src/tejun/cli/scaffold/*.md")])
+
+OTHER_TOOLS = {"jobs", "repos", "services"}
+"""Keys that mark a YAML example as a file of GitHub Actions, pre-commit or Compose."""
+
+NOT_SHOWN = {
+    "tools/quote.yaml": "steps: [{id: quote, module: set}]",
+    "notes.yaml": """
+        steps:
+          - {id: log, module: shell, inputs: {command: [git, log]}, outputs: {stdout: log}}
+          - {id: summary, module: llm, retries: 1, inputs: {model: openai/a, prompt: "${log}"}, outputs: {text: notes}}
+          - {id: post, module: line.push, inputs: {to: me, text: "${notes}"}}
+        outputs: {notes: "${notes}"}
+    """,
+}
+"""Files that examples name, and that their pages leave to the reader."""
 
 
-def each(pages):
-    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
+class Block(NamedTuple):
+    page: Path
+    line: int
+    language: str
+    options: str
+    text: str
+
+    @property
+    def title(self):
+        return next(iter(re.findall('title="(.+?)"', self.options)), None)
 
 
-def blocks(page):
-    """The language, options and text of each fenced block."""
-    return re.findall(r"^```(\w+)(.*)\n((?s:.*?))^```", page.read_text(encoding="utf-8"), re.MULTILINE)
+def text_of(page):
+    return page.read_text(encoding="utf-8")
 
 
-@each(PAGES)
-def test_every_whole_workflow_loads(page, folder):
-    for language, _, text in blocks(page):
-        if language == "yaml" and re.search("^steps:", text, re.MULTILINE):
-            try:
-                load_workflow(folder.write("example.yaml", text))
-            except WorkflowError as error:
-                if any(problem.rule != "file" for problem in error.diagnostics):  # It may call a file not shown.
-                    raise
+def blocks_of(page):
+    text = text_of(page)
+    found = re.finditer(r"^```(\w+)(.*)\n((?s:.*?))^```", text, re.MULTILINE)
+    return [Block(page, text.count("\n", 0, each.start()) + 1, *each.groups()) for each in found]
 
 
-@each([ROOT / "README.md", ROOT / "README.ja.md", ROOT / "docs/guides/python.md"])
-def test_the_python_examples_run(page, folder):
-    examples = [text for language, _, text in blocks(page) if language == "python"]
-    assert examples
-    for example in examples:
-        subprocess.run([sys.executable, folder.write("example.py", example)], check=True)
+def prose_of(page):
+    return re.sub(r"(?ms)^```.*?^```", "", text_of(page))
+
+
+def each(name, cases):
+    def label(case):
+        return f"{label(case.page)}:{case.line}" if isinstance(case, Block) else str(case.relative_to(ROOT))
+
+    cases = list(cases)
+    assert cases
+    return pytest.mark.parametrize(name, cases, ids=label)
+
+
+BLOCKS = [block for page in PAGES for block in blocks_of(page)]
+
+
+def written_in(*languages):
+    return [block for block in BLOCKS if block.language in languages]
+
+
+# Workflows and their tests
+
+
+def has_key(block, *keys):
+    return any(re.search(f"^{key}:", block.text, re.MULTILINE) for key in keys)
+
+
+def as_workflow(text):
+    """A whole workflow as it is; or one made around some steps, a step's keys or a workflow's keys."""
+    value = yaml.safe_load(text)
+    if isinstance(value, list):
+        return json.dumps({"steps": value})
+    if "steps" in value:
+        return text
+    if value.keys() - WORKFLOW_KEYS.keys() and value.keys() <= STEP_KEYS.keys():
+        return json.dumps({"steps": [{"id": "example", "module": "set"} | value]})
+    return text + "steps: [{id: example, module: set}]\n"
+
+
+@pytest.fixture
+def project(block, folder):
+    """A folder with the files that the block's page has shown, by their titles."""
+    for name, text in NOT_SHOWN.items():
+        folder.write(name, text)
+    for other in blocks_of(block.page):
+        if other.title:
+            folder.write(other.title, other.text)
+    return folder
+
+
+YAML = [block for block in written_in("yaml") if block.page != TUTORIAL]
+
+
+@each("block", (block for block in YAML if not has_key(block, "tests", *OTHER_TOOLS)))
+def test_a_workflow_passes_check(block, project):
+    registry = ServiceRegistry()
+    registry.register_module("search_products", lambda query: {})
+    findings = check_workflow(project.write("example.yaml", as_workflow(block.text)), registry=registry)
+    assert not findings, "\n".join(map(str, findings))
+
+
+@each("block", (block for block in YAML if has_key(block, "tests")))
+def test_a_workflow_test_passes(block, project):
+    for other in blocks_of(block.page):
+        if other.language == "yaml" and has_key(other, "steps"):
+            project.write("example.yaml", other.text)
+    report = run_tests(project.write("example.test.yaml", block.text))
+    assert report.passed, [test.explanation for test in report.tests]
+
+
+@each("block", [*written_in("json", "toml"), *(block for block in YAML if has_key(block, *OTHER_TOOLS))])
+def test_other_data_parses(block):
+    assert {"json": json.loads, "toml": tomllib.loads, "yaml": yaml.safe_load}[block.language](block.text)
+
+
+# Command lines
+
+
+def commands_in(block):
+    """The arguments of each `tejun` command, without comments, redirections and what it is piped into."""
+    pattern = r"(?:^(?:\$ )?|&& |\| |- run: )\s*(?:[A-Z_]+=\S+ )*tejun (.*)"
+    lines = block.text.replace("\\\n", " ").replace("&& ", "\n")
+    return [
+        shlex.split(re.split(r" [<>|] ", line)[0], comments=True) for line in re.findall(pattern, lines, re.MULTILINE)
+    ]
+
+
+@each("block", (block for block in written_in("sh", "console", "yaml") if commands_in(block)))
+def test_a_command_line_parses(block):
+    for name, *arguments in commands_in(block):
+        assert build_parser(name).parse_known_args(arguments)[1] == []
+
+
+def commands_named_in(page):
+    return re.findall(r"`tejun\s+([a-z]+)([^`]*)`", prose_of(page))
+
+
+@each("page", filter(commands_named_in, PAGES))
+def test_commands_and_options_named_in_prose_exist(page):
+    for name, arguments in commands_named_in(page):
+        options = {option for action in build_parser(name)._actions for option in action.option_strings}
+        assert set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", arguments)) <= options, f"tejun {name}{arguments}"
+
+
+# Python
+
+
+@each("block", written_in("python"))
+def test_python_compiles_and_imports_names_that_exist(block):
+    for node in ast.walk(ast.parse(block.text)):
+        if isinstance(node, ast.ImportFrom) and (node.module or "").partition(".")[0] == "tejun":
+            exec(ast.unparse(node), {})
+
+
+SELF_CONTAINED = [*READMES, ROOT / "docs/guides/python.md", ROOT / "docs/guides/tracing.md"]
+
+
+@each("block", (block for block in written_in("python") if block.page in SELF_CONTAINED))
+def test_python_runs(block, folder):
+    subprocess.run([sys.executable, folder.write("example.py", block.text)], check=True)
+
+
+# Whole pages
 
 
 def test_the_tutorial_can_be_followed(folder, tejun):
     """Titled blocks are saved as files. Each line shown under a command is a part of what it prints."""
     codes = []
-    for language, options, text in blocks(ROOT / "docs/start/tutorial.md"):
-        if name := re.search('title="(.+?)"', options):
-            with open(name[1], "a" if "append" in options else "w", encoding="utf-8") as file:
-                file.write(text)
-        for command, *shown in (part.splitlines() for part in text.split("$ tejun ")[1:] if language == "console"):
+    for block in blocks_of(TUTORIAL):
+        if block.title:
+            with open(block.title, "a" if "append" in block.options else "w", encoding="utf-8") as file:
+                file.write(block.text)
+        for command, *shown in map(str.splitlines, block.text.split("$ tejun ")[1:]):
             done = tejun(*shlex.split(command))
             codes.append(done.returncode)
             for line in shown:
@@ -59,30 +205,44 @@ def test_the_tutorial_can_be_followed(folder, tejun):
     assert codes == [0, 0, 1, 1, 0, 0, 0, 0]
 
 
-@each([ROOT / "README.md", ROOT / "README.ja.md"])
-def test_the_readmes_workflow_is_sound_and_drawn_as_shown(page, folder, tejun):
-    (_, _, workflow), (_, _, diagram), *_ = blocks(page)
-    assert diagram.strip() == WorkflowVisualizer.generate_mermaid(folder.write("notes.yaml", workflow)).strip()
-    assert tejun("check", "--strict", "notes.yaml").returncode == 0
+@each("page", READMES)
+def test_the_readmes_workflow_is_drawn_as_shown(page, folder):
+    workflow, diagram, *_ = blocks_of(page)
+    assert (
+        diagram.text.strip() == WorkflowVisualizer.generate_mermaid(folder.write("notes.yaml", workflow.text)).strip()
+    )
 
 
-@each(PAGES)
+def links_of(page):
+    return re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", re.sub(r"`[^`\n]*`", "", prose_of(page)))
+
+
+def anchors_of(page):
+    headings = re.findall("^#+ (.*)", prose_of(page), re.MULTILINE)
+    return [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@each("page", filter(links_of, PAGES))
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"))
-    for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose):
+    for file, anchor in links_of(page):
         target = page.parent / file if file else page
         assert target.exists(), file
-        if anchor:
-            headings = re.findall("^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings]
+        assert not anchor or anchor in anchors_of(target), f"{file}#{anchor}"
+
+
+@each("page", [ROOT / "CONTRIBUTING.md", ROOT / "docs/internals/architecture.md", ROOT / "docs/internals/journal.md"])
+def test_the_files_that_a_contributor_is_sent_to_exist(page):
+    paths = re.findall(r"`((?:[\w-]+/)+(?:[a-z_]+\.py)?)`", prose_of(page))
+    assert paths
+    assert [path for path in paths if not ((ROOT / path).exists() or (ROOT / "src/tejun" / path).exists())] == []
 
 
 def test_the_index_leads_to_every_page():
-    index = (ROOT / "docs/README.md").read_text(encoding="utf-8")
-    pages = [os.path.relpath(page, ROOT / "docs") for page in ROOT.glob("docs/*/*.md")]
-    assert [page for page in pages if f"({page})" not in index] == []
+    listed = {file for file, _ in links_of(ROOT / "docs/README.md")}
+    pages = {os.path.relpath(page, ROOT / "docs") for page in ROOT.glob("docs/**/*.md")}
+    assert pages - listed == {"README.md"}
 
 
 def test_the_references_match_the_code():
     for path, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
-        assert path.read_text(encoding="utf-8") == text, "run `make docs`"
+        assert text_of(path) == text, "run `make docs`"

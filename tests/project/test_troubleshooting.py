@@ -1,0 +1,69 @@
+"""Each message that the troubleshooting page quotes is one that the real command prints."""
+
+import re
+import socket
+from pathlib import Path
+
+PAGE = Path(__file__).parents[2] / "docs/guides/troubleshooting.md"
+
+UNLOADABLE = [
+    "steps:\n  - {id: a, module: log, inputs: {message: ${x}}}",
+    "description: Note: hi",
+    "steps:\n\t- id: a",
+    """
+    steps:
+      - {id: a, module: set, on_failure: c, inputs: {x: "${name.upper()}"}}
+      - {id: b, module: set}
+      - {id: c, module: set}
+      - {id: d, module: set}
+    """,
+    "steps: [{id: a, module: Shout}]",
+]
+
+# The steps under `finally` all run, so one run shows every failure.
+FAILING = """
+    steps:
+      - {id: skipped, module: set, if: "false", inputs: {x: 1}}
+    finally:
+      - {id: a, module: log, inputs: {message: "${x}"}}
+      - {id: b, module: shell, inputs: {command: [echo]}, outputs: {text: out}}
+      - {id: c, module: log, inputs: {message: "${secrets.NOT_THERE}"}}
+      - {id: d, module: llm, inputs: {model: gemini/any, prompt: hi}}
+      - {id: e, module: llm, inputs: {model: gpt-4o, prompt: hi}}
+      - {id: f, module: shell, inputs: {command: [ls -l]}}
+      - {id: g, module: file.read, inputs: {path: excel.csv}}
+      - {id: h, module: file.read, inputs: {path: absent.csv}}
+      - {id: i, module: shell, idempotent: false, inputs: {command: ["false"]}}
+      - {id: j, module: set, while: "true", max_visits: 2}
+"""
+
+
+def test_every_quoted_message_is_printed(folder, tejun):
+    def run(workflow, *options, env=None):
+        return tejun("run", folder.write("flow.yaml", workflow), *options, env=env)
+
+    folder.write("excel.csv", "名前".encode("cp932"))
+    folder.write("bare/dotenv.py", "raise ModuleNotFoundError(name='dotenv')")
+    folder.write("flow.test.yaml", "{workflow: flow.yaml, tests: [{name: a, expect: {status: succeeded}}]}")
+    with socket.create_server(("127.0.0.1", 0)) as taken, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        nowhere = f"127.0.0.1:{closed.getsockname()[1]}"
+        results = [
+            tejun("show", "last"),
+            *map(run, UNLOADABLE),
+            run("{inputs: {topic: string}, steps: [{id: a, module: set}]}"),
+            run(FAILING, env={"GEMINI_API_KEY": "", "GOOGLE_GEMINI_BASE_URL": f"http://{nowhere}"}),
+            run("steps: [{id: a, module: approval}]"),
+            tejun("test"),
+            tejun("approve", "last"),
+            tejun("resume", "last"),
+            tejun("run", "flow.yaml", "--env-file", folder.write(".env", ""), env={"PYTHONPATH": "bare"}),
+            tejun("run", "flow.yaml", "--temporal", nowhere),
+            tejun("serve", ".", "--port", taken.getsockname()[1]),
+        ]
+    printed = "".join(each.stdout + each.stderr for each in results)
+
+    tables = re.findall(r"^\| Message \|.*\n.*\n((?:\|.*\n)+)", PAGE.read_text(encoding="utf-8"), re.MULTILINE)
+    quoted = [row.split("`")[1] for table in tables for row in table.splitlines()]
+    assert quoted
+    assert [each for each in quoted if not re.search(re.escape(each).replace("…", ".+"), printed)] == [], printed

@@ -4,7 +4,7 @@ A tagged value is `{"$tejun": [tag, ...]}`. This is a stored format: add tags, b
 """
 
 import datetime
-from binascii import a2b_base64, b2a_base64
+from base64 import b64decode, b64encode
 from collections.abc import Callable
 from typing import Any
 
@@ -50,7 +50,7 @@ def decode(stored: Any, secrets: Secrets | None) -> Any:
         case ["secret-bytes", text]:
             return decode(text, secrets).encode(errors="surrogateescape")
         case ["bytes", text]:
-            return a2b_base64(text)
+            return b64decode(text)
         case ["number", text]:
             return int(text, 16) if "0x" in text else float(text)
         case ["timedelta", *parts]:
@@ -77,7 +77,7 @@ def _encode(value: Any, secrets: Secrets, lossy: bool) -> Any:
         return _encode_text(str.__str__(value), secrets, lossy) if secrets else value
     if value is None:
         return value
-    if isinstance(value, (int, float)):  # A union would be built anew on each call.
+    if isinstance(value, int | float):
         if secrets.is_secret_number(value):
             return _tag("secret-number", _encode_text(str(value), secrets, lossy))
         return (
@@ -99,7 +99,7 @@ def _encode_tagged(value: Any, inner: Callable[[Any], Any], secrets: Secrets, lo
         # Binary data may spell a short secret by chance, and must not change when that secret does.
         if secrets and b"\0" not in value and len(secrets.split(text := value.decode(errors="surrogateescape"))) > 1:
             return _tag("secret-bytes", inner(text))
-        return _tag("bytes", b2a_base64(value, newline=False).decode())
+        return _tag("bytes", b64encode(value).decode())
     if isinstance(value, Sealed):
         return _tag("sealed", value.text, inner(value.names))
     if isinstance(value, SealedText):

@@ -1,4 +1,4 @@
-"""The journal's file: its schema, and connections and transactions on it. docs/journal.md has the format."""
+"""The journal's file: creating and opening it, and transactions on it."""
 
 import os
 import sqlite3
@@ -9,46 +9,9 @@ from contextlib import closing, contextmanager, suppress
 from tejun.language import WorkflowError
 
 from .locks import BUSY_SECONDS, lock
+from .migrations import MIGRATIONS, format_of, migrate
 
-FORMAT_VERSION = 1
 APPLICATION_ID = 0x74656A75  # "teju"
-
-_SCHEMA = """
-CREATE TABLE runs (
-    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, file TEXT NOT NULL,
-    status TEXT NOT NULL, holder TEXT, origin TEXT NOT NULL, started REAL NOT NULL, ended REAL, deadline REAL,
-    plan TEXT NOT NULL, summary TEXT
-);
-CREATE INDEX runs_by_status ON runs (status, number);
-CREATE INDEX runs_by_file ON runs (file, number);
-CREATE INDEX runs_by_file_and_status ON runs (file, status, number);
-CREATE INDEX runs_by_deadline ON runs (deadline) WHERE deadline IS NOT NULL;
-CREATE TABLE attempts (
-    run INTEGER NOT NULL, number INTEGER NOT NULL, path TEXT NOT NULL, step TEXT NOT NULL,
-    attempt INTEGER NOT NULL, status TEXT NOT NULL, forgotten INTEGER NOT NULL, started REAL NOT NULL, ended REAL,
-    call TEXT NOT NULL, idempotent INTEGER NOT NULL, handling TEXT NOT NULL, element TEXT, outcome TEXT,
-    PRIMARY KEY (run, number)
-) WITHOUT ROWID;
-CREATE TABLE steps (
-    run INTEGER NOT NULL, position INTEGER NOT NULL, step TEXT NOT NULL, path TEXT NOT NULL, started REAL NOT NULL,
-    status TEXT NOT NULL, attempts INTEGER NOT NULL, seconds REAL NOT NULL, edges TEXT NOT NULL, details TEXT,
-    PRIMARY KEY (run, position)
-) WITHOUT ROWID;
-CREATE TABLE notes (
-    run INTEGER NOT NULL, path TEXT NOT NULL, step TEXT NOT NULL, attempt INTEGER NOT NULL, time REAL NOT NULL,
-    kind TEXT NOT NULL, data TEXT NOT NULL
-);
-CREATE INDEX notes_by_run ON notes (run);
-CREATE TABLE blobs (run INTEGER NOT NULL, digest TEXT NOT NULL, content TEXT NOT NULL, PRIMARY KEY (run, digest));
-CREATE TABLE cache (key TEXT PRIMARY KEY, stored REAL NOT NULL, outputs TEXT NOT NULL);
-CREATE TABLE seen (digest BLOB PRIMARY KEY, time REAL NOT NULL) WITHOUT ROWID;
-CREATE INDEX seen_by_time ON seen (time);
-CREATE TABLE batched (
-    number INTEGER PRIMARY KEY, file TEXT NOT NULL, origin TEXT NOT NULL, key TEXT NOT NULL, time REAL NOT NULL,
-    event TEXT NOT NULL
-);
-CREATE INDEX batched_by_key ON batched (file, origin, key, time);
-"""
 
 
 class StoreError(WorkflowError):
@@ -123,7 +86,7 @@ class Database:
                 self._create()
             connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             self._local.closer = _Closer(connection)
-            self._check_format(connection)
+            self._bring_up_to_date(connection)
             connection.row_factory = sqlite3.Row
             connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000")
             self._local.connection, self._local.durable = connection, False
@@ -143,18 +106,21 @@ class Database:
                 connection.executescript(
                     # Each step commits a few short rows, and pays for every page they touch.
                     "PRAGMA page_size = 1024; PRAGMA journal_mode = OFF; PRAGMA auto_vacuum = INCREMENTAL;"
-                    f"BEGIN; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
-                    f"{_SCHEMA} COMMIT; PRAGMA journal_mode = WAL;"
+                    f"PRAGMA application_id = {APPLICATION_ID}"
                 )
+                migrate(connection)
+                connection.execute("PRAGMA journal_mode = WAL")
             os.replace(draft, self.path)
 
-    def _check_format(self, connection: sqlite3.Connection) -> None:
+    def _bring_up_to_date(self, connection: sqlite3.Connection) -> None:
         if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise StoreError(f"{self.path} is not a tejun journal; move it away, or set TEJUN_HOME elsewhere")
-        if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
+        if format_of(connection) < len(MIGRATIONS):
+            migrate(connection)
+        if (version := format_of(connection)) > len(MIGRATIONS):
             raise StoreError(
                 f"the journal {self.path} is from a newer tejun (format {version}; this one reads up to "
-                f"{FORMAT_VERSION}) and was left as it is; upgrade tejun, or set TEJUN_HOME elsewhere"
+                f"{len(MIGRATIONS)}) and was left as it is; upgrade tejun, or set TEJUN_HOME elsewhere"
             )
 
     def _explained(self, error: Exception) -> StoreError:

@@ -20,10 +20,15 @@ def lock(path: str) -> sqlite3.Connection:
 class Holder:
     """Proof of life for the runs that name it. No name is used twice, so removing the file is free of races."""
 
-    def __init__(self, directory: str) -> None:
+    def __init__(self, directory: str, *, for_one_run: bool = False) -> None:
         self.name = os.urandom(8).hex()
         self._path = _path(directory, self.name)
         self._lock = lock(self._path)
+        self._for_one_run = for_one_run
+
+    def run_ended(self) -> None:
+        if self._for_one_run:
+            self.release()
 
     def release(self) -> None:
         self._lock.close()

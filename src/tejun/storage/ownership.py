@@ -1,39 +1,67 @@
-"""Takes hold of a run, so that no other process writes to it."""
+"""Takes hold of a new or stored run, so that no other process writes to it."""
 
-import sqlite3
+import json
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
+from tejun.engine.failure import Failure
 from tejun.engine.plan import Plan
+from tejun.engine.result import Question
+from tejun.engine.runtime import RunFacts
+from tejun.language import Workflow
 from tejun.tasks.secrets import Secrets
 
 from .database import Database
 from .journal import Journal
-from .locks import Holder
-
-
-def start(database: Database, plan: Plan, secrets: Secrets, origin: str, holder: Holder | None) -> Journal:
-    with holding(database, plan.facts.id, secrets, holder) as (journal, connection):
-        file, packed = database.portable(plan.workflow.path), journal.pack_plan(plan)
-        row = plan.facts.id, plan.workflow.name, file, journal.holder.name, origin, time.time(), packed
-        columns = "id, name, file, holder, origin, started, plan, status"
-        sql = f"INSERT INTO runs ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, 'running')"
-        journal.run = connection.execute(sql, row).lastrowid or 0
-        journal.packer.write_blobs(connection, journal.run)
-    return journal
+from .locks import Holder, is_alive
+from .packing import Unpacker
+from .records import Records, read_records
 
 
 @contextmanager
-def holding(
-    database: Database, run_id: str, secrets: Secrets, holder: Holder | None
-) -> Iterator[tuple[Journal, sqlite3.Connection]]:
-    journal = None
-    try:
-        with database.transaction() as connection:
-            journal = Journal(database, run_id, secrets, holder)
-            yield journal, connection
-    except BaseException:
-        if journal:
-            journal.release()
-        raise
+def holding(database: Database, holder: Holder | None) -> Iterator[Holder]:
+    """A transaction in which to take hold of a run: for `holder`, or else for a new one, released if this fails."""
+    with ExitStack() as on_failure:
+        with database.transaction():
+            holder = holder or Holder(database.directory, for_one_run=True)
+            on_failure.callback(holder.run_ended)
+            yield holder
+        on_failure.pop_all()
+
+
+def start(database: Database, plan: Plan, secrets: Secrets, origin: str, holder: Holder | None) -> Journal:
+    run_id, file = plan.facts.id, database.portable(plan.workflow.path)
+    sql = "INSERT INTO runs (id, name, file, origin, started, status, plan) VALUES (?, ?, ?, ?, ?, '', '')"
+    with holding(database, holder) as holder:
+        database.query(sql, run_id, plan.workflow.name, file, origin, time.time())
+        journal = StoredRun(database, run_id, secrets, holder).journal
+        journal.open(plan)
+    return journal
+
+
+class StoredRun:
+    """A run as it was left, and a journal to go on with. Make one inside `holding`."""
+
+    def __init__(self, database: Database, run_id: str, secrets: Secrets, holder: Holder) -> None:
+        [self._row] = database.query("SELECT * FROM runs WHERE id = ?", run_id)
+        self._database = database
+        self._unpacker = Unpacker(database, self._row["number"], secrets)
+        summary = json.loads(self._row["summary"] or "{}")
+        self.id = run_id
+        self.status: str = self._row["status"]
+        self.error = Failure.from_dict(summary["error"]) if summary.get("error") else None
+        self.waiting = [Question(*each) for each in summary.get("waiting", ())]
+        self.is_held_elsewhere = self._row["holder"] != holder.name and is_alive(
+            database.directory, self._row["holder"]
+        )
+        self.journal = Journal(database, run_id, self._row["number"], secrets, holder)
+
+    def plan(self, workflow: Workflow, tasks: tuple[str, ...]) -> Plan:
+        """The inputs, facts and directory that it started with, for this workflow. May raise `Unstorable`."""
+        stored, unpack = json.loads(self._row["plan"]), self._unpacker.unpack
+        facts = RunFacts(self.id, stored["started_at"], stored["url"], unpack(stored["env"]))
+        return Plan(workflow, unpack(stored["inputs"]), facts, self._database.absolute(stored["directory"]), tasks)
+
+    def records(self) -> Records:
+        return read_records(self._database, self._row["number"], self._unpacker)

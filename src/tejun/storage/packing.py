@@ -3,17 +3,13 @@
 import json
 import sqlite3
 from collections.abc import Mapping
+from hashlib import blake2b
 from typing import Any
 
 from tejun.tasks.secrets import Secrets
 
 from .codec import TAG, decode, encode
 from .database import Database
-
-try:
-    from _blake2 import blake2b  # hashlib would load OpenSSL, a fifth of a small run's memory, for nothing.
-except ImportError:
-    from hashlib import blake2b
 
 BLOB_CHARACTERS = 512
 
@@ -33,8 +29,6 @@ class Packer:
 
     def pack(self, values: Mapping[Any, Any], *, lossy: bool = False) -> list[list[Any]]:
         """Pairs of key and value. Raises `Unstorable`, unless `lossy`."""
-        if not self.secrets and all(map(_is_small, values)) and all(map(_is_small, values.values())):
-            return list(map(list, values.items()))
         return [[encode(key, self.secrets, lossy=lossy), self._pack(each, lossy)] for key, each in values.items()]
 
     def masking(self, secrets: Secrets) -> "Packer":
@@ -64,11 +58,6 @@ class Packer:
         if type(encoded) is str or type(value) is bytes:  # Handed from step to step, it need not be read again.
             self._last_large = value, len(self.secrets), reference
         return reference
-
-
-def _is_small(value: Any) -> bool:
-    """Most keys and values are stored just as they are."""
-    return len(value) < BLOB_CHARACTERS if type(value) is str else type(value) is int and -(2**63) <= value < 2**63
 
 
 class Unpacker:

@@ -1,62 +1,8 @@
-"""The recorded attempts of a run, and which of them a resume forgets."""
-
-import json
-from typing import Any, NamedTuple
+"""Decides which recorded attempts a resume forgets, so that they are made again."""
 
 from tejun.engine.failure import Failure
 from tejun.language import Workflow, WorkflowError, suggest
-from tejun.storage.codec import Unstorable
-from tejun.storage.database import Database
-from tejun.storage.packing import Unpacker
-
-
-class Record(NamedTuple):
-    """One attempt that is not forgotten. A success without `outputs` had a result that could not be stored."""
-
-    number: int
-    path: str
-    step: str
-    attempt: int
-    status: str
-    started: float
-    ended: float | None
-    call: str
-    idempotent: bool
-    handling: tuple[str, ...]
-    cleanup: str
-    element: str | None
-    outputs: dict[str, Any] | None
-    failure: Failure | None
-
-    @property
-    def may_have_acted(self) -> bool:
-        return self.status != "waiting" and not (self.failure and self.failure.harmless)
-
-
-Records = dict[str, list[Record]]
-"""Each path's attempts, in order."""
-
-
-def read_records(database: Database, run: int, unpacker: Unpacker) -> Records:
-    records: Records = {}
-    for row in database.query("SELECT * FROM attempts WHERE run = ? AND NOT forgotten ORDER BY number", run):
-        outcome = json.loads(row["outcome"] or "{}")
-        try:
-            outputs = unpacker.unpack(outcome["outputs"]) if "outputs" in outcome and "lost" not in outcome else None
-        except Unstorable:
-            outputs = None
-        record = Record(
-            **{name: row[name] for name in ("number", "path", "step", "attempt", "status", "started", "ended")},
-            call=row["call"],
-            element=row["element"],
-            idempotent=bool(row["idempotent"]),
-            handling=tuple(row["handling"].split("\n")),
-            cleanup=json.loads(row["call"])[-1],
-            outputs=outputs,
-            failure=Failure.from_dict(outcome["failure"]) if "failure" in outcome else None,
-        )
-        records.setdefault(record.path, []).append(record)
-    return records
+from tejun.storage.records import Records
 
 
 def paths_to_forget(
@@ -92,7 +38,7 @@ def refuse_renamed_steps(records: Records, workflow: Workflow) -> None:
     for_the_first_time = {step.module for step in steps if not step.idempotent and step.id not in ran}
     for *_, last in records.values():
         is_gone = not last.idempotent and last.may_have_acted and workflow.find_step(last.step) is None
-        if is_gone and json.loads(last.call)[0] in for_the_first_time:
+        if is_gone and last.module in for_the_first_time:
             raise WorkflowError(
                 f'"{last.step}" is `idempotent: false` and has run, but the workflow no longer has it; '
                 "if it was renamed, change its id back; if not, say where to go on with --from STEP"

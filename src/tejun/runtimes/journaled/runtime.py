@@ -1,8 +1,7 @@
 """The local runtime with a journal around each call: what is recorded answers at once, the rest is recorded."""
 
 import time
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tejun.engine.events import Event, Listener
 from tejun.engine.failure import Cancelled, Failure, Waiting
@@ -10,18 +9,11 @@ from tejun.engine.runtime import Call, Expired, Outcome, T, Work
 from tejun.runtimes.local import Attempt, LocalRuntime
 from tejun.runtimes.shared.calling import unanswered
 from tejun.runtimes.shared.scheduler import Scheduler
-from tejun.storage.codec import Unstorable
 from tejun.storage.journal import Journal
+from tejun.storage.records import Record
 from tejun.tasks.budget import Ledger
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.secrets import Secrets
-
-from .elements import Elements, list_changed
-
-if TYPE_CHECKING:
-    from tejun.storage.cache import Cache
-
-    from .replay import Record
 
 _INTERRUPTED = Failure("the run was stopped in the middle of this step", "UnknownOutcome", harmless=False)
 _RESULT_LOST = Failure("it succeeded, but its result could not be stored", "UnknownOutcome", harmless=False)
@@ -43,35 +35,34 @@ class JournaledRuntime(LocalRuntime):
         super().__init__(run_id, scheduler, attempt, secrets, emit)
         self._journal = journal
         self._catalog = catalog
-        self._directory = directory
-        self._elements = Elements(journal)
+        self._cache = journal.cache(directory)
+        self._records = dict(journal.records)  # Those that replay has not reached yet.
+        self._acted_at = {
+            (last.step, last.element): path
+            for path, (*_, last) in self._records.items()
+            if last.element and last.may_have_acted
+        }
         self._unstored = ""
         self._spent_before: dict[str, list[dict[str, Any]]] = {}
         for path, usage in journal.spending() if journal.resumed else ():
             ledger.add(path, usage["input_tokens"] + usage["output_tokens"], usage["cost"])
             self._spent_before.setdefault(path, []).append(usage)
 
-    @cached_property
-    def _cache(self) -> "Cache":
-        from tejun.storage.cache import Cache
-
-        return Cache(self._journal.database, self.secrets, self._directory)
-
     async def call(self, call: Call) -> Outcome:
         for usage in self._spent_before.pop(call.path, ()):
             self.emit(Event("usage", self.run_id, self.now(), call.step, call.path, data=usage))
         described = self._journal.describe(call)
-        records = self._journal.records.pop(call.path, [])
+        records = self._records.pop(call.path, [])
         last = records[-1] if records else None
         must_not_repeat = last and last.may_have_acted and not call.definition.idempotent
         if last is None or (last.call != described and not must_not_repeat):
-            if self._journal.records and not call.definition.idempotent:
+            if self._records and not call.definition.idempotent:
                 await self.raise_if_cancelled()
-                if self._elements.was_done_elsewhere(call):
-                    return Outcome(call.attempt, failure=list_changed(call))
+                if self._was_done_elsewhere(call):
+                    return Outcome(call.attempt, failure=_list_changed(call))
             return await self._live(call, described, records)
         if last.call != described and last.element not in (None, self._journal.element_of(call)):
-            return Outcome(call.attempt, failure=list_changed(call))
+            return Outcome(call.attempt, failure=_list_changed(call))
         times = records[0].started, last.ended or last.started
         if last.failure or last.outputs is not None:
             self._journal.reuse(records)
@@ -85,7 +76,7 @@ class JournaledRuntime(LocalRuntime):
         return await self._live(call._replace(attempt=last.attempt), described, [last], asked)
 
     async def bound(self, seconds: float, path: str, work: Work[T]) -> T:
-        recorded = self._journal.records.pop(path, None)
+        recorded = self._records.pop(path, None)
         try:
             return await super().bound(0 if recorded else seconds, path, work)
         except Expired:
@@ -97,7 +88,7 @@ class JournaledRuntime(LocalRuntime):
         self,
         call: Call,
         described: str,
-        stale: "list[Record]",
+        stale: list[Record],
         asked: float | None = None,
     ) -> Outcome:
         step, journal = call.definition, self._journal
@@ -118,14 +109,17 @@ class JournaledRuntime(LocalRuntime):
             else:
                 outcome = await self.attempt(call)
         except Cancelled:
-            journal.end(number, "cancelled", {})
+            journal.cancel(number)
             raise
         except Waiting as question:
             if not (obstacle := self._why_not_park()):
                 self._park(call, number, question.message, deadline)
                 raise
             outcome = Outcome(call.attempt, failure=obstacle)
-        self._record(call, number, outcome, key)
+        if lost := journal.end(number, outcome):
+            self._unstored = f'the result of "{call.step}" holds {lost}, which cannot be stored'
+        elif key and not (outcome.failure or outcome.cached):
+            self._cache.put(key, outcome.outputs or {})
         if not step.idempotent:
             journal.commit(durable=True)
         return outcome
@@ -137,21 +131,21 @@ class JournaledRuntime(LocalRuntime):
         return Failure(message, "OutputError", fatal=True) if self._unstored else None
 
     def _park(self, call: Call, number: int, message: str, deadline: float | None) -> None:
-        self._journal.end(number, "waiting", {"deadline": deadline})
-        if deadline:
-            self._journal.deadlines[call.path] = deadline
-        self.emit(Event("approval_requested", self.run_id, self.now(), call.step, call.path, data={"message": message}))
+        self._journal.park(number, call.path, deadline)
+        self.announce("approval_requested", call, message=message)
 
-    def _record(self, call: Call, number: int, outcome: Outcome, cache_key: str | None) -> None:
-        journal, outputs = self._journal, outcome.outputs or {}
-        if outcome.failure:
-            journal.end(number, "failed", {"failure": outcome.failure._asdict()})
-            return
-        try:
-            stored: dict[str, Any] = {"outputs": journal.packer.pack(outputs)}
-        except Unstorable as kind:
-            self._unstored = f'the result of "{call.step}" holds {kind}, which cannot be stored'
-            stored = {"outputs": journal.packer.pack(outputs, lossy=True), "lost": True}
-        journal.end(number, "succeeded", stored | {"cached": True} if outcome.cached else stored)
-        if cache_key and not outcome.cached and "lost" not in stored:
-            self._cache.put(cache_key, outputs)
+    def _was_done_elsewhere(self, call: Call) -> bool:
+        """Whether the step has acted on this element at another place in its list, which was then reordered.
+
+        Ask once all replay has caught up. An element that was also met here is in the list twice.
+        """
+        path = self._acted_at.get((call.step, self._journal.element_of(call) or ""))
+        return path in self._records and not self._journal.has_met(call)
+
+
+def _list_changed(call: Call) -> Failure:
+    message = (
+        "the list has changed since this `idempotent: false` step acted on some of it; keep each element in its "
+        f"place and add new ones at the end, or resume with --from {call.step} to do them all again"
+    )
+    return Failure(message, "InputError", fatal=True)

@@ -1,0 +1,75 @@
+"""The journal's schema, as numbered migrations. A journal's format is how many of them it has had.
+
+To change the format, append SQL, or a function of the connection, to `MIGRATIONS`. Never edit a released one.
+A function must not commit, which `executescript` does.
+"""
+
+import sqlite3
+from collections.abc import Callable
+
+_FIRST_SCHEMA = """
+CREATE TABLE runs (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, file TEXT NOT NULL,
+    status TEXT NOT NULL, holder TEXT, origin TEXT NOT NULL, started REAL NOT NULL, ended REAL, deadline REAL,
+    plan TEXT NOT NULL, summary TEXT
+);
+CREATE INDEX runs_by_status ON runs (status, number);
+CREATE INDEX runs_by_file ON runs (file, number);
+CREATE INDEX runs_by_file_and_status ON runs (file, status, number);
+CREATE INDEX runs_by_deadline ON runs (deadline) WHERE deadline IS NOT NULL;
+CREATE TABLE attempts (
+    run INTEGER NOT NULL, number INTEGER NOT NULL, path TEXT NOT NULL, step TEXT NOT NULL,
+    attempt INTEGER NOT NULL, status TEXT NOT NULL, forgotten INTEGER NOT NULL, started REAL NOT NULL, ended REAL,
+    call TEXT NOT NULL, idempotent INTEGER NOT NULL, handling TEXT NOT NULL, element TEXT, outcome TEXT,
+    PRIMARY KEY (run, number)
+) WITHOUT ROWID;
+CREATE TABLE steps (
+    run INTEGER NOT NULL, position INTEGER NOT NULL, step TEXT NOT NULL, path TEXT NOT NULL, started REAL NOT NULL,
+    status TEXT NOT NULL, attempts INTEGER NOT NULL, seconds REAL NOT NULL, edges TEXT NOT NULL, details TEXT,
+    PRIMARY KEY (run, position)
+) WITHOUT ROWID;
+CREATE TABLE notes (
+    run INTEGER NOT NULL, path TEXT NOT NULL, step TEXT NOT NULL, attempt INTEGER NOT NULL, time REAL NOT NULL,
+    kind TEXT NOT NULL, data TEXT NOT NULL
+);
+CREATE INDEX notes_by_run ON notes (run);
+CREATE TABLE blobs (run INTEGER NOT NULL, digest TEXT NOT NULL, content TEXT NOT NULL, PRIMARY KEY (run, digest));
+CREATE TABLE cache (key TEXT PRIMARY KEY, stored REAL NOT NULL, outputs TEXT NOT NULL);
+CREATE TABLE seen (digest BLOB PRIMARY KEY, time REAL NOT NULL) WITHOUT ROWID;
+CREATE INDEX seen_by_time ON seen (time);
+CREATE TABLE batched (
+    number INTEGER PRIMARY KEY, file TEXT NOT NULL, origin TEXT NOT NULL, key TEXT NOT NULL, time REAL NOT NULL,
+    event TEXT NOT NULL
+);
+CREATE INDEX batched_by_key ON batched (file, origin, key, time);
+"""
+
+MIGRATIONS: list[str | Callable[[sqlite3.Connection], object]] = [_FIRST_SCHEMA]
+
+
+def format_of(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Apply all the migrations that the journal lacks, or none."""
+    connection.execute("BEGIN IMMEDIATE")
+    with connection:
+        done = format_of(connection)  # Read under the lock: another process may have just migrated it.
+        for number, migration in enumerate(MIGRATIONS[done:], done + 1):
+            if callable(migration):
+                migration(connection)
+            else:
+                _execute_script(connection, migration)
+            connection.execute(f"PRAGMA user_version = {number}")
+
+
+def _execute_script(connection: sqlite3.Connection, script: str) -> None:
+    """Like `executescript`, but inside the open transaction."""
+    statement = ""
+    for piece in script.split(";"):
+        statement += piece + ";"
+        if sqlite3.complete_statement(statement):
+            connection.execute(statement)
+            statement = ""
+    connection.execute(statement)  # What is left is a comment, or an unfinished statement that must fail.

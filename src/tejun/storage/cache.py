@@ -26,7 +26,7 @@ class Cache:
     def key(self, call: Call, task: Task) -> str | None:
         """None for a call whose inputs cannot be told apart from another's."""
         if task not in self._sources:
-            self._sources[task] = digest(_source_of(task.target))
+            self._sources[task] = digest("built-in" if task.traits.cache_ignores_source else _source_of(task.target))
         try:
             values = encode([sorted(call.config.items()), sorted(call.inputs.items())], self._secrets)
         except Unstorable:
@@ -51,8 +51,6 @@ class Cache:
 def _source_of(target: Any) -> str:
     import inspect
 
-    if getattr(target, "__module__", "").startswith("tejun."):
-        return "built-in"  # Upgrading tejun must not throw away what was paid for.
     try:
         return inspect.getsource(target)
     except (OSError, TypeError):

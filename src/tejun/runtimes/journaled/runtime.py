@@ -132,7 +132,7 @@ class JournaledRuntime(LocalRuntime):
 
     def _park(self, call: Call, number: int, message: str, deadline: float | None) -> None:
         self._journal.park(number, call.path, deadline)
-        self.announce("approval_requested", call, message=message)
+        self.emit(Event("approval_requested", self.run_id, self.now(), call.step, call.path, data={"message": message}))
 
     def _was_done_elsewhere(self, call: Call) -> bool:
         """Whether the step has acted on this element at another place in its list, which was then reordered.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from tejun.engine.events import Listener
 from tejun.engine.plan import Plan
 from tejun.engine.result import RunResult
-from tejun.language import Workflow, WorkflowError, WorkflowLike, accept_inputs, load_workflow, shown_path
+from tejun.language import Workflow, WorkflowError, WorkflowLike, load_workflow, shown_path
 from tejun.language.loader import DICT_NAME
 from tejun.runtimes.facts import new_facts
 from tejun.runtimes.run import Run
@@ -19,7 +19,9 @@ from tejun.tasks.registry import ServiceRegistry
 from tejun.tasks.secrets import Secrets
 from tejun.tasks.sources import TaskSources, is_file, list_sources
 
+from .cancellation import ask_holder_to_cancel
 from .listeners import listeners_for
+from .preflight import preflight
 
 if TYPE_CHECKING:
     from tejun.storage.locks import Holder
@@ -117,9 +119,7 @@ class TaskRunner:
 
     def cancel(self, run_id: str) -> RunResult | None:
         """Cancel a stored run. If a process holds it, that is asked to, and None is returned at once."""
-        store = self._store()
-        if store.info(run_id).status == "running":
-            store.request_cancel(run_id)
+        if ask_holder_to_cancel(self._store(), run_id):
             return None
         return self._execute(self.prepare_cancel(run_id))
 
@@ -135,25 +135,11 @@ class TaskRunner:
 
         `origin` says what started it. `url` becomes `run.url`, with the run's id in place of `{id}`.
         """
-        workflow = self.definition
-        catalog = Catalog(workflow, self._registry, self._tasks)
-        problems = catalog.missing(workflow)
-        try:
-            inputs = accept_inputs(workflow, initial_inputs or {})
-        except WorkflowError as error:
-            if not error.diagnostics:
-                raise
-            problems += error.diagnostics
-        if problems:
-            raise WorkflowError(problems)
+        workflow, catalog = self.definition, self.catalog()
+        inputs = preflight(workflow, initial_inputs or {}, catalog)
         facts, secrets = new_facts(workflow), Secrets(workflow.names_read("secrets"))
-        plan = Plan(
-            workflow,
-            inputs,
-            facts._replace(url=url and url.replace("{id}", facts.id)),
-            os.getcwd(),
-            self._tasks,
-        )
+        facts = facts._replace(url=url and url.replace("{id}", facts.id))
+        plan = Plan(workflow, inputs, facts, os.getcwd(), self._tasks)
         journal = None
         if self.store:
             from tejun.storage.ownership import start

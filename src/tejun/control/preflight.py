@@ -1,0 +1,41 @@
+"""What is checked before a run starts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tejun.language import Diagnostic, Workflow, WorkflowError, accept_inputs
+from tejun.tasks.catalog import Catalog
+from tejun.tasks.secrets import Secrets
+
+_ABOUT_TASKS = ("unknown-task", "task-import")
+
+
+def preflight(workflow: Workflow, given: Mapping[str, Any], catalog: Catalog | None) -> dict[str, Any]:
+    """Refuse a run that cannot start, with all its problems at once, or else return its converted inputs.
+
+    A run whose tasks are on other machines has no `catalog`.
+    """
+    problems = catalog.missing(workflow) if catalog else []
+    try:
+        inputs = accept_inputs(workflow, given)
+    except WorkflowError as error:
+        if not error.diagnostics:
+            raise
+        problems = [*problems, *error.diagnostics]
+    if problems:
+        raise WorkflowError(problems)
+    return inputs
+
+
+def find_warnings(workflow: Workflow, catalog: Catalog) -> list[Diagnostic]:
+    """What else `check` finds. It keeps no run from starting, as the path at fault may not be taken."""
+    from tejun.check import check_workflow
+
+    findings = check_workflow(workflow, catalog=catalog)
+    return [each._replace(severity="warning") for each in findings if each.rule not in _ABOUT_TASKS]
+
+
+def unset_secrets(workflow: Workflow) -> list[str]:
+    """The secrets that the workflow names, and that this process cannot read."""
+    named = workflow.names_read("secrets")
+    return sorted(named.difference(Secrets(named).names))

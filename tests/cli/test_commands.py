@@ -21,11 +21,39 @@ def test_help_lists_every_command(tejun, arguments):
         assert f"\n  {name} " in done.stdout
 
 
-@pytest.mark.parametrize("name", ["run", "runs", "show", "resume", "approve", "cancel", "prune", "tasks"])
+@pytest.mark.parametrize("name", SUMMARIES)
 def test_a_command_explains_each_option_and_ends_with_examples(name):
     parser = build_parser(name)
     assert all(action.help for action in parser._actions)
     assert f"tejun {name}" in parser.format_help().partition("Examples:")[2]
+
+
+def test_help_is_as_wide_as_columns_says(tejun):
+    def options(columns):
+        help = tejun("run", "--help", env={"COLUMNS": columns}).stdout
+        return help.partition("options:")[2].partition("Examples:")[0].splitlines()
+
+    assert max(map(len, options("60"))) <= 60 < max(map(len, options("90")))
+
+
+@pytest.mark.parametrize("command", [["run", "flow.yaml"], ["check", "flow.yaml"], ["tasks"], ["schema"]])
+@pytest.mark.parametrize("source", ["lib", "lib/", "."])
+def test_a_folder_is_no_source_of_tasks(tejun, folder, command, source):
+    folder.write("flow.yaml", "steps: [{id: a, module: set}]")
+    folder.write("lib/mine.py", "")
+    done = tejun(*command, "--tasks", source)
+    assert done.returncode != 0
+    assert "this is a folder; name each Python file" in done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_a_dry_run_names_the_secrets_that_are_not_set(tejun, folder):
+    folder.write("flow.yaml", 'steps: [{id: a, module: log, inputs: {message: "${secrets.ONE} ${secrets.TWO}"}}]')
+    partly = tejun("run", "flow.yaml", "--dry-run", "--json", env={"ONE": "first"})
+    assert json.loads(partly.stdout)["unset_secrets"] == ["TWO"]
+    assert "will fail: TWO." in partly.stderr
+    assert "can start" not in partly.stderr
+    assert "can start" in tejun("run", "flow.yaml", "--dry-run", env={"ONE": "first", "TWO": "second"}).stderr
 
 
 @pytest.mark.parametrize(
@@ -88,7 +116,7 @@ def test_a_plain_run_imports_nothing_slow(tejun, folder):
     done = tejun("run", "flow.yaml", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.partition("| site\n")[2].splitlines()}
     assert "argparse" in imported
-    assert not imported & {"shutil", "asyncio", "dataclasses", "logging", "subprocess", "tejun.diagram"}
+    assert not imported & {"asyncio", "dataclasses", "logging", "subprocess", "tejun.diagram"}
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,9 @@
 
 Each command is a module of this package with `add_arguments(parser)` and `main(args)`, imported only when it
 is called. Its docstring is its help, and whatever follows "Examples:" there is printed after the options.
-`dispatch.build_parser(name)` builds the parser of any of them.
 """
 
-import gc
 import sys
-
-from .startup import import_yaml
 
 COMMANDS = {
     "Write": {
@@ -40,17 +36,9 @@ COMMANDS = {
 }
 SUMMARIES = {name: summary for group in COMMANDS.values() for name, summary in group.items()}
 
-_held_to_the_end: list[object] = []
-
 
 def main() -> int:
     """Run the command in `sys.argv`, and return its exit code."""
-    gc.disable()  # Importing makes many objects and no garbage. It is enabled again before the command runs.
-    import_yaml()
     from .dispatch import dispatch
 
-    code = dispatch(sys.argv[1:])
-    # Frozen objects are not collected at exit, and would keep a file that a task left open from being flushed.
-    # Python empties every module that is still held then, which frees such a file and is quicker than collecting.
-    _held_to_the_end.extend(sys.modules.values())
-    return code
+    return dispatch(sys.argv[1:])

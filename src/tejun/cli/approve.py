@@ -7,12 +7,10 @@ Examples:
 
 import argparse
 
-from tejun.control.runner import TaskRunner
-from tejun.storage.store import Store
 from tejun.tasks.approval import Answer
 
-from .common import add_run_argument, add_tasks_option, add_temporal_option
-from .foreground import Foreground, add_execution_options, chdir_to_run
+from .foreground import Foreground, add_execution_options
+from .options import add_run_argument, add_tasks_option, add_temporal_option
 from .prompt import user_name
 
 
@@ -27,12 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    if args.temporal is not None:
-        from .temporal import approve
-
-        return approve(args)
-    foreground, store = Foreground(args), Store()
-    run_id = store.find(args.run)
-    runner = TaskRunner.of_run(run_id, store, pinned=True, tasks=args.tasks, **foreground.runner_options())
-    answer = Answer(not args.reject, user_name(), args.comment)
-    return foreground.execute(chdir_to_run(runner.prepare_answer(run_id, answer, step=args.step)))
+    foreground, answer = Foreground(args), Answer(not args.reject, user_name(), args.comment)
+    if args.temporal is None:
+        runner, run_id = foreground.stored_runner()
+        return foreground.execute(runner.prepare_answer(run_id, answer, args.step))
+    run = foreground.attach_to_temporal()
+    run.answer(answer, args.step)
+    return foreground.execute(run)

@@ -8,16 +8,16 @@ Examples:
 """
 
 import argparse
-import time
 
-from tejun.control.runner import TaskRunner
+from tejun.control.cancellation import ask_holder_to_cancel
 from tejun.engine.result import RunResult
 from tejun.storage.store import Store
 
-from .common import FAILED, SUCCEEDED, add_run_argument, add_tasks_option, add_temporal_option, print_json, say
-from .foreground import Foreground, add_execution_options, chdir_to_run
+from .foreground import Foreground, add_execution_options
+from .options import add_run_argument, add_tasks_option, add_temporal_option
+from .output import FAILED, SUCCEEDED, print_json, say
 
-_PATIENCE_SECONDS = 60
+_WAIT_SECONDS = 60
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,31 +28,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    foreground = Foreground(args)
     if args.temporal is not None:
-        from .temporal import cancel
-
-        return cancel(args)
-    foreground, store = Foreground(args), Store()
-    run = store.info(args.run)
-    result = _ask_holder(store, run.id) if run.status == "running" else None
-    if result is not None and result.status != "waiting":  # It may have parked before it noticed.
-        if args.json:
-            print_json(result.to_dict())
-        if result.status == "running":
-            say(f"Run {run.id} has been asked to stop, and is still running after {_PATIENCE_SECONDS} s.")
-        elif result.status != "cancelled":
-            say(f"Run {run.id} stopped before it could be cancelled; its status is {result.status}.")
-        elif not args.quiet:
-            say(f"Run {run.id} is cancelled.")
+        run = foreground.attach_to_temporal()
+        run.cancel()
+        foreground.execute(run)
     else:
-        runner = TaskRunner.of_run(run.id, store, pinned=True, tasks=args.tasks, **foreground.runner_options())
-        foreground.execute(chdir_to_run(runner.prepare_cancel(run.id)))
-    return SUCCEEDED if store.info(run.id).status == "cancelled" else FAILED
+        store = Store()
+        args.run = store.find(args.run)  # `last` must not come to mean another run while we wait.
+        if ask_holder_to_cancel(store, args.run, _WAIT_SECONDS):
+            return _report(store.result(args.run), args)
+        runner, run_id = foreground.stored_runner()
+        foreground.execute(runner.prepare_cancel(run_id))
+    return SUCCEEDED if foreground.status == "cancelled" else FAILED
 
 
-def _ask_holder(store: Store, run_id: str) -> RunResult:
-    store.request_cancel(run_id)
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while store.info(run_id).status == "running" and time.monotonic() < deadline:
-        time.sleep(0.1)
-    return store.result(run_id)
+def _report(result: RunResult, args: argparse.Namespace) -> int:
+    """Say what became of a run that another process was asked to cancel."""
+    if args.json:
+        print_json(result.to_dict())
+    if result.status == "running":
+        say(f"Run {result.run_id} has been asked to stop, and is still running after {_WAIT_SECONDS} s.")
+    elif result.status != "cancelled":
+        say(f"Run {result.run_id} stopped before it could be cancelled; its status is {result.status}.")
+    elif not args.quiet:
+        say(f"Run {result.run_id} is cancelled.")
+    return SUCCEEDED if result.status == "cancelled" else FAILED

@@ -17,7 +17,8 @@ from tejun.check.multi_file import check_together
 from tejun.console.text import counted
 from tejun.language import Diagnostic, WorkflowError
 
-from .common import FAILED, SUCCEEDED, add_tasks_option, print_diagnostics, print_json, reserve_stdout, say
+from .options import add_tasks_option
+from .output import FAILED, SUCCEEDED, print_diagnostics, print_json, reserve_stdout, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

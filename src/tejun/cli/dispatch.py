@@ -1,7 +1,6 @@
 """Finds the command, parses its arguments, and turns whatever stops it into a message and an exit code."""
 
 import argparse
-import gc
 import importlib
 import io
 import os
@@ -10,11 +9,11 @@ from types import ModuleType
 from typing import NoReturn
 
 from tejun import __version__
-from tejun.console.text import terminal_size
+from tejun.console.text import terminal_width
 from tejun.language import WorkflowError, suggest
 
 from . import COMMANDS, SUMMARIES
-from .common import COULD_NOT_START, FAILED, print_refusal
+from .output import COULD_NOT_START, FAILED, print_refusal
 
 _OVERVIEW = """\
 usage: tejun COMMAND [ARGUMENTS]
@@ -30,7 +29,7 @@ Examples:
 
 `tejun COMMAND --help` describes a command, and `tejun --version` prints the version."""
 
-_CALLED_ELSEWHERE = {
+_SYNONYMS = {
     **dict.fromkeys(("history", "list", "ls", "ps", "status"), "runs"),
     **dict.fromkeys(("describe", "inspect", "log", "logs"), "show"),
     **dict.fromkeys(("lint", "validate"), "check"),
@@ -78,9 +77,8 @@ def build_parser(name: str) -> argparse.ArgumentParser:
         prog=f"tejun {name}",
         description=description.strip(),
         epilog=heading + examples,
-        # Given a width, argparse does not import shutil, which takes a twentieth of a small run.
         formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(
-            prog, max_help_position=30, width=min(terminal_size(1).columns, 100) - 2
+            prog, max_help_position=30, width=min(terminal_width(), 100) - 2
         ),
         allow_abbrev=False,  # Or a new option could break a script that shortens an old one.
     )
@@ -112,19 +110,14 @@ def _call(arguments: list[str]) -> int:
     if name not in SUMMARIES:
         raise WorkflowError(f'no command is named "{name}"\nhint: {_guess_command(name)}')
     args = _parse(build_parser(name), rest)
-    # All that we have imported stays to the end, so no collection need look at it, not even the one at exit.
-    gc.freeze()
-    if name not in COMMANDS["Serve"]:
-        gc.set_threshold(100_000)  # A large workflow is a great many objects, of which none is garbage.
-    gc.enable()
     return int(_module_of(name).main(args))
 
 
 def _guess_command(word: str) -> str:
     if os.path.isfile(word):
         return f"did you mean `tejun run {word}`?"
-    if word in _CALLED_ELSEWHERE:
-        return f"did you mean `tejun {_CALLED_ELSEWHERE[word]}`?"
+    if word in _SYNONYMS:
+        return f"did you mean `tejun {_SYNONYMS[word]}`?"
     if word.startswith("-"):
         return "options come after the command, as in `tejun run FILE --json`"
     return suggest(word, SUMMARIES) or "`tejun --help` lists them"

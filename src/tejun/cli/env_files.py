@@ -8,6 +8,8 @@ from io import StringIO
 
 from tejun.language import WorkflowError, read_source
 
+from .options import require_extra
+
 
 def add_env_file_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -31,15 +33,12 @@ def load_env_files(paths: Iterable[str]) -> None:
 
 def _read_env_file(path: str) -> Iterator[tuple[str, str]]:
     """Names with their values as written: a password may hold `${`. No message shows a line, for the same reason."""
-    from tejun.tasks.errors import PermanentError, import_extra
+    require_extra("dotenv", "dotenv")
+    from dotenv import parser
 
-    try:
-        parser = import_extra("dotenv.parser", "dotenv")
-    except PermanentError as error:
-        raise WorkflowError(f"--env-file: {error}") from None
     for name, value, (text, first_line), is_broken in parser.parse_stream(StringIO(read_source(path).text, None)):
         if is_broken or (name and not re.fullmatch(r"[\w.-]+", name)):
             line = first_line + text.removesuffix(text.lstrip()).count("\n")  # `text` begins with any blank lines.
             raise WorkflowError(f"{path}:{line}: this line is not NAME=VALUE; check its name, its = and its quotes")
-        if value is not None:
+        if name and value is not None:
             yield name, value

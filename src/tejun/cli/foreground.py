@@ -3,34 +3,26 @@
 import argparse
 import os
 import sys
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
-from tejun.console.live import LiveArea
+import tejun
 from tejun.console.progress import Progress
 from tejun.console.summary import heading, named_values, summary
-from tejun.console.text import Style, printable, write_line
-from tejun.engine.events import Event
+from tejun.console.text import Style, write_line
+from tejun.control.runner import TaskRunner
+from tejun.engine.events import Event, Listener
 from tejun.engine.result import RunResult
 from tejun.language import Workflow, WorkflowError
 from tejun.runtimes.run import Run
 
-from .common import FAILED, SUCCEEDED, WAITING, add_json_option, print_json, print_refusal, reserve_stdout
 from .env_files import add_env_file_option, load_env_files
+from .next_commands import next_commands
+from .options import add_json_option
+from .output import FAILED, SUCCEEDED, WAITING, print_json, print_refusal, reserve_stdout, say
 
-
-class Executable(Protocol):
-    """What we need of a `Run`."""
-
-    @property
-    def id(self) -> str: ...
-    @property
-    def workflow(self) -> Workflow: ...
-    @property
-    def signal(self) -> int | None: ...
-    def execute(self) -> RunResult: ...
-    def handling_signals(self) -> AbstractContextManager[object]: ...
+if TYPE_CHECKING:
+    from tejun.console.live import LiveArea
 
 
 def add_execution_options(parser: argparse.ArgumentParser) -> None:
@@ -41,39 +33,52 @@ def add_execution_options(parser: argparse.ArgumentParser) -> None:
 
 
 class Foreground:
-    """Make one before any task is imported, build the runner with `runner_options()`, then `execute` its run.
+    """Make one before any task is imported, give the runner its `runner_options`, then `execute` the run."""
 
-    `listeners` get each event, and more may be added. `temporal` is the address of the run's server, if any.
-    """
-
-    def __init__(self, args: argparse.Namespace, temporal: str | None = None) -> None:
+    def __init__(self, args: argparse.Namespace) -> None:
         if args.json:
             reserve_stdout()
         load_env_files(args.env_file)
-        self.listeners: list[Callable[[Event], None]] = []
+        self.status = ""
+        """How the run ended, once it has."""
+        self.runner_options: dict[str, Any] = {"verbose": False, "on_event": self._on_event}
         self._args = args
-        self._temporal = temporal
+        self._temporal: str | None = getattr(args, "temporal", None)
+        self._listeners: list[Listener] = []
         self._style = Style(sys.stderr)
-        self._live = LiveArea() if self._style.is_terminal and not args.quiet else None
+        self._live: LiveArea | None = None
+        if self._style.is_terminal and not args.quiet:
+            from tejun.console import live
 
-    def runner_options(self) -> dict[str, Any]:
-        options: dict[str, Any] = {"verbose": False, "on_event": self.on_event}
+            self._live = live.LiveArea()
         if sys.stdin.isatty() and sys.stderr.isatty():
             from .prompt import Prompt
 
             prompt = Prompt(self._style, self._live)
-            self.listeners.append(prompt.on_event)
-            options["ask"] = prompt.ask
-        return options
+            self._listeners.append(prompt.on_event)
+            self.runner_options["ask"] = prompt.ask
+        if self._temporal is not None and args.quiet:
+            self._listeners.append(_print_warning)  # Or an outage would look like a slow step.
+        elif self._temporal is not None and args.tasks:
+            say("note: --tasks does not reach the workers, which need their own: `tejun worker --tasks`")
 
-    def on_event(self, event: Event) -> None:
-        for listener in self.listeners:
-            listener(event)
+    def stored_runner(self, pinned: bool = True) -> tuple[TaskRunner, str]:
+        """A runner for the run that the command names, and that run's whole id."""
+        store = tejun.Store()
+        run_id = store.find(self._args.run)
+        return TaskRunner.of_run(run_id, store, pinned=pinned, tasks=self._args.tasks, **self.runner_options), run_id
 
-    def execute(self, run: Executable, is_stored: bool = True) -> int:
+    def attach_to_temporal(self) -> "tejun.TemporalRun":
+        store = tejun.TemporalStore(self._temporal)
+        return store.attach(self._args.run, on_event=self._on_event, ask=self.runner_options.get("ask"))
+
+    def execute(self, run: "Run | tejun.TemporalRun", is_stored: bool = True) -> int:
         """Execute the run, report it, and return the exit code."""
+        if isinstance(run, Run):  # So that a task's own `open("out.txt")` means the same file after a resume.
+            with suppress(OSError):  # If the folder is gone, a step that needs it will say so.
+                os.chdir(run.directory)
         if not self._args.quiet:
-            _say(heading(run.workflow.name, run.id, self._style))
+            _say_styled(heading(run.workflow.name, run.id, self._style))
         self._draw(run.workflow, None)
         try:
             with run.handling_signals(), self._watching(run):
@@ -82,32 +87,36 @@ class Foreground:
             print_refusal(error, self._args.json, run.id)
             return FAILED
         self._draw(run.workflow, result)
-        self.report(result, is_stored)
+        self.status = result.status
+        self._report(result)
+        advice = next_commands(result, self._temporal, self._args.env_file)
+        if advice and is_stored and result.status != "succeeded":
+            say("\n" + advice)
         if run.signal and result.status != "succeeded":
             return 128 + run.signal
         return {"succeeded": SUCCEEDED, "waiting": WAITING}.get(result.status, FAILED)
 
-    def report(self, result: RunResult, is_stored: bool = True) -> None:
+    def _on_event(self, event: Event) -> None:
+        for listener in self._listeners:
+            listener(event)
+
+    def _report(self, result: RunResult) -> None:
         if result.status != "succeeded" or not self._args.quiet:
             gap = "" if self._args.quiet else "\n"
-            _say(gap + summary(result, self._style))
+            _say_styled(gap + summary(result, self._style))
         if self._args.json:
             print_json(result.to_dict())
         elif result.outputs:
             print(named_values(result.to_dict()["outputs"]), flush=True)
-        if is_stored and result.status != "succeeded":
-            options = [word for path in self._args.env_file for word in ("--env-file", path)]
-            if commands := next_commands(result, options, self._temporal):
-                _say("\n" + commands)
 
-    def _watching(self, run: Executable) -> AbstractContextManager[None]:
+    def _watching(self, run: "Run | tejun.TemporalRun") -> AbstractContextManager[None]:
         if self._args.quiet:
             return nullcontext()
         if not self._live:
-            self.listeners.append(Progress(run.workflow, _say, self._style))
+            self._listeners.append(Progress(run.workflow, _say_styled, self._style))
             return nullcontext()
         progress = Progress(run.workflow, self._live.say, self._style, live=True)
-        self.listeners.append(progress)
+        self._listeners.append(progress)
         cancelling = self._style.paint("Cancelling; press Ctrl-C again to stop at once.", "yellow")
         return self._live.showing(lambda: progress.rows() + ([cancelling] if run.signal else []))
 
@@ -115,37 +124,13 @@ class Foreground:
         if self._args.diagram:
             from tejun.console.verbose_log import diagram
 
-            _say("\n" + diagram(workflow, result) + ("\n" if result is None else ""))
+            _say_styled("\n" + diagram(workflow, result) + ("\n" if result is None else ""))
 
 
-def chdir_to_run(run: Run) -> Run:
-    """Move to where the run started, so that a task's own `open("out.txt")` means the file it meant then."""
-    with suppress(OSError):  # If the folder is gone, a step that needs it will say so.
-        os.chdir(run.directory)
-    return run
+def _print_warning(event: Event) -> None:
+    if event.kind == "warning":
+        say(f"warning: {event.data['message']}")
 
 
-def temporal_option(address: str | None) -> list[str]:
-    return [] if address is None else ["--temporal", address]
-
-
-def next_commands(result: RunResult, options: list[str], temporal: str | None = None) -> str:
-    """How to go on with a run that has not succeeded. One that has ended on Temporal cannot."""
-    from shlex import join
-
-    options = [*options, *temporal_option(temporal)]
-    if not result.waiting:
-        if temporal is not None:
-            return ""
-        resume, error = ["tejun", "resume", result.run_id], result.error
-        if error and error.causes and f"--from {error.causes[0]};" in error.message:
-            again = join([*resume, "--from", error.causes[0], *options])
-            return printable(f"Once you have made sure that it did not take effect:\n  {again}")
-        return printable(f"To go on from there:\n  {join([*resume, *options])}")
-    steps = [["--step", each.path] for each in result.waiting] if len(result.waiting) > 1 else [[]]
-    commands = [join(["tejun", "approve", result.run_id, *step, *options]) for step in steps]
-    return printable("\n  ".join(["To approve (or add --reject):", *commands]))
-
-
-def _say(painted: str) -> None:
+def _say_styled(painted: str) -> None:
     write_line(sys.stderr, painted)

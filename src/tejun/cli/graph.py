@@ -22,7 +22,8 @@ from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 from tejun.tasks.registry import service_registry
 
-from .common import FAILED, SUCCEEDED, add_temporal_option, open_store, say
+from .options import add_temporal_option, open_store
+from .output import FAILED, SUCCEEDED, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -19,7 +19,8 @@ from tejun.importers.conversion import Conversion
 from tejun.importers.project import REPORT, WORKFLOW, project_files
 from tejun.language import WorkflowError
 
-from .common import SUCCEEDED, add_json_option, print_json
+from .options import add_json_option
+from .output import SUCCEEDED, print_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

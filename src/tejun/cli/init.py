@@ -23,7 +23,7 @@ from tejun.check.schema import workflow_schema
 from tejun.language import FUNCTIONS, WorkflowError, load_workflow, parse_data, suggest, to_json
 from tejun.tasks.catalog import Catalog
 
-from .common import SUCCEEDED
+from .output import SUCCEEDED
 
 TEMPLATES = Path(tejun.__file__).with_name("templates")
 SCAFFOLD = Path(__file__).with_name("scaffold")

@@ -48,6 +48,17 @@ def read_inputs(args: argparse.Namespace, workflow: Workflow) -> dict[str, Any]:
     return inputs | {name: text if types.get(name) else _json_or_text(text) for name, text in args.input}
 
 
+def with_input_hints(error: WorkflowError, workflow: Workflow, given: dict[str, Any]) -> WorkflowError:
+    """The error, saying how the command line gives each input that is missing."""
+    missing = {spec.at: name for name, spec in (workflow.inputs or {}).items() if name not in given}
+    return WorkflowError(
+        each._replace(hint=f"give it with `-i {missing[each.at]}=VALUE`, or declare a default")
+        if each.at in missing
+        else each
+        for each in error.diagnostics
+    )
+
+
 def _assignment(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not (equals and name.strip()):

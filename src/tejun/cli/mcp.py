@@ -9,19 +9,14 @@ Examples:
 
 import argparse
 import io
-import os
 
-from tejun.language import WorkflowError
-from tejun.tasks.errors import PermanentError, import_extra
-
-from .common import SUCCEEDED, add_tasks_option, reserve_stdout
 from .env_files import add_env_file_option, load_env_files
+from .options import add_directory_argument, add_tasks_option, require_extra
+from .output import SUCCEEDED, reserve_stdout
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "directory", metavar="DIR", nargs="?", default=".", help="the folder of workflows (default: this one)"
-    )
+    add_directory_argument(parser)
     add_tasks_option(parser)
     add_env_file_option(parser)
 
@@ -30,14 +25,8 @@ def main(args: argparse.Namespace) -> int:
     stdout = reserve_stdout()
     assert isinstance(stdout, io.TextIOWrapper)
     stdout.reconfigure(encoding="utf-8", newline="\n")
-    if not os.path.isdir(args.directory):
-        raise WorkflowError(f"{args.directory} is not a folder; give the folder that holds the workflows")
     load_env_files(args.env_file)
-    try:
-        for library in ("mcp", "cronsim"):
-            import_extra(library, "mcp")
-    except PermanentError as error:
-        raise WorkflowError(str(error)) from None
+    require_extra("mcp", "mcp")
     from tejun.mcp.server import serve
 
     serve(args.directory, args.tasks, stdout)

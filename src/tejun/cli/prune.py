@@ -12,7 +12,8 @@ import re
 from tejun.console.text import counted, rough_duration
 from tejun.storage.store import Store
 
-from .common import SUCCEEDED, add_json_option, count, print_json
+from .options import add_json_option, count
+from .output import SUCCEEDED, print_json
 
 _SECONDS_PER = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DEFAULT_AGE = 30 * _SECONDS_PER["d"]

@@ -14,7 +14,8 @@ import warnings
 
 from tejun.testing.recording import record_test
 
-from .common import FAILED, SUCCEEDED, add_run_argument, say
+from .options import add_run_argument
+from .output import FAILED, SUCCEEDED, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

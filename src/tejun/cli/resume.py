@@ -9,11 +9,8 @@ Examples:
 
 import argparse
 
-from tejun.control.runner import TaskRunner
-from tejun.storage.store import Store
-
-from .common import add_run_argument, add_tasks_option
-from .foreground import Foreground, add_execution_options, chdir_to_run
+from .foreground import Foreground, add_execution_options
+from .options import add_run_argument, add_tasks_option
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +24,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    foreground, store = Foreground(args), Store()
-    run_id = store.find(args.run)
-    runner = TaskRunner.of_run(run_id, store, pinned=args.pinned, tasks=args.tasks, **foreground.runner_options())
-    return foreground.execute(chdir_to_run(runner.prepare_resume(run_id, from_step=args.from_step)))
+    foreground = Foreground(args)
+    runner, run_id = foreground.stored_runner(pinned=args.pinned)
+    return foreground.execute(runner.prepare_resume(run_id, args.from_step))

@@ -11,15 +11,18 @@ Examples:
 """
 
 import argparse
-import gc
-from typing import Any
 
+import tejun
+from tejun.control.preflight import find_warnings, preflight, unset_secrets
 from tejun.control.runner import TaskRunner
-from tejun.language import WorkflowError, accept_inputs, load_workflow
+from tejun.language import WorkflowError, load_workflow
+from tejun.tasks.catalog import Catalog
 
-from .common import add_tasks_option, add_temporal_option, print_diagnostics
 from .foreground import Foreground, add_execution_options
-from .inputs import add_input_options, read_inputs
+from .inputs import add_input_options, read_inputs, with_input_hints
+from .next_commands import command_line
+from .options import add_tasks_option, add_temporal_option
+from .output import SUCCEEDED, print_diagnostics, print_json, say, unstarted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,40 +39,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    if args.temporal is not None:
-        from .temporal import run
-
-        return run(args)
-    if args.detach:
+    is_local = args.temporal is None
+    if args.detach and is_local:
         raise WorkflowError("--detach needs workers to leave the run to\nhint: add `--temporal HOST:PORT`")
+    if args.no_store and not is_local:
+        raise WorkflowError("--no-store cannot go with --temporal, which keeps every run's history")
     foreground = Foreground(args)
     workflow = load_workflow(args.file)
-    gc.freeze()  # The workflow stays to the end, so no collection need walk through it.
-    given = read_inputs(args, workflow)
-    is_stored = not (args.no_store or args.dry_run)
-    runner = TaskRunner(workflow, store=is_stored or None, tasks=args.tasks, **foreground.runner_options())
-    inputs = _check(runner, given, warn=not args.quiet)
-    if args.dry_run:
-        from .plan import show_plan
-
-        return show_plan(workflow, inputs, as_json=args.json)
-    return foreground.execute(runner.prepare(given), is_stored=is_stored)
-
-
-def _check(runner: TaskRunner, given: dict[str, Any], warn: bool) -> dict[str, Any]:
-    """Refuse what cannot start, all problems at once, and return the converted inputs."""
-    workflow, catalog = runner.definition, runner.catalog()
-    problems = catalog.missing(workflow)
+    given, catalog = read_inputs(args, workflow), Catalog(workflow, tasks=args.tasks)
     try:
-        inputs = accept_inputs(workflow, given)
+        inputs = preflight(workflow, given, catalog if is_local else None)
     except WorkflowError as error:
-        problems = [*problems, *error.diagnostics]
-    if problems:
-        raise WorkflowError(problems)
-    if warn:
-        from tejun.check import check_workflow
+        raise with_input_hints(error, workflow, given) from None
+    if not args.quiet:
+        print_diagnostics(find_warnings(workflow, catalog))
+    if args.dry_run:
+        from .dry_run import show_plan
 
-        # These keep no run from starting, as the path at fault may not be taken.
-        findings = check_workflow(workflow, catalog=catalog)
-        print_diagnostics(finding._replace(severity="warning") for finding in findings)
-    return inputs
+        # On Temporal it is the workers that need the secrets.
+        return show_plan(workflow, inputs, unset_secrets(workflow) if is_local else [], as_json=args.json)
+    if is_local:
+        runner = TaskRunner(workflow, store=not args.no_store, tasks=args.tasks, **foreground.runner_options)
+        return foreground.execute(runner.prepare(given), is_stored=not args.no_store)
+    run = tejun.TemporalRunner(workflow, args.temporal, **foreground.runner_options).start(given)
+    if not args.detach:
+        return foreground.execute(run)
+    if args.json:
+        print_json(unstarted("running") | {"run_id": run.id})
+    else:
+        print(run.id, flush=True)
+    if not args.quiet:
+        say(f"Started. To see how it goes:\n  {command_line('show', run.id, temporal=args.temporal)}")
+    return SUCCEEDED

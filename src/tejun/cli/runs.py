@@ -14,7 +14,8 @@ from typing import Any
 from tejun.console.text import Style, duration, local_time, one_line, table
 from tejun.storage.store import RunInfo, Store
 
-from .common import SUCCEEDED, add_json_option, count, iso_time, print_json, say
+from .options import add_json_option, count
+from .output import SUCCEEDED, iso_time, print_json, say
 
 _STATUSES = ("running", "waiting", "succeeded", "failed", "cancelled", "interrupted")
 

@@ -14,7 +14,8 @@ from tejun.check.schema import workflow_schema
 from tejun.language import WorkflowError, load_workflow
 from tejun.tasks.catalog import Catalog
 
-from .common import SUCCEEDED, add_tasks_option, reserve_stdout
+from .options import add_tasks_option
+from .output import SUCCEEDED, reserve_stdout
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,19 +9,16 @@ Examples:
 
 import argparse
 import logging
-import os
 import re
 
-from tejun.language import WorkflowError
-from tejun.tasks.errors import PermanentError, import_extra
-
-from .common import SUCCEEDED, add_tasks_option, count, say
 from .env_files import add_env_file_option, load_env_files
+from .options import add_directory_argument, add_tasks_option, count, require_extra
+from .output import SUCCEEDED, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument
-    option("directory", metavar="DIR", nargs="?", default=".", help="the folder of workflows (default: this one)")
+    add_directory_argument(parser)
     option("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
     option("--port", type=count, default=8080, help="the port, or 0 for any free one (default: %(default)s)")
     option("--url", type=_url, default="", help="where people reach the server, for `run.url`")
@@ -45,14 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    if not os.path.isdir(args.directory):
-        raise WorkflowError(f"{args.directory} is not a folder; give the folder that holds the workflows")
     load_env_files(args.env_file)
-    try:
-        for library in ("flask", "waitress", "cronsim"):
-            import_extra(library, "server")
-    except PermanentError as error:
-        raise WorkflowError(str(error)) from None
+    require_extra("server", "flask", "waitress", "cronsim")
     from tejun.server.main import serve
     from tejun.server.settings import Settings
 
@@ -61,13 +52,13 @@ def main(args: argparse.Namespace) -> int:
     return SUCCEEDED
 
 
-class _Say(logging.Handler):
+class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(self.format(record))
 
 
 def _log_to_stderr() -> None:
-    handler = _Say()
+    handler = _StderrHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logger = logging.getLogger("tejun")
     logger.addHandler(handler)

@@ -12,18 +12,18 @@ Examples:
 import argparse
 import sys
 from collections.abc import Callable
-from shlex import join
 from typing import Any
 
+from tejun.console.attempt_printer import AttemptPrinter
 from tejun.console.summary import heading, paragraphs, summary, timeline
-from tejun.console.text import Style, local_time, printable, terminal_size
+from tejun.console.text import Style, local_time, printable, terminal_width
 from tejun.engine.result import RunResult
 from tejun.language import Workflow, WorkflowError, suggest
 from tejun.storage.store import AttemptInfo, LogLine, RunInfo
 
-from .attempts import AttemptPrinter
-from .common import SUCCEEDED, add_json_option, add_run_argument, add_temporal_option, iso_time, open_store, print_json
-from .foreground import next_commands, temporal_option
+from .next_commands import command_line, next_commands
+from .options import add_json_option, add_run_argument, add_temporal_option, open_store
+from .output import SUCCEEDED, iso_time, print_json
 from .runs import facts_of
 
 
@@ -48,7 +48,7 @@ def main(args: argparse.Namespace) -> int:
         print_json(facts_of(run) | result.to_dict() | _details(result, attempts, logs))
         return SUCCEEDED
     style = Style(sys.stdout)
-    printer = AttemptPrinter(style, None if args.step else terminal_size(1).columns, logs, result.status)
+    printer = AttemptPrinter(style, None if args.step else terminal_width(), logs, result.status)
     if not args.step:
         print(_whole_run(run, result, attempts, printer, style, args.temporal))
     elif attempts:
@@ -68,7 +68,7 @@ def _whole_run(
     style: Style,
     temporal: str | None,
 ) -> str:
-    again = join(["tejun", "show", run.id, *temporal_option(temporal)])
+    again = command_line("show", run.id, temporal=temporal)
     origin = run.origin and f" by {run.origin}"
     return paragraphs(
         heading(run.name, run.id, style) + printable(f"\n{run.file}\nstarted {local_time(run.started)}{origin}"),
@@ -78,7 +78,7 @@ def _whole_run(
         f"`{again} --step ID` shows what was left out." if printer.has_cut else "",
         summary(result, style),
         printer.values("outputs", result.outputs),
-        "" if result.status in ("running", "succeeded") else next_commands(result, [], temporal),
+        "" if result.status in ("running", "succeeded") else printable(next_commands(result, temporal)),
     )
 
 

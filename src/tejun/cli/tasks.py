@@ -14,12 +14,13 @@ from textwrap import fill, wrap
 from typing import Any
 
 from tejun.console.summary import paragraphs
-from tejun.console.text import Style, indented, one_line, printable, table, terminal_size, width_of
+from tejun.console.text import Style, indented, one_line, printable, table, terminal_width, width_of
 from tejun.language import WorkflowError, suggest, to_json
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.definition import Field, Task
 
-from .common import SUCCEEDED, add_tasks_option, say
+from .options import add_tasks_option
+from .output import SUCCEEDED, say
 
 Row = tuple[str, ...]
 
@@ -67,7 +68,7 @@ def _all(catalog: Catalog) -> list[Task]:
 
 
 def _listing(tasks: list[Task], style: Style) -> str:
-    room = terminal_size(1).columns - max(width_of(task.name) for task in tasks) - 3
+    room = terminal_width() - max(width_of(task.name) for task in tasks) - 3
     rows = []
     for task in tasks:
         first, *rest = wrap(one_line(task.description.partition("\n\n")[0]), max(room, 30)) or [""]
@@ -78,7 +79,7 @@ def _listing(tasks: list[Task], style: Style) -> str:
 def _refilled(paragraph: str) -> str:
     """Prose is fitted to the terminal; a list or an example keeps its lines."""
     is_prose = not re.search(r"(?m)^[\s*>|-]", paragraph)
-    return fill(paragraph, terminal_size(1).columns - 1, break_on_hyphens=False) if is_prose else paragraph
+    return fill(paragraph, terminal_width() - 1, break_on_hyphens=False) if is_prose else paragraph
 
 
 def _page(task: Task, style: Style) -> str:

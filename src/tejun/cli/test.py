@@ -18,7 +18,8 @@ from tejun.testing import run_tests
 from tejun.testing.coverage import Coverage
 from tejun.testing.report import Verdict
 
-from .common import FAILED, SUCCEEDED, add_tasks_option
+from .options import add_tasks_option
+from .output import FAILED, SUCCEEDED
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

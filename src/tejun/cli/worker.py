@@ -15,8 +15,9 @@ from collections.abc import Callable
 
 import tejun
 
-from .common import SUCCEEDED, add_tasks_option, add_temporal_option, count, say
 from .env_files import add_env_file_option, load_env_files
+from .options import add_tasks_option, add_temporal_option, count
+from .output import SUCCEEDED, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

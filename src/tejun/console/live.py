@@ -6,13 +6,14 @@ Between draws the cursor rests at the start of the rows, so that one escape eras
 """
 
 import os
+import shutil
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
 
-from .text import clip, terminal_size, write_line
+from .text import clip, write_line
 
 _ERASE = b"\r\x1b[J"
 _FRESH_LINE = "\x1e"
@@ -133,13 +134,16 @@ class LiveArea:
                     del output[: os.write(self._terminal, output)]
 
     def _frame(self) -> str:
-        rows, size = self._rows(), terminal_size(self._terminal)
-        room = max(min(size.lines - 2, 12), 2)
+        try:  # shutil would ask stdout, which is now the pipe.
+            columns, lines = shutil.get_terminal_size(os.get_terminal_size(self._terminal))
+        except OSError:
+            return ""
+        rows, room = self._rows(), max(min((lines or 24) - 2, 12), 2)
         if len(rows) > room:
             rows[room - 1 :] = [f"  and {len(rows) - room + 1:,} more"]
         if not rows:
             return ""
-        text = "\n".join(clip(row, size.columns - 1) for row in rows)
+        text = "\n".join(clip(row, (columns or 80) - 1) for row in rows)
         # With wrapping off, a character that is wider than we think cannot add a line.
         return f"\x1b[?7l{text}\x1b[?7h\r" + "\x1b[A" * (len(rows) - 1)
 

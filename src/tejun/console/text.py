@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -64,12 +65,8 @@ def _knows_escapes() -> bool:
     return os.name != "nt" or "WT_SESSION" in os.environ or "TERM_PROGRAM" in os.environ
 
 
-def terminal_size(descriptor: int) -> os.terminal_size:
-    try:
-        columns, lines = os.get_terminal_size(descriptor)
-    except OSError:
-        columns = lines = 0
-    return os.terminal_size((columns or 100, lines or 24))
+def terminal_width() -> int:
+    return shutil.get_terminal_size((100, 24)).columns
 
 
 def write_line(stream: TextIO, line: str) -> None:

@@ -26,8 +26,7 @@ def accept_inputs(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any
         if given.get(name) is None and not spec.required:
             accepted[name] = spec.default
         elif name not in given:
-            hint = f"give it with `-i {name}=VALUE`, or declare a default"
-            problems.append(Diagnostic(spec.at, "bad-input", f'the input "{name}" is required', hint))
+            problems.append(Diagnostic(spec.at, "bad-input", f'the input "{name}" is required'))
         else:
             try:
                 accepted[name] = accept_value(spec, given[name])

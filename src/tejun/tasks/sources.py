@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Iterable
 from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import find_spec
 from types import ModuleType
 from zlib import crc32
 
@@ -31,12 +32,14 @@ def is_file(source: str) -> bool:
 def import_tasks(source: str, directory: str) -> dict[str, Target]:
     """The tasks that a file or module registered when we imported it. A file is read again once it changes."""
     with _lock:
+        path = os.path.abspath(os.path.join(directory, source))
+        if os.path.isdir(path) and not (source.isidentifier() and _is_package(source, directory)):
+            raise ImportError("this is a folder; name each Python file in it that defines tasks")
         if not is_file(source):
             if source not in sys.modules:
                 _make_importable(directory)
                 _imported[source] = None, _collect("", lambda: importlib.import_module(source))
             return _imported.get(source, (None, {}))[1]
-        path = os.path.abspath(os.path.join(directory, source))
         status = os.stat(path)
         version = status.st_mtime_ns, status.st_size
         if path not in _imported or _imported[path][0] != version:
@@ -59,6 +62,12 @@ def import_file(path: str) -> ModuleType:
         # Not through the bytecode cache, which misses an edit of the same size within a second.
         exec(compile(file.read(), path, "exec", dont_inherit=True), vars(module))
     return module
+
+
+def _is_package(name: str, directory: str) -> bool:
+    """Python would import any folder by its name, as an empty package, unless real code has that name."""
+    _make_importable(directory)
+    return bool((spec := find_spec(name)) and spec.origin)
 
 
 def _make_importable(directory: str) -> None:

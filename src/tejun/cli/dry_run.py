@@ -1,4 +1,4 @@
-"""`run --dry-run`: the inputs and steps of a run that could start."""
+"""`run --dry-run`: the inputs and steps of a run that passed its preflight."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,15 +7,15 @@ from tejun.console.summary import named_values, paragraphs
 from tejun.console.text import indented, one_line, table
 from tejun.language import Step, StepList, Workflow, to_text
 
-from .common import SUCCEEDED, print_json, say, unstarted
+from .output import SUCCEEDED, print_json, say, unstarted
 
-_KEYS_THAT_STEER = ("if", "foreach", "while", "needs", "on_success", "on_failure")
+_CONTROL_FLOW_KEYS = ("if", "foreach", "while", "needs", "on_success", "on_failure")
 
 
-def show_plan(workflow: Workflow, inputs: dict[str, Any], as_json: bool) -> int:
+def show_plan(workflow: Workflow, inputs: dict[str, Any], unset_secrets: list[str], as_json: bool) -> int:
     if as_json:
         steps = [{"id": name, "status": "pending", "attempts": 0, "seconds": 0} for name in workflow.all_steps]
-        print_json(unstarted("pending") | {"steps": steps, "inputs": inputs})
+        print_json(unstarted("pending") | {"steps": steps, "inputs": inputs, "unset_secrets": unset_secrets})
     else:
         sections = {
             "Inputs": named_values(inputs),
@@ -27,22 +27,25 @@ def show_plan(workflow: Workflow, inputs: dict[str, Any], as_json: bool) -> int:
             paragraphs(*(f"{title}:\n{indented(text, '  ')}" for title, text in sections.items() if text)),
             flush=True,
         )
-    say(f"\n{workflow.name} can start. Nothing was run.")
+    verdict = f"{workflow.name} can start."
+    if unset_secrets:  # No error, as the workflow may read one only on a path that is not taken.
+        verdict = f"These secrets are not set, so a step that needs one will fail: {', '.join(unset_secrets)}."
+    say(f"\n{verdict} Nothing was run.")
     return SUCCEEDED
 
 
 def _rows(steps: StepList | None, margin: str = "") -> Iterator[tuple[str, str, str]]:
     for step in steps.steps.values() if steps else ():
-        does = step.module or (step.node.find("workflow").value if step.workflow else step.kind)
-        yield margin + one_line(step.id), one_line(does), one_line("; ".join(_conduct(step)))
+        action = step.module or (step.node.find("workflow").value if step.workflow else step.kind)
+        yield margin + one_line(step.id), one_line(action), one_line("; ".join(_options(step)))
         yield from _rows(step.body, margin + "  ")
         if step.otherwise:
             yield margin, "else", ""
             yield from _rows(step.otherwise, margin + "  ")
 
 
-def _conduct(step: Step) -> Iterator[str]:
-    for key in _KEYS_THAT_STEER:
+def _options(step: Step) -> Iterator[str]:
+    for key in _CONTROL_FLOW_KEYS:
         if key in step.node.value:
             yield f"{key}: {one_line(to_text(step.node.value[key].plain()), 80)}"
     if step.retries:

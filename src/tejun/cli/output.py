@@ -1,6 +1,5 @@
-"""The options, exit codes and printing that commands share. Results go to stdout, all else to stderr."""
+"""What commands print, and their exit codes. Results go to stdout, all else to stderr."""
 
-import argparse
 import json
 import os
 import re
@@ -10,45 +9,10 @@ from datetime import datetime
 from functools import cache
 from typing import Any, TextIO
 
-import tejun
 from tejun.console.text import Style, printable, write_line
 from tejun.language import Diagnostic, WorkflowError, to_json
 
 SUCCEEDED, FAILED, COULD_NOT_START, WAITING = range(4)
-
-
-def add_tasks_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--tasks",
-        action="append",
-        default=[],
-        metavar="SOURCE",
-        help="a Python file or module that defines tasks; may be repeated",
-    )
-
-
-def add_json_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print the result as JSON, and nothing else, on stdout")
-
-
-def add_run_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="a run's id, the start of one, or `last`")
-
-
-def add_temporal_option(parser: argparse.ArgumentParser, help: str = "the run is on this Temporal server") -> None:
-    parser.add_argument("--temporal", metavar="HOST:PORT", help=help)
-
-
-def open_store(temporal: str | None) -> "tejun.Store | tejun.TemporalStore":
-    """The runs on the server that `--temporal` names, or else those in the journal."""
-    return tejun.Store() if temporal is None else tejun.TemporalStore(temporal)
-
-
-def count(text: str) -> int:
-    """The type of an option that takes a whole number from 0 up."""
-    if not (text.isdecimal() and len(text) < 19):
-        raise argparse.ArgumentTypeError(f'must be a whole number, not "{text}"')
-    return int(text)
 
 
 def iso_time(moment: float | None) -> str | None:

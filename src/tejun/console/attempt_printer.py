@@ -1,13 +1,14 @@
-"""How `show` prints stored attempts."""
+"""How `tejun show` prints stored attempts."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from tejun.console.summary import named_values, paragraphs
-from tejun.console.text import Style, duration, indented, one_line, printable, width_of
 from tejun.language import to_json
 from tejun.storage.store import AttemptInfo, LogLine
+
+from .summary import named_values, paragraphs
+from .text import Style, duration, indented, one_line, printable, width_of
 
 T = TypeVar("T")
 

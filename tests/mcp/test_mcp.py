@@ -11,6 +11,8 @@ import time
 
 import pytest
 from mcp import Client, StdioServerParameters
+from mcp.shared.exceptions import MCPError
+from support.server import GATE
 
 from tejun import Store
 
@@ -138,7 +140,9 @@ def test_bad_calls_are_explained_and_start_no_run(session):
         assert await refusal(client, "greet") == 'the input "name" is required'
         assert 'did you mean "name"' in await refusal(client, "greet", nmae="Aki")
         assert 'the input "times"' in await refusal(client, "greet", name="Aki", times="many")
-        assert 'did you mean "greet"' in await refusal(client, "gret")
+        with pytest.raises(MCPError, match='did you mean "greet"') as unknown:
+            await client.call_tool("gret", {})
+        assert unknown.value.code == -32602
         assert 'did you mean "step"' in await refusal(client, "show_run", stpe="a")
         assert "must be text" in await refusal(client, "show_run", run=5)
         assert "does not name one run" in await refusal(client, "show_run")
@@ -282,6 +286,38 @@ def test_a_slow_run_blocks_no_other_call_and_ends_with_its_own(session, folder):
         call.cancel()
         await until(lambda: Store().info(run_id).status == "cancelled")
         assert (folder / "tidied").exists()
+
+    session(talk)
+
+
+def test_a_cancelled_call_keeps_its_place_until_its_cleanup_ends(session, folder):
+    folder.write("flows/gate.py", GATE)
+    folder.write(
+        "flows/held.yaml",
+        """
+tasks: [gate.py]
+steps: [{id: enter, module: gate, inputs: {name: flows}}, {id: wait, module: sleep, inputs: {seconds: 600}}]
+finally: [{id: tidy, module: gate, inputs: {name: leave}}]
+""",
+    )
+
+    def entered(name):
+        path = folder / "entered.txt"
+        return path.read_text().split().count(name) if path.exists() else 0
+
+    async def talk(client):
+        calls = [asyncio.create_task(client.call_tool("held", {})) for _ in range(9)]
+        await until(lambda: entered("flows") == 8 and len(Store().runs()) == 9)
+        for call in calls:
+            call.cancel()
+        await until(lambda: entered("leave") >= 8)
+        greeting = asyncio.create_task(answer(client, "greet", name="Aki"))
+        await asyncio.sleep(0.5)
+        assert (greeting.done(), entered("leave")) == (False, 8)
+        folder.write("leave", "")
+        await greeting
+        await until(lambda: len(Store().runs(status="cancelled")) == 9)
+        assert entered("flows") == 8
 
     session(talk)
 

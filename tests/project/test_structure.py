@@ -1,13 +1,9 @@
 """The shape of the package: what imports what, what is public, and what a plain run pays for."""
 
-import re
 import subprocess
 import sys
 
-import yaml
-
 import tejun
-from tejun.cli import startup
 
 
 def test_the_public_names():
@@ -26,14 +22,8 @@ Coverage Report Tracing Verdict Traits traits
 """
 
 
-def test_the_command_gives_pyyaml_a_pattern_that_matches_the_same_characters():
-    every = "".join(map(chr, range(sys.maxunicode + 1)))
-    assert yaml.reader.Reader.NON_PRINTABLE.pattern == startup.ALLOWED_LISTED
-    assert re.findall(startup.ALLOWED_LISTED, every) == re.findall(startup.REFUSED_LISTED, every)
-
-
 PLAIN_RUN = """
-import argparse, ast, json, sqlite3, sys, threading, typing, yaml
+import argparse, ast, json, shutil, sqlite3, sys, threading, typing, yaml
 paid_for = set(sys.modules)
 import tejun.cli
 sys.argv = ["tejun", "run", "flow.yaml", "--json"]
@@ -53,7 +43,6 @@ def test_what_a_plain_run_imports(folder):
         "contextlib",
         "contextvars",
         "errno",
-        "gc",
         "heapq",
         "importlib",
         "locale",

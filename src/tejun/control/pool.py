@@ -1,33 +1,46 @@
-"""Executes stored runs, a bounded number at a time.
+"""The pool that executes stored runs, a bounded number at a time, for the server and for MCP.
 
-A run is in the journal, under this server's hold, before it is queued. The queue has only ids, so losing it
-loses nothing: the next server adopts the runs. A parked run is neither held nor queued.
+A run is in the journal, under this process's hold, before it is queued. A worker is given only its id, so losing
+the queue loses nothing: the next server adopts the runs. A parked run is neither held nor queued.
 """
 
 import logging
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import Context
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
+from tejun.engine.events import Listener
+from tejun.engine.result import RunResult
 from tejun.language import WorkflowError
-from tejun.server.settings import Settings
+from tejun.runtimes.run import Run
+from tejun.storage.locks import Holder
 from tejun.storage.store import Store
 
-from .execution import Execution
 from .runner import TaskRunner
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 30
 KILL_SECONDS = 5
-CANCEL_SECONDS = 1
 
 
 class QueueFull(Exception):
     """No more work is taken on just now."""
+
+
+@dataclass(eq=False)
+class Subscriber:
+    """A caller that waits for a run. `on_end` gets the result, or the error that kept the run from executing."""
+
+    on_event: Listener
+    on_end: Callable[[RunResult | Exception], None]
+    context: Context
 
 
 class QueuedRun(NamedTuple):
@@ -35,7 +48,8 @@ class QueuedRun(NamedTuple):
     file: str
     origin: str
     alone: bool = False
-    """Whether it waits for other runs with its file and origin."""
+    """Whether it waits for other runs in its lane."""
+    subscriber: Subscriber | None = None
 
     @property
     def lane(self) -> tuple[str, str]:
@@ -45,47 +59,69 @@ class QueuedRun(NamedTuple):
 class Admission:
     """The runs stored in one transaction. They are queued only if it commits."""
 
-    def __init__(self, dispatcher: "Dispatcher", url: str) -> None:
+    def __init__(self, pool: "RunPool") -> None:
         self.jobs: list[QueuedRun] = []
-        self._dispatcher = dispatcher
-        self._url = url
+        self._pool = pool
 
     def require_room(self, also_waiting: int = 0) -> None:
-        waiting = self._dispatcher.waiting + len(self.jobs) + also_waiting
-        if waiting >= self._dispatcher.settings.max_queued:
+        waiting = self._pool.waiting + len(self.jobs) + also_waiting
+        if waiting >= self._pool.max_queued:
             raise QueueFull(f"the queue is full, with {waiting:,} waiting; try again later")
 
-    def start(self, runner: TaskRunner, inputs: Mapping[str, Any], origin: str, *, alone: bool = False) -> str:
+    def start(
+        self,
+        runner: TaskRunner,
+        inputs: Mapping[str, Any],
+        origin: str,
+        *,
+        alone: bool = False,
+        subscriber: Subscriber | None = None,
+    ) -> str:
         self.require_room()
-        run = runner.prepare(inputs, origin=origin, url=self._url, holder=self._dispatcher.holder)
-        self.jobs.append(QueuedRun(run.id, runner.definition.path, origin, alone))
+        run = runner.prepare(inputs, origin=origin, url=self._pool.url, holder=self._pool.holder)
+        self.jobs.append(QueuedRun(run.id, runner.definition.path, origin, alone, subscriber))
         return run.id
 
 
-class Dispatcher:
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self.settings = settings
-        self.holder = store.holder()
+class RunPool:
+    """`tasks` are offered to every run. `url` is the address of a run's page, with `{id}` in place of its id."""
+
+    def __init__(
+        self, store: Store, tasks: Iterable[str], max_runs: int, max_queued: int, url: str | None = None
+    ) -> None:
+        self._tasks = tuple(tasks)
+        self.max_queued = max_queued
+        self.url = url
+        self._max_runs = max_runs
         self._store = store
         self._admitting = threading.Lock()  # SQLite's own wait for its lock is a slow and unfair poll.
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()  # Notified whenever a worker is done with a run.
         self._queue: deque[QueuedRun] = deque()
-        self._active: dict[QueuedRun, Execution] = {}
+        self._active: dict[QueuedRun, Run | None] = {}  # None while the worker loads it.
         self._stalled: dict[str, tuple[QueuedRun, float, str]] = {}
         self._lanes: Counter[tuple[str, str]] = Counter()
         self._stopping = False
 
+    @cached_property
+    def holder(self) -> Holder:
+        return self._store.holder()
+
     @property
     def waiting(self) -> int:
         return len(self._queue)
+
+    def runner_of(self, run_id: str, *, pinned: bool = True, on_event: Listener | None = None) -> TaskRunner:
+        return TaskRunner.of_run(
+            run_id, self._store, pinned=pinned, verbose=False, on_event=on_event, tasks=self._tasks
+        )
 
     @contextmanager
     def admitting(self) -> Iterator[Admission]:
         with self._admitting:
             if self._stopping:
                 raise QueueFull("the server is stopping; try again later")
-            admission = Admission(self, f"{self.settings.url}/runs/{{id}}")
-            with self._store.database.transaction(durable=True):
+            admission = Admission(self)
+            with self._store.transaction(durable=True):
                 yield admission
             self.enqueue(admission.jobs)
 
@@ -96,19 +132,22 @@ class Dispatcher:
                 self._lanes[job.lane] += 1
             self._fill()
 
-    def hurry(self, run_id: str) -> None:
-        """Act now on a stored request to cancel, which a run would notice only after starting further steps.
-
-        A queued run goes at once, even past the limit, as it has only `finally` left.
-        """
+    def cancel(self, run_id: str) -> None:
+        """Cancel a run, if it is in this pool. A queued one keeps its place, and then runs only its `finally`."""
         with self._lock:
-            execution = next((each for job, each in self._active.items() if job.run_id == run_id), None)
+            held = [self._active.get(job) for job in (*self._active, *self._queue) if job.run_id == run_id]
+            if None in held:
+                self._store.request_cancel(run_id)
+        for run in filter(None, held):
+            run.cancel()
+
+    def cancel_now(self, run_id: str) -> None:
+        """Like `cancel`, but a queued run goes at once, even past the limit."""
+        self.cancel(run_id)
+        with self._lock:
             job = next((job for job in self._queue if job.run_id == run_id), None)
             if job and not self._stopping and job not in self._active:
                 self._spawn(self._take(job))
-        if execution:
-            execution.cancel()
-            _wait([execution], CANCEL_SECONDS)
 
     def is_going(self, file: str, origin: str) -> bool:
         return self._lanes[file, origin] > 0
@@ -130,25 +169,40 @@ class Dispatcher:
                     self._queue.append(job)
             self._fill()
 
-    def stop(self) -> int:
+    def cancel_all(self) -> None:
+        """Cancel every run, and wait for their `finally` steps."""
+        with self._admitting, self._lock:
+            self.max_queued = 0
+            for job in self._queue:
+                self._store.request_cancel(job.run_id)
+            active = list(self._active)
+        for job in active:
+            self.cancel(job.run_id)
+        self._wait_until_idle(None)
+
+    def stop(self, grace_seconds: float) -> int:
         """Give running steps the grace period, and leave the rest for the next start. Returns how many are left."""
         with self._admitting, self._lock:
             self._stopping = True
-            executions = list(self._active.values())
-        for execution in executions:
-            execution.halt_between_steps()
-        _wait(executions, self.settings.grace_seconds)
-        for execution in executions:
-            execution.halt_now()
-        _wait(executions, KILL_SECONDS)
+            runs = list(filter(None, self._active.values()))
+        for run in runs:
+            run.suspend()
+        self._wait_until_idle(grace_seconds)
+        for run in runs:
+            run.suspend(stop_attempts=True)  # Or a command could outlive us, and overlap its own repeat.
+        self._wait_until_idle(KILL_SECONDS)
         return self._lanes.total()
+
+    def _wait_until_idle(self, seconds: float | None) -> None:
+        with self._lock:
+            self._lock.wait_for(lambda: not self._active, seconds)
 
     def _fill(self) -> None:
         while job := self._take_next():
             self._spawn(job)
 
     def _take_next(self) -> QueuedRun | None:
-        if self._stopping or len(self._active) >= self.settings.max_runs:
+        if self._stopping or len(self._active) >= self._max_runs:
             return None
         busy = {job.lane for job in self._active}
         free = (job for job in self._queue if not (job in self._active or (job.alone and job.lane in busy)))
@@ -156,7 +210,7 @@ class Dispatcher:
 
     def _take(self, job: QueuedRun) -> QueuedRun:
         self._queue.remove(job)
-        self._active[job] = Execution()
+        self._active[job] = None
         return job
 
     def _spawn(self, job: QueuedRun) -> None:
@@ -165,35 +219,39 @@ class Dispatcher:
     def _work(self, job: QueuedRun | None) -> None:
         """Go on for as long as jobs wait, because each new thread opens its own connection to the journal."""
         while job:
-            execution = self._active[job]
-            problem = self._execute(job.run_id, execution)
+            outcome = self._execute(job)
+            if job.subscriber:
+                job.subscriber.on_end(outcome)
             with self._lock:
                 del self._active[job]
-                if problem:
-                    self._stalled[job.run_id] = job, time.monotonic() + RETRY_SECONDS, problem
-                else:
+                if isinstance(outcome, Exception):
+                    self._stalled[job.run_id] = job, time.monotonic() + RETRY_SECONDS, _reason(outcome)
+                elif outcome.status != "interrupted":
                     self._lanes[job.lane] -= 1
                 job = self._take_next()
                 self._fill()
-            execution.at_rest.set()
+                self._lock.notify_all()
 
-    def _execute(self, run_id: str, execution: Execution) -> str:
-        """Returns what kept the run from ending or parking, if anything did."""
+    def _execute(self, job: QueuedRun) -> RunResult | Exception:
+        """Returns the result, or the error that kept the run from ending or parking."""
+        run_id, subscriber = job.run_id, job.subscriber
+        on_event, context = (subscriber.on_event, subscriber.context) if subscriber else (None, Context())
         try:
-            options = {"verbose": False, "on_event": execution.on_event, "tasks": self.settings.tasks}
-            runner = TaskRunner.of_run(run_id, self._store, pinned=True, **options)
-            execution.run = runner.prepare_resume(run_id, holder=self.holder)
-            result = execution.run.execute(threaded=True)
+            runner = self.runner_of(run_id, on_event=on_event)
+            run = runner.prepare_resume(run_id, holder=self.holder)
+            with self._lock:
+                self._active[job] = run
+                if self._stopping:
+                    run.suspend()
+            result = context.run(run.execute, threaded=True)
         except Exception as error:  # Such as a full disk, or a file of tasks in the middle of an edit.
-            problem = str(error) or type(error).__name__
-            log.error("run %s cannot go on yet: %s", run_id, problem, exc_info=not isinstance(error, WorkflowError))
-            return problem
-        reason = f": {result.error}" if result.error else ""
-        log.info("run %s of %s %s%s", run_id, runner.definition.name, result.status, reason)
-        return ""
+            is_expected = isinstance(error, WorkflowError)
+            log.error("run %s cannot go on yet: %s", run_id, _reason(error), exc_info=not is_expected)
+            return error
+        cause = f": {result.error}" if result.error else ""
+        log.info("run %s of %s %s%s", run_id, run.workflow.name, result.status, cause)
+        return result
 
 
-def _wait(executions: Iterable[Execution], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    for execution in executions:
-        execution.at_rest.wait(max(deadline - time.monotonic(), 0))
+def _reason(error: Exception) -> str:
+    return str(error) or type(error).__name__

@@ -32,10 +32,6 @@ class Entry(NamedTuple):
         return self.runner.definition.name if self.runner else self.name
 
     @property
-    def triggers(self) -> tuple[object, ...]:
-        return self.runner.definition.triggers if self.runner else ()
-
-    @property
     def errors(self) -> list[Diagnostic]:
         return [each for each in self.findings if each.severity == "error"]
 

@@ -12,15 +12,27 @@ from typing import Any, TextIO
 import anyio
 from mcp.server import NotificationOptions, Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
-from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, TextContent, Tool
+from mcp.shared.exceptions import MCPError
+from mcp.types import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    CallToolRequestParams,
+    CallToolResult,
+    ListToolsResult,
+    TextContent,
+    Tool,
+)
 
 from tejun import __version__
+from tejun.control.pool import QueueFull, RunPool
 from tejun.engine.result import RunResult
-from tejun.language import Workflow, WorkflowError, to_json
+from tejun.language import Workflow, WorkflowError, suggest, to_json
 from tejun.server.wording import is_bad_input, reasons
 
-from .runs import Runs
+from .runs import call_workflow
 from .toolbox import Toolbox, Values
+
+MAX_RUNS, MAX_QUEUED = 8, 10_000
 
 _DEEPEST = 100
 """The SDK cannot send or read much deeper structures. As text they still arrive."""
@@ -34,12 +46,12 @@ _INSTRUCTIONS = (
 def serve(directory: str, tasks: Iterable[str], stdout: TextIO) -> None:
     """Serve until the client hangs up or a signal comes. Nothing else may write to `stdout`."""
     toolbox = Toolbox(directory, tasks)
-    runs = Runs(toolbox.store, toolbox.tasks)
+    pool = RunPool(toolbox.store, toolbox.tasks, MAX_RUNS, MAX_QUEUED)
     ended: SimpleQueue[BaseException | None] = SimpleQueue()
 
     def talk() -> None:
         try:
-            ended.put(asyncio.run(_Session(toolbox, runs).run(stdout)))
+            ended.put(asyncio.run(_Session(toolbox, pool).run(stdout)))
         except BaseException as error:
             ended.put(error)
 
@@ -51,13 +63,13 @@ def serve(directory: str, tasks: Iterable[str], stdout: TextIO) -> None:
         if error := ended.get():
             raise error
     finally:
-        runs.cancel_all()
+        pool.cancel_all()
 
 
 class _Session:
-    def __init__(self, toolbox: Toolbox, runs: Runs) -> None:
+    def __init__(self, toolbox: Toolbox, pool: RunPool) -> None:
         self._toolbox = toolbox
-        self._runs = runs
+        self._pool = pool
         self._known: list[Tool] | None = None
         """The tools as the client last heard of them."""
 
@@ -83,6 +95,9 @@ class _Session:
         if self._known not in (None, tools):
             self._known = tools
             await context.session.send_tool_list_changed()
+        if params.name not in (names := self._toolbox.names):  # The protocol tells this from a tool that fails.
+            hint = suggest(params.name, names, "tools")
+            raise MCPError(INVALID_PARAMS, _sendable(f'no tool is named "{params.name}"; {hint}'))
         entry, arguments = self._toolbox.workflows.get(params.name), params.arguments or {}
         try:
             if entry is None:
@@ -90,12 +105,14 @@ class _Session:
             # Whoever has just edited the file would take a run of its last good version for a run of the edit.
             if entry.broken or not entry.runner:
                 raise WorkflowError(entry.findings)
-            workflow = entry.runner.definition
-            result = await self._runs.execute(workflow, arguments, context.session.report_progress)
+            result = await call_workflow(self._pool, entry.runner, arguments, context.session.report_progress)
         except WorkflowError as error:
             text = "\n".join(reasons(error)) if is_bad_input(error) else str(error)
             return CallToolResult(content=[TextContent(text=_sendable(text))], is_error=True)
-        return _answer(_outcome(workflow, result), is_error=result.status not in ("succeeded", "waiting"))
+        except QueueFull as error:
+            raise MCPError(INTERNAL_ERROR, str(error)) from None
+        outcome = _outcome(entry.runner.definition, result)
+        return _answer(outcome, is_error=result.status not in ("succeeded", "waiting"))
 
 
 def _outcome(workflow: Workflow, result: RunResult) -> Values:

@@ -39,7 +39,7 @@ class Toolbox:
         self.tasks = tuple(tasks)
         self.workflows: dict[str, Entry] = {}
         """By tool name, broken files included."""
-        self._library = WorkflowFolder(directory, self.store, self.tasks)
+        self._folder = WorkflowFolder(directory, self.store, self.tasks)
         self._refreshing = threading.Lock()
         self._readers = {
             "check_workflow": ReadOnlyTool(
@@ -59,11 +59,15 @@ class Toolbox:
             ),
         }
 
+    @property
+    def names(self) -> list[str]:
+        return [*self.workflows, *self._readers]
+
     def refresh(self) -> list[Tool]:
         """Take up edited files, and return the tools as they now are."""
         with self._refreshing:
-            if self._library.refresh():
-                self.workflows = _by_tool_name(self._library.entries.values(), self._readers)
+            if self._folder.refresh():
+                self.workflows = _by_tool_name(self._folder.entries.values(), self._readers)
         tools = [
             Tool(
                 name=name,
@@ -78,10 +82,7 @@ class Toolbox:
 
     def read(self, tool: str, arguments: Values) -> Values:
         """Call one of the tools that only read."""
-        reader = self._readers.get(tool)
-        if reader is None:
-            hint = suggest(tool, [*self.workflows, *self._readers], "tools")
-            raise WorkflowError(f'no tool is named "{tool}"' + (hint and f"; {hint}"))
+        reader = self._readers[tool]
         for name, value in arguments.items():
             if name not in reader.arguments:
                 raise WorkflowError(f'{tool} has no argument "{name}"; {suggest(name, reader.arguments, "arguments")}')
@@ -143,15 +144,15 @@ class Toolbox:
         )
 
     def _entry(self, wanted: str) -> Entry:
-        path = os.path.normpath(os.path.join(self._library.directory, wanted))
-        found = self.workflows.get(wanted) or self._library.entries.get(wanted) or self._library.at(path)
+        path = os.path.normpath(os.path.join(self._folder.directory, wanted))
+        found = self.workflows.get(wanted) or self._folder.entries.get(wanted) or self._folder.at(path)
         if found is None:
             hint = suggest(wanted, list(map(self._file_of, self.workflows.values())), "workflows")
             raise WorkflowError(f'the served folder has no workflow "{wanted}"' + (hint and f"; {hint}"))
         return found
 
     def _file_of(self, entry: Entry) -> str:
-        return os.path.relpath(entry.path, self._library.directory).replace(os.sep, "/")
+        return os.path.relpath(entry.path, self._folder.directory).replace(os.sep, "/")
 
     def _run(self, wanted: str) -> RunInfo:
         """A journal may be shared, so the runs of workflows elsewhere are not shown, nor even named."""
@@ -163,7 +164,7 @@ class Toolbox:
                 found = self.store.info(wanted)
         except UnknownRun:
             found = None
-        if found is None or not self._library.contains(found.file):
+        if found is None or not self._folder.contains(found.file):
             raise WorkflowError(f'"{wanted}" does not name one run of a workflow in the served folder')
         return found
 

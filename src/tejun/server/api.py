@@ -11,9 +11,9 @@ from tejun.control.workflow_folder import Entry
 from tejun.language import convert, inputs_schema, jsonable, suggest
 from tejun.storage.store import RunInfo
 from tejun.tasks.approval import Answer
+from tejun.triggers.http import parse_body
 
-from .bodies import parse_body
-from .context import listed_runs, service, trigger_facts, workflow_named
+from .lookups import listed_runs, service, workflow_named
 
 api = Blueprint("api", __name__, url_prefix="/api")
 
@@ -24,7 +24,7 @@ def as_json(value: Any, status: int = 200) -> Response:
 
 @api.get("/workflows")
 def workflows() -> Response:
-    return as_json([_workflow(entry) for entry in service().library.entries.values()])
+    return as_json([_workflow(entry) for entry in service().folder.entries.values()])
 
 
 @api.post("/workflows/<path:name>/runs")
@@ -32,7 +32,10 @@ def start(name: str) -> Response:
     entry = workflow_named(name)
     if entry.runner is None:
         raise Conflict(f"{entry.name} cannot be loaded: {entry.findings[0].message} ({entry.findings[0].at})")
-    return run(service().start(entry.runner, _body(inputs="object").get("inputs", {})))
+    inputs = _body(inputs="object").get("inputs", {})
+    with service().pool.admitting() as admission:
+        run_id = admission.start(entry.runner, inputs, "api")
+    return run(run_id)
 
 
 @api.get("/runs")
@@ -49,7 +52,7 @@ def run(run_id: str) -> Response:
 def approve(run_id: str) -> Response:
     run_id, body = service().store.find(run_id), _body(step="string", reject="boolean", comment="string", by="string")
     answer = Answer(not body.get("reject"), body.get("by") or "web", body.get("comment", ""))
-    service().answer(run_id, answer, body.get("step"))
+    service().supervisor.answer(run_id, answer, body.get("step"))
     return run(run_id)
 
 
@@ -57,14 +60,14 @@ def approve(run_id: str) -> Response:
 def cancel(run_id: str) -> Response:
     run_id = service().store.find(run_id)
     _body()
-    service().cancel(run_id)
+    service().supervisor.cancel(run_id)
     return run(run_id)
 
 
 @api.post("/runs/<run_id>/resume")
 def resume(run_id: str) -> Response:
     run_id = service().store.find(run_id)
-    service().resume(run_id, _body(**{"from": "string"}).get("from"))
+    service().supervisor.resume(run_id, _body(**{"from": "string"}).get("from"))
     return run(run_id)
 
 
@@ -92,14 +95,14 @@ def _workflow(entry: Entry) -> dict[str, Any]:
         "workflow_name": entry.title,
         "description": definition.description if definition else "",
         "inputs": definition and inputs_schema(definition),
-        "triggers": [trigger_facts(trigger) for trigger in entry.triggers],
+        "triggers": [each.facts for each in service().triggers.statuses(entry)],
         "broken": entry.broken,
         "findings": [finding.to_dict() for finding in entry.findings],
     }
 
 
 def _run(run: RunInfo) -> dict[str, Any]:
-    entry = service().library.at(run.file)
+    entry = service().folder.at(run.file)
     return {
         "run_id": run.id,
         "workflow": entry and entry.name,

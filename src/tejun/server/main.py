@@ -43,7 +43,7 @@ def serve(settings: Settings) -> None:
         app, sockets=[listener], ident="tejun", max_request_body_size=MAX_DRAINED_BYTES, asyncore_use_poll=True
     )
     threading.Thread(target=server.run, name="tejun-http", daemon=True).start()
-    log.info("serving %s; workflows: %s", settings.directory, ", ".join(service.library.entries) or "none yet")
+    log.info("serving %s; workflows: %s", settings.directory, ", ".join(service.folder.entries) or "none yet")
     print(f"{settings.url}/?token={access.key}", flush=True)
     while not signals:
         try:
@@ -52,7 +52,7 @@ def serve(settings: Settings) -> None:
             log.error("%s", error, exc_info=not isinstance(error, StoreError))
         time.sleep(TICK_SECONDS)
     log.info("stopping: running steps have %g s to finish; a second signal stops at once", settings.grace_seconds)
-    if left := service.dispatcher.stop():
+    if left := service.pool.stop(settings.grace_seconds):
         log.info("runs left to resume at the next start: %s", f"{left:,}")
 
 
@@ -60,8 +60,7 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
-        reason = getattr(error, "strerror", None) or str(error)
-        reason = reason.partition(" (while")[0]
+        reason = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
         raise WorkflowError(f"cannot listen on {host}:{port}: {reason}; try another --host or --port") from None
 
 

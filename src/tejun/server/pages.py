@@ -9,7 +9,7 @@ from tejun.diagram import draw_workflow
 from tejun.engine.result import RunResult
 from tejun.language import Workflow, WorkflowError, to_json
 
-from .context import STATUSES, listed_runs, page_size, service, workflow_named
+from .lookups import STATUSES, listed_runs, page_size, service, workflow_named
 
 pages = Blueprint("pages", __name__)
 
@@ -22,7 +22,7 @@ MAX_STEPS = 500
 
 @pages.get("/")
 def workflows() -> str:
-    store, entries = service().store, service().library.entries.values()
+    store, entries = service().store, service().folder.entries.values()
     latest = {entry.name: store.runs(1, file=entry.path) for entry in entries}
     waiting = [(run, store.result(run.id).waiting) for run in store.runs(5, status="waiting")]
     return _render("workflows.html", entries=entries, latest=latest, waiting=waiting)
@@ -41,7 +41,7 @@ def workflow(name: str) -> str:
 def runs() -> str:
     found = listed_runs()
     older = found[-1].id if len(found) == page_size() else None
-    return _render("runs.html", runs=found, older=older, statuses=STATUSES, names=service().library.entries)
+    return _render("runs.html", runs=found, older=older, statuses=STATUSES, names=service().folder.entries)
 
 
 @pages.get("/runs/<run_id>")
@@ -59,8 +59,8 @@ def run(run_id: str) -> str:
         run=info._replace(status=result.status),
         result=result,
         visits=result.steps[-MAX_STEPS:],
-        entry=service().library.at(info.file),
-        obstacle=service().dispatcher.obstacle(info.id),
+        entry=service().folder.at(info.file),
+        obstacle=service().pool.obstacle(info.id),
         diagram=definition and draw_workflow(definition, result),
         step=step and _step(result, definition, step),
     )
@@ -83,7 +83,7 @@ def _step(result: RunResult, definition: Workflow | None, name: str) -> dict[str
 
 
 def _render(template: str, **values: Any) -> str:
-    queued = service().dispatcher.queued()
+    queued = service().pool.queued()
     html = render_template(template, queued=queued, trigger_statuses=service().triggers.statuses, **values)
     return html.encode(errors="replace").decode()  # JSON can bring an unpaired surrogate.
 

@@ -16,7 +16,7 @@ from tejun.triggers.http import RequestRefused, TriggerRequest
 from . import mermaid
 from .access import Access
 from .api import api, as_json
-from .context import service as current_service
+from .lookups import service as current_service
 from .pages import pages
 from .service import Service
 from .wording import is_bad_input, reasons

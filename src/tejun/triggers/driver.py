@@ -14,7 +14,7 @@ from tejun.tasks.secrets import read_secret
 from .http import TriggerRequest, TriggerResponse
 
 if TYPE_CHECKING:  # Loading a workflow imports its triggers' drivers, and has no use for these.
-    from tejun.control.pool import Admission, Dispatcher
+    from tejun.control.pool import Admission, RunPool
     from tejun.control.runner import TaskRunner
     from tejun.storage.trigger_events import TriggerEvents
 
@@ -31,10 +31,10 @@ class Driver:
     trigger: Trigger
     runner: "TaskRunner"
 
-    def __init__(self, file: str, origin: str, dispatcher: "Dispatcher", stored: "TriggerEvents") -> None:
+    def __init__(self, file: str, origin: str, pool: "RunPool", stored: "TriggerEvents") -> None:
         self.file = file
         self.origin = origin
-        self.dispatcher = dispatcher
+        self.pool = pool
         self.stored = stored
 
     def load(self, trigger: Trigger, runner: "TaskRunner") -> None:
@@ -78,7 +78,7 @@ class Driver:
 
     def fire(self, names: Names, key: Any = None) -> None:
         """Start a run for an event, unless this trigger has already met `key`."""
-        with self.dispatcher.admitting() as admission:
+        with self.pool.admitting() as admission:
             if self.is_new(key):
                 self.admit(admission, names)
 

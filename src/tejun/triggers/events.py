@@ -91,7 +91,7 @@ class EventDriver(Driver):
         quiet_since = now - (self.trigger["batch"]["quiet_seconds"] if self.trigger["batch"] else 0)
         for key in self.stored.due(self.file, self.origin, quiet_since):
             try:
-                with self.dispatcher.admitting() as admission:
+                with self.pool.admitting() as admission:
                     if self.stored.due(self.file, self.origin, quiet_since, key):  # An event may have come meanwhile.
                         super().admit(admission, {"events": self.stored.take_batch(self.file, self.origin, key)})
             except (ExpressionError, WorkflowError) as error:

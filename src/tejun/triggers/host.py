@@ -7,7 +7,7 @@ import logging
 from collections import Counter
 from typing import Any, NamedTuple
 
-from tejun.control.pool import Dispatcher, QueueFull
+from tejun.control.pool import QueueFull, RunPool
 from tejun.control.workflow_folder import Entry, WorkflowFolder
 from tejun.language import ExpressionError, WorkflowError
 from tejun.storage.store import Store
@@ -30,9 +30,9 @@ class TriggerStatus(NamedTuple):
 class TriggerHost:
     """`reload` and `tick` are for one thread. `reload` swaps the tables whole, so requests need no lock."""
 
-    def __init__(self, folder: WorkflowFolder, dispatcher: Dispatcher, store: Store) -> None:
+    def __init__(self, folder: WorkflowFolder, pool: RunPool, store: Store) -> None:
         self._folder = folder
-        self._dispatcher = dispatcher
+        self._pool = pool
         self._store = store
         self._drivers: dict[str, dict[str, Driver]] = {}
         """By the workflow's path, and then by origin."""
@@ -57,7 +57,7 @@ class TriggerHost:
                 origin += f" #{repeats[origin]}" if repeats[origin] > 1 else ""
                 try:
                     stored = self._store.trigger_events
-                    driver = known.get(origin) or trigger.driver(file, origin, self._dispatcher, stored)
+                    driver = known.get(origin) or trigger.driver(file, origin, self._pool, stored)
                     driver.load(trigger, entry.runner)
                     if problem := driver.problem():
                         problems.add((file, ", ".join(driver.paths()) or origin, problem))
@@ -89,7 +89,7 @@ class TriggerHost:
         drivers = self._verified(request)
         try:
             events = [(driver, names) for driver in drivers for names in driver.receive(request)]
-            with self._dispatcher.admitting() as admission:
+            with self._pool.admitting() as admission:
                 for driver, names in events:
                     driver.admit(admission, names)
         except ExpressionError as error:

@@ -1,4 +1,4 @@
-"""What the API and the pages both read from a request and the service."""
+"""Finds the workflow or the runs that a request names, for the API and the pages."""
 
 from flask import current_app, request
 from werkzeug.exceptions import BadRequest, Conflict, NotFound
@@ -20,12 +20,12 @@ def service() -> Service:
 
 def workflow_named(name: str) -> Entry:
     """A name is only ever looked up among the loaded workflows, never joined to a path."""
-    library = service().library
-    found = library.named(name)
+    folder = service().folder
+    found = folder.named(name)
     if len(found) > 1:
         raise Conflict(f'several workflows are named "{name}"; use one of: {", ".join(e.name for e in found)}')
     if not found:
-        hint = suggest(name, library.entries, "workflows")
+        hint = suggest(name, folder.entries, "workflows")
         raise NotFound(f'no workflow is named "{name}"' + (hint and f"; {hint}"))
     return found[0]
 
@@ -44,8 +44,3 @@ def listed_runs() -> list[RunInfo]:
         raise BadRequest(f"status must be one of: {', '.join(STATUSES)}")
     file = workflow_named(name).path if name else None
     return service().store.runs(page_size(), status=status, file=file, before=request.args.get("before") or None)
-
-
-def trigger_facts(trigger: object) -> dict[str, object]:
-    [entry] = (each for each in service().library.entries.values() if trigger in each.triggers)
-    return service().triggers.statuses(entry)[entry.triggers.index(trigger)].facts

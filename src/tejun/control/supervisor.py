@@ -1,0 +1,86 @@
+"""Changes to the stored runs of a served folder. Each is recorded at once, and executed by the pool."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tejun.language import WorkflowError
+from tejun.runtimes.journaled.resume import RunStateError
+from tejun.storage.store import RunInfo, Store
+from tejun.tasks.approval import Answer
+
+from .cancellation import ask_holder_to_cancel, wait_while_running
+from .pool import RETRY_SECONDS, QueuedRun, QueueFull, RunPool
+from .runner import TaskRunner
+from .workflow_folder import WorkflowFolder
+
+log = logging.getLogger(__name__)
+
+CANCEL_SECONDS = 1
+
+
+class Supervisor:
+    def __init__(self, store: Store, folder: WorkflowFolder, pool: RunPool) -> None:
+        self._store = store
+        self._folder = folder
+        self._pool = pool
+        self._retry_at: dict[str, float] = {}
+
+    def adopt(self, runs_alone: Callable[[str, str], bool]) -> None:
+        """Queue the runs that an earlier server left unfinished. `runs_alone` is given a file and an origin."""
+        if adopted := self._store.adopt(self._pool.holder, self._was_served):
+            log.info("resuming interrupted runs: %s", f"{len(adopted):,}")
+        self._pool.enqueue(QueuedRun(run.id, run.file, run.origin, runs_alone(run.file, run.origin)) for run in adopted)
+
+    def answer(self, run_id: str, answer: Answer, step: str | None) -> None:
+        with self._taking_over(run_id) as runner:
+            runner.prepare_answer(run_id, answer, step, holder=self._pool.holder)
+
+    def resume(self, run_id: str, from_step: str | None = None) -> None:
+        """Like `tejun resume`, this takes the file as it is now, which may have been edited to fix the run."""
+        is_served = self._folder.at(self._store.info(run_id).file) is not None
+        with self._taking_over(run_id, pinned=not is_served) as runner:
+            runner.prepare_resume(run_id, from_step, holder=self._pool.holder)
+
+    def cancel(self, run_id: str) -> None:
+        if ask_holder_to_cancel(self._store, run_id, CANCEL_SECONDS, self._pool.cancel_now):
+            return
+        with self._taking_over(run_id) as runner:
+            runner.prepare_cancel(run_id, holder=self._pool.holder)
+            self._store.request_cancel(run_id)  # The pool prepares the run again, perhaps after a restart.
+        self._pool.cancel_now(run_id)
+        wait_while_running(self._store, run_id, CANCEL_SECONDS)
+
+    def enforce_deadlines(self) -> None:
+        """Resume each run whose approval has timed out, which fails that step."""
+        now = time.monotonic()
+        self._retry_at = {run_id: due for run_id, due in self._retry_at.items() if due > now}
+        for run in self._store.overdue():
+            if run.id in self._retry_at or not self._folder.contains(run.file):
+                continue
+            try:
+                with self._taking_over(run.id) as runner:
+                    if self._store.info(run.id).status != "waiting":
+                        raise RunStateError(f"run {run.id} is no longer waiting")
+                    runner.prepare_resume(run.id, holder=self._pool.holder)
+            except (RunStateError, QueueFull):
+                continue  # Somebody has just answered it, or the server is stopping.
+            except WorkflowError as error:
+                self._retry_at[run.id] = now + RETRY_SECONDS
+                log.error("run %s is past its deadline, but cannot go on: %s", run.id, error)
+
+    @contextmanager
+    def _taking_over(self, run_id: str, *, pinned: bool = True) -> Iterator[TaskRunner]:
+        """A transaction in which to change a run, which is then queued. Accepted work needs no room in the queue."""
+        runner = self._pool.runner_of(run_id, pinned=pinned)
+        with self._pool.admitting() as admission:
+            run = self._store.info(run_id)
+            if run.status == "running":  # The journal would let this process take a run that it holds already.
+                raise RunStateError(f"run {run_id} is running; wait for it, or cancel it")
+            yield runner
+            admission.jobs.append(QueuedRun(run.id, run.file, run.origin))
+
+    def _was_served(self, run: RunInfo) -> bool:
+        """A server gives each run that it starts an origin and a page. Any other run is its user's to resume."""
+        return bool(run.origin and self._folder.contains(run.file) and self._store.facts(run.id).url)

@@ -6,12 +6,15 @@ from pathlib import Path
 
 from tejun import ServiceRegistry, check_workflow
 from tejun.check.suppressions import LOAD_RULES, RULES
+from tejun.language.triggers import TRIGGERS
 
 PAGE = Path(__file__).parents[2] / "docs/reference/rules.md"
 SECTION = re.compile(r"### (?P<rule>\S+)\n\n(?P<severity>\w+)\..*?```yml\n(?P<file>.*?)```\n\n```text\n(.*?)```", re.S)
 
 
-def test_each_example_prints_what_the_page_shows(folder):
+def test_each_example_prints_what_the_page_shows(folder, monkeypatch):
+    monkeypatch.setitem(TRIGGERS.built_in, "mailbox", "tejun_mailbox:Mailbox")
+
     def with_real_output(section):
         encoding = re.match(r"# Saved as (\w+)", section["file"])
         folder.write("flow.yaml", section["file"].encode(encoding[1] if encoding else "utf-8"))

@@ -127,3 +127,25 @@ def test_after_a_sleep_only_the_time_that_has_just_come_fires(schedule, serve):
     walk(server, NOON, 1)
     walk(server, NOON + 4 * HALF_HOUR, 1)
     assert starts(server, "witness") == ["12:00", "14:00"]
+
+
+def test_shorthands_and_ranges_that_pass_the_end_of_the_week(schedule, serve):
+    expected = {  # NOON is on a Tuesday.
+        "@hourly": "2030-01-01T13:00",
+        "@daily": "2030-01-02T00:00",
+        " @Midnight": "2030-01-02T00:00",
+        "@weekly": "2030-01-06T00:00",
+        "@monthly": "2030-02-01T00:00",
+        "@yearly": "2031-01-01T00:00",
+        "0 9 * * sat-sun": "2030-01-05T09:00",
+        "0 9 * * SUN-SAT": "2030-01-02T09:00",
+        "0 9 * * 6-0,thu": "2030-01-03T09:00",
+        "0 13 * * sat-tue": "2030-01-01T13:00",
+        "0 13 * * sat-wed/2": "2030-01-02T13:00",
+        "0 9 * * 7-1": "2030-01-06T09:00",
+    }
+    for number, cron in enumerate(expected):
+        schedule(f"flow{number}", cron)
+    workflows = serve(clock=NOON + TEN_MINUTES).workflows()
+    triggers = [workflows[f"flow{number}"]["triggers"][0] for number in range(len(expected))]
+    assert {each["cron"]: each["next"][:16] for each in triggers} == expected

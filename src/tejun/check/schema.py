@@ -10,7 +10,7 @@ from typing import Any
 
 from tejun.language import Key
 from tejun.language.keys import RATE_UNITS, STEP_KEYS, STEP_KINDS, WORKFLOW_KEYS
-from tejun.language.triggers import TRIGGERS
+from tejun.language.triggers import TRIGGERS, find_kind
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.definition import Task
 
@@ -64,9 +64,7 @@ def _map_of(keys: Mapping[str, Key]) -> Schema:
 
 def _trigger(name: str) -> Schema:
     try:
-        kind = TRIGGERS.find(name)
-        assert kind
-        return _map_of(kind.all_keys())
+        return _map_of(find_kind(name).all_keys())
     except Exception:  # A broken plugin, which `check` reports.
         return {"type": "object", "required": [name]}
 

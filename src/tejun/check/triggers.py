@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tejun.language import Diagnostic, Workflow, suggest
 from tejun.language.inputs import accept_value
-from tejun.language.triggers import Trigger
+from tejun.language.triggers import Trigger, broken_plugin
 
 from .names import unknown
 from .outline import UNKNOWN, constant_of, expressions_of
@@ -24,8 +24,7 @@ def check_kinds(workflow: Workflow) -> Iterator[Diagnostic]:
         try:
             yield from trigger.check(workflow)
         except Exception as error:
-            message = f"a plugin that this trigger needs has failed: {type(error).__name__}: {error}"
-            yield Diagnostic(trigger.node.at, "broken-plugin", message, "upgrade or reinstall its package")
+            yield broken_plugin(trigger.node, error)
 
 
 def _inputs(trigger: Trigger, workflow: Workflow) -> Iterator[Diagnostic]:

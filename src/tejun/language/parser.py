@@ -1,7 +1,6 @@
 """Parses one workflow file."""
 
 import os
-from collections.abc import Iterable
 from typing import Any
 
 from .diagnostics import MAX_EXPLAINED, Diagnostic, Source, suggest
@@ -11,7 +10,7 @@ from .inputs import accept_value
 from .keys import BUDGET_KEYS, DEFAULTS_KEYS, INPUT_KEYS, PRICE_KEYS, RUN_FIELDS, STEP_FIELDS, WORKFLOW_KEYS, Key
 from .model import Budget, Input, StepList, Workflow
 from .step_parser import StepParser
-from .triggers import TRIGGERS, Trigger
+from .triggers import TRIGGERS, Trigger, broken_plugin, find_kind, kind_of
 from .values import convert, describe, type_of
 
 
@@ -118,40 +117,23 @@ class _WorkflowParser(StepParser):
         if type(node.value) is not dict:
             self.report(node.at, "wrong-type", f"a trigger must be a map of keys, not {describe(node.value)}")
             return None
-        # Looking for plugins is slow, so do it only if no built-in kind takes all the keys.
-        names = [name for name in TRIGGERS.built_in if name in node.value and _takes(name, node.value)]
-        names = names or [name for name in TRIGGERS if name in node.value]
-        if not names:
-            self._report_unknown_trigger(node)
-            return None
-        name = names[-1]
         try:
-            # A kind may take another's name as a setting, as one that polls may take `cron`.
-            name = next((each for each in names if _takes(each, names)), name)
-            kind = _kind_named(name)
-            trigger = kind(name, node, self.fields(node, kind.all_keys(), f"a {name} trigger"))
-            self.allow_secrets([value for key, value in trigger.values.items() if "secrets" in trigger.readable(key)])
+            if name := kind_of(node.value):
+                kind = find_kind(name)
+                trigger = kind(name, node, self.fields(node, kind.all_keys(), f"a {name} trigger"))
+                self.allow_secrets([trigger[key] for key in trigger.values if "secrets" in trigger.readable(key)])
+                return trigger
+            self._report_unknown_trigger(node)
         except Exception as error:
-            message = f'the plugin for "{name}" triggers cannot be loaded: {type(error).__name__}: {error}'
-            self.report(node.at, "broken-plugin", message, "upgrade or reinstall the package that provides it")
-            return None
-        return trigger
+            self.problems.append(broken_plugin(node, error))
+        return None
 
     def _report_unknown_trigger(self, node: Node) -> None:
-        kinds = f"the kinds are: {', '.join(TRIGGERS)}"
-        for name, child in node.value.items():
-            if hint := suggest(name, TRIGGERS):
-                self.report(child.key_at, "unknown-key", f'no kind of trigger is named "{name}"', hint)
-                return
-        self.report(node.at, "missing-key", "this trigger has no key that names a known kind", kinds)
-
-
-def _kind_named(name: str) -> type[Trigger]:
-    kind = TRIGGERS.find(name)
-    if not (isinstance(kind, type) and issubclass(kind, Trigger)):
-        raise TypeError("it is not a subclass of Trigger")
-    return kind
-
-
-def _takes(kind: str, keys: Iterable[str]) -> bool:
-    return _kind_named(kind).all_keys().keys() >= set(keys)
+        settings = {key for name in TRIGGERS.built_in for key in find_kind(name).all_keys()}
+        unknown = [name for name in node.value if name not in settings and not str(name).startswith("x-")]
+        if not unknown:
+            self.report(node.at, "missing-key", f"a trigger needs one of these keys: {', '.join(TRIGGERS)}")
+            return
+        name = next((each for each in unknown if suggest(each, TRIGGERS)), unknown[0])
+        message = f'no kind of trigger is named "{name}"'
+        self.report(node.value[name].key_at, "unknown-key", message, suggest(name, TRIGGERS, "kinds"))

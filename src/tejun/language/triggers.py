@@ -1,6 +1,6 @@
 """What a kind of trigger declares, and the index of the kinds."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from tejun.plugins import Registry
@@ -66,3 +66,25 @@ class Trigger:
     def check(self, workflow: "Workflow") -> Iterable[Diagnostic]:
         """The kind's own findings. An error among them keeps the file from being served."""
         return ()
+
+
+def find_kind(name: str) -> type[Trigger]:
+    """Raises whatever importing a broken plugin raises."""
+    kind = TRIGGERS.find(name)
+    if not (isinstance(kind, type) and issubclass(kind, Trigger)):
+        raise TypeError(f'the entry point "{name}" is not a subclass of Trigger')
+    return kind
+
+
+def kind_of(keys: Collection[str]) -> str | None:
+    """Which of an entry's keys names its kind. One kind may take another's name as a setting, such as `cron`."""
+    for name in TRIGGERS.built_in:  # Looking for plugins is slow, so first try without.
+        if name in keys and find_kind(name).all_keys().keys() >= set(keys):
+            return name
+    names = [name for name in keys if name in TRIGGERS]
+    return max(names, key=lambda name: len(find_kind(name).all_keys().keys() & names), default=None)
+
+
+def broken_plugin(trigger: Node, error: Exception) -> Diagnostic:
+    message = f"a plugin that this trigger needs has failed: {type(error).__name__}: {error}"
+    return Diagnostic(trigger.at, "broken-plugin", message, "upgrade or reinstall the plugin's package")

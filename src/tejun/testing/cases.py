@@ -23,7 +23,7 @@ RUN_KEYS = {
 }
 
 MOCK_KEYS = {
-    "outputs": Key("map", "The step's result."),
+    "outputs": Key("free_map", "The step's result."),
     "error": Key("string", "Fail with this message."),
     "error_type": Key("names", "The exception's class name, or a list of that and its bases.", ()),
     "retry_after": Key("number", "Fail as a `RetryableError` that asks for this wait.", minimum=0),
@@ -35,8 +35,8 @@ EXPECT_KEYS = {
     "status": Key("string", "How the run ends.", choices=("succeeded", "failed")),
     "error": Key("string", "A part of the message that the run fails with."),
     "path": Key("path", "The steps visited, without skipped ones and those inside a `foreach`."),
-    "outputs": Key("map", "The workflow's outputs."),
-    "variables": Key("map", "The variables at the end."),
+    "outputs": Key("free_map", "The workflow's outputs."),
+    "variables": Key("free_map", "The variables at the end."),
     "calls": Key("calls", "By step: the inputs of some call, or a list with those of every call."),
     "config": Key("calls", "Like `calls`, for the steps' `config`."),
     "exact": Key("boolean", "Maps must have no keys but those expected.", False),
@@ -45,7 +45,7 @@ EXPECT_KEYS = {
 CASE_KEYS = {
     "name": Key("string", "What the test shows."),
     "description": Key("string", "More about it."),
-    "inputs": Key("map", "The run's inputs."),
+    "inputs": Key("free_map", "The run's inputs."),
     "env": Key("environment", "What `env.NAME` and `secrets.NAME` read; null for one that is not set."),
     "run": Key("facts", "What `run` reads.", keys=RUN_KEYS),
     "mocks": Key("mocks", "By step: an answer, or a list that answers call by call.", keys=MOCK_KEYS),

@@ -111,7 +111,7 @@ class _CaseReader(Reader):
                 self.report(test.find("inputs", name).key_at, problem.rule, problem.message, hint)
             return inputs
 
-    def _read_map(self, node: Node, key: Key) -> dict[str, Any]:
+    def _read_free_map(self, node: Node, key: Key) -> dict[str, Any]:
         self.entries(node)
         try:
             value = decode(node.plain(), None)
@@ -184,7 +184,9 @@ class _CaseReader(Reader):
             try:
                 listed = type(child.value) is list
                 calls[name] = (
-                    [self._read_map(each, key) for each in child.value] if listed else self._read_map(child, key)
+                    [self._read_free_map(each, key) for each in child.value]
+                    if listed
+                    else self._read_free_map(child, key)
                 )
             except ValueError as error:
                 self.report(child.at, "wrong-type", f'a call of "{name}" {error}')

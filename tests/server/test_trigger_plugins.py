@@ -8,7 +8,7 @@ import sys
 import pytest
 from support.server import SECRET, eventually
 
-PLUGIN = '''
+PLUGIN = """
 from pathlib import Path
 
 from tejun.sdk import Driver, EventDriver, EventTrigger, Key, SignatureScheme, Trigger, TriggerResponse, same_text
@@ -51,7 +51,7 @@ class Button(Trigger):
 
 
 KEY = SignatureScheme("X-Key", "with a key", lambda proof, secret, request: same_text(proof, secret))
-'''
+"""
 
 ENTRY_POINTS = """
 [tejun.triggers]

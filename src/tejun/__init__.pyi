@@ -1,6 +1,9 @@
 from tejun.check import check_workflow as check_workflow
 from tejun.check.schema import workflow_schema as workflow_schema
 from tejun.control.runner import TaskRunner as TaskRunner
+from tejun.control.temporal.run import TemporalRun as TemporalRun
+from tejun.control.temporal.runner import TemporalRunner as TemporalRunner
+from tejun.control.temporal.store import TemporalStore as TemporalStore
 from tejun.diagram import WorkflowVisualizer as WorkflowVisualizer
 from tejun.engine.events import Event as Event
 from tejun.engine.failure import Failure as Failure
@@ -16,12 +19,7 @@ from tejun.language import (
 )
 from tejun.runtimes.journaled.resume import RunStateError as RunStateError
 from tejun.runtimes.run import Run as Run
-from tejun.runtimes.temporal import (
-    TemporalRun as TemporalRun,
-    TemporalRunner as TemporalRunner,
-    TemporalStore as TemporalStore,
-    TemporalWorker as TemporalWorker,
-)
+from tejun.runtimes.temporal.worker import TemporalWorker as TemporalWorker
 from tejun.storage.database import StoreError as StoreError
 from tejun.storage.store import (
     AttemptInfo as AttemptInfo,
@@ -33,7 +31,8 @@ from tejun.storage.store import (
 from tejun.tasks.approval import Answer as Answer
 from tejun.tasks.budget import BudgetExceeded as BudgetExceeded
 from tejun.tasks.catalog import Catalog as Catalog
-from tejun.tasks.context import Context as Context, Tool as Tool
+from tejun.tasks.channel import Tool as Tool
+from tejun.tasks.context import Context as Context
 from tejun.tasks.definition import Field as Field, Task as Task
 from tejun.tasks.errors import (
     PermanentError as PermanentError,

@@ -215,3 +215,58 @@ def test_show_lists_each_call(services, folder, tejun):
     for output in (tejun("run", "flow.json").stderr, tejun("show", "last").stdout):
         assert 'tool greet {"who": "Ann"}' in output
         assert "greet/say: Hi Ann" in output
+
+
+def test_tools_work_from_a_step_in_its_own_process(services, registry):
+    @task(registry=registry)
+    def login(ctx: Context) -> str:
+        ctx.hide("session-123456")
+        ctx.record_usage("other/m", 5, 5)
+        return "got session-123456"
+
+    @task(registry=registry)
+    def broken():
+        class Local(Exception):
+            pass
+
+        raise Local("out of order")
+
+    services.openai.answers = [Calls(("add", {"a": 1, "b": 2}), ("login", {}), ("broken", {}), ("add", {})), "Done."]
+    events = []
+    tools = ["add", "login", "broken"]
+    result = runner(registry, step={"isolation": "process"}, on_event=events.append, tools=tools).run()
+    assert result.raise_for_status()["text"] == "Done."
+    assert told(services)[:3] == ['{"result": 3}', '{"result": "got ***"}', "Error: out of order"]
+    assert 'needs the input "a"' in told(services)[3]
+    assert [call[:2] for call in registry.calls] == [(1, 2)]
+    assert [event.data["model"] for event in events if event.kind == "usage"] == ["openai/m", "other/m", "openai/m"]
+
+
+def test_a_timeout_stops_the_tool_of_a_step_in_its_own_process(services, registry):
+    stopped = threading.Event()
+
+    @task(registry=registry)
+    def hang(ctx: Context):
+        ctx.on_cancel(stopped.set)
+        ctx.sleep(600)
+
+    @task(registry=registry)
+    def caller(ctx: Context):
+        ctx.tool("hang").call({})
+
+    step = {"id": "a", "module": "caller", "isolation": "process", "timeout_seconds": 1}
+    assert TaskRunner({"steps": [step]}, registry).run().error.type == "TimeoutError"
+    assert stopped.is_set()
+
+
+@pytest.mark.parametrize("name", ["password", "server"])
+def test_a_model_neither_sees_nor_sets_a_hidden_input(services, registry, name):
+    @task(registry=registry, secret=["password"], hidden=["server"])
+    def send(text: str, password: str = "", server: str = "", **more):
+        registry.calls.append(text)
+
+    services.openai.answers = [Calls(("send", {"text": "hi", name: "mine"})), "Sorry."]
+    runner(registry, tools=["send"]).run().raise_for_status()
+    assert list(services.openai.requests[0].json["tools"][0]["function"]["parameters"]["properties"]) == ["text"]
+    assert f'has no input "{name}"' in told(services)[0]
+    assert not registry.calls

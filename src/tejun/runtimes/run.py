@@ -15,10 +15,11 @@ from tejun.engine.tracker import Tracker
 from tejun.tasks.approval import Ask
 from tejun.tasks.budget import Ledger
 from tejun.tasks.catalog import Catalog
+from tejun.tasks.channel import Tool
 from tejun.tasks.secrets import Secrets
 
 from .local import Attempt, LocalRuntime
-from .shared.attempts import Attempts
+from .shared.attempts import Attempts, Caller
 from .shared.scheduler import Scheduler
 from .shared.workers import Workers
 
@@ -40,7 +41,6 @@ class Run:
         *,
         ask: Ask | None = None,
         journal: "Journal | None" = None,
-        ledger: Ledger | None = None,
         scheduler: Scheduler | None = None,
         wrap: Callable[[Attempt], Attempt] = lambda attempt: attempt,
     ) -> None:
@@ -54,10 +54,10 @@ class Run:
         self._catalog = catalog
         self._secrets = secrets
         self._tracker = Tracker(secrets.mask)
-        self._listeners: list[Listener] = [self._tracker, *listeners]
+        self._listeners: list[Listener] = [self._tracker, *([journal.note] if journal else []), *listeners]
         self._ask = ask
         self._journal = journal
-        self._ledger = ledger or Ledger()
+        self._ledger = Ledger()
         self._scheduler = scheduler or Scheduler()
         self._wrap = wrap
         self._attempts: Attempts | None = None
@@ -74,9 +74,8 @@ class Run:
         recording = journal.recording(self._tracker, self._cancel_by_request) if journal else nullcontext()
         with closing(Workers(loop)) as workers, recording:
             interpreter = Interpreter(self._runtime(workers), plan.facts)
-            self._announce(
-                "run_started", data={"workflow": plan.workflow, "resumed": bool(journal and journal.resumed)}
-            )
+            resumed = bool(journal and journal.resumed and journal.last_number)
+            self._announce("run_started", data={"workflow": plan.workflow, "resumed": resumed})
             for message in journal.warnings if journal else ():
                 self._announce("warning", data={"message": message})
             work = interpreter.run(plan.workflow, plan.inputs)
@@ -144,13 +143,14 @@ class Run:
         scheduler, secrets, emit = self._scheduler, self._secrets, self._emit
         self._attempts = Attempts(
             self.id,
-            self._plan.directory,
+            self.directory,
             self._catalog,
             secrets,
             scheduler,
             workers,
             emit,
             self._ledger,
+            _find_tool,
             self._ask,
         )
         parts = self.id, scheduler, self._wrap(self._attempts), secrets, emit
@@ -158,7 +158,6 @@ class Run:
             return LocalRuntime(*parts)
         from .journaled.runtime import JournaledRuntime
 
-        self._listeners.insert(1, self._journal.note)
         return JournaledRuntime(*parts, self._journal, self._catalog, self._ledger, self.directory)
 
     def _announce(self, kind: EventKind, **fields: Any) -> None:
@@ -191,3 +190,9 @@ class Run:
             signal.pthread_kill(main, signal.SIGTERM)
         else:
             self.cancel()
+
+
+def _find_tool(name: str, caller: Caller) -> Tool:
+    from .tools import find_tool  # Few runs need it, and it is slow to import.
+
+    return find_tool(name, caller)

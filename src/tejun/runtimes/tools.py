@@ -10,12 +10,14 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 from functools import partial
 from hashlib import sha256
 from typing import Any
 
 from tejun.engine.events import Event
-from tejun.engine.plan import Plan
+from tejun.engine.interpreter import Interpreter
+from tejun.engine.runtime import Call, Outcome, Work
 from tejun.language import (
     SUFFIXES,
     Workflow,
@@ -27,22 +29,22 @@ from tejun.language import (
     to_json,
 )
 from tejun.tasks.catalog import Catalog
-from tejun.tasks.context import Context, Tool
+from tejun.tasks.channel import RunChannel, Tool
+from tejun.tasks.context import Context
 from tejun.tasks.definition import Task
-from tejun.tasks.errors import InputError, PermanentError, TaskCancelled
+from tejun.tasks.errors import InputError, PermanentError
 from tejun.tasks.registry import ServiceRegistry, Target
 
 from .facts import new_facts
-from .local import Attempt
-from .run import Run
+from .local import LocalRuntime
+from .shared.attempts import Attempts, Caller
+from .shared.scheduler import Scheduler
 from .shared.workers import Workers
 
 MAX_DEPTH = 3
 """How deep tools may call tools. Each level multiplies the model calls that one step can make."""
 
 _CALL_MARK = "#"
-_NOT_FOR_MODELS = {"base_url", "api_key", "token", "tools", "images"}
-"""Inputs of built-in tasks by which a model could send a key or a file elsewhere, or gain more tools."""
 
 Values = dict[str, Any]
 
@@ -51,55 +53,65 @@ class ToolFailed(Exception):
     """A workflow that was called as a tool failed."""
 
 
-def find_tool(name: str, ctx: Context, catalog: Catalog, workflow: Workflow) -> Tool:
-    """The task or workflow file that a step of `workflow` knows as `name`."""
-    if ctx.services.path.count(_CALL_MARK) >= MAX_DEPTH:
+def find_tool(name: str, caller: Caller) -> Tool:
+    """The task or workflow file that the caller's step knows as `name`."""
+    if caller.channel.path.count(_CALL_MARK) >= MAX_DEPTH:
         raise PermanentError(f"tools that call tools are nested deeper than the depth limit of {MAX_DEPTH}")
     if name.lower().endswith(SUFFIXES):
-        return _workflow_tool(name, ctx, _Inherited(catalog, workflow), os.path.dirname(workflow.path))
-    if not (task := catalog.find(name, workflow)):
-        hint = suggest(name, catalog.names()) or "a tool is a task's name or a workflow file"
+        return _workflow_tool(name, caller)
+    if not (task := caller.catalog.find(name, caller.workflow)):
+        hint = suggest(name, caller.catalog.names()) or "a tool is a task's name or a workflow file"
         raise PermanentError(f'no task is named "{name}", so it cannot be a tool; {hint}')
-    if name == "approval":
+    if task.traits.waits_for_person:
         raise _cannot_wait(name)
     schema = _task_schema(task)
-    return Tool(name, task.description, schema, _caller(name, ctx, partial(_call_task, task, schema)))
+    return Tool(name, task.description, schema, _with_own_context(name, caller, partial(_call_task, task, schema)))
 
 
-def _caller(name: str, ctx: Context, call: Callable[[Values, Context], Values]) -> Callable[[Values], Values]:
-    """Gives each call a context of its own."""
+def _with_own_context(
+    name: str, caller: Caller, call: Callable[[Values, Caller], Values]
+) -> Callable[[Values], Values]:
     made: Counter[str] = Counter()
 
-    def call_in_context(arguments: Values) -> Values:
+    def call_tool(arguments: Values) -> Values:
         digest = sha256(ascii([name, to_json(sorted(arguments.items()))]).encode()).hexdigest()[:16]
         made[digest] += 1
-        path = f"{ctx.services.path}/{_CALL_MARK}{digest}.{made[digest]}"
-        inner = Context(ctx.run_id, ctx.step_id, ctx.attempt, ctx.services._replace(path=path))
-        forget = ctx.on_cancel(inner.cancel)
+        inner = _nested(caller, f"{_CALL_MARK}{digest}.{made[digest]}")
+        forget = caller.ctx.on_cancel(inner.ctx.cancel)
         try:
             return call(arguments, inner)
         except KeyboardInterrupt:
-            inner.cancel()
+            inner.ctx.cancel()
             raise
         finally:
             forget()
 
-    return call_in_context
+    return call_tool
+
+
+def _nested(caller: Caller, name: str) -> Caller:
+    ctx, outer = caller.ctx, caller.channel
+    path = f"{outer.path}/{name}"
+    channel = RunChannel(path, outer.secrets, outer.allowance, outer.report, lambda tool: find_tool(tool, inner))
+    services = ctx.services._replace(path=path, channel=channel)
+    inner: Caller = caller._replace(ctx=Context(ctx.run_id, ctx.step_id, ctx.attempt, services), channel=channel)
+    return inner
 
 
 def _task_schema(task: Task) -> Values:
-    schema = task.inputs_schema()
-    if task.target.__module__.startswith(("tejun.builtin.", "tejun.connectors.")):
-        schema["properties"] = {k: v for k, v in schema["properties"].items() if k not in _NOT_FOR_MODELS}
+    schema, hidden = task.inputs_schema(), task.traits.hidden
+    schema["properties"] = {name: each for name, each in schema.get("properties", {}).items() if name not in hidden}
+    if "required" in schema:
+        schema["required"] = [name for name in schema["required"] if name not in hidden]
     if task.is_class and task.inputs:  # As a step it takes anything, but a model is held to what it declares.
         schema["additionalProperties"] = False
     return schema
 
 
-def _call_task(task: Task, schema: Values, arguments: Values, ctx: Context) -> Values:
-    known = schema.get("properties", {})
-    unknown = [name for name in arguments if name not in known]
-    if unknown and schema.get("additionalProperties") is False:
+def _call_task(task: Task, schema: Values, arguments: Values, caller: Caller) -> Values:
+    ctx, known = caller.ctx, schema["properties"]
+    is_closed = schema.get("additionalProperties") is False
+    if unknown := [name for name in arguments if name not in known and (is_closed or name in task.traits.hidden)]:
         hint = suggest(unknown[0], known, "inputs") or "it takes none"
         raise InputError(f'{task.name} has no input "{unknown[0]}"; {hint}')
     try:
@@ -111,20 +123,17 @@ def _call_task(task: Task, schema: Values, arguments: Values, ctx: Context) -> V
 
 def _awaited(awaitable: Awaitable[Any], ctx: Context) -> Any:
     """Await on another thread's loop, since the host may have one running on this thread."""
-    ended, outcome, workers = threading.Event(), [], Workers()
+    ended, outcome = threading.Event(), []
 
     def done(value: Any, error: BaseException | None) -> None:
         outcome.append((value, error))
         ended.set()
 
-    try:
+    with closing(Workers()) as workers:
         ctx.on_cancel(ended.set)
         workers.await_(awaitable, ctx, done)
         ended.wait()
-    finally:
-        workers.close()
-    if ctx.cancelled:
-        raise TaskCancelled
+    ctx.raise_if_cancelled()
     [(value, error)] = outcome
     if error:
         raise error
@@ -147,54 +156,53 @@ class _Inherited(ServiceRegistry):
         return self._catalog.names()
 
 
-def _workflow_tool(file: str, ctx: Context, registry: ServiceRegistry, folder: str) -> Tool:
+def _workflow_tool(file: str, caller: Caller) -> Tool:
     try:
-        workflow = load_workflow(os.path.join(folder, file))
-        catalog = Catalog(workflow, registry)
+        workflow = load_workflow(os.path.join(os.path.dirname(caller.workflow.path), file))
+        catalog = Catalog(workflow, _Inherited(caller.catalog, caller.workflow))
         if problems := catalog.missing(workflow):
             raise WorkflowError(problems)
     except WorkflowError as error:
         raise PermanentError(f'the tool "{file}" cannot be loaded: {error}') from None
-    if any(step.module == "approval" for each in workflow.files.values() for step in each.all_steps.values()):
-        raise _cannot_wait(file)
+    for each in workflow.files.values():
+        tasks = (catalog.find(step.module, each) for step in each.all_steps.values() if step.module)
+        if any(task and task.traits.waits_for_person for task in tasks):
+            raise _cannot_wait(file)
     for secret in workflow.names_read("secrets"):
-        ctx.secret(secret)
+        caller.ctx.secret(secret)
     name = os.path.splitext(os.path.basename(file))[0]
-    call = _caller(file, ctx, partial(_call_workflow, name, workflow, catalog))
+    call = _with_own_context(file, caller, partial(_call_workflow, name, workflow, catalog))
     return Tool(name, workflow.description or workflow.name, inputs_schema(workflow), call)
 
 
-def _call_workflow(name: str, workflow: Workflow, catalog: Catalog, arguments: Values, ctx: Context) -> Values:
-    around = ctx.services
+def _call_workflow(name: str, workflow: Workflow, catalog: Catalog, arguments: Values, caller: Caller) -> Values:
+    ctx, channel, scheduler = caller.ctx, caller.channel, Scheduler()
+    secrets, (ledger, outer_budgets), prefix = channel.secrets, channel.allowance, f"{channel.path}/"
     try:
         inputs = accept_inputs(workflow, arguments)
     except WorkflowError as error:
         raise InputError("; ".join(each.message for each in error.diagnostics)) from None
 
-    def within_caller(attempt: Attempt) -> Attempt:
-        prefix = f"{around.path}/"
-        return lambda call: attempt(
-            call._replace(
-                path=prefix + call.path,
-                budgets=(*around.allowance.budgets, *((prefix + at, budget) for at, budget in call.budgets)),
-            )
-        )
+    def report(event: Event) -> None:
+        data = {"message": f"{name}/{event.step}: {event.data['message']}"} if event.kind == "log" else event.data
+        channel.report(event.kind, dict(data))
 
-    def pass_on(event: Event) -> None:
-        if event.kind == "usage":
-            around.report("usage", dict(event.data))
-        elif event.kind == "log":
-            ctx.log(f"{name}/{event.step}: {event.data['message']}")
+    def attempt(call: Call) -> Work[Outcome]:
+        budgets = (*outer_budgets, *((prefix + at, budget) for at, budget in call.budgets))
+        return attempts(call._replace(path=prefix + call.path, budgets=budgets))
 
-    plan = Plan(workflow, inputs, new_facts(workflow)._replace(id=ctx.run_id), around.directory)
-    run = Run(plan, catalog, around.secrets, [pass_on], ledger=around.allowance.ledger, wrap=within_caller)
-    ctx.on_cancel(run.cancel)
-    result = run.execute()
-    if ctx.cancelled:
-        raise TaskCancelled
-    if result.status != "succeeded":
-        raise ToolFailed(str(result.error or result.status))
-    return result.outputs
+    with closing(Workers()) as workers:
+        directory = ctx.services.directory
+        attempts = Attempts(ctx.run_id, directory, catalog, secrets, scheduler, workers, report, ledger, find_tool)
+        runtime = LocalRuntime(ctx.run_id, scheduler, attempt, secrets, lambda event: None)
+        ctx.on_cancel(attempts.cancel_all)
+        ending = scheduler.run(Interpreter(runtime, new_facts(workflow)._replace(id=ctx.run_id)).run(workflow, inputs))
+    if scheduler.interrupted:
+        raise KeyboardInterrupt
+    ctx.raise_if_cancelled()
+    if ending.status != "succeeded":
+        raise ToolFailed(ctx.mask(str(ending.failure or ending.status)))
+    return ending.outputs
 
 
 def _cannot_wait(name: str) -> PermanentError:

@@ -15,8 +15,8 @@ class BudgetExceeded(PermanentError):
 class Ledger:
     """Tokens and cost so far: for the whole run under "", and for each sub-workflow under its path."""
 
-    def __init__(self, spent: dict[str, tuple[int, float]] | None = None) -> None:
-        self.spent = spent or {}
+    def __init__(self) -> None:
+        self.spent: dict[str, tuple[int, float]] = {}
         self._lock = threading.Lock()
 
     def add(self, path: str, tokens: int, cost: float | None) -> None:

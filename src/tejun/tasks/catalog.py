@@ -9,6 +9,8 @@ from .registry import ServiceRegistry, Target, service_registry
 from .sources import TaskSources, import_tasks, is_file, list_sources
 from .tracebacks import user_traceback
 
+_ADVICE = "name the file that defines it under `tasks:`, or with --tasks"
+
 
 class Catalog:
     """Looks a name up in the `tasks:` of the step's own file, then in those of the other files of the run
@@ -52,18 +54,18 @@ class Catalog:
             self._tasks[key] = target and Task(name, target)
         return self._tasks[key]
 
-    def missing(self, workflow: Workflow) -> list[Diagnostic]:
+    def missing(self, workflow: Workflow, advice: str = _ADVICE) -> list[Diagnostic]:
         """The files that failed to import or, if all is well there, the steps whose task nothing provides."""
         steps = ((file, step) for file in workflow.files.values() for step in file.all_steps.values() if step.module)
-        return self.problems or [problem for file, step in steps if (problem := self._check(step, file))]
+        return self.problems or [problem for file, step in steps if (problem := self._check(step, file, advice))]
 
-    def _check(self, step: Step, workflow: Workflow) -> Diagnostic | None:
+    def _check(self, step: Step, workflow: Workflow, advice: str) -> Diagnostic | None:
         try:
             if self.find(step.module, workflow):
                 return None
         except Exception as error:
             return _import_problem(step.module, error, step.node.find("module").at)
-        hint = suggest(step.module, self.names()) or "name the file that defines it under `tasks:`, or with --tasks"
+        hint = suggest(step.module, self.names()) or advice
         return Diagnostic(step.node.find("module").at, "unknown-task", f'no task is named "{step.module}"', hint)
 
     def _import(self, source: str, directory: str, at: Position) -> dict[str, Target]:

@@ -4,27 +4,18 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from tejun.language import to_text
 
 from .budget import Allowance, Ledger
-from .errors import PermanentError, TaskCancelled
+from .channel import Channel, RunChannel, Tool
+from .errors import TaskCancelled
 from .secrets import Secrets
 
 if TYPE_CHECKING:
     from pathlib import Path
-
-Report = Callable[[Literal["log", "usage"], dict[str, Any]], None]
-
-
-class Tool(NamedTuple):
-    """A task or workflow that a task may call. `schema` is the JSON Schema of its inputs."""
-
-    name: str
-    description: str
-    schema: dict[str, Any]
-    call: Callable[[dict[str, Any]], dict[str, Any]]
 
 
 class RuntimeServices(NamedTuple):
@@ -33,10 +24,7 @@ class RuntimeServices(NamedTuple):
     path: str
     directory: str
     workflow_directory: str
-    secrets: Secrets
-    allowance: Allowance
-    report: Report
-    find_tool: "Callable[[str, Context], Tool] | None" = None
+    channel: Channel
 
 
 class Context:
@@ -52,8 +40,9 @@ class Context:
         self.step_id = step_id
         self.attempt = attempt
         self.services = services or RuntimeServices(
-            step_id, ".", ".", Secrets(), Allowance(Ledger()), lambda kind, data: None
+            step_id, ".", ".", RunChannel(step_id, Secrets(), Allowance(Ledger()))
         )
+        self._channel = self.services.channel
         self._cancelled = False
         self._callbacks: dict[object, Callable[[], object]] = {}
 
@@ -122,35 +111,32 @@ class Context:
 
     def log(self, message: object) -> None:
         """Add a line to the step's log, with secrets masked."""
-        self.services.report("log", {"message": self.mask(to_text(message))})
+        self._channel.send("log", to_text(message))
 
     def secret(self, name: str) -> str | None:
         """What `${secrets.NAME}` gives, or None. From now on the value is masked."""
-        return self.services.secrets.get(name)
+        value: str | None = self._channel.call("secret", name)
+        return value
 
     def hide(self, text: str) -> None:
         """Mask this text from now on. A result that contains it is not stored."""
-        self.services.secrets.hide(text)
+        self._channel.send("hide", text)
 
     def mask(self, text: str) -> str:
         """The text with every known secret masked. Do this before cutting it short: half a secret is not found."""
-        return self.services.secrets.mask_text(text)
+        masked: str = self._channel.call("mask", text)
+        return masked
 
     def check_budget(self, model: str) -> None:
         """Call before each model call: raises `BudgetExceeded` if it must not start."""
-        self.services.allowance.check(model)
+        self._channel.call("check_budget", model)
 
     def record_usage(self, model: str, input_tokens: int, output_tokens: int) -> float | None:
         """Call after each model call, good answer or not. Returns its cost, if the model has a price."""
-        allowance = self.services.allowance
-        cost = allowance.cost(model, input_tokens, output_tokens)
-        allowance.ledger.add(self.services.path, input_tokens + output_tokens, cost)
-        tokens = {"input_tokens": input_tokens, "output_tokens": output_tokens}
-        self.services.report("usage", {"model": self.mask(model), **tokens, "cost": cost})
+        cost: float | None = self._channel.call("record_usage", model, input_tokens, output_tokens)
         return cost
 
     def tool(self, name: str) -> Tool:
         """A task, or a workflow file relative to this one, to call as a part of this attempt."""
-        if self.services.find_tool is None:
-            raise PermanentError(f'the tool "{name}" cannot be called here; remove `isolation: process`')
-        return self.services.find_tool(name, self)
+        own_name, description, schema = self._channel.call("describe_tool", name)
+        return Tool(own_name, description, schema, partial(self._channel.call, "call_tool", name))

@@ -5,15 +5,17 @@ import re
 import threading
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from tejun.engine.events import Event, Listener
+from tejun.engine.events import Event, EventKind, Listener
 from tejun.engine.failure import Cancelled, Failure, Suspended, Waiting
 from tejun.engine.runtime import Call, Outcome
+from tejun.language import Workflow
 from tejun.tasks.approval import ApprovalNeeded, Ask
 from tejun.tasks.budget import Allowance, Ledger
 from tejun.tasks.catalog import Catalog
-from tejun.tasks.context import Context, RuntimeServices, Tool
+from tejun.tasks.channel import RunChannel, Tool
+from tejun.tasks.context import Context, RuntimeServices
 from tejun.tasks.definition import Task
 from tejun.tasks.secrets import Secrets
 
@@ -29,6 +31,15 @@ _STILL_RUNNING = Failure(
     "TimeoutError",
     harmless=False,
 )
+
+
+class Caller(NamedTuple):
+    """The task that asks for a tool, with the run's end of its channel and the file that its step is in."""
+
+    ctx: Context
+    channel: RunChannel
+    catalog: Catalog
+    workflow: Workflow
 
 
 class _Job:
@@ -62,6 +73,8 @@ class _Job:
 
 
 class Attempts:
+    """Call it to make an attempt. `emit` gets what tasks report through their channels, on the scheduler's thread."""
+
     def __init__(
         self,
         run_id: str,
@@ -72,6 +85,7 @@ class Attempts:
         workers: Workers,
         emit: Listener,
         ledger: Ledger,
+        find_tool: Callable[[str, Caller], Tool],
         ask: Ask | None = None,
     ) -> None:
         self.under_way: set[Context] = set()
@@ -83,6 +97,7 @@ class Attempts:
         self._workers = workers
         self._emit = emit
         self._ledger = ledger
+        self._find_tool = find_tool
         self._ask = ask
         self._thread = threading.get_ident()
         self._inline: tuple[Context, CancelScope] | None = None
@@ -113,6 +128,10 @@ class Attempts:
         """The attempt that must stop but holds the scheduler's thread, so that only another thread can stop it."""
         inline = self._inline
         return inline[0] if inline and self._must_stop(inline[1]) else None
+
+    def cancel_all(self) -> None:
+        self._scheduler.cancel_all()
+        self.unblock()
 
     def unblock(self) -> None:
         if ctx := self.blocker():
@@ -178,22 +197,23 @@ class Attempts:
             return answer.outputs()
 
     def _context(self, call: Call) -> Context:
-        def report(kind: Any, data: dict[str, Any]) -> None:
-            event = Event(kind, self._run_id, self._scheduler.now(), call.step, call.path, "", call.attempt, data=data)
+        # The closures must not hold `call`: they are in a cycle with the context, and its inputs may be large.
+        step, path, attempt, workflow = call.step, call.path, call.attempt, call.workflow
+
+        def report(kind: EventKind, data: dict[str, Any]) -> None:
+            event = Event(kind, self._run_id, self._scheduler.now(), step, path, attempt=attempt, data=data)
             if threading.get_ident() == self._thread:
                 self._emit(event)
             else:
                 self._scheduler.post(partial(self._emit, event))
 
-        def find_tool(name: str, ctx: Context) -> Tool:
-            from tejun.runtimes.tools import find_tool
+        def find_tool(name: str) -> Tool:
+            return self._find_tool(name, Caller(ctx, channel, self._catalog, workflow))
 
-            return find_tool(name, ctx, self._catalog, call.workflow)
-
-        allowance = Allowance(self._ledger, call.budgets)
-        folder = _folder_of(call.workflow.path)
-        services = RuntimeServices(call.path, self._directory, folder, self._secrets, allowance, report, find_tool)
-        return Context(self._run_id, call.step, call.attempt, services)
+        channel = RunChannel(path, self._secrets, Allowance(self._ledger, call.budgets), report, find_tool)
+        services = RuntimeServices(path, self._directory, _folder_of(workflow.path), channel)
+        ctx = Context(self._run_id, step, attempt, services)
+        return ctx
 
     async def _wait(self, job: _Job, condition: Callable[[], object], seconds: float | None = None) -> None:
         scheduler = self._scheduler

@@ -26,7 +26,7 @@ def arguments_of(call: Call, secrets: Secrets) -> tuple[dict[str, Any], dict[str
 
 
 def failure_of(error: BaseException, secrets: Secrets, call: Call | None = None) -> Failure:
-    failure = error.failure if isinstance(error, Failed) else _classified(error)
+    failure = classified(error)
     message = secrets.mask_text(failure.message).encode(errors="backslashreplace").decode()
     if len(message) > MAX_MESSAGE_CHARACTERS:
         half = MAX_MESSAGE_CHARACTERS // 2
@@ -45,9 +45,12 @@ def unanswered(seconds: float) -> Failure:
     return Failure(f"nobody answered within {seconds:g} s", "TimeoutError")
 
 
-def _classified(error: BaseException) -> Failure:
+def classified(error: BaseException) -> Failure:
+    """What an exception means, with no secret masked yet."""
+    if isinstance(error, Failed):
+        return error.failure
     if isinstance(error, BaseExceptionGroup):  # As from a task group, whose other tasks may have taken effect.
-        return _classified(error.exceptions[0])._replace(harmless=False)
+        return classified(error.exceptions[0])._replace(harmless=False)
     if isinstance(error, ExpressionError):
         match error.unset:
             case ("secrets", name):

@@ -2,13 +2,12 @@
 
 A fresh interpreter imports the task again. Only a task that cannot be imported (one defined in a script or
 inside a function) gets a fork, which is less safe beside threads. Pickle is used between the two
-processes, and never for storage.
+processes, and never for storage. The pipes between them carry the task's channel, and at last its outcome.
 """
 
 import functools
 import importlib
 import inspect
-import io
 import os
 import pickle
 import signal
@@ -18,185 +17,178 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.machinery import PathFinder
+from queue import SimpleQueue
 from typing import IO, Any, NamedTuple, NoReturn
 
 from tejun.engine.failure import Failed
-from tejun.language import Budget
-from tejun.tasks.budget import Allowance, Ledger
+from tejun.tasks.channel import Channel
 from tejun.tasks.context import Context, RuntimeServices
 from tejun.tasks.definition import Task
 from tejun.tasks.errors import InputError, OutputError, PermanentError
-from tejun.tasks.secrets import Secrets
 from tejun.tasks.sources import FILE_MODULE_PREFIX, import_file
 
-from .calling import failure_of
+from .calling import classified
 
 GRACE_SECONDS = 1
 """How long the process gets to run its `on_cancel` callbacks before it is killed."""
 
 _KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
-_BOOT = f"import pickle, sys; sys.path = pickle.load(sys.stdin.buffer); from {__name__} import main; main()"
+_BOOT = f"import sys; sys.path = sys.argv[1:]; del sys.argv[1:]; from {__name__} import main; main()"
 
 
 class _Child(NamedTuple):
     pid: int
     wait: Callable[[], int]
     """Waits for the exit code."""
-    requests: IO[bytes]
-    replies: IO[bytes]
+    to_child: IO[bytes]
+    from_child: IO[bytes]
 
 
-class _Request(NamedTuple):
-    """A call, with the facts from which the child makes its own `Context`."""
+class _PipeChannel:
+    """The child's end of the channel. Calls from several threads take turns."""
 
-    inputs: dict[str, Any]
-    config: dict[str, Any]
-    run_id: str
-    step_id: str
-    attempt: int
-    path: str
-    directory: str
-    workflow_directory: str
-    secret_names: list[str]
-    spent: dict[str, tuple[int, float]]
-    budgets: tuple[tuple[str, Budget], ...]
+    def __init__(self, to_parent: IO[bytes]) -> None:
+        self.replies: SimpleQueue[tuple[bytes, str]] = SimpleQueue()
+        self._to_parent = to_parent
+        self._writing, self._calling = threading.Lock(), threading.Lock()
 
+    def send(self, kind: str, *arguments: Any) -> None:
+        self.write("note", (kind, *arguments))
 
-class _ChildSecrets(Secrets):
-    """Passes on what the task hides, since it is the parent that prints and stores."""
+    def call(self, kind: str, *arguments: Any) -> Any:
+        with self._calling:
+            self.write("call", (kind, *arguments))
+            pickled, problem = self.replies.get()
+        try:
+            reply = pickle.loads(pickled)
+        except Exception:  # Its class may exist only in the parent.
+            raise OutputError(problem) from None
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
 
-    def __init__(self, names: list[str], reply: Callable[[str, Any], None]) -> None:
-        super().__init__(names)
-        self._reply = reply
-
-    def hide(self, text: str) -> None:
-        super().hide(text)
-        self._reply("hide", text)
+    def write(self, purpose: str, content: Any) -> None:
+        try:
+            message = pickle.dumps((purpose, content))
+        except Exception as error:
+            raise OutputError(f"the {purpose} cannot be sent back from the task's process: {error}") from None
+        with self._writing:
+            _write(self._to_parent, message)
 
 
 def call_in_process(task: Task, inputs: dict[str, Any], config: dict[str, Any], ctx: Context) -> Any:
-    request = _request(inputs, config, ctx)
-    pid, wait, requests, replies = _spawn(task) if _is_importable(task.target) else _fork(task)
+    path, directory, workflow_directory, channel = ctx.services
+    try:
+        request = pickle.dumps(
+            (inputs, config, (ctx.run_id, ctx.step_id, ctx.attempt), (path, directory, workflow_directory))
+        )
+    except Exception as error:
+        raise InputError(f"the inputs cannot be sent to another process: {error}") from None
+    child = _spawn(task) if _is_importable(task.target) else _fork(task)
     ended = threading.Event()
 
     def stop() -> None:
-        _signal(pid, signal.SIGTERM)
+        _signal(child.pid, signal.SIGTERM)
         ended.wait(GRACE_SECONDS)
-        _signal(pid, _KILL)
+        _signal(child.pid, _KILL)
 
     remove = ctx.on_cancel(stop)
     try:
-        requests.write(request)
-        requests.flush()
-        return _listen(replies, ctx)
+        _write(child.to_child, request)
+        return _relay(child, channel)
     except (EOFError, BrokenPipeError):
-        raise ChildProcessError(f"the task's process ended without a result (exit code {wait()})") from None
+        raise ChildProcessError(f"the task's process ended without a result (exit code {child.wait()})") from None
     except KeyboardInterrupt:
         stop()
         raise
     finally:
         remove()
         with suppress(OSError):
-            requests.close()
-        replies.close()
-        wait()
+            child.to_child.close()
+        child.from_child.close()
+        child.wait()
         ended.set()
 
 
 def main() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # What the task prints must not get into the replies.
-    requests, sys.stdin = sys.stdin.buffer, io.StringIO()
-    _serve(lambda: _import_task(*pickle.load(requests)), requests, replies)
+    from_parent, to_parent = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # The task, and any command that it starts, must keep off the pipes.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    _serve(lambda: _import_task(*pickle.load(from_parent)), from_parent, to_parent)
 
 
-def _request(inputs: dict[str, Any], config: dict[str, Any], ctx: Context) -> bytes:
-    around = ctx.services
-    request = _Request(
-        inputs,
-        config,
-        ctx.run_id,
-        ctx.step_id,
-        ctx.attempt,
-        around.path,
-        around.directory,
-        around.workflow_directory,
-        around.secrets.names,
-        dict(around.allowance.ledger.spent),
-        around.allowance.budgets,
-    )
-    try:
-        return pickle.dumps(request)
-    except Exception as error:
-        raise InputError(f"the inputs cannot be sent to another process: {error}") from None
-
-
-def _listen(replies: IO[bytes], ctx: Context) -> Any:
+def _relay(child: _Child, channel: Channel) -> Any:
+    """Pass the child's messages on to the run, until its outcome comes."""
     while True:
-        kind, secret_names, content = pickle.load(replies)
-        for name in secret_names:
-            ctx.secret(name)
-        match kind:
-            case "log":
-                ctx.log(content["message"])
-            case "hide":
-                ctx.hide(content)
-            case "usage":
-                ctx.record_usage(content["model"], content["input_tokens"], content["output_tokens"])
+        purpose, content = pickle.load(child.from_child)
+        match purpose:
+            case "note":
+                channel.send(*content)
+            case "call":
+                _write(child.to_child, pickle.dumps(_reply_to(content, channel)))
             case "failure":
                 raise Failed(content)
             case _:
                 return content
 
 
-def _serve(load_task: Callable[[], Task], requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
-    secrets, lock = Secrets(), threading.Lock()
+def _reply_to(message: tuple[Any, ...], channel: Channel) -> tuple[bytes, str]:
+    """What a call returned or raised, and what to say instead if that does not reach the child."""
+    try:
+        reply = channel.call(*message)
+        problem = "the result cannot be sent to the task's process"
+    except Exception as error:
+        reply, problem = error, str(error)
+    try:
+        return pickle.dumps(reply), problem
+    except Exception:
+        return b"", problem
 
-    def reply(kind: str, content: Any) -> None:
-        try:
-            message = pickle.dumps((kind, secrets.names, content))
-        except Exception as error:
-            raise OutputError(f"the result cannot be sent back from the task's process: {error}") from None
-        with lock:
-            replies.write(message)
-            replies.flush()
 
+def _serve(load_task: Callable[[], Task], from_parent: IO[bytes], to_parent: IO[bytes]) -> NoReturn:
+    channel = _PipeChannel(to_parent)
     try:
         task = load_task()
-        request: _Request = pickle.load(requests)
-        secrets = _ChildSecrets(request.secret_names, reply)
-        allowance = Allowance(Ledger(request.spent), request.budgets)
-        around = RuntimeServices(request.path, request.directory, request.workflow_directory, secrets, allowance, reply)
-        ctx = Context(request.run_id, request.step_id, request.attempt, around)
-        _exit_when_told(ctx, requests)
-        returned = task.call(request.inputs, request.config, ctx)
+        inputs, config, (run_id, step_id, attempt), (path, directory, workflow_directory) = pickle.load(from_parent)
+        ctx = Context(run_id, step_id, attempt, RuntimeServices(path, directory, workflow_directory, channel))
+        _listen_to_parent(ctx, from_parent, channel)
+        returned = task.call(inputs, config, ctx)
         if inspect.isawaitable(returned):
             import asyncio
 
             returned = asyncio.new_event_loop().run_until_complete(returned)
         outputs = task.outputs_of(returned)
         _flush()
-        reply("result", outputs)
+        channel.write("result", outputs)
     except BaseException as error:
         _flush()
-        reply("failure", failure_of(error, secrets))
+        channel.write("failure", classified(error))
     finally:
         os._exit(0)
 
 
-def _exit_when_told(ctx: Context, requests: IO[bytes]) -> None:
-    """Leave on SIGTERM, and also when the parent dies, which closes the pipe."""
+def _listen_to_parent(ctx: Context, from_parent: IO[bytes], channel: _PipeChannel) -> None:
+    """Take replies. Leave on SIGTERM, and also when the parent dies, which closes the pipe."""
 
     def leave() -> None:
         ctx.cancel()
         os._exit(1)
 
-    def watch_parent() -> None:
-        os.read(requests.fileno(), 1)
+    def listen() -> None:
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                channel.replies.put(pickle.load(from_parent))
+        channel.replies.put((b"", "the run has ended"))
         leave()
 
     signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=leave).start())
-    threading.Thread(target=watch_parent, daemon=True).start()
+    threading.Thread(target=listen, daemon=True).start()
+
+
+def _write(pipe: IO[bytes], message: bytes) -> None:
+    pipe.write(message)
+    pipe.flush()
 
 
 def _flush() -> None:
@@ -219,10 +211,10 @@ def _import_task(name: str, module: str, file: str, attribute: str) -> Task:
 
 def _spawn(task: Task) -> _Child:
     pipe, module = subprocess.PIPE, sys.modules[task.target.__module__]
-    child = subprocess.Popen([sys.executable, "-P", "-c", _BOOT], stdin=pipe, stdout=pipe, start_new_session=True)
+    command = [sys.executable, "-P", "-c", _BOOT, *sys.path]
+    child = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
     assert child.stdin
     assert child.stdout
-    pickle.dump(sys.path, child.stdin)
     pickle.dump((task.name, module.__name__, module.__file__, task.target.__qualname__), child.stdin)
     return _Child(child.pid, child.wait, child.stdin, child.stdout)
 

@@ -72,8 +72,8 @@ class TemporalRuntime(BaseRuntime):
         secrets = job.secrets()
         self.feed = Feed(workflow.info().workflow_id, secrets)
         super().__init__(job.id, DurableScheduler(), secrets, self.feed.add)
-        self.files_with_timers: list[str] = []
-        """The files in which `sleep` is the built-in task."""
+        self.timers: list[list[str]] = []
+        """The file and name of each task that has the trait `timer`."""
         self.spent: dict[str, tuple[int, float]] = {}
         """Tokens and cost so far, under the prefix of each budget."""
         self.next_turns: dict[str, float] = {}
@@ -165,10 +165,10 @@ class TemporalRuntime(BaseRuntime):
         return turn
 
     def _seconds_to_sleep(self, call: Call) -> float | None:
-        """None unless this is a well-formed `sleep`. The task itself says what is wrong with any other."""
+        """None unless this is a well-formed call of a timer. The task itself says what is wrong with any other."""
         step = call.definition
-        is_sleep = step.module == "sleep" and call.workflow.source.name in self.files_with_timers
-        if is_sleep and list(call.inputs) == ["seconds"] and not (call.config or step.has_secrets):
+        is_timer = [call.workflow.source.name, step.module] in self.timers
+        if is_timer and list(call.inputs) == ["seconds"] and not (call.config or step.has_secrets):
             with suppress(ValueError, OverflowError):
                 seconds = float(convert(call.inputs["seconds"], "number"))
                 return seconds if seconds >= 0 else None

@@ -34,6 +34,7 @@ from .wire import (
     pack,
     pack_failure,
     sendable,
+    timers_in,
     unpack,
     unsqueeze,
 )
@@ -106,7 +107,7 @@ class SlicingInterpreter(Interpreter):
         """In the child: run what `_elsewhere` asked for, and make the report that it reads."""
         runtime, secrets = self.runtime, self.runtime.secrets
         frame = unpack_frame(request["frame"], self._job.workflow, self.facts, secrets)
-        runtime.files_with_timers, runtime.next_turns = request["files_with_timers"], request["next_turns"]
+        runtime.timers, runtime.next_turns = timers_in(request), request["next_turns"]
         runtime.spent = dict(request["spent"])
         runtime.scheduler.current.scope.timed = request["timed"]
         step, elements = frame.workflow.all_steps[request["step"]], decode(request["elements"], secrets)
@@ -163,7 +164,7 @@ class SlicingInterpreter(Interpreter):
             "before": before,
             "frame": pack_frame(frame, step, runtime.secrets),
             "timed": runtime.scheduler.current.scope.timed,
-            "files_with_timers": runtime.files_with_timers,
+            "timers": runtime.timers,
             "spent": spent,
             "next_turns": runtime.next_turns,
         }

@@ -113,6 +113,11 @@ def cannot_store(kind: Unstorable, what: str) -> Unsendable:
     return Unsendable(f"Temporal cannot store {kind}, found in {what}; {hint}")
 
 
+def timers_in(message: dict[str, Any]) -> list[list[str]]:
+    """Older histories name only the files in which `sleep` is a timer."""
+    return message.get("timers") or [[file, "sleep"] for file in message.get("files_with_timers", ())]
+
+
 def pack_failure(failure: Failure | None, secrets: Secrets) -> dict[str, Any] | None:
     return failure._replace(message=secrets.mask_text(failure.message))._asdict() if failure else None
 

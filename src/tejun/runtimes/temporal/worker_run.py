@@ -13,6 +13,7 @@ from tejun.runtimes.local import LocalRuntime
 from tejun.runtimes.shared.attempts import Attempts
 from tejun.runtimes.shared.scheduler import Scheduler
 from tejun.runtimes.shared.workers import Workers
+from tejun.runtimes.tools import find_tool
 from tejun.storage.cache import Cache
 from tejun.storage.codec import decode
 from tejun.storage.store import Store
@@ -26,6 +27,8 @@ from .wire import Job, Unsendable, pack_failure, sendable
 
 MAX_LOG_CHARACTERS = 15_000
 """Of one attempt. Its log travels with its result, and must fit beside the largest."""
+
+_ADVICE = "start each worker with `--tasks FILE`, or in a copy of the project that has the file"
 
 
 class Machine(NamedTuple):
@@ -49,7 +52,7 @@ class WorkerRun:
         self._files = _as_deployed(job.workflow, self._directory)
         self._secrets = job.secrets()
         self._catalog = Catalog(self._files[job.file], machine.registry, machine.tasks)
-        self._problems = self._catalog.missing(self._files[job.file])
+        self._problems = self._catalog.missing(self._files[job.file], _ADVICE)
         self._ledger = Ledger()
         self._notes: dict[tuple[str, int], list[Event]] = {}
 
@@ -58,12 +61,9 @@ class WorkerRun:
         if self._problems:
             raise WorkflowError(map(self._located, self._problems))
         decode([self._job.inputs, self._job.env], self._secrets)
-        sleeps = {name: self._catalog.find("sleep", file) for name, file in self._files.items()}
-        return {
-            "files_with_timers": [
-                name for name, task in sleeps.items() if task and task.target.__module__.startswith("tejun.builtin.")
-            ]
-        }
+        used = {(name, step.module) for name, file in self._files.items() for step in file.all_steps.values()}
+        tasks = {(name, module): self._catalog.find(module, self._files[name]) for name, module in used if module}
+        return {"timers": sorted(key for key, task in tasks.items() if task and task.traits.timer)}
 
     async def attempt(self, name: str, request: dict[str, Any]) -> dict[str, Any]:
         """The reply to the workflow, with `outputs`, `failure`, `question` or `cancelled`."""
@@ -136,20 +136,17 @@ class WorkerRun:
         return self._problems[0]
 
     def _located(self, problem: Diagnostic) -> Diagnostic:
-        hint = problem.hint
-        if problem.rule == "unknown-task" and not hint.startswith("did you mean"):
-            hint = "start each worker with `--tasks FILE`, or in a copy of the project that has the file"
-        message = self._secrets.mask_text(problem.message)  # It may quote an error from importing the tasks.
+        mask = self._secrets.mask_text  # It may quote an error from importing the tasks.
         return problem._replace(
-            message=f"{message} on the worker {self._machine.name}", hint=self._secrets.mask_text(hint)
+            message=f"{mask(problem.message)} on the worker {self._machine.name}", hint=mask(problem.hint)
         )
 
     @cached_property
     def _runtime(self) -> LocalRuntime:
-        run_id, machine, secrets = self._job.id, self._machine, self._secrets
-        scheduler = machine.scheduler
+        run_id, secrets = self._job.id, self._secrets
+        scheduler, workers = self._machine.scheduler, self._machine.workers
         attempts = Attempts(
-            run_id, self._directory, self._catalog, secrets, scheduler, machine.workers, self._note, self._ledger
+            run_id, self._directory, self._catalog, secrets, scheduler, workers, self._note, self._ledger, find_tool
         )
         return LocalRuntime(run_id, scheduler, attempts, secrets, lambda event: None)
 
@@ -158,6 +155,7 @@ class WorkerRun:
         return Cache(self._machine.store.database, self._secrets, self._directory)
 
     def _note(self, event: Event) -> None:
+        """What comes out of a task's channel goes to the workflow with the attempt's reply."""
         self._notes.get((event.path, event.attempt), []).append(event)
 
 

@@ -15,7 +15,21 @@ from tejun.tasks.approval import Answer
 
 from .runtime import TemporalRuntime, start_activity
 from .slices import SlicingInterpreter
-from .wire import CHECK, KEEP, PART_BYTES, RUN, SLICE, Job, dumps, pack, pack_failure, parts_of, squeeze, unpack
+from .wire import (
+    CHECK,
+    KEEP,
+    PART_BYTES,
+    RUN,
+    SLICE,
+    Job,
+    dumps,
+    pack,
+    pack_failure,
+    parts_of,
+    squeeze,
+    timers_in,
+    unpack,
+)
 
 REFUSED = "Refused"
 """The type of the failure of a run that a worker would not start."""
@@ -70,7 +84,7 @@ class RunWorkflow(_Followed):
         if "refusal" in verdict:
             raise ApplicationError(verdict["refusal"], pack(verdict), type=REFUSED, non_retryable=True)
         runtime = TemporalRuntime(job)
-        runtime.files_with_timers = verdict["files_with_timers"]
+        runtime.timers = timers_in(verdict)
         self.interpreter = SlicingInterpreter(runtime, job)
         work = self.interpreter.run(job.workflow, decode(job.inputs, runtime.secrets))
         return await _conclude(await runtime.scheduler.drive(work), runtime)

@@ -5,10 +5,9 @@ import re
 from temporalio.client import WorkflowExecution
 from temporalio.service import RPCError, RPCStatusCode
 
+from tejun.runtimes.temporal.connection import PATIENCE, Server, job_of
+from tejun.runtimes.temporal.wire import RUN, Job
 from tejun.storage.store import UnknownRun
-
-from .connection import PATIENCE, Server, job_of
-from .wire import RUN, Job
 
 
 def look_up(server: Server, run: str) -> tuple[WorkflowExecution, Job]:

@@ -1,29 +1,28 @@
 """`TemporalRunner`: runs a workflow on Temporal from Python."""
 
-import asyncio
 import os
-import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from tejun.control.awaiting import in_thread
 from tejun.control.listeners import listeners_for
 from tejun.engine.events import Listener
 from tejun.engine.result import RunResult
 from tejun.language import Workflow, WorkflowError, WorkflowLike, accept_inputs, load_workflow
 from tejun.runtimes.facts import new_facts
 from tejun.runtimes.journaled.resume import RunStateError
+from tejun.runtimes.temporal.connection import PATIENCE, Server
+from tejun.runtimes.temporal.slices import WORKFLOW_TASK_TIMEOUT
+from tejun.runtimes.temporal.wire import FORMAT, RUN, Job, Unsendable, pack, sendable
 from tejun.tasks.approval import Answer, Ask
 from tejun.tasks.secrets import Secrets
 
-from .connection import PATIENCE, Server
 from .follower import Follower
 from .lookup import find, look_up
 from .run import TemporalRun
-from .slices import WORKFLOW_TASK_TIMEOUT
-from .wire import FORMAT, RUN, Job, Unsendable, pack, sendable
 
 _MAX_SLICE_SIZE = 2000
 
@@ -68,27 +67,17 @@ class TemporalRunner:
 
     async def arun(self, initial_inputs: Mapping[str, Any] | None = None) -> RunResult:
         """Like `run`. Cancelling it cancels the run, `finally` included."""
-        started, outcome = Future[TemporalRun](), Future[RunResult]()
+        started = Future[TemporalRun | None]()
 
-        def execute() -> None:
+        def execute() -> RunResult:
+            run = None
             try:
-                started.set_result(self.start(initial_inputs))
-                outcome.set_result(started.result().execute())
-            except BaseException as error:
-                outcome.set_exception(error)
+                run = self.start(initial_inputs)
+            finally:
+                started.set_result(run)
+            return run.execute()
 
-        # Not the loop's executor: long runs would use up its threads.
-        threading.Thread(target=execute, daemon=True).start()
-        ended = asyncio.wrap_future(outcome)
-        try:
-            return await asyncio.shield(ended)
-        except asyncio.CancelledError:
-            either: list[asyncio.Future[Any]] = [asyncio.wrap_future(started), ended]
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-            if not ended.done():
-                await asyncio.to_thread(_cancel_unless_over, started.result())
-                await asyncio.wait([ended])
-            raise
+        return await in_thread(execute, lambda: _cancel_unless_over(started.result()))
 
     def start(self, initial_inputs: Mapping[str, Any] | None = None) -> TemporalRun:
         """Start the workflow, and return once a worker has checked that it has all the tasks."""
@@ -149,6 +138,7 @@ class TemporalRunner:
         return Job(FORMAT, facts.id, file, sources, directory, facts.started_at, env, inputs, self._slice_size)
 
 
-def _cancel_unless_over(run: TemporalRun) -> None:
+def _cancel_unless_over(run: TemporalRun | None) -> None:
     with suppress(RunStateError):
-        run.cancel()
+        if run:
+            run.cancel()

@@ -9,15 +9,15 @@ from tejun.control.listeners import listeners_for
 from tejun.engine.events import Event, Listener
 from tejun.engine.result import RunResult
 from tejun.language import Workflow
+from tejun.runtimes.temporal.connection import Server
+from tejun.runtimes.temporal.wire import KEEP, Job, unpack
 from tejun.storage.codec import decode
 from tejun.storage.store import AttemptInfo, LogLine, RunInfo
 from tejun.tasks.approval import Ask
 
-from .connection import Server
 from .follower import Follower
 from .lookup import find, look_up
 from .run import TemporalRun
-from .wire import KEEP, Job, unpack
 
 
 class _Snapshot(NamedTuple):

@@ -25,12 +25,11 @@ from tejun.engine.result import RunResult
 from tejun.engine.scope import Scope
 from tejun.engine.tracker import Tracker
 from tejun.language import Diagnostic, Position, Source, WorkflowError
+from tejun.runtimes.temporal.connection import PATIENCE, PATIENCE_SECONDS, Server, through_outages
+from tejun.runtimes.temporal.feed import Block, unseen
+from tejun.runtimes.temporal.wire import KEEP, Job, unpack, unpack_failure, unsqueeze
+from tejun.runtimes.temporal.workflows import REFUSED
 from tejun.storage.codec import Unstorable, decode
-
-from .connection import PATIENCE, PATIENCE_SECONDS, Server, through_outages
-from .feed import Block, unseen
-from .wire import KEEP, Job, unpack, unpack_failure, unsqueeze
-from .workflows import REFUSED
 
 
 class Asked(NamedTuple):

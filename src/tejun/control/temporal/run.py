@@ -19,12 +19,12 @@ from tejun.engine.events import Event, Listener
 from tejun.engine.result import RunResult
 from tejun.language import WorkflowError
 from tejun.runtimes.journaled.resume import RunStateError, question_to_answer
+from tejun.runtimes.temporal.connection import PATIENCE, Server, through_outages
+from tejun.runtimes.temporal.wire import Job, pack
 from tejun.storage.codec import encode
 from tejun.tasks.approval import Answer, Ask
 
-from .connection import PATIENCE, Server, through_outages
 from .follower import Asked, Follower, Glimpse
-from .wire import Job, pack
 
 _SECONDS_BETWEEN_GLIMPSES = 0.3
 _NOT_TOLD_AGAIN = ("attempt_started", "retry_scheduled", "approval_requested", "log")

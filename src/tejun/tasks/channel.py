@@ -1,0 +1,91 @@
+"""The one way from a task to its run, wherever the task is: on a thread, in a child process or in an activity.
+
+A message is a kind and some arguments. A note is sent and not waited for; a call returns or raises.
+`RunChannel` answers each kind with the method of that name, so a new kind is one more method. A child process
+passes its messages through a pipe to the `RunChannel` of its parent.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from .budget import Allowance
+from .errors import PermanentError
+from .secrets import Secrets
+
+Report = Callable[[Any, dict[str, Any]], None]
+"""Hands the kind and data of an event to whoever watches the run. Any thread may call it."""
+
+
+class Tool(NamedTuple):
+    """A task or workflow that a task may call. `schema` is the JSON Schema of its inputs."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+    call: Callable[[dict[str, Any]], dict[str, Any]]
+
+
+class Channel(Protocol):
+    def send(self, kind: str, *arguments: Any) -> None: ...
+
+    def call(self, kind: str, *arguments: Any) -> Any: ...
+
+
+def _no_tool(name: str) -> Tool:
+    raise PermanentError(f'the tool "{name}" can be called only in a run')
+
+
+class RunChannel:
+    """The run's end of the channel of one attempt, or of one tool call. Secrets and budgets never leave it."""
+
+    def __init__(
+        self,
+        path: str,
+        secrets: Secrets,
+        allowance: Allowance,
+        report: Report = lambda kind, data: None,
+        find_tool: Callable[[str], Tool] = _no_tool,
+    ) -> None:
+        self.path = path
+        self.secrets = secrets
+        self.allowance = allowance
+        self.report = report
+        self._find_tool = find_tool
+        self._tools: dict[str, Tool] = {}
+
+    def send(self, kind: str, *arguments: Any) -> None:
+        self.call(kind, *arguments)
+
+    def call(self, kind: str, *arguments: Any) -> Any:
+        return getattr(self, kind)(*arguments)
+
+    def log(self, message: str) -> None:
+        self.report("log", {"message": self.mask(message)})
+
+    def secret(self, name: str) -> str | None:
+        return self.secrets.get(name)
+
+    def hide(self, text: str) -> None:
+        self.secrets.hide(text)
+
+    def mask(self, text: str) -> str:
+        return self.secrets.mask_text(text)
+
+    def check_budget(self, model: str) -> None:
+        self.allowance.check(model)
+
+    def record_usage(self, model: str, input_tokens: int, output_tokens: int) -> float | None:
+        cost = self.allowance.cost(model, input_tokens, output_tokens)
+        self.allowance.ledger.add(self.path, input_tokens + output_tokens, cost)
+        tokens = {"input_tokens": input_tokens, "output_tokens": output_tokens}
+        self.report("usage", {"model": self.mask(model), **tokens, "cost": cost})
+        return cost
+
+    def describe_tool(self, name: str) -> tuple[str, str, dict[str, Any]]:
+        if name not in self._tools:
+            self._tools[name] = self._find_tool(name)
+        tool = self._tools[name]
+        return tool.name, tool.description, tool.schema
+
+    def call_tool(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        return self._tools[name].call(arguments)

@@ -1,7 +1,6 @@
 """`TaskRunner`: runs a workflow from Python."""
 
 import os
-import threading
 from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
@@ -85,26 +84,11 @@ class TaskRunner:
     async def arun(self, initial_inputs: Mapping[str, Any] | None = None) -> RunResult:
         """Like `run`, with async tasks on the running loop. Cancelling it cancels the run, `finally` included."""
         import asyncio
-        import contextvars
-        from concurrent.futures import Future
 
-        loop, run, outcome = asyncio.get_running_loop(), self.prepare(initial_inputs), Future[RunResult]()
+        from .awaiting import in_thread
 
-        def execute() -> None:
-            try:
-                outcome.set_result(self._execute(run, threaded=True, loop=loop))
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        # Not the loop's executor: long runs would use up the threads that their own tasks may need.
-        threading.Thread(target=contextvars.copy_context().run, args=[execute], daemon=True).start()
-        ended = asyncio.wrap_future(outcome)
-        try:
-            return await asyncio.shield(ended)
-        except asyncio.CancelledError:
-            run.cancel()
-            await asyncio.wait([ended])
-            raise
+        loop, run = asyncio.get_running_loop(), self.prepare(initial_inputs)
+        return await in_thread(partial(self._execute, run, threaded=True, loop=loop), run.cancel)
 
     def resume(self, run_id: str, *, from_step: str | None = None, pinned: bool = False) -> RunResult:
         """Go on with a stored run, repeating nothing that it finished, or only what ran from `from_step` on."""

@@ -74,7 +74,7 @@ class Run:
         recording = journal.recording(self._tracker, self._cancel_by_request) if journal else nullcontext()
         with closing(Workers(loop)) as workers, recording:
             interpreter = Interpreter(self._runtime(workers), plan.facts)
-            resumed = bool(journal and journal.resumed and journal.last_number)
+            resumed = bool(journal and journal.resumed)
             self._announce("run_started", data={"workflow": plan.workflow, "resumed": resumed})
             for message in journal.warnings if journal else ():
                 self._announce("warning", data={"message": message})

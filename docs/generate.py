@@ -1,14 +1,17 @@
 """Writes docs/reference/ from what the code declares. Run `make docs`; a test fails while the pages are stale."""
 
 import argparse
+import ast
 import inspect
 import re
 import subprocess
 import sys
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import tejun
+from tejun import sdk
 from tejun.cli import SUMMARIES
 from tejun.cli.dispatch import build_parser
 from tejun.language import FUNCTIONS, keys, to_json
@@ -19,9 +22,10 @@ FOLDER = Path(__file__).parent / "reference"
 NOTICE = "<!-- Written by docs/generate.py. Edit the code, then run `make docs`. -->"
 
 HANDED_OUT = {"Context", "Report", "Run", "RunResult", "StepResult", "Task", "TemporalRun", "Workflow"}
+HANDED_OUT |= {"Driver", "EventDriver", "EventTrigger", "Model", "OpenAI", "Response", "Trigger"}
 """The classes whose constructors are internal."""
 
-INTERNAL = {"Failure.at", "Store.facts", "Store.task_sources", "Workflow.reads_outputs_of"}
+INTERNAL = {"Failure.at", "Store.facts", "Store.task_sources", "Workflow.reads_outputs_of", "Response.follows_write"}
 """Members that only tejun's own parts call."""
 
 SHAPES = {
@@ -124,6 +128,32 @@ def api_page():
             yield table(["Member", "Meaning"], members)
 
 
+def sdk_page():
+    yield "# The kit for plugins"
+    yield (
+        "Everything here is imported from `tejun.sdk`, and will keep working in later releases. "
+        "[Plugins](../guides/plugins.md) shows how it fits together."
+    )
+    for name in sorted(sdk.__all__, key=str.lower):
+        value = getattr(sdk, name)
+        yield f"## {name}"
+        if name in dir(tejun):
+            yield f"The same as [`tejun.{name}`](api.md#{name.lower()})."
+            continue
+        yield from described(name, value)
+        if members := [*attributes_of(value), *members_of(value)]:
+            yield table(["Member", "Meaning"], members)
+
+
+def attributes_of(value):
+    """The attributes of a class that are followed by a docstring, which only its source holds."""
+    body = ast.parse(inspect.getsource(value)).body[0].body if inspect.isclass(value) else []
+    for first, second in pairwise(body):
+        is_documented = isinstance(first, ast.AnnAssign) and isinstance(second, ast.Expr)
+        if is_documented and f"{value.__name__}.{first.target.id}" not in INTERNAL:
+            yield [f"`{first.target.id}`", second.value.value]
+
+
 def described(name, value):
     is_made_by_callers = inspect.isclass(value) and name not in HANDED_OUT and not issubclass(value, BaseException)
     if inspect.isfunction(value) or is_made_by_callers:
@@ -160,6 +190,7 @@ def pages():
         "tasks": tasks_page,
         "commands": commands_page,
         "api": api_page,
+        "sdk": sdk_page,
     }
     return {FOLDER / f"{name}.md": "\n\n".join([NOTICE, *make()]) + "\n" for name, make in makers.items()}
 

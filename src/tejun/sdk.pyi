@@ -1,6 +1,13 @@
 from tejun.builtin.inputs import data_path as data_path, one_of as one_of
 from tejun.builtin.pictures import read_picture as read_picture
-from tejun.language import display_width as display_width, to_json as to_json, to_text as to_text
+from tejun.language import (
+    Diagnostic as Diagnostic,
+    Key as Key,
+    display_width as display_width,
+    to_json as to_json,
+    to_text as to_text,
+)
+from tejun.language.triggers import Trigger as Trigger
 from tejun.models.messages import (
     AnswerError as AnswerError,
     ChatRequest as ChatRequest,
@@ -33,3 +40,11 @@ from tejun.tasks.errors import (
     import_extra as import_extra,
 )
 from tejun.tasks.traits import traits as traits
+from tejun.triggers.driver import Driver as Driver
+from tejun.triggers.events import EventDriver as EventDriver, EventTrigger as EventTrigger
+from tejun.triggers.http import (
+    RequestRefused as RequestRefused,
+    TriggerRequest as TriggerRequest,
+    TriggerResponse as TriggerResponse,
+)
+from tejun.triggers.signatures import SignatureScheme as SignatureScheme, body_hmac as body_hmac, same_text as same_text

@@ -200,7 +200,7 @@ def _replace(ctx: Context, file: Path, data: bytes) -> None:
             os.fsync(stream.fileno())
         if mode is not None:
             draft.chmod(mode)
-        ctx.sleep(0)  # raises if the step was cancelled
+        ctx.raise_if_cancelled()
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)

@@ -53,7 +53,7 @@ def run_program(
     except BaseException:
         program.interrupt()
         raise
-    ctx.sleep(0)  # raises if the step was cancelled
+    ctx.raise_if_cancelled()
     return finished
 
 

@@ -1,6 +1,7 @@
-"""The `line.push` and `line.content` tasks, on LINE's Messaging API."""
+"""The `line.push` and `line.content` tasks, and the signature of webhooks, for LINE's Messaging API."""
 
 import json
+from base64 import b64encode
 from typing import TypedDict
 from urllib.parse import quote
 from uuid import UUID, uuid5
@@ -11,6 +12,12 @@ MAX_TEXT_UNITS = 5000
 """LINE counts UTF-16 code units, so most emoji count as two."""
 MESSAGES_PER_REQUEST = 5
 MAX_MESSAGES = 100
+
+SIGNATURE = sdk.SignatureScheme(
+    "X-Line-Signature",
+    "signed by LINE",
+    lambda proof, secret, request: sdk.same_text(proof, b64encode(sdk.body_hmac(secret, request)).decode()),
+)
 
 
 class PushOutputs(TypedDict):

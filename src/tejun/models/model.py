@@ -58,12 +58,12 @@ class Model(ABC):
         """Get the model's next turn with `post`, and add it to the conversation unchanged: providers sign turns."""
 
     @abstractmethod
-    def add_tool_results(self, conversation: Json, results: list[ToolResult]) -> None:
-        """Add the results of the last turn's tool calls to the conversation."""
-
-    @abstractmethod
     def count_tokens(self, body: Json) -> tuple[int, int]:
         """Return the input and output tokens that a reply was billed for."""
+
+    def add_tool_results(self, conversation: Json, results: list[ToolResult]) -> None:
+        """Add the results of the last turn's tool calls to the conversation. Needed if `reply` returns calls."""
+        raise NotImplementedError
 
     def draw(self, prompt: str, aspect_ratio: tuple[int, int] | None) -> Picture:
         """Make a picture for the `image` task. By default, refuse."""

@@ -49,7 +49,7 @@ class Exchange:
             forget()
         if isinstance(outcome, Response):
             return outcome
-        self.ctx.sleep(0)  # raises if the step was cancelled
+        self.ctx.raise_if_cancelled()
         raise outcome or TimeoutError(f"{self.request}: no whole reply within {max_seconds:g} seconds")
 
     def _disconnect(self) -> None:

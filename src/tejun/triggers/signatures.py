@@ -1,6 +1,5 @@
 """The ways in which a webhook's request can prove itself, and their index."""
 
-import base64
 import hmac
 from collections.abc import Callable
 from typing import NamedTuple
@@ -25,7 +24,7 @@ SCHEMES: Registry[SignatureScheme] = Registry(
     "tejun.signatures",
     {
         "github": "tejun.triggers.signatures:GITHUB",
-        "line": "tejun.triggers.signatures:LINE",
+        "line": "tejun.connectors.line:SIGNATURE",
         "token": "tejun.triggers.signatures:TOKEN",
     },
 )
@@ -50,12 +49,6 @@ GITHUB = SignatureScheme(
     "X-Hub-Signature-256",
     "signed by GitHub",
     lambda proof, secret, request: same_text(proof, f"sha256={body_hmac(secret, request).hex()}"),
-)
-
-LINE = SignatureScheme(
-    "X-Line-Signature",
-    "signed by LINE",
-    lambda proof, secret, request: same_text(proof, base64.b64encode(body_hmac(secret, request)).decode()),
 )
 
 TOKEN = SignatureScheme(

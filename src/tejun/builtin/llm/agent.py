@@ -44,7 +44,7 @@ def run_conversation(model: Model, request: ChatRequest, max_turns: int) -> str:
 def _call_tool(model: Model, tools: dict[str, Tool], call: ToolCall) -> ToolResult:
     """Run one call. Whatever is wrong with it is told to the model, which may do better next turn."""
     ctx = model.ctx
-    ctx.sleep(0)  # raises if the step was cancelled
+    ctx.raise_if_cancelled()
     ctx.log(_shortened(ctx.mask(f"tool {call.name} {call.arguments_text}"), LOGGED_CHARACTERS))
     try:
         if call.name not in tools:

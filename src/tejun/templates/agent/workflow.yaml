@@ -3,7 +3,7 @@ description: Let a model answer a question with your own tasks and workflows as 
 tasks: [tasks.py]
 
 inputs:
-  model: {type: string, description: "As in gemini/NAME, openai/NAME, anthropic/NAME or ollama/NAME."}
+  model: {type: string, description: "PROVIDER/NAME, as in gemini/NAME."}
   question: {type: string, default: "What do three packs of green tea cost, delivered?"}
 
 # To limit money instead, add your provider's prices for a million tokens:

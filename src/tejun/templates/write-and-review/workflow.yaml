@@ -2,7 +2,7 @@ workflow_name: WriteAndReview
 description: Have a model draft a text, criticise it and revise it, for at most three rounds.
 
 inputs:
-  model: {type: string, description: "As in gemini/NAME, openai/NAME, anthropic/NAME or ollama/NAME."}
+  model: {type: string, description: "PROVIDER/NAME, as in gemini/NAME."}
   fallback: {type: string, default: "", description: A model to use whenever the first one fails.}
   brief:
     type: string

@@ -12,7 +12,6 @@ from tejun.models.messages import (
     AnswerError as AnswerError,
     ChatRequest as ChatRequest,
     Message as Message,
-    Picture as Picture,
     Refusal as Refusal,
     Reply as Reply,
     ToolCall as ToolCall,
@@ -20,6 +19,7 @@ from tejun.models.messages import (
 )
 from tejun.models.model import Model as Model
 from tejun.models.openai import OpenAI as OpenAI
+from tejun.models.pictures import Picture as Picture
 from tejun.net.client import send as send
 from tejun.net.messages import (
     HttpError as HttpError,

@@ -5,7 +5,7 @@ from base64 import b64decode
 from typing import Any
 
 from tejun.language import describe
-from tejun.models.messages import Picture, media_type_of
+from tejun.models.pictures import Picture, media_type_of
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 

@@ -6,19 +6,9 @@ from urllib.parse import quote
 
 from tejun.net.messages import Response
 
-from .messages import (
-    AnswerError,
-    ChatRequest,
-    Json,
-    Message,
-    Picture,
-    Refusal,
-    Reply,
-    ToolCall,
-    ToolResult,
-    cut_off,
-)
+from .messages import AnswerError, ChatRequest, Json, Message, Refusal, Reply, ToolCall, ToolResult, cut_off
 from .model import MAX_CONTINUATIONS, Model, sum_counts
+from .pictures import Picture
 from .schemas import COMMON_KEYWORDS, reduced
 
 _KEYWORDS = COMMON_KEYWORDS | {"format", "prefixItems", "minItems", "maxItems", "minimum", "maximum"}

@@ -1,7 +1,5 @@
 """Requests to a model and its replies, in terms that are the same for every provider."""
 
-import re
-from base64 import b64encode
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -9,29 +7,9 @@ from tejun.language import to_json
 from tejun.tasks.context import Tool
 from tejun.tasks.errors import PermanentError, RetryableError
 
+from .pictures import Picture
+
 Json = dict[str, Any]
-
-_SIGNATURES = {
-    "image/png": rb"\x89PNG\r\n",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
-    "image/webp": rb"RIFF....WEBP",
-}
-
-
-class Picture(NamedTuple):
-    """A picture's bytes and their type, such as `image/png`."""
-
-    data: bytes
-    media_type: str
-
-    @property
-    def base64(self) -> str:
-        return b64encode(self.data).decode()
-
-
-def media_type_of(data: bytes) -> str | None:
-    return next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
 
 
 class Message(NamedTuple):

@@ -11,7 +11,8 @@ from tejun.net.services import credential, optional_credential, service_url
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError, RetryableError
 
-from .messages import ChatRequest, Json, Picture, Reply, ToolResult
+from .messages import ChatRequest, Json, Reply, ToolResult
+from .pictures import Picture
 
 T = TypeVar("T")
 

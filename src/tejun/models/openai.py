@@ -9,20 +9,9 @@ from tejun.language import to_text
 from tejun.net.messages import Response, retry_after
 from tejun.tasks.errors import PermanentError
 
-from .messages import (
-    AnswerError,
-    ChatRequest,
-    Json,
-    Message,
-    Picture,
-    Refusal,
-    Reply,
-    ToolCall,
-    ToolResult,
-    cut_off,
-    media_type_of,
-)
+from .messages import AnswerError, ChatRequest, Json, Message, Refusal, Reply, ToolCall, ToolResult, cut_off
 from .model import Model, sum_counts
+from .pictures import Picture, media_type_of
 from .schemas import closed, walk
 
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>\s*|\Z)", re.DOTALL)

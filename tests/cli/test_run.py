@@ -195,12 +195,14 @@ def test_the_command_that_resumes_keeps_the_env_file(run, folder):
 def test_dry_run_shows_the_plan_and_runs_nothing(run, folder):
     workflow = """
         inputs: {count: integer}
+        triggers: [{cron: "@daily", inputs: {count: 1}}]
         steps:
           - {id: save, module: file.write, retries: 2, inputs: {path: out.txt, content: x}}
     """
     done = run(workflow, "--dry-run", "-i", "count=3")
     assert done.returncode == 0
     assert "count: 3" in done.stdout
+    assert "Triggers:\n  cron @daily\n" in done.stdout
     assert "save  file.write  retries: 2" in done.stdout
     assert json.loads(run(workflow, "--dry-run", "-i", "count=3", "--json").stdout)["status"] == "pending"
     assert run(workflow, "--dry-run").returncode == 2

@@ -19,6 +19,7 @@ def show_plan(workflow: Workflow, inputs: dict[str, Any], unset_secrets: list[st
     else:
         sections = {
             "Inputs": named_values(inputs),
+            "Triggers": "\n".join(one_line(trigger.label) for trigger in workflow.triggers),
             "Steps": "\n".join(table(_rows(workflow.steps))),
             "Finally": "\n".join(table(_rows(workflow.cleanup))),
             "Outputs": one_line(", ".join(workflow.outputs), 1000),

@@ -50,6 +50,17 @@ class Button(Trigger):
         return ("query",)
 
 
+class LeakyDriver(Driver):
+    def tick(self, now):
+        raise OSError(f"{self.secret('password')} was refused")
+
+
+class Leaky(Trigger):
+    keys = {"leaky": Key("string", "A name.", required=True), "password": Key("value", "A secret.")}
+    secret_keys = ("password",)
+    driver = LeakyDriver
+
+
 KEY = SignatureScheme("X-Key", "with a key", lambda proof, secret, request: same_text(proof, secret))
 """
 
@@ -57,6 +68,7 @@ ENTRY_POINTS = """
 [tejun.triggers]
 lines = outside:Lines
 button = outside:Button
+leaky = outside:Leaky
 absent = not_installed:Absent
 mistaken = outside:KEY
 
@@ -115,6 +127,13 @@ def test_a_kind_can_have_a_page_of_its_own(write, serve):
     assert server.workflows()["press"]["triggers"] == [{"button": "red"}]
 
 
+def test_a_drivers_failure_is_shown_without_its_secret(write, serve):
+    write("flow", {"leaky": "a", "password": "${secrets.HOOK_SECRET}"})
+    server = serve()
+    assert "OSError: *** was refused" in server.get("/").text
+    assert "flow.json could not start for leaky:a: OSError: *** was refused" in server.log
+
+
 def test_broken_plugins_stop_neither_the_server_nor_a_sound_scheme(write, serve):
     broken = {"a": {"absent": "x"}, "b": {"mistaken": "x"}, "c": HOOK | {"verify": "absent"}}
     for name, trigger in broken.items():
@@ -155,7 +174,7 @@ def test_a_mistake_is_one_error(write, trigger, expected):
 def test_the_schema_lists_what_is_installed():
     forms = json.loads(python("-m", "tejun", "schema"))["properties"]["triggers"]["items"]["anyOf"]
     kinds = {form["required"][0]: form for form in forms}
-    assert kinds.keys() == {"cron", "webhook", "lines", "button", "absent", "mistaken"}
+    assert kinds.keys() == {"cron", "webhook", "lines", "button", "leaky", "absent", "mistaken"}
     assert "dedupe" in kinds["lines"]["properties"]
     assert set(kinds["webhook"]["properties"]["verify"]["anyOf"][0]["enum"]) >= {"github", "line", "token", "key"}
 

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tejun.language import ExpressionError, evaluate, resolve, to_text
 from tejun.language.triggers import Trigger
-from tejun.tasks.errors import PermanentError
-from tejun.tasks.secrets import read_secret
+from tejun.tasks.secrets import Secrets
 
 from .http import TriggerRequest, TriggerResponse
 
@@ -95,14 +94,9 @@ class Driver:
 
     def secret(self, key: str) -> str:
         """The value of one of the trigger's `secret_keys`, or "" if it is not set."""
-        secrets = {}
-        for name in self.runner.definition.names_read("secrets"):
-            try:
-                if value := read_secret(name):
-                    secrets[name] = value
-            except PermanentError:
-                continue
+        secrets = Secrets(self.runner.definition.names_read("secrets"))
+        values = {name: value for name in secrets.names if (value := secrets.get(name))}
         try:
-            return to_text(self.value_of(self.trigger[key], {"secrets": secrets}))
+            return to_text(self.value_of(self.trigger[key], {"secrets": values}))
         except ExpressionError:
             return ""

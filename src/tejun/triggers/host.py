@@ -8,9 +8,11 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from tejun.control.pool import QueueFull, RunPool
+from tejun.control.runner import TaskRunner
 from tejun.control.workflow_folder import Entry, WorkflowFolder
 from tejun.language import ExpressionError, WorkflowError
 from tejun.storage.store import Store
+from tejun.tasks.secrets import Secrets
 
 from .driver import Driver
 from .http import RequestRefused, TriggerRequest, TriggerResponse, parse_body
@@ -65,7 +67,7 @@ class TriggerHost:
                         routes.setdefault(path, []).append(driver)
                     drivers.setdefault(entry.path, {})[origin] = driver
                 except Exception as error:
-                    self._fail(file, origin, error)
+                    self._fail(file, origin, _explained(error, entry.runner))
         for file, what, problem in sorted(problems - self._problems):
             log.warning("%s refuses %s: %s", file, what, problem)
         self._drivers, self._routes, self._problems = drivers, routes, problems
@@ -76,7 +78,7 @@ class TriggerHost:
                 driver.tick(now)
                 self._failures.pop((driver.file, driver.origin), None)
             except Exception as error:
-                self._fail(driver.file, driver.origin, error)
+                self._fail(driver.file, driver.origin, _explained(error, driver.runner))
         if now >= self._next_tidying:
             self._next_tidying = now + TIDY_SECONDS
             self._store.trigger_events.forget_old_keys(now)
@@ -110,7 +112,7 @@ class TriggerHost:
             problem = self._failures.get((driver.file, driver.origin)) or driver.problem()
             return TriggerStatus(driver.trigger.label, driver.note(), problem, driver.facts())
         except Exception as error:
-            return TriggerStatus(driver.origin, "", _explained(error), Driver.facts(driver))
+            return TriggerStatus(driver.origin, "", _explained(error, driver.runner), Driver.facts(driver))
 
     def _verified(self, request: TriggerRequest) -> list[Driver]:
         verified, refusals = [], []
@@ -122,18 +124,18 @@ class TriggerHost:
                 refusals.append(refusal)
         if not verified:
             # The caller's own mistake (4xx) comes before the server's (5xx).
-            unknown = RequestRefused(404, "no workflow has a webhook of this name")
+            unknown = RequestRefused(404, "no workflow has a trigger at this address")
             raise min(refusals, key=lambda each: each.status, default=unknown)
         return verified
 
-    def _fail(self, file: str, origin: str, error: Exception) -> None:
+    def _fail(self, file: str, origin: str, message: str) -> None:
         """Logs a failure once, however many ticks it lasts."""
-        message = _explained(error)
         if self._failures.get((file, origin)) != message:
             log.error("%s could not start for %s: %s", file, origin, message)
         self._failures[file, origin] = message
 
 
-def _explained(error: Exception) -> str:
+def _explained(error: Exception, runner: TaskRunner) -> str:
     is_ours = isinstance(error, ExpressionError | QueueFull | WorkflowError)
-    return str(error) if is_ours else f"{type(error).__name__}: {error}"
+    message = str(error) if is_ours else f"{type(error).__name__}: {error}"
+    return Secrets(runner.definition.names_read("secrets")).mask_text(message)

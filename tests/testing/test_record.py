@@ -235,6 +235,7 @@ def test_a_run_that_cannot_replay_is_said_to(runner, tejun):
     assert "<a value of type _MainThread>" in done.stdout
 
 
-def test_a_test_recorded_by_the_first_release_still_passes():
-    [test] = run_tests(Path(__file__).parent / "recorded").tests
+@pytest.mark.parametrize("name", ["digest", "prices"])
+def test_a_test_recorded_by_the_first_release_still_passes(name):
+    [test] = run_tests(Path(__file__).parent / "recorded" / f"{name}.test.yaml").tests
     assert test.passed, test.explanation

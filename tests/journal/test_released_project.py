@@ -42,7 +42,7 @@ def test_every_run_is_listed_and_shown(tejun):
 
 
 def test_an_approval_in_a_sub_workflow_is_answered(tejun):
-    done = tejun("approve", runs_of("parked")[1], "--by", "ada", "--json")
+    done = tejun("approve", runs_of("parked")[1], "--json", env={"LOGNAME": "ada"})
     assert json.loads(done.stdout)["outputs"] == {"by": "ada"}
     assert acted() == ["publish", "tidy-succeeded"]
 

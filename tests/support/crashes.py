@@ -18,7 +18,8 @@ class CrashingStore(Store):
         real = self.database.transaction
 
         def transaction(**options):
-            self.writes_left -= 1
+            if not self.database._connection().in_transaction:
+                self.writes_left -= 1
             if self.writes_left < 0:
                 raise Crash
             return real(**options)

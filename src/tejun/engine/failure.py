@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from tejun.language import Position
+from tejun.language import ExpressionError, Position
 
 
 class Failure(NamedTuple):
@@ -61,6 +61,13 @@ class Waiting(BaseException):
 
 class Suspended(BaseException):
     """The run stops here and records no end, so that it can be resumed."""
+
+
+def expression_failure(error: ExpressionError) -> Failure:
+    match error.unset:
+        case ("secrets", name):
+            return Failure(f"the secret {name} is not set; set {name}, or {name}_FILE to a file", "UnsetError")
+    return Failure(str(error), "UnsetError" if error.unset else "ExpressionError")
 
 
 def combined(failures: list[Failure]) -> Failure:

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from tejun.language import ExpressionError, Step, StepList, Workflow, WorkflowError, accept_inputs, describe, suggest
 
 from .events import Event, EventKind
-from .failure import Cancelled, Failed, Failure, Suspended, Waiting, combined
+from .failure import Cancelled, Failed, Failure, Suspended, Waiting, combined, expression_failure
 from .frame import Frame
-from .jumps import Pass, recover, too_many_visits
+from .jumps import Route, recover, too_many_visits
 from .parallel import Branches
 from .retries import given_up, retry_delay
 from .runtime import Expired, RunFacts, Runtime, T, Work
@@ -91,7 +91,7 @@ class Interpreter:
 
     async def _sequence(self, steps: StepList, frame: Frame) -> None:
         """Follow a list's edges from its first step. It has failed if any failure is left unrecovered."""
-        route, target = Pass(steps, frame), next(iter(steps.steps), None)
+        route, target = Route(steps, frame), next(iter(steps.steps), None)
         while target is not None:
             step = route.arrive(target)
             try:
@@ -186,7 +186,7 @@ class Interpreter:
         except WorkflowError as error:
             raise Failed(Failure("; ".join(each.message for each in error.diagnostics), "InputError")) from None
         except ExpressionError as error:
-            raise Failed(Failure(str(error), "UnsetError" if error.unset else "ExpressionError")) from None
+            raise Failed(expression_failure(error)) from None
         return await self._workflow(frame.calling(step, path, workflow, inputs))
 
     async def _parallel(self, step: Step, steps: StepList, frame: Frame) -> None:
@@ -222,7 +222,7 @@ class Interpreter:
         results, failures = await self.each_element(step, frame, path, list(elements))
         errors = [{"index": n, "item": elements[n], "message": failures[n].message} for n in sorted(failures)]
         frame.scope.steps[step.id] = frame.scope.steps[step.id]._replace(errors=errors)
-        if len(failures) > step.max_item_failures or any(failure.fatal for failure in failures.values()):
+        if loop_has_failed(step, failures):
             raise Failed(combined([failures[n] for n in sorted(failures)]))
         keys = dict.fromkeys([*step.outputs, *(key for result in results if result for key in result)])
         return {key: [result.get(key) if result else None for result in results] for key in keys}
@@ -295,6 +295,10 @@ class Interpreter:
 
     def _emit(self, kind: EventKind, *fields: Any, **named: Any) -> None:
         self.runtime.emit(Event(kind, self.facts.id, self.runtime.now(), *fields, **named))
+
+
+def loop_has_failed(step: Step, failures: dict[int, Failure]) -> bool:
+    return len(failures) > step.max_item_failures or any(failure.fatal for failure in failures.values())
 
 
 def _is_due(step: Step, frame: Frame, round_index: int) -> bool:

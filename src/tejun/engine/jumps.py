@@ -12,7 +12,7 @@ MAX_DEPTH = 64
 """How many lists may be open at once, those of sub-workflows included."""
 
 
-class Pass:
+class Route:
     def __init__(self, steps: StepList, frame: Frame) -> None:
         if frame.depth >= MAX_DEPTH:
             message = f"blocks and sub-workflows are nested deeper than the depth limit of {MAX_DEPTH}"

@@ -20,10 +20,16 @@ class Ledger:
         self._lock = threading.Lock()
 
     def add(self, path: str, tokens: int, cost: float | None) -> None:
+        for prefix in ["", *(path[: n + 1] for n, character in enumerate(path) if character == "/")]:
+            self.add_under(prefix, tokens, cost)
+
+    def add_under(self, prefix: str, tokens: int, cost: float | None) -> None:
         with self._lock:
-            for prefix in ["", *(path[: n + 1] for n, character in enumerate(path) if character == "/")]:
-                before = self.spent.get(prefix, (0, 0.0))
-                self.spent[prefix] = before[0] + tokens, before[1] + (cost or 0)
+            before = self.spent_under(prefix)
+            self.spent[prefix] = before[0] + tokens, before[1] + (cost or 0)
+
+    def spent_under(self, prefix: str) -> tuple[int, float]:
+        return self.spent.get(prefix, (0, 0.0))
 
 
 class Allowance(NamedTuple):
@@ -34,7 +40,7 @@ class Allowance(NamedTuple):
 
     def check(self, model: str) -> None:
         for prefix, budget in self.budgets:
-            tokens, cost = self.ledger.spent.get(prefix, (0, 0.0))
+            tokens, cost = self.ledger.spent_under(prefix)
             if budget.max_tokens is not None and tokens >= budget.max_tokens:
                 raise BudgetExceeded(f"the budget is spent: {tokens:,} tokens of max_tokens {budget.max_tokens:,}")
             if budget.max_cost is not None and self.cost(model, 0, 0) is None:

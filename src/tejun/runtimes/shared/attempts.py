@@ -46,7 +46,7 @@ class _Job:
     """One call of a task, which may end on any thread."""
 
     wake: Callable[[], object] = staticmethod(lambda: None)
-    elsewhere = True
+    in_background = True
     done = stopped = cooperates = False
     outputs: dict[str, Any] | None = None
     error: BaseException | None = None
@@ -108,7 +108,7 @@ class Attempts:
             return Outcome(call.attempt, failure=_STILL_RUNNING)
         scope, timeout = self._scheduler.current.scope, call.definition.timeout_seconds
         job = self._start(call, scope)
-        if job.elsewhere:
+        if job.in_background:
             await self._wait(job, lambda: job.done or self._must_stop(scope), timeout)
         if not job.done:
             self._left_behind[_place(call)] = job
@@ -164,7 +164,7 @@ class Attempts:
         finally:
             self._inline = None
         if finish:
-            job.elsewhere = False
+            job.in_background = False
             finish()
         if isinstance(job.error, KeyboardInterrupt):
             scheduler.interrupt()

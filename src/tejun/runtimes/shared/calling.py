@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tejun.engine.failure import Failed, Failure
+from tejun.engine.failure import Failed, Failure, expression_failure
 from tejun.engine.runtime import Call
 from tejun.engine.sealed import unseal
 from tejun.language import ExpressionError
@@ -52,10 +52,7 @@ def classified(error: BaseException) -> Failure:
     if isinstance(error, BaseExceptionGroup):  # As from a task group, whose other tasks may have taken effect.
         return classified(error.exceptions[0])._replace(harmless=False)
     if isinstance(error, ExpressionError):
-        match error.unset:
-            case ("secrets", name):
-                return Failure(f"the secret {name} is not set; set {name}, or {name}_FILE to a file", "UnsetError")
-        return Failure(str(error), "UnsetError" if error.unset else "ExpressionError")
+        return expression_failure(error)
     name, *bases = (kind.__name__ for kind in type(error).__mro__[:-1])
     return Failure(
         f"the task called sys.exit({error.code!r})" if isinstance(error, SystemExit) else str(error) or name,

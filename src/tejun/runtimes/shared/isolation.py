@@ -77,11 +77,10 @@ class _PipeChannel:
 
 
 def call_in_process(task: Task, inputs: dict[str, Any], config: dict[str, Any], ctx: Context) -> Any:
-    path, directory, workflow_directory, channel = ctx.services
+    services = ctx.services._asdict()
+    channel = services.pop("channel")
     try:
-        request = pickle.dumps(
-            (inputs, config, (ctx.run_id, ctx.step_id, ctx.attempt), (path, directory, workflow_directory))
-        )
+        request = pickle.dumps((inputs, config, ctx.run_id, ctx.step_id, ctx.attempt, services))
     except Exception as error:
         raise InputError(f"the inputs cannot be sent to another process: {error}") from None
     child = _spawn(task) if _is_importable(task.target) else _fork(task)
@@ -150,8 +149,8 @@ def _serve(load_task: Callable[[], Task], from_parent: IO[bytes], to_parent: IO[
     channel = _PipeChannel(to_parent)
     try:
         task = load_task()
-        inputs, config, (run_id, step_id, attempt), (path, directory, workflow_directory) = pickle.load(from_parent)
-        ctx = Context(run_id, step_id, attempt, RuntimeServices(path, directory, workflow_directory, channel))
+        inputs, config, run_id, step_id, attempt, services = pickle.load(from_parent)
+        ctx = Context(run_id, step_id, attempt, RuntimeServices(**services, channel=channel))
         _listen_to_parent(ctx, from_parent, channel)
         returned = task.call(inputs, config, ctx)
         if inspect.isawaitable(returned):

@@ -19,6 +19,7 @@ from tejun.runtimes.shared.runtime import BaseRuntime
 from tejun.runtimes.shared.scheduler import Fiber
 from tejun.storage.codec import decode
 from tejun.tasks.approval import Answer, Rejected
+from tejun.tasks.budget import Ledger
 
 from .feed import Feed
 from .scheduler import DurableScheduler
@@ -74,8 +75,7 @@ class TemporalRuntime(BaseRuntime):
         super().__init__(job.id, DurableScheduler(), secrets, self.feed.add)
         self.timers: list[list[str]] = []
         """The file and name of each task that has the trait `timer`."""
-        self.spent: dict[str, tuple[int, float]] = {}
-        """Tokens and cost so far, under the prefix of each budget."""
+        self.ledger = Ledger()
         self.next_turns: dict[str, float] = {}
         self.questions: dict[str, Question] = {}
         self._answers: dict[str, Answer] = {}
@@ -140,10 +140,6 @@ class TemporalRuntime(BaseRuntime):
             if self._pending == _MAX_PENDING - 1:
                 self._unblock()
 
-    def spend(self, prefix: str, tokens: int, cost: float | None) -> None:
-        before = self.spent.get(prefix, (0, 0.0))
-        self.spent[prefix] = before[0] + tokens, before[1] + (cost or 0)
-
     async def _attempt(self, call: Call) -> Outcome:
         turn = self._reserve_turn(call)
         if (seconds := self._seconds_to_sleep(call)) is not None:
@@ -197,7 +193,7 @@ class TemporalRuntime(BaseRuntime):
                 "attempt": call.attempt,
                 "turn": turn,
                 "timed": self.scheduler.current.scope.timed,
-                "budgets": [[prefix, budget, self.spent.get(prefix, (0, 0))] for prefix, budget in call.budgets],
+                "budgets": [[prefix, budget, self.ledger.spent_under(prefix)] for prefix, budget in call.budgets],
             }
         )
         await self.make_room(len(request.payload.data), is_cleanup=bool(call.cleanup))
@@ -213,7 +209,7 @@ class TemporalRuntime(BaseRuntime):
         for kind, time, data in reply.get("notes", ()):
             self.emit(Event(kind, self.run_id, time, call.step, call.path, "", call.attempt, data=data))
             for prefix, _ in call.budgets if kind == "usage" else ():
-                self.spend(prefix, data["input_tokens"] + data["output_tokens"], data["cost"])
+                self.ledger.add_under(prefix, data["input_tokens"] + data["output_tokens"], data["cost"])
         if not in_time:
             raise Cancelled
         return reply

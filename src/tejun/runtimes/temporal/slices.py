@@ -17,7 +17,7 @@ from temporalio.exceptions import ChildWorkflowError
 from tejun.engine.events import EventKind
 from tejun.engine.failure import Cancelled, Failed, Failure
 from tejun.engine.frame import Frame
-from tejun.engine.interpreter import Interpreter, Outputs
+from tejun.engine.interpreter import Interpreter, Outputs, loop_has_failed
 from tejun.engine.scope import Scope
 from tejun.language import Step, Workflow
 from tejun.storage.codec import Unstorable, decode, encode
@@ -90,7 +90,7 @@ class SlicingInterpreter(Interpreter):
         failures: dict[int, Failure] = {}
         if not elements or (len(elements) <= size and not _is_full(self._max_events)):
             results, failures = await self._here(step, frame, path, elements, SliceProgress(0, 0, len(elements)))
-        while len(results) < len(elements) and not _is_over(step, failures):
+        while len(results) < len(elements) and not loop_has_failed(step, failures):
             before = SliceProgress(len(results), len(failures), len(elements))
             await self.runtime.borrow(shared)
             try:
@@ -108,7 +108,7 @@ class SlicingInterpreter(Interpreter):
         runtime, secrets = self.runtime, self.runtime.secrets
         frame = unpack_frame(request["frame"], self._job.workflow, self.facts, secrets)
         runtime.timers, runtime.next_turns = timers_in(request), request["next_turns"]
-        runtime.spent = dict(request["spent"])
+        runtime.ledger.spent = dict(request["spent"])
         runtime.scheduler.current.scope.timed = request["timed"]
         step, elements = frame.workflow.all_steps[request["step"]], decode(request["elements"], secrets)
         try:
@@ -121,7 +121,7 @@ class SlicingInterpreter(Interpreter):
             "results": encode(results, secrets, lossy=True),
             "failures": [[index, pack_failure(failure, secrets)] for index, failure in failures.items()],
             "recovered": [not failures for failures in frame.unrecovered],
-            "spent": runtime.spent,
+            "spent": runtime.ledger.spent,
             "next_turns": runtime.next_turns,
             "events": runtime.feed.whole(),
         }
@@ -156,7 +156,7 @@ class SlicingInterpreter(Interpreter):
         self, step: Step, frame: Frame, path: str, elements: list[Any], before: SliceProgress
     ) -> Results:
         runtime = self.runtime
-        spent = {prefix: runtime.spent.get(prefix, (0, 0.0)) for prefix, _ in frame.budgets}
+        spent = {prefix: runtime.ledger.spent_under(prefix) for prefix, _ in frame.budgets}
         request = {
             "job": self._job._replace(inputs={})._asdict(),
             "step": step.id,
@@ -172,7 +172,7 @@ class SlicingInterpreter(Interpreter):
         report = await self._child(pack(request), f"{path[-80:]} from {before.done}", is_cleanup=bool(frame.cleanup))
         runtime.feed.extend(report["events"])
         for prefix, (tokens, cost) in spent.items():
-            runtime.spend(prefix, report["spent"][prefix][0] - tokens, report["spent"][prefix][1] - cost)
+            runtime.ledger.add_under(prefix, report["spent"][prefix][0] - tokens, report["spent"][prefix][1] - cost)
         for name, turn in report["next_turns"].items():
             runtime.next_turns[name] = max(turn, runtime.next_turns.get(name, 0))
         for failures, is_recovered in zip(frame.unrecovered, report["recovered"], strict=True):
@@ -233,10 +233,6 @@ class SlicingInterpreter(Interpreter):
 def _is_full(max_events: int) -> bool:
     info = workflow.info()
     return info.get_current_history_length() > max_events or info.get_current_history_size() > _FULL_HISTORY_BYTES
-
-
-def _is_over(step: Step, failures: dict[int, Failure]) -> bool:
-    return len(failures) > step.max_item_failures or any(failure.fatal for failure in failures.values())
 
 
 def _steps_inside(step: Step, file: Workflow, entered: set[str]) -> Iterator[tuple[Workflow, Step]]:

@@ -99,7 +99,7 @@ class WorkerRun:
     def _call(self, name: str, request: dict[str, Any]) -> Call:
         for prefix, _, spent in request["budgets"]:
             # The workflow knows what all workers had spent, and this worker what it has spent since.
-            self._ledger.spent[prefix] = max(tuple(spent), self._ledger.spent.get(prefix, (0, 0.0)))
+            self._ledger.spent[prefix] = max(tuple(spent), self._ledger.spent_under(prefix))
         file = self._files[request["file"]]
         return Call(
             file.all_steps[request["id"]],
@@ -143,6 +143,7 @@ class WorkerRun:
 
     @cached_property
     def _runtime(self) -> LocalRuntime:
+        """Made on first use, as `Attempts` must be made on the scheduler's thread."""
         run_id, secrets = self._job.id, self._secrets
         scheduler, workers = self._machine.scheduler, self._machine.workers
         attempts = Attempts(

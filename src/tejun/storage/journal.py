@@ -54,10 +54,8 @@ class Journal:
 
     def open(self, plan: Plan) -> None:
         """Mark the run as running, with this plan."""
-        sql = (
-            "UPDATE runs SET status = 'running', holder = ?2, plan = ?3, ended = NULL, deadline = NULL, summary = NULL"
-        )
-        self._write(f"{sql} WHERE number = ?1", self._holder.name, self._pack_plan(plan))
+        columns = "status = 'running', holder = ?2, plan = ?3, ended = NULL, deadline = NULL, summary = NULL"
+        self._write(f"UPDATE runs SET {columns} WHERE number = ?1", self._holder.name, self._pack_plan(plan))
         self.commit()
 
     def reopen(self, plan: Plan, records: Records, warnings: list[str]) -> None:
@@ -104,7 +102,7 @@ class Journal:
         """What was asked, as it is stored. A record answers a call for as long as this is the same."""
         pack = self._packer.pack
         inputs = pack(dict(sorted(call.inputs.items())), lossy=True)
-        config = pack(dict(sorted(call.config.items())), lossy=True)
+        config = pack(dict(sorted(call.config.items())), lossy=True) if call.config else []
         return dumps([call.definition.module, inputs, config, call.cleanup])
 
     def element_of(self, call: Call) -> str | None:

@@ -29,6 +29,8 @@ class Packer:
 
     def pack(self, values: Mapping[Any, Any], *, lossy: bool = False) -> list[list[Any]]:
         """Pairs of key and value. Raises `Unstorable`, unless `lossy`."""
+        if not self.secrets and all(map(_is_small, values)) and all(map(_is_small, values.values())):
+            return list(map(list, values.items()))
         return [[encode(key, self.secrets, lossy=lossy), self._pack(each, lossy)] for key, each in values.items()]
 
     def masking(self, secrets: Secrets) -> "Packer":
@@ -58,6 +60,11 @@ class Packer:
         if type(encoded) is str or type(value) is bytes:  # Handed from step to step, it need not be read again.
             self._last_large = value, len(self.secrets), reference
         return reference
+
+
+def _is_small(value: Any) -> bool:
+    """Most keys and values are stored just as they are."""
+    return len(value) < BLOB_CHARACTERS if type(value) is str else type(value) is int and -(2**63) <= value < 2**63
 
 
 class Unpacker:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from tejun.language import to_json
-from tejun.tasks.context import Tool
+from tejun.tasks.channel import Tool
 from tejun.tasks.errors import PermanentError, RetryableError
 
 from .pictures import Picture

@@ -5,7 +5,8 @@ import re
 from tejun.language import describe, to_json
 from tejun.models.messages import AnswerError, ChatRequest, Json, ToolCall, ToolResult
 from tejun.models.model import Model
-from tejun.tasks.context import Context, Tool
+from tejun.tasks.channel import Tool
+from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 
 from .answers import parse_json

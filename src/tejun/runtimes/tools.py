@@ -94,7 +94,7 @@ def _nested(caller: Caller, name: str) -> Caller:
     path = f"{outer.path}/{name}"
     channel = RunChannel(path, outer.secrets, outer.allowance, outer.report, lambda tool: find_tool(tool, inner))
     services = ctx.services._replace(path=path, channel=channel)
-    inner: Caller = caller._replace(ctx=Context(ctx.run_id, ctx.step_id, ctx.attempt, services), channel=channel)
+    inner: Caller = caller._replace(ctx=Context(ctx.run_id, ctx.step_id, ctx.attempt, services))
     return inner
 
 

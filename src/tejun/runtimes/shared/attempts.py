@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+import weakref
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -34,12 +35,16 @@ _STILL_RUNNING = Failure(
 
 
 class Caller(NamedTuple):
-    """The task that asks for a tool, with the run's end of its channel and the file that its step is in."""
+    """The task that asks for a tool, as the run's process sees it, and the file that its step is in."""
 
     ctx: Context
-    channel: RunChannel
     catalog: Catalog
     workflow: Workflow
+
+    @property
+    def channel(self) -> RunChannel:
+        assert isinstance(self.ctx.services.channel, RunChannel)
+        return self.ctx.services.channel
 
 
 class _Job:
@@ -197,23 +202,24 @@ class Attempts:
             return answer.outputs()
 
     def _context(self, call: Call) -> Context:
-        # The closures must not hold `call`: they are in a cycle with the context, and its inputs may be large.
-        step, path, attempt, workflow = call.step, call.path, call.attempt, call.workflow
-
-        def report(kind: EventKind, data: dict[str, Any]) -> None:
-            event = Event(kind, self._run_id, self._scheduler.now(), step, path, attempt=attempt, data=data)
-            if threading.get_ident() == self._thread:
-                self._emit(event)
-            else:
-                self._scheduler.post(partial(self._emit, event))
-
         def find_tool(name: str) -> Tool:
-            return self._find_tool(name, Caller(ctx, channel, self._catalog, workflow))
+            ctx = weak_ctx()
+            assert ctx
+            return self._find_tool(name, Caller(ctx, self._catalog, call.workflow))
 
-        channel = RunChannel(path, self._secrets, Allowance(self._ledger, call.budgets), report, find_tool)
-        services = RuntimeServices(path, self._directory, _folder_of(workflow.path), channel)
-        ctx = Context(self._run_id, step, attempt, services)
-        return ctx
+        allowance = Allowance(self._ledger, call.budgets)
+        channel = RunChannel(call.path, self._secrets, allowance, partial(self._report, call), find_tool)
+        services = RuntimeServices(call.path, self._directory, _folder_of(call.workflow.path), channel)
+        context = Context(self._run_id, call.step, call.attempt, services)
+        weak_ctx = weakref.ref(context)  # A cycle would keep each attempt's inputs until the next collection.
+        return context
+
+    def _report(self, call: Call, kind: EventKind, data: dict[str, Any]) -> None:
+        event = Event(kind, self._run_id, self._scheduler.now(), call.step, call.path, attempt=call.attempt, data=data)
+        if threading.get_ident() == self._thread:
+            self._emit(event)
+        else:
+            self._scheduler.post(partial(self._emit, event))
 
     async def _wait(self, job: _Job, condition: Callable[[], object], seconds: float | None = None) -> None:
         scheduler = self._scheduler

@@ -17,7 +17,7 @@ from tejun.language import (
     to_json as to_json,
     to_text as to_text,
 )
-from tejun.runtimes.journaled.resume import RunStateError as RunStateError
+from tejun.runtimes.errors import RunStateError as RunStateError
 from tejun.runtimes.run import Run as Run
 from tejun.runtimes.temporal.worker import TemporalWorker as TemporalWorker
 from tejun.storage.database import StoreError as StoreError

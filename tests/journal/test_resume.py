@@ -163,7 +163,7 @@ def test_a_permanent_error_says_that_nothing_took_effect(world):
 
 def test_a_handler_that_has_acted_needs_from(world):
     world.run(steps(do("a", "on_failure: refund"), do("refund", "idempotent: false")), ["a"])
-    with pytest.raises(WorkflowError, match="--from a"):
+    with pytest.raises(WorkflowError, match="`from_step`: a"):
         world.resume()
     assert Store().info("last").status == "failed"
     assert (world.resume(from_step="a").status, world.calls) == ("succeeded", ["a"])
@@ -248,7 +248,7 @@ def test_an_answer_after_the_deadline_is_too_late(world):
 
 def test_two_approvals_must_be_named_and_each_is_answered_once(world):
     world.run("steps: [{id: both, parallel: [{id: legal, module: approval}, {id: cfo, module: approval}]}]")
-    with pytest.raises(RunStateError, match="--step: legal, cfo"):
+    with pytest.raises(RunStateError, match="`step`: legal, cfo"):
         world.runner().approve("last")
     assert world.runner().approve("last", step="cfo").status == "waiting"
     with pytest.raises(RunStateError, match='not waiting for an answer to "cfo"'):

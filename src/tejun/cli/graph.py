@@ -2,10 +2,10 @@
 
 Examples:
   tejun graph workflow.yaml
-  tejun graph --run last                        statuses, attempts, times and the path taken
-  tejun graph workflow.yaml --diff main         steps added, removed and changed since then
-  tejun graph workflow.yaml --into README.md    add the diagram there, or bring it up to date
-  tejun graph --into README.md --check          fail if any diagram there is out of date
+  tejun graph --run last                        # statuses, attempts, times and the path taken
+  tejun graph workflow.yaml --diff main         # steps added, removed and changed since then
+  tejun graph workflow.yaml --into README.md    # add the diagram there, or bring it up to date
+  tejun graph --into README.md --check          # fail if any diagram there is out of date
 """
 
 import argparse

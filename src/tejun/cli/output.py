@@ -11,8 +11,11 @@ from typing import Any, TextIO
 
 from tejun.console.text import Style, printable, write_line
 from tejun.language import Diagnostic, WorkflowError, to_json
+from tejun.runtimes.errors import ArgumentNeeded
 
 SUCCEEDED, FAILED, COULD_NOT_START, WAITING = range(4)
+
+_OPTION_NAMES = {"from_step": "--from", "step": "--step", "pinned": "--pinned"}
 
 
 def iso_time(moment: float | None) -> str | None:
@@ -34,12 +37,13 @@ def print_diagnostics(diagnostics: Iterable[Diagnostic], stream: TextIO | None =
 
 def print_refusal(error: WorkflowError, as_json: bool, run_id: str | None = None) -> None:
     """Say why a command could not start or go on; with `as_json`, also in the shape of a run's result."""
+    message = error.worded(_OPTION_NAMES) if isinstance(error, ArgumentNeeded) else str(error)
     if error.diagnostics:
         print_diagnostics(error.diagnostics)
     else:
-        write_line(sys.stderr, f"{Style(sys.stderr).paint('error:', 'red')} {printable(str(error))}")
+        write_line(sys.stderr, f"{Style(sys.stderr).paint('error:', 'red')} {printable(message)}")
     if as_json:
-        problem = {"step": None, "message": str(error)}
+        problem = {"step": None, "message": message}
         diagnostics = [diagnostic.to_dict() for diagnostic in error.diagnostics]
         print_json(unstarted("failed") | {"run_id": run_id, "error": problem, "diagnostics": diagnostics})
 

@@ -27,6 +27,13 @@ def preflight(workflow: Workflow, given: Mapping[str, Any], catalog: Catalog | N
     return inputs
 
 
+def input_mistakes(error: WorkflowError) -> list[str]:
+    """For a remote caller, a line for each of its mistakes. It is empty unless its inputs alone are at fault."""
+    if any(each.rule != "bad-input" for each in error.diagnostics):
+        return []
+    return [f"{each.message}; {each.hint}" if each.hint else each.message for each in error.diagnostics]
+
+
 def find_warnings(workflow: Workflow, catalog: Catalog) -> list[Diagnostic]:
     """What else `check` finds. It keeps no run from starting, as the path at fault may not be taken."""
     from tejun.check import check_workflow

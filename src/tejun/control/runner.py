@@ -10,6 +10,7 @@ from tejun.engine.plan import Plan
 from tejun.engine.result import RunResult
 from tejun.language import Workflow, WorkflowError, WorkflowLike, load_workflow, shown_path
 from tejun.language.loader import DICT_NAME
+from tejun.runtimes.errors import ArgumentNeeded
 from tejun.runtimes.facts import new_facts
 from tejun.runtimes.run import Run
 from tejun.tasks.approval import Answer, Ask
@@ -68,7 +69,7 @@ class TaskRunner:
         file = store.info(run_id).file
         pinned = pinned or os.path.basename(file) == DICT_NAME
         if not (pinned or os.path.exists(file)):
-            raise WorkflowError(f"{file} is gone; --pinned uses the copy stored with the run")
+            raise ArgumentNeeded(f"{file} is gone", "use the run's own copy of it", "pinned")
         options["tasks"] = dict.fromkeys([*store.task_sources(run_id), *list_sources(options.get("tasks", ()))])
         return cls(store.workflow(run_id) if pinned else shown_path(file), store=store, **options)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tejun.language import WorkflowError
-from tejun.runtimes.journaled.resume import RunStateError
+from tejun.runtimes.errors import RunStateError
 from tejun.storage.store import RunInfo, Store
 from tejun.tasks.approval import Answer
 

@@ -25,9 +25,9 @@ from mcp.types import (
 
 from tejun import __version__
 from tejun.control.pool import QueueFull, RunPool
+from tejun.control.preflight import input_mistakes
 from tejun.engine.result import RunResult
 from tejun.language import Workflow, WorkflowError, suggest, to_json
-from tejun.server.wording import is_bad_input, reasons
 
 from .runs import call_workflow
 from .toolbox import Toolbox, Values
@@ -107,7 +107,7 @@ class _Session:
                 raise WorkflowError(entry.findings)
             result = await call_workflow(self._pool, entry.runner, arguments, context.session.report_progress)
         except WorkflowError as error:
-            text = "\n".join(reasons(error)) if is_bad_input(error) else str(error)
+            text = "\n".join(input_mistakes(error)) or str(error)
             return CallToolResult(content=[TextContent(text=_sendable(text))], is_error=True)
         except QueueFull as error:
             raise MCPError(INTERNAL_ERROR, str(error)) from None

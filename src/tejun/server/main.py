@@ -60,7 +60,7 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
-        reason = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        reason = getattr(error, "strerror", None) or error
         raise WorkflowError(f"cannot listen on {host}:{port}: {reason}; try another --host or --port") from None
 
 

@@ -7,8 +7,9 @@ from flask import Flask, Response, make_response, render_template, request, send
 from werkzeug.exceptions import Forbidden, HTTPException, NotFound, RequestEntityTooLarge, Unauthorized
 
 from tejun.control.pool import QueueFull
+from tejun.control.preflight import input_mistakes
 from tejun.language import WorkflowError
-from tejun.runtimes.journaled.resume import RunStateError
+from tejun.runtimes.errors import ArgumentNeeded, RunStateError
 from tejun.storage.database import StoreError
 from tejun.storage.store import UnknownRun
 from tejun.triggers.http import RequestRefused, TriggerRequest
@@ -19,7 +20,6 @@ from .api import api, as_json
 from .lookups import service as current_service
 from .pages import pages
 from .service import Service
-from .wording import is_bad_input, reasons
 
 log = logging.getLogger(__name__)
 
@@ -147,10 +147,15 @@ def _status_of(error: Exception) -> tuple[int, str]:
             return 404, str(error)
         case QueueFull() | StoreError():
             return 503, str(error)
+        case ArgumentNeeded():
+            return 409, error.worded({"from_step": '"from"', "step": '"step"'})
         case RunStateError():
-            return 409, "; ".join(reasons(error))
+            return 409, str(error)
+        case WorkflowError() if mistakes := input_mistakes(error):
+            return 400, "; ".join(mistakes)
+        case WorkflowError() if error.diagnostics:  # Its files are broken. A hint may be a traceback, so none is sent.
+            return 503, "; ".join(each.message for each in error.diagnostics)
         case WorkflowError():
-            files_are_broken = error.diagnostics and not is_bad_input(error)
-            return 503 if files_are_broken else 400, "; ".join(reasons(error))
+            return 400, str(error)
     log.error("%s %s failed", request.method, request.path, exc_info=error)
     return 500, "the server met an unexpected error; its log has the details"

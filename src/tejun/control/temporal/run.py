@@ -18,7 +18,8 @@ from temporalio.client import (
 from tejun.engine.events import Event, Listener
 from tejun.engine.result import RunResult
 from tejun.language import WorkflowError
-from tejun.runtimes.journaled.resume import RunStateError, question_to_answer
+from tejun.runtimes.errors import RunStateError
+from tejun.runtimes.journaled.resume import question_to_answer
 from tejun.runtimes.temporal.connection import PATIENCE, Server, through_outages
 from tejun.runtimes.temporal.wire import Job, pack
 from tejun.storage.codec import encode

@@ -12,8 +12,8 @@ from tejun.control.listeners import listeners_for
 from tejun.engine.events import Listener
 from tejun.engine.result import RunResult
 from tejun.language import Workflow, WorkflowError, WorkflowLike, accept_inputs, load_workflow
+from tejun.runtimes.errors import RunStateError
 from tejun.runtimes.facts import new_facts
-from tejun.runtimes.journaled.resume import RunStateError
 from tejun.runtimes.temporal.connection import PATIENCE, Server
 from tejun.runtimes.temporal.slices import WORKFLOW_TASK_TIMEOUT
 from tejun.runtimes.temporal.wire import FORMAT, RUN, Job, Unsendable, pack, sendable

@@ -2,6 +2,7 @@
 
 from tejun.engine.failure import Failure
 from tejun.language import Workflow, WorkflowError, suggest
+from tejun.runtimes.errors import ArgumentNeeded
 from tejun.storage.records import Records
 
 
@@ -24,10 +25,9 @@ def paths_to_forget(
         if (last.idempotent if step is None else step.idempotent) or not last.may_have_acted:
             forgotten.add(path)
         elif handler and last.status == "succeeded" and not last.cleanup and not from_step:
-            raise WorkflowError(
-                f'the handler "{last.step}" is `idempotent: false` and has already acted on this failure; '
-                f"if the run should go on all the same, say where: --from {error.step if error else 'STEP'}"
-            )
+            problem = f'the handler "{last.step}" is `idempotent: false` and has already acted on this failure'
+            advice = "if the run should go on all the same, say where"
+            raise ArgumentNeeded(problem, advice, "from_step", [error.step] if error and error.step else [])
     return forgotten
 
 
@@ -39,10 +39,8 @@ def refuse_renamed_steps(records: Records, workflow: Workflow) -> None:
     for *_, last in records.values():
         is_gone = not last.idempotent and last.may_have_acted and workflow.find_step(last.step) is None
         if is_gone and last.module in for_the_first_time:
-            raise WorkflowError(
-                f'"{last.step}" is `idempotent: false` and has run, but the workflow no longer has it; '
-                "if it was renamed, change its id back; if not, say where to go on with --from STEP"
-            )
+            problem = f'"{last.step}" is `idempotent: false` and has run, but the workflow no longer has it'
+            raise ArgumentNeeded(problem, "if it was renamed, change its id back; if not, name a step", "from_step")
 
 
 def _find_start(records: Records, workflow: Workflow, from_step: str) -> tuple[set[str], float]:

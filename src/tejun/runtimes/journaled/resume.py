@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 from tejun.engine.plan import Plan
 from tejun.engine.runtime import Outcome
 from tejun.language import Workflow, WorkflowError
+from tejun.runtimes.errors import ArgumentNeeded, RunStateError
 from tejun.runtimes.facts import new_facts
 from tejun.runtimes.shared.calling import failure_of
 from tejun.storage.codec import Unstorable
@@ -18,10 +19,6 @@ from tejun.tasks.approval import Answer, Rejected
 from tejun.tasks.secrets import Secrets
 
 from .replay import paths_to_forget, refuse_renamed_steps
-
-
-class RunStateError(WorkflowError):
-    """The run is not in a state that allows this: it is held by another process, or over, or not waiting."""
 
 
 def take_over(
@@ -42,9 +39,10 @@ def take_over(
         if run.is_held_elsewhere:
             raise RunStateError(f"run {run_id} is running in another process; wait for it, or cancel it")
         if (run.status == "succeeded" and not from_step) or (to_cancel and run.status in ("failed", "cancelled")):
-            hint = "" if to_cancel or answer else "; to run a part of it again, name a step with --from"
-            ending = "was cancelled" if run.status == "cancelled" else run.status
-            raise RunStateError(f"run {run_id} is over (it {ending}){hint}")
+            problem = f"run {run_id} is over (it {'was cancelled' if run.status == 'cancelled' else run.status})"
+            if to_cancel or answer:
+                raise RunStateError(problem)
+            raise ArgumentNeeded(problem, "to run a part of it again, name a step", "from_step")
         warnings = _record_answer(run, *answer, secrets) if answer else []
         plan = _updated_plan(run, workflow, tasks)
         _reopen(run, plan, from_step, warnings)
@@ -111,6 +109,5 @@ def question_to_answer(run_id: str, waiting: Sequence[Q], step: str | None) -> Q
     matching = at_path or [each for each in waiting if step in (None, each.step)]
     if len(matching) != 1:
         problem = "waits for several approvals" if matching else f'is not waiting for an answer to "{step}"'
-        names = ", ".join(each.path for each in waiting[:20])
-        raise RunStateError(f"run {run_id} {problem}; name one of these with --step: {names}")
+        raise ArgumentNeeded(f"run {run_id} {problem}", "name one of these", "step", [q.path for q in waiting[:20]])
     return matching[0]

@@ -153,7 +153,8 @@ def commands_in(block):
 
 
 @each("block", (block for block in written_in("sh", "console", "yaml") if commands_in(block)))
-def test_a_command_line_parses(block):
+def test_a_command_line_parses(block, folder):
+    (folder / "workflows").mkdir()  # The parser checks that a served folder exists.
     for name, *arguments in commands_in(block):
         assert build_parser(name).parse_known_args(arguments)[1] == []
 

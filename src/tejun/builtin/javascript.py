@@ -11,6 +11,7 @@ from typing import Any
 from tejun.language import to_json
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
+from tejun.tasks.step_check import StepCheck
 from tejun.tasks.traits import builtin_traits
 
 from .process import MAX_OUTPUT_BYTES, run_program
@@ -22,7 +23,14 @@ class JavaScriptError(Exception):
     """The code threw, or gave no result that can be used."""
 
 
-@builtin_traits(literal="code", paths="library")
+def _check(step: StepCheck) -> None:
+    for found in step.placeholders("code"):
+        # A template literal has a `${name}` of its own.
+        if not ("`" in found.code and re.search(rf"\b{found.name}\b", found.code)):
+            step.report_placeholder(found, "args", "args.NAME")
+
+
+@builtin_traits(literal="code", paths="library", check=_check)
 def javascript(code: str, ctx: Context, *, args: dict[str, Any] | None = None, library: str | None = None) -> Any:
     """Run the `main(args)` that `code` defines in Node.js, and return what it returns.
 

@@ -1,8 +1,11 @@
 """The `python` task."""
 
+import ast
 import inspect
 import linecache
+import re
 import sys
+import warnings
 from collections.abc import Callable
 from functools import reduce
 from importlib import import_module
@@ -12,6 +15,7 @@ from typing import Any
 
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
+from tejun.tasks.step_check import StepCheck
 from tejun.tasks.traits import builtin_traits
 
 from .inputs import one_of
@@ -21,7 +25,22 @@ _CODE_MODULE = "tejun_step_code"
 sys.modules.setdefault(_CODE_MODULE, ModuleType(_CODE_MODULE))
 
 
-@builtin_traits(literal="code", killable=True)
+def _check(step: StepCheck) -> None:
+    step.require_one_of("code", "function")
+    for found in step.placeholders("code"):
+        # An f-string or a `string.Template` has a `${name}` of its own.
+        if not (re.search(r"\bf[\"']|Template\(", found.code) and re.search(rf"\b{found.name}\b", found.code)):
+            step.report_placeholder(found, "args", "the parameter NAME of main")
+    if type(code := step.inputs.get("code")) is str and not step.findings:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                ast.parse(code)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            line = (getattr(error, "text", None) or "").strip()
+            step.report("code", f"this is not valid Python: {getattr(error, 'msg', error)}", text=line, rule="bad-code")
+
+
+@builtin_traits(literal="code", killable=True, check=_check)
 def python(
     ctx: Context, *, code: str | None = None, function: str | None = None, args: dict[str, Any] | None = None
 ) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 from tejun.language import to_text
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
+from tejun.tasks.step_check import StepCheck
 from tejun.tasks.traits import builtin_traits
 
 from .inputs import data_path, encoding_inputs, one_of
@@ -18,7 +19,22 @@ class ShellOutputs(TypedDict):
     exit_code: int
 
 
-@builtin_traits(literal="script", paths="cwd", as_text=("command", "env"))
+def _check(step: StepCheck) -> None:
+    step.require_one_of("command", "script")
+    for found in step.placeholders("script"):
+        if found.rest.startswith(".") or not _may_be_shell_variable(found.name, found.code, step):
+            value = f"${{{found.name}}}" if found.rest.startswith((":", "#", "%")) else found.text
+            step.report_placeholder(found, "env", '"$NAME"', label=found.label.upper(), value=value)
+
+
+def _may_be_shell_variable(name: str, script: str, step: StepCheck) -> bool:
+    """A name in capitals may be inherited from the environment."""
+    passed = step.keys("env")
+    sets_it = rf"(?<![\w$-]){name}\+?=|\b(?:for|select|read|local|declare|getopts|mapfile)\b[^\n;$]*\b{name}\b"
+    return name.isupper() or passed is None or name in passed or bool(re.search(sets_it, script))
+
+
+@builtin_traits(literal="script", paths="cwd", as_text=("command", "env"), check=_check)
 def shell(
     ctx: Context,
     *,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from tejun.language import to_text
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError, import_extra
+from tejun.tasks.step_check import StepCheck
 from tejun.tasks.traits import builtin_traits
 
 from .files import read_text
@@ -26,7 +27,14 @@ class TemplateOutputs(TypedDict):
     text: str
 
 
-@builtin_traits(pure=True, literal="template", paths="file")
+def _check(step: StepCheck) -> None:
+    step.require_one_of("template", "file")
+    step.require_file("file")
+    for found in step.placeholders("template"):
+        step.report_placeholder(found, "args", "{{ NAME }}")
+
+
+@builtin_traits(pure=True, literal="template", paths="file", check=_check)
 def template(
     ctx: Context,
     *,

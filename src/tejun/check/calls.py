@@ -5,37 +5,30 @@ from typing import Any
 
 from tejun.language import Diagnostic, Expression, Step, Workflow, suggest
 from tejun.language.inputs import accept_value
-from tejun.language.keys import LITERAL_CODE
 from tejun.tasks.annotations import coerce
 from tejun.tasks.catalog import Catalog
-from tejun.tasks.definition import Task
+from tejun.tasks.definition import Task, describe_errors
 
 from .outline import UNKNOWN, Outline, constant_of
-from .types import Types, is_builtin
+from .pydantic_inputs import check_model
+from .traits import check_tool, run_own_check, tools_of
+from .types import Types
 from .yaml_pitfalls import check_scalars
 
-_BUILTINS_WITH_RULES = (*LITERAL_CODE, "llm")
 
-
-def missing_tasks(workflow: Workflow, catalog: Catalog) -> list[Diagnostic]:
-    """As `Catalog.missing`, which goes step by step, but quick where nothing is."""
-    is_whole = not catalog.problems and all(all(_tasks_of(file, catalog).values()) for file in workflow.files.values())
-    return [] if is_whole else catalog.missing(workflow)
-
-
-def allowing_for_host(finding: Diagnostic, catalog: Catalog) -> Diagnostic:
+def soften_unknown_task(finding: Diagnostic, catalog: Catalog) -> Diagnostic:
     """With no file of tasks named anywhere, a host program may well register a task that we do not know."""
     if finding.rule != "unknown-task":
         return finding
-    name, known = finding.message.partition('"')[2][:-1], catalog.names()
-    if any(_is_slip(name.lower(), each.lower()) for each in known):
+    name, known = finding.name, catalog.names()
+    if any(_is_typo(name.lower(), each.lower()) for each in known):
         return finding
     hint = "name the file that defines it under `tasks:` or with --tasks, unless your program registers it"
     guess = suggest(name, known)
     return finding._replace(severity="warning", hint=f"{guess} If not, {hint}" if guess else hint)
 
 
-def _is_slip(first: str, second: str) -> bool:
+def _is_typo(first: str, second: str) -> bool:
     """Whether the two differ by at most one letter added, dropped, changed or swapped with the next."""
     while first and first[:1] == second[:1]:
         first, second = first[1:], second[1:]
@@ -45,15 +38,15 @@ def _is_slip(first: str, second: str) -> bool:
 
 def check_calls(outline: Outline, catalog: Catalog) -> Iterator[Diagnostic]:
     workflow = outline.workflow
-    tasks = _tasks_of(workflow, catalog)
+    tasks = {name: catalog.usable(name, workflow) for name in {step.module for step in workflow.all_steps.values()}}
     types = Types(outline, tasks)
     for step in workflow.all_steps.values():
         if task := tasks.get(step.module):
             yield from _task_call(step, task, types)
-            if step.module in _BUILTINS_WITH_RULES and is_builtin(task):
-                from .builtin import check_builtin
-
-                yield from check_builtin(step, task, outline, catalog)
+            if task.traits.check or task.traits.literal:
+                yield from run_own_check(step, task, outline)
+            for name, at in tools_of(step, task):
+                yield from check_tool(name, at, workflow, catalog)
         elif step.workflow in workflow.files:
             yield from _workflow_call(step, workflow.files[step.workflow], types)
         elif step.body and step.outputs:
@@ -66,29 +59,12 @@ def check_calls(outline: Outline, catalog: Catalog) -> Iterator[Diagnostic]:
         yield from _output_reads(expression, workflow, tasks)
 
 
-def _tasks_of(workflow: Workflow, catalog: Catalog) -> dict[str, Task | None]:
-    names = {step.module for step in workflow.all_steps.values()}
-    return {name: _task(name, workflow, catalog) for name in names if name}
-
-
-def _task(name: str, workflow: Workflow, catalog: Catalog) -> Task | None:
-    try:
-        task = catalog.find(name, workflow)
-        if task:
-            _ = task.inputs, task.outputs, task.takes_any_input
-        return task
-    except Exception:  # `Catalog.missing` reports a failed import, and the run a declaration that cannot be read.
-        return None
-
-
 def _task_call(step: Step, task: Task, types: Types) -> Iterator[Diagnostic]:
     fields, given = task.inputs, step.inputs
     if step.config and not task.is_class:
         message = f"{task.name} is a function, and takes no `config`"
         yield Diagnostic(step.node.find("config").key_at, "unused-config", message, "move these to `inputs`")
     if task.input_model:
-        from .pydantic_inputs import check_model
-
         yield from check_model(step, task)
     elif fields or not task.takes_any_input:
         for name, value in given.items():
@@ -110,7 +86,7 @@ def _outputs_of(step: Step, task: Task) -> dict[str, Any] | None:
     """None if the result may have any key."""
     if task.output_model and task.output_model.model_config.get("extra") == "allow":
         return None
-    return step.inputs if step.module == "set" else task.outputs
+    return step.inputs if task.traits.sets_variables else task.outputs
 
 
 def _unknown_input(step: Step, task: Task, name: str) -> Iterator[Diagnostic]:
@@ -137,11 +113,7 @@ def _misfit(value: Any, task: Task, name: str, types: Types) -> str:
     try:
         coerce(value, field.annotation)
     except ValueError as error:
-        if not hasattr(error, "errors"):
-            return str(error)
-        from .pydantic_inputs import describe_errors
-
-        return f"is not valid: {describe_errors(error.errors())}"
+        return f"is not valid: {describe_errors(error.errors())}" if hasattr(error, "errors") else str(error)
     return ""
 
 

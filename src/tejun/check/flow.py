@@ -19,8 +19,8 @@ _Arrivals = dict[str | None, list[Point]]
 """The points from which an edge leads to each step, or to the end of the list."""
 
 
-def doubtful_reads(outline: Outline, doubtful: set[Subject]) -> tuple[list[Read], Facts]:
-    flow = _Flow(outline, doubtful)
+def doubtful_reads(outline: Outline) -> tuple[list[Read], Facts]:
+    flow = _Flow(outline)
     flow.workflow()
     return flow.doubts, flow.facts
 

@@ -3,17 +3,20 @@
 import os
 from collections.abc import Iterable, Sequence
 
-from tejun.language import Diagnostic, WorkflowError, in_order, load_workflow
+from tejun.language import Diagnostic, WorkflowError, in_order
+from tejun.tasks.catalog import Catalog
+from tejun.tasks.loading import load_workflow
 from tejun.tasks.sources import is_file
 
 from .checker import check_workflow
+from .traits import tools_of
 
 
 def check_together(paths: Iterable[str], tasks: Sequence[str]) -> list[Diagnostic]:
     """A sub-workflow or tool may use the tasks of a workflow that calls it, as it can in a run."""
     findings = {path: check_workflow(path, tasks=tasks) for path in paths}
     lacking = [path for path, found in findings.items() if any(each.rule == "unknown-task" for each in found)]
-    offered = _tasks_of_callers(findings) if lacking and len(findings) > 1 else {}
+    offered = _tasks_of_callers(findings, tasks) if lacking and len(findings) > 1 else {}
     for path in lacking:
         if sources := offered.get(os.path.abspath(path)):
             again = check_workflow(path, tasks=[*tasks, *sources])
@@ -21,20 +24,20 @@ def check_together(paths: Iterable[str], tasks: Sequence[str]) -> list[Diagnosti
     return in_order(each for found in findings.values() for each in found)
 
 
-def _tasks_of_callers(paths: Iterable[str]) -> dict[str, list[str]]:
-    from .builtin import tools_of
-
+def _tasks_of_callers(paths: Iterable[str], tasks: Sequence[str]) -> dict[str, list[str]]:
     offered: dict[str, list[str]] = {}
     for path in paths:
         try:
-            files = load_workflow(path, problems=[]).files
+            workflow = load_workflow(path, problems=[])
         except WorkflowError:
             continue
+        files, catalog = workflow.files, Catalog(workflow, tasks=tasks)
         sources, called = [], [each for each in files if each != os.path.abspath(path)]
         for file in files.values():
             folder = os.path.dirname(file.path)
             sources += [os.path.join(folder, source) if is_file(source) else source for source in file.tasks]
-            called += [os.path.join(folder, name) for step in file.all_steps.values() for name, _ in tools_of(step)]
+            for step in file.all_steps.values():
+                called += [os.path.join(folder, name) for name, _ in tools_of(step, catalog.usable(step.module, file))]
         for each in called:
             offered.setdefault(os.path.abspath(each), []).extend(sources)
     return offered

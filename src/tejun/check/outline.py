@@ -43,6 +43,7 @@ class Outline:
             if step.body:
                 self.lists += step.lists
         self.variables = self.assigned | workflow.variables.keys()
+        self.names = self.variables | self.loop_names
         self.expressions = self.conditions + self.values
 
     def expressions_of_step(self, step: Step) -> list[Expression]:
@@ -51,7 +52,7 @@ class Outline:
 
 
 def expressions_of(value: Any, found: list[Expression]) -> list[Expression]:
-    """Add every expression in a parsed value to `found`. Every run pays for this, so it is no generator."""
+    """Add every expression in a parsed value to `found`."""
     kind = type(value)
     if kind is Expression:
         found.append(value)

@@ -5,7 +5,7 @@ from inspect import signature
 from typing import Any
 
 from tejun.language import Diagnostic, Node, Step, suggest
-from tejun.tasks.definition import Task
+from tejun.tasks.definition import Task, describe_errors
 
 from .outline import UNKNOWN, constant_of
 
@@ -31,10 +31,6 @@ def check_model(step: Step, task: Task) -> Iterator[Diagnostic]:
         strict = not task.takes_any_input
         if (strict and name not in literal) or (not strict and suggest(name, task.inputs.keys() - given.keys())):
             yield _unknown(name, task, node)._replace(severity="error" if strict else "warning")
-
-
-def describe_errors(errors: list[Any]) -> str:
-    return "; ".join(f"{'.'.join(map(str, each['loc'])) or 'the value'}: {each['msg']}" for each in errors)
 
 
 def _finding(problem: Any, step: Step, task: Task, given: dict[str, Any], node: Node) -> Iterator[Diagnostic]:

@@ -31,7 +31,7 @@ class Read(NamedTuple):
 class Reading:
     """Adds points to the graph, and collects the reads that need a search."""
 
-    def __init__(self, workflow: Workflow, settable: set[str], doubtful: set[Subject]) -> None:
+    def __init__(self, workflow: Workflow, settable: set[str]) -> None:
         self.facts = Facts(workflow)
         self.doubts: list[Read] = []
         self.step: Step | None = None
@@ -40,8 +40,6 @@ class Reading:
         """The facts that the points added so far have tested or changed; and only changed."""
         self.hidden = 0
         """Facts that another branch may change meanwhile, so that testing them here says nothing outside."""
-        self.doubtful = doubtful if doubtful.isdisjoint(ERROR_NAMES) else doubtful | {ERROR}
-        """All else is set wherever it is read, and needs no bit."""
         self.nullable: set[Subject] = set()
         self._settable = settable
 
@@ -84,7 +82,7 @@ class Reading:
         return self._branch(point, condition.tree, condition, 0) if condition else (point, None)
 
     def require(self, point: Point, path: tuple[Any, ...], source: Expression | Position, absent: int = 0) -> None:
-        if (subject := self._subject(path)) and subject in self.doubtful:
+        if subject := self._subject(path):
             missing = self.facts.is_set(subject) | absent
             if not point.known & missing:
                 self.doubts.append(Read(path, subject, missing, point, self.step, source))
@@ -108,8 +106,7 @@ class Reading:
         match node:
             case ast.Call(ast.Name("default"), [first, fallback]):
                 alternatives = list(self._alternatives(point, first))
-                if self.doubtful.issuperset(alternatives):
-                    self._value(point, fallback, source, absent | sum(map(self.facts.is_set, set(alternatives))))
+                self._value(point, fallback, source, absent | sum(map(self.facts.is_set, set(alternatives))))
             case ast.IfExp(test, then, otherwise):
                 held, failed = self._branch(point, test, source, absent)
                 self._value(held, then, source, absent)
@@ -136,7 +133,7 @@ class Reading:
             case ast.Call(ast.Name("default"), parts):
                 yield from (subject for part in parts for subject in self._alternatives(point, part))
             case _ if (path := path_of(node)) and (subject := self._subject(path)):
-                is_sure = subject not in self.doubtful or point.known & self.facts.is_set(subject)
+                is_sure = point.known & self.facts.is_set(subject)
                 is_about_key = is_sure and len(path) > (3 if path[0] == "steps" else 1)
                 if subject not in self.nullable and not is_about_key:
                     yield subject

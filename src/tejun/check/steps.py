@@ -15,14 +15,12 @@ from .outline import UNKNOWN, Outline, constant_of, expressions_of, names_inside
 from .paths import Point, join
 from .reads import ERROR, Reading
 
-NEVER_FAIL = ("set", "log")
-
 Exits = tuple[Point | None, Point | None]
 
 
 class StepFlow(Reading, ABC):
-    def __init__(self, outline: Outline, doubtful: set[Subject]) -> None:
-        super().__init__(outline.workflow, outline.variables, doubtful)
+    def __init__(self, outline: Outline) -> None:
+        super().__init__(outline.workflow, outline.variables)
         self.declare(outline.conditions, outline.values)
         self._outline = outline
         self._stops: list[Point | None] | None = None
@@ -102,10 +100,10 @@ class StepFlow(Reading, ABC):
         self.evaluate(point, arguments := self._outline.arguments[step.id])
         self._stop_at(step, point)
         self._may_abort |= step.kind == "workflow"
-        if step.module in NEVER_FAIL and not (step.on_failure and any(map(_parses, arguments))):
+        if step.traits.fails is False and not (step.on_failure and any(map(_parses, arguments))):
             return point, None
         failed = self.after(point, self._error(step if step.module else None), f"{step.id} (fails)")
-        return None if step.module == "fail" else point, failed
+        return None if step.traits.fails else point, failed
 
     def _bounded(self, step: Step, point: Point | None) -> Exits:
         if step.timeout_seconds is None:
@@ -164,11 +162,11 @@ class StepFlow(Reading, ABC):
         values: dict[Subject, Any] = dict.fromkeys(step.outputs.values(), UNKNOWN)
         if self._outline.reads_outputs:
             values["outputs", step.id] = UNKNOWN
-        for subject in self.doubtful.intersection(values):
+        for subject in values:
             gives |= facts.is_set(subject)
         if not facts.tests_of:
             return 0, gives
-        if step.module == "set" and step.foreach is None:
+        if step.traits.sets_variables and step.foreach is None:
             values |= {name: constant_of(step.inputs.get(key)) for key, name in step.outputs.items()}
         writes, settled = facts.change(values)
         return writes, gives | settled
@@ -235,7 +233,7 @@ class StepFlow(Reading, ABC):
 
 
 def _parses(expression: Expression) -> bool:
-    """A `set` or `log` that has both this and an `on_failure` is there to catch bad data."""
+    """Whether it converts text. A step that has both this and an `on_failure` is there to catch bad data."""
     calls = (node.func for node in ast.walk(expression.tree) if isinstance(node, ast.Call))
     return any(getattr(function, "id", "") in ("from_json", "int", "float") for function in calls)
 

@@ -14,14 +14,14 @@ _Links = dict[str | None, list[str | None]]
 """From step to steps, where None is the end of the list."""
 
 
-def check_structure(outline: Outline, winding: list[StepList]) -> Iterator[Diagnostic]:
-    for steps in winding:
-        yield from _paths(steps)
+def check_structure(outline: Outline) -> Iterator[Diagnostic]:
     for step in outline.whiles:
         yield from _stuck_while(step)
     for steps in outline.lists:
         if steps.upstream:
             yield from _unordered_reads(outline, steps)
+        elif steps.steps:
+            yield from _paths(steps)
     for expression in outline.expressions:
         if "status" in expression.text.replace('status == "succeeded"', ""):
             yield from _statuses(expression)
@@ -51,7 +51,7 @@ def _paths(steps: StepList) -> Iterator[Diagnostic]:
 def _targets(step: Step, steps: StepList) -> list[str | None]:
     """Where a step can lead. A `fail` step that ends its list counts as a way out: it is meant."""
     failure = [edge.target for edge in steps.failure[step.id]]
-    if step.module == "fail" and always_runs(step):
+    if step.traits.fails and always_runs(step):
         return failure or [None]
     return [*(edge.target for edge in steps.success[step.id]), *failure]
 

@@ -17,12 +17,6 @@ _NEVER_BECOMES = {
     "integer": ("array", "object"),
     "number": ("array", "object"),
 }
-_SENT_AS_TEXT = {"shell": ("command", "env"), "http": ("headers", "query", "form")}
-"""Inputs of built-in tasks that hold values of any type, and turn each into text."""
-
-
-def is_builtin(task: Task) -> bool:
-    return str(getattr(task.target, "__module__", "")).startswith(("tejun.builtin.", "tejun.connectors."))
 
 
 class Types:
@@ -39,7 +33,7 @@ class Types:
         """The JSON Schema of each input."""
         if task.name not in self._inputs:
             schemas = self._inputs[task.name] = {name: field.schema for name, field in task.inputs.items()}
-            for name in _SENT_AS_TEXT.get(task.name, ()) if is_builtin(task) else ():
+            for name in schemas.keys() & task.traits.as_text:
                 schemas[name] = schemas[name] | {"items": {"type": "string"}}
         return self._inputs[task.name]
 

@@ -6,7 +6,6 @@ from itertools import groupby
 
 from tejun.language import Diagnostic, Expression, Step, Workflow, to_json
 
-from .facts import Subject
 from .flow import doubtful_reads
 from .outline import Outline
 from .paths import GAP, Search
@@ -16,8 +15,8 @@ MAX_FINDINGS_PER_NAME = 20
 MAX_PATH_SHOWN = 8
 
 
-def check_unset(outline: Outline, doubtful: set[Subject]) -> Iterator[Diagnostic]:
-    reads, facts = doubtful_reads(outline, doubtful)
+def check_unset(outline: Outline) -> Iterator[Diagnostic]:
+    reads, facts = doubtful_reads(outline)
     search, counts, advice = Search(facts), Counter[object](), None
     for read in reads:
         if counts[read.subject] < MAX_FINDINGS_PER_NAME:

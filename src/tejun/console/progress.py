@@ -134,7 +134,7 @@ class Progress:
         if event.failure:
             return "not run again"
         step = self._workflow.find_step(event.step)
-        return "approved" if step and step.module == "approval" else "done earlier"
+        return "approved" if step and step.traits.waits_for_person else "done earlier"
 
     def _advance(self, visit: Visit, event: Event) -> None:
         loop = visit.loop = visit.loop or Loop(event)

@@ -8,7 +8,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from tejun.engine.result import RunResult
-from tejun.language import WorkflowLike, load_workflow
+from tejun.language import WorkflowLike
+from tejun.tasks.loading import load_without_tasks
 
 from .chart import chart_of
 from .diff import mark_changes
@@ -20,7 +21,7 @@ __all__ = ["Diagram", "WorkflowVisualizer", "draw_coverage", "draw_diff", "draw_
 
 def draw_workflow(workflow: WorkflowLike, context: Mapping[str, Any] | None = None) -> Diagram:
     """Draw a workflow and, given a `RunResult` or a plain dict of its variables, how a run of it went."""
-    chart = chart_of(load_workflow(workflow))
+    chart = chart_of(load_without_tasks(workflow))
     if isinstance(context, RunResult):
         mark_run(chart, context)
     elif context:
@@ -30,8 +31,8 @@ def draw_workflow(workflow: WorkflowLike, context: Mapping[str, Any] | None = No
 
 def draw_diff(old: WorkflowLike | None, new: WorkflowLike) -> Diagram:
     """Draw `new` with the steps and edges added, removed and changed since `old` (None for a new file)."""
-    chart = chart_of(load_workflow(new))
-    mark_changes(None if old is None else chart_of(load_workflow(old)), chart)
+    chart = chart_of(load_without_tasks(new))
+    mark_changes(None if old is None else chart_of(load_without_tasks(old)), chart)
     return render(chart)
 
 
@@ -45,7 +46,7 @@ def draw_coverage(
     A step inside a sub-workflow is named `parent/child`. An edge is its step's name, then the `kind` and
     `target` of its `Edge`.
     """
-    chart = chart_of(load_workflow(workflow))
+    chart = chart_of(load_without_tasks(workflow))
     mark_untested(chart, set(untested_steps), set(untested_edges))
     return render(chart)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tejun.check import keys_in, looks_random
 from tejun.language import Expression, Position, Source, Template, parse_text
-from tejun.language.keys import LITERAL_CODE
+from tejun.tasks.loading import built_in_traits
 
 from .escaping import COMMENT, Code, interpolate
 from .names import identifier
@@ -111,14 +111,14 @@ class SecretNames:
         return kept
 
     def _in_inputs(self, inputs: dict[Any, Any], module: str) -> dict[Any, Any]:
-        key, door = LITERAL_CODE.get(module, (None, None))
+        key = next(iter(built_in_traits(module).literal), None)
         kept = {name: each if name == key else self._in_value(each) for name, each in inputs.items()}
         code = inputs.get(key)
         if isinstance(code, str) and (names := self._found(code)):
             if module == "template":
                 parts = self._split(re.sub(_JINJA_TAG, self._in_tag, code))
                 kept[key] = "".join(f"{{{{ {part} }}}}" if isinstance(part, Code) else part for part in parts)
-                kept[door] = kept.get(door, {}) | {name: f"${{secrets.{name}}}" for name in names}
+                kept["args"] = kept.get("args", {}) | {name: f"${{secrets.{name}}}" for name in names}
             else:
                 kept[key] = self.mask(self._in_program(code, module))
         return kept

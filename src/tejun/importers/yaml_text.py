@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tejun.language import display_width, to_json
-from tejun.language.keys import LITERAL_CODE
+from tejun.tasks.loading import built_in_traits
 
 from .escaping import COMMENT, UNPRINTABLE, visible
 
@@ -65,9 +65,9 @@ def _map(entries: dict[Any, Any], indent: str) -> Iterator[str]:
 def _code_with_placeholders(step: dict[Any, Any]) -> str | None:
     """The input whose code has a `${name}` of the export's, which `tejun check` could take for a slip of the user's."""
     module, inputs = step.get("module"), step["inputs"]
-    if not (isinstance(module, str) and module in LITERAL_CODE and isinstance(inputs, dict)):
+    if not (isinstance(module, str) and built_in_traits(module).literal and isinstance(inputs, dict)):
         return None
-    code = str(inputs.get(name := LITERAL_CODE[module][0]))
+    code = str(inputs.get(name := built_in_traits(module).literal[0]))
     placeholder = r"\$\{\s*([^\W\d]\w*)"
     is_scripted = module == "javascript" and "`" in code
     own = set(re.findall(r"\w+", re.sub(placeholder, "", code))) if is_scripted else set()

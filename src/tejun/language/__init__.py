@@ -7,7 +7,7 @@ from .expressions import Expression, Template, expressions_in, parse_text
 from .functions import FUNCTIONS
 from .inputs import accept_inputs, inputs_schema
 from .keys import Key
-from .loader import SUFFIXES, WorkflowLike, load_workflow
+from .loader import SUFFIXES, WorkflowLike
 from .model import Budget, Edge, Input, Step, StepList, Workflow
 from .reader import Reader
 from .values import TYPES, convert, describe, is_true, jsonable, to_json, to_text
@@ -45,7 +45,6 @@ __all__ = [
     "inputs_schema",
     "is_true",
     "jsonable",
-    "load_workflow",
     "parse_data",
     "parse_document",
     "parse_text",

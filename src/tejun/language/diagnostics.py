@@ -76,6 +76,8 @@ class Diagnostic(NamedTuple):
     message: str
     hint: str = ""
     severity: Literal["error", "warning"] = "error"
+    name: str = ""
+    """For `unknown-task`, the name that no task has."""
 
     def __str__(self) -> str:
         head = f"{self.at}: {self.severity}: {self.message} [{self.rule}]"

@@ -32,15 +32,6 @@ RUN_FIELDS = ("id", "started_at", "status", "url")
 STEP_FIELDS = ("status", "outputs", "errors")
 RATE_UNITS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
 
-LITERAL_CODE = {
-    "shell": ("script", "env"),
-    "sql": ("query", "params"),
-    "python": ("code", "args"),
-    "javascript": ("code", "args"),
-    "template": ("template", "args"),
-}
-"""For each task, the input that is never interpolated, and the one that values reach it through."""
-
 _TASK = ("module",)
 
 RULE_KEYS = {

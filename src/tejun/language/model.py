@@ -4,7 +4,7 @@ A field named after a key holds that key's parsed value; `keys.py` says what eac
 hold `${...}` are plain data with `Expression` and `Template` leaves.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from .diagnostics import Position, Source
@@ -31,6 +31,19 @@ class Edge(NamedTuple):
 
 class CachePolicy(NamedTuple):
     ttl_seconds: float | None = None
+
+
+class StepTraits(NamedTuple):
+    """The traits of a step's task that are part of the language. `Traits` says what each means."""
+
+    literal: tuple[str, ...] = ()
+    sets_variables: bool = False
+    fails: bool | None = None
+    waits_for_person: bool = False
+
+
+TraitsOf = Callable[[str, str], StepTraits]
+"""Given a file's path and a task's name, the traits of the task that has this name there."""
 
 
 class Step(NamedTuple):
@@ -71,6 +84,7 @@ class Step(NamedTuple):
     idempotent: bool
     isolation: str
     has_secrets: bool
+    traits: StepTraits
 
     def __repr__(self) -> str:
         return f"<Step {self.id} at {self.at}>"
@@ -151,6 +165,8 @@ class Workflow(NamedTuple):
     """What this file's expressions read under `env`, `secrets` and `steps`, each path also cut to three parts."""
     files: "dict[str, Workflow]"
     """This workflow and all the sub-workflows it reaches, by path."""
+    is_valid: bool
+    """False if this file has problems, so that only a part of it could be parsed."""
 
     def __repr__(self) -> str:
         return f"<Workflow {self.name} from {self.source.name}>"

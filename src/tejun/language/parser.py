@@ -8,18 +8,20 @@ from .document import Node, format_of, parse_document
 from .expressions import Expression
 from .inputs import accept_value
 from .keys import BUDGET_KEYS, DEFAULTS_KEYS, INPUT_KEYS, PRICE_KEYS, RUN_FIELDS, STEP_FIELDS, WORKFLOW_KEYS, Key
-from .model import Budget, Input, StepList, Workflow
+from .model import Budget, Input, StepList, TraitsOf, Workflow
 from .step_parser import StepParser
 from .triggers import TRIGGERS, Trigger, broken_plugin, find_kind, kind_of
 from .values import convert, describe, type_of
 
 
-def parse_workflow(path: str, source: Source, files: dict[str, Workflow], problems: list[Diagnostic]) -> Workflow:
+def parse_workflow(
+    path: str, source: Source, traits_of: TraitsOf, files: dict[str, Workflow], problems: list[Diagnostic]
+) -> Workflow:
     """Parse as much as can be, adding to `problems`. The result is fit to run only if there are none."""
     root = parse_document(source, format_of(path), problems)
     if root.value is None:
         root.value = {}
-    return _WorkflowParser(path, problems).workflow(root, source, files)
+    return _WorkflowParser(path, traits_of, problems).workflow(root, source, files)
 
 
 class _WorkflowParser(StepParser):
@@ -54,6 +56,7 @@ class _WorkflowParser(StepParser):
             all_steps={step.id: step for each in lists for step in each.walk()},
             reads=frozenset(reads).union(path[:3] for path in reads),
             files=files,
+            is_valid=not any(problem.at.source is source for problem in self.problems),
         )
 
     def _check_reads(self, expression: Expression) -> None:

@@ -13,7 +13,6 @@ from .keys import (
     CACHE_KEYS,
     DEFAULTS_KEYS,
     INPUT_KEYS,
-    LITERAL_CODE,
     RATE_UNITS,
     RESERVED_NAMES,
     RULE_KEYS,
@@ -21,7 +20,7 @@ from .keys import (
     STEP_KINDS,
     Key,
 )
-from .model import CachePolicy, Jump, Step, StepList
+from .model import CachePolicy, Jump, Step, StepList, StepTraits, TraitsOf
 from .reader import Reader
 from .values import convert, describe
 
@@ -49,9 +48,12 @@ _OTHER_ENGINES = {
 
 
 class StepParser(Reader):
-    def __init__(self, path: str, problems: list[Diagnostic]) -> None:
+    def __init__(self, path: str, traits_of: TraitsOf, problems: list[Diagnostic]) -> None:
         super().__init__(problems)
         self.path = path
+        self._traits_of = traits_of
+        self._literal_inputs: tuple[str, ...] = ()
+        """Those of the step that is being read."""
         self.defaults: dict[str, Any] = {}
         self.id_places: dict[str, Node] = {}
         self.secrets_allowed: set[int] = set()
@@ -95,7 +97,9 @@ class StepParser(Reader):
             hint = "a step looks like `- id: greet`, with `module: log` below it"
             self.report(node.at, "wrong-type", f"a step must be a map of keys, not {describe(node.value)}", hint)
             return None
-        self._keep_code_literal(node)
+        module = node.find("module").value
+        traits = self._traits_of(self.path, module) if type(module) is str else StepTraits()
+        self._literal_inputs = traits.literal
         expressions_before = len(self.expressions)
         given = self.given(node, STEP_KEYS, "a step")
         if "id" not in node.value:
@@ -109,7 +113,7 @@ class StepParser(Reader):
         for name, value in given.items():
             fields[_FIELD_OF[name]] = value
         inputs, config = fields["inputs"] or {}, fields["config"] or {}
-        if fields["module"] == "set" and fields["outputs"] is None:
+        if traits.sets_variables and fields["outputs"] is None:
             places = {name: node.find("inputs", name).key_at for name in inputs}
             fields["outputs"] = {name: self.check_variable(name, at) for name, at in places.items()}
         if fields["workflow"]:
@@ -119,6 +123,7 @@ class StepParser(Reader):
         fields.update(
             node=node,
             kind=kind,
+            traits=traits,
             module=fields["module"] or "",
             workflow=fields["workflow"] or "",
             inputs=inputs,
@@ -132,12 +137,10 @@ class StepParser(Reader):
     def _any_secret_since(self, start: int) -> bool:
         return any(expression.is_secret for expression in self.expressions[start:])
 
-    def _keep_code_literal(self, node: Node) -> None:
-        module = node.find("module").value
-        if type(module) is str and module in LITERAL_CODE:
-            code = node.find("inputs", LITERAL_CODE[module][0])
-            if type(code.value) is str:
-                self.literal.add(code)
+    def _read_values(self, node: Node, key: Key) -> dict[str, Any]:
+        literal = self._literal_inputs if key is STEP_KEYS["inputs"] else ()
+        entries = self.entries(node).items()
+        return {name: child.plain() if name in literal else self._read_value(child, key) for name, child in entries}
 
     def _kind(self, node: Node, step_id: str) -> str:
         kinds = [kind for kind in STEP_KINDS if kind in node.value and node.value[kind].value not in (None, "")]

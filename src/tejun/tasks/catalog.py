@@ -1,8 +1,11 @@
 """The tasks that one workflow can see."""
 
 import os
+from contextlib import suppress
 
-from tejun.language import Diagnostic, Position, Source, Step, Workflow, suggest
+from tejun.language import Diagnostic, Position, Source, Step, Workflow, WorkflowError, suggest
+from tejun.language.loader import load_files
+from tejun.language.model import StepTraits
 
 from .definition import Task
 from .registry import ServiceRegistry, Target, service_registry
@@ -47,26 +50,63 @@ class Catalog:
 
     def find(self, name: str, workflow: Workflow | None = None) -> Task | None:
         """The task that a step of `workflow` gets by this name."""
-        key = name, workflow.path if workflow else ""
+        return self._find(name, workflow.path if workflow else "")
+
+    def bind(self, workflow: Workflow, problems: list[Diagnostic] | None = None) -> Workflow:
+        """The workflow as it reads with these tasks, whose literal inputs may not be those that loading assumed.
+
+        Raises `WorkflowError` if it is not valid, unless it is given the `problems` of loading it, to correct.
+        """
+        files = workflow.files.values()
+        assumed = {(file.path, step.module, step.traits) for file in files for step in file.all_steps.values()}
+        agrees = all(traits == self.step_traits(path, name) for path, name, traits in assumed if name)
+        if agrees and (problems is not None or all(file.is_valid for file in files)):
+            return workflow
+        found: list[Diagnostic] = []
+        texts = {file.path: file.source.text for file in files}
+        workflow = load_files(workflow.path, workflow.source.name, texts, self.step_traits, found)
+        if problems is not None:
+            problems[:] = found
+        elif found:
+            raise WorkflowError([*self.problems, *found])
+        return workflow
+
+    def usable(self, name: str, workflow: Workflow) -> Task | None:
+        """Like `find`, but None for a task that fails to import, which `missing` reports, or cannot be read."""
+        with suppress(Exception):
+            if name and (task := self.find(name, workflow)):
+                _ = task.inputs, task.outputs, task.takes_any_input
+                return task
+        return None
+
+    def step_traits(self, path: str, name: str) -> StepTraits:
+        with suppress(Exception):
+            if task := self._find(name, path):
+                return task.traits.for_steps()
+        return StepTraits()
+
+    def _find(self, name: str, path: str) -> Task | None:
+        key = name, path
         if key not in self._tasks:
             found = (registry.find_module(name) for registry in self._registries)
-            target = self._own.get(key[1], {}).get(name) or self._shared.get(name) or next(filter(None, found), None)
+            target = self._own.get(path, {}).get(name) or self._shared.get(name) or next(filter(None, found), None)
             self._tasks[key] = target and Task(name, target)
         return self._tasks[key]
 
     def missing(self, workflow: Workflow, advice: str = _ADVICE) -> list[Diagnostic]:
         """The files that failed to import or, if all is well there, the steps whose task nothing provides."""
         steps = ((file, step) for file in workflow.files.values() for step in file.all_steps.values() if step.module)
-        return self.problems or [problem for file, step in steps if (problem := self._check(step, file, advice))]
+        return self.problems or [problem for file, step in steps if (problem := self.problem_with(step, file, advice))]
 
-    def _check(self, step: Step, workflow: Workflow, advice: str) -> Diagnostic | None:
+    def problem_with(self, step: Step, workflow: Workflow, advice: str) -> Diagnostic | None:
         try:
             if self.find(step.module, workflow):
                 return None
         except Exception as error:
             return _import_problem(step.module, error, step.node.find("module").at)
         hint = suggest(step.module, self.names()) or advice
-        return Diagnostic(step.node.find("module").at, "unknown-task", f'no task is named "{step.module}"', hint)
+        message = f'no task is named "{step.module}"'
+        return Diagnostic(step.node.find("module").at, "unknown-task", message, hint, name=step.module)
 
     def _import(self, source: str, directory: str, at: Position) -> dict[str, Target]:
         if not is_file(source) and service_registry not in self._registries:

@@ -1,5 +1,6 @@
 """A task: a function or class, with what it declares about its inputs and outputs."""
 
+import inspect
 import typing
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -11,7 +12,7 @@ from tejun.language.values import fields_of
 from .annotations import allows_null, coerce, is_model, schema_of
 from .context import Context
 from .errors import InputError, OutputError
-from .signatures import REQUIRED, hints_of, signature_of
+from .signatures import hints_of, signature_of
 from .traits import traits_of
 
 
@@ -38,7 +39,10 @@ class Task:
         self.traits = traits_of(target)
         self.is_class = isinstance(target, type)
         self.function: Callable[..., Any] = getattr(target, "execute", target) if self.is_class else target
-        self._parameters, self._takes_any_keyword, self.is_async = signature_of(self.function)
+        self.is_async = inspect.iscoroutinefunction(self.function)
+        parameters = signature_of(self.function).parameters.values()
+        self._parameters = {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+        self._takes_any_keyword = any(p.kind is p.VAR_KEYWORD for p in parameters)
 
     def __repr__(self) -> str:
         return f"<Task {self.name}>"
@@ -46,9 +50,7 @@ class Task:
     @property
     def description(self) -> str:
         """Its docstring, or what `get_module_info()` says."""
-        from inspect import cleandoc
-
-        return str(self._module_info.get("description") or cleandoc(self.target.__doc__ or ""))
+        return str(self._module_info.get("description") or inspect.cleandoc(self.target.__doc__ or ""))
 
     @cached_property
     def inputs(self) -> dict[str, Field]:
@@ -58,8 +60,8 @@ class Task:
         if self.is_class:
             return _described_fields(self._module_info.get("inputs")) or {}
         return {
-            name: Field(self._hints.get(name, Any), default is REQUIRED, None if default is REQUIRED else default)
-            for name, default in self._parameters.items()
+            name: Field(self._hints.get(name, Any), p.default is p.empty, None if p.default is p.empty else p.default)
+            for name, p in self._parameters.items()
             if name != self._context_name
         }
 
@@ -156,9 +158,7 @@ class Task:
 
     @cached_property
     def _constructor_takes_config(self) -> bool:
-        from inspect import signature
-
-        return bool(signature(self.target).parameters)
+        return bool(signature_of(self.target).parameters)
 
     @cached_property
     def _hints(self) -> dict[str, Any]:
@@ -205,7 +205,7 @@ def _coerced(name: str, value: Any, annotation: Any) -> Any:
     try:
         return coerce(value, annotation)
     except ValueError as error:
-        reason = f"is not valid: {_field_problems(error)}" if hasattr(error, "errors") else error
+        reason = f"is not valid: {describe_errors(error.errors())}" if hasattr(error, "errors") else error
         raise InputError(f'the input "{name}" {reason}', name) from None
 
 
@@ -213,13 +213,15 @@ def _validated(model: Any, value: Any, problem: type[InputError | OutputError]) 
     try:
         return model.model_validate(value)
     except ValueError as error:
-        if problem is OutputError:
-            raise OutputError(f"the result does not fit {model.__name__}: {_field_problems(error)}") from None
-        first = error.errors()[0]["loc"]  # type: ignore[attr-defined]
-        message = f"the inputs do not fit {model.__name__}: {_field_problems(error)}"
-        raise InputError(message, str(first[0]) if first else "") from None
+        errors = error.errors()  # type: ignore[attr-defined]
+    if problem is OutputError:
+        raise OutputError(f"the result does not fit {model.__name__}: {describe_errors(errors)}")
+    place = errors[0]["loc"]
+    raise InputError(
+        f"the inputs do not fit {model.__name__}: {describe_errors(errors)}", str(place[0]) if place else ""
+    )
 
 
-def _field_problems(error: Any) -> str:
+def describe_errors(errors: list[Any]) -> str:
     """Pydantic's own text quotes the values, cut short, where masking could miss a secret."""
-    return "; ".join(f"{'.'.join(map(str, each['loc'])) or 'the value'}: {each['msg']}" for each in error.errors())
+    return "; ".join(f"{'.'.join(map(str, each['loc'])) or 'the value'}: {each['msg']}" for each in errors)

@@ -1,45 +1,19 @@
 """The parameters and annotations of a task's function."""
 
+import inspect
 import sys
 import typing
-from collections.abc import Callable
-from types import FunctionType
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
-REQUIRED: Any = object()
+if sys.version_info >= (3, 14):  # Annotations are computed on demand, and may hold unquoted names that do not exist.
+    from annotationlib import Format, get_annotations
 
-_VAR_KEYWORDS, _COROUTINE = 0x08, 0x80  # Flags of a code object, as in `inspect`.
-
-
-class Signature(NamedTuple):
-    defaults: dict[str, Any]
-    """Each named parameter, with its default or `REQUIRED`."""
-    takes_any_keyword: bool
-    is_async: bool
-
-
-def signature_of(function: Callable[..., Any]) -> Signature:
-    """A plain function is read directly, because importing `inspect` takes a twentieth of a small run."""
-    if type(function) is FunctionType and not vars(function):
-        code, last = function.__code__, function.__defaults__ or ()
-        defaults = dict.fromkeys(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], REQUIRED)
-        defaults.update(zip(code.co_varnames[code.co_argcount - len(last) :], last, strict=False))
-        defaults.update(function.__kwdefaults__ or {})
-        return Signature(defaults, bool(code.co_flags & _VAR_KEYWORDS), bool(code.co_flags & _COROUTINE))
-    import inspect
-
-    if sys.version_info >= (3, 14):
-        from annotationlib import Format
-
-        parameters = inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values()
-    else:
-        parameters = inspect.signature(function).parameters.values()
-    named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-    return Signature(
-        {each.name: REQUIRED if each.default is each.empty else each.default for each in named},
-        any(each.kind is each.VAR_KEYWORD for each in parameters),
-        inspect.iscoroutinefunction(function),
-    )
+    signature_of = partial(inspect.signature, annotation_format=Format.FORWARDREF)
+    _annotations_of = partial(get_annotations, format=Format.FORWARDREF)
+else:
+    signature_of = inspect.signature
+    _annotations_of = inspect.get_annotations
 
 
 def hints_of(annotated: Any) -> dict[str, Any]:
@@ -55,11 +29,3 @@ def hints_of(annotated: Any) -> dict[str, Any]:
         except (NameError, TypeError, AttributeError, SyntaxError):
             hints[name] = Any
     return hints
-
-
-def _annotations_of(annotated: Any) -> dict[str, Any]:
-    if sys.version_info >= (3, 14):  # They are computed on demand, and may hold unquoted names that do not exist.
-        from annotationlib import Format, get_annotations
-
-        return get_annotations(annotated, format=Format.FORWARDREF)
-    return getattr(annotated, "__annotations__", {})

@@ -3,6 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
+from tejun.language.model import StepTraits
+
+from .step_check import StepCheck
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 INPUT_LISTS = ("literal", "secret", "paths", "hidden", "as_text")
@@ -30,7 +34,7 @@ class Traits(NamedTuple):
     """The input that names the model, if it spends tokens."""
     tools_input: str = ""
     """The input that lists the tasks and workflow files that it calls as tools."""
-    check: Callable[[Any], None] | None = None
+    check: Callable[[StepCheck], None] | None = None
     """Its own check of a step that uses it, made before any run."""
     killable: bool = False
     """Under a timeout it runs in a child process, which can be killed."""
@@ -50,6 +54,9 @@ class Traits(NamedTuple):
         if self.idempotent is None and self.pure:
             return True
         return self.idempotent(inputs) if callable(self.idempotent) else self.idempotent
+
+    def for_steps(self) -> StepTraits:
+        return StepTraits(self.literal, self.sets_variables, self.fails, self.waits_for_person)
 
 
 def traits(**declared: Any) -> Callable[[F], F]:

@@ -1,7 +1,7 @@
 """Workflow tests: the local runtime, with mocks around its attempts and a clock that skips every wait.
 
-`reading` turns a file into cases, `rehearsal` runs one, `comparing` holds the run against what was expected,
-and `exploring` runs it again with each step failing. `recording` writes a case from a stored run.
+`parser` turns a file into cases, `mock_run` runs one, `expectations` compares the run with what was expected,
+and `explore` runs it again with each step failing. `recording` writes a case from a stored run.
 """
 
 import os
@@ -9,13 +9,14 @@ import time
 from collections.abc import Sequence
 
 from tejun.language import Diagnostic, WorkflowError
+from tejun.tasks.catalog import Catalog
 from tejun.tasks.sources import TaskSources, list_sources
 
 from .cases import Case
 from .discovery import find_test_files
 from .expectations import unmet_expectations
 from .explore import explore_case
-from .mock_run import MockRun, catalog_for
+from .mock_run import MockRun, check_real_tasks
 from .parser import read_cases
 from .report import Report, Verdict
 
@@ -23,33 +24,35 @@ from .report import Report, Verdict
 def run_tests(*paths: str | os.PathLike[str], tasks: TaskSources = (), explore: bool = False) -> Report:
     """Run the tests in these files and directories, by default the current one.
 
-    `tasks` names more files or modules for the steps under `real`. With `explore`, each step of each test is
+    `tasks` names more files or modules that define tasks. With `explore`, each step of each test is
     also failed in turn. Raises `WorkflowError`, before any test runs, if a file has mistakes or there is none.
     """
     files: list[list[Case]] = []
     problems: list[Diagnostic] = []
+    sources = list_sources(tasks)
     for path in find_test_files([os.fspath(path) for path in paths] or ["."]):
         try:
-            files.append(read_cases(path))
+            files.append(read_cases(path, sources))
         except WorkflowError as error:
             problems += error.diagnostics
     if problems:
         raise WorkflowError(problems)
-    sources = list_sources(tasks)
     return Report([run_case(case, cases, sources, explore) for cases in files for case in cases])
 
 
 def run_case(case: Case, siblings: Sequence[Case], tasks: Sequence[str], explore: bool) -> Verdict:
     started, at = time.perf_counter(), case.node.at
+    catalog = Catalog(case.workflow, tasks=tasks)
     try:
-        rehearsal = MockRun(case, catalog_for(case, tasks))
+        check_real_tasks(case, catalog)
     except WorkflowError as error:
         return Verdict(case.name, at.source.name, at.line, case.workflow, error.diagnostics, [])
-    result = rehearsal.run()
-    problems = rehearsal.problems or unmet_expectations(rehearsal, result)
+    run = MockRun(case, catalog)
+    result = run.run()
+    problems = run.problems or unmet_expectations(run, result)
     explored, notes = 0, list[Diagnostic]()
-    if explore and not rehearsal.problems:
-        explored, findings = explore_case(rehearsal, siblings)
+    if explore and not run.problems:
+        explored, findings = explore_case(run, siblings)
         problems += [each for each in findings if each.severity == "error"]
         notes = [each for each in findings if each.severity == "warning"]
     seconds = time.perf_counter() - started

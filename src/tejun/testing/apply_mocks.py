@@ -6,7 +6,7 @@ from .cases import Case
 from .step_paths import Nesting, step_of
 
 
-def staged(case: Case) -> Workflow:
+def with_mocks_applied(case: Case) -> Workflow:
     """A mocked `workflow` step becomes a call, and a loop that a list of answers runs through goes one by one.
 
     Which answer an element gets depends on how many calls the elements before it make, retries included, so

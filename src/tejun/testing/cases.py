@@ -7,9 +7,6 @@ from typing import Any, NamedTuple
 
 from tejun.language import Key, Node, Workflow
 
-HARMLESS_TASKS = ("set", "log", "fail", "sleep", "template")
-"""These touch nothing outside the run, so they need no mock."""
-
 FILE_KEYS = {
     "$schema": Key("string", "The JSON Schema for your editor."),
     "workflow": Key("string", "The workflow to test, relative to this file.", required=True),

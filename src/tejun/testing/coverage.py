@@ -55,6 +55,6 @@ def _edges_of(workflow: Workflow) -> Iterator[StepEdge]:
     nested = (steps for step in workflow.all_steps.values() for steps in step.lists)
     for steps in filter(None, [workflow.steps, *nested, workflow.cleanup]):
         for name, step in steps.steps.items():
-            successes = () if step.module == "fail" and always_runs(step) else steps.success.get(name, ())
+            successes = () if step.traits.fails and always_runs(step) else steps.success.get(name, ())
             failures = steps.failure.get(name, ()) if step.on_failure else ()
             yield from ((name, edge.kind, edge.target) for edge in (*successes, *failures))

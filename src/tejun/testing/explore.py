@@ -19,15 +19,13 @@ from .step_paths import key_of, step_of
 Spares = dict[str, dict[str, Any]]
 """Outputs to answer with, by step."""
 
-_NOT_TRIED = ("set", "log", "fail")
-"""The first two do not fail, and the last has failed already."""
 _FAILURE = Mock(error="failed by --explore")
 
 
 def explore_case(base: MockRun, siblings: Sequence[Case]) -> tuple[int, list[Diagnostic]]:
     """How many runs were made, and an error for each unset value or a warning where a run could not go on."""
     calls = (exchange.call for exchange in base.exchanges)
-    victims = dict.fromkeys(call.step for call in calls if call.definition.module not in _NOT_TRIED)
+    victims = dict.fromkeys(call.step for call in calls if call.definition.traits.fails is None)
     expected = {failure.location for failure in base.failures if failure.type == "UnsetError"}
     spares = _spare_answers(base, siblings)
     causes: dict[tuple[bool, str], tuple[Failure, list[str]]] = {}
@@ -104,7 +102,7 @@ class _Exploration(MockRun):
 
     def mock_for(self, call: Call) -> Mock | None:
         mock = _FAILURE if call.step == self._victim else super().mock_for(call)
-        if (mock and mock.outputs is None) or call.definition.module == "fail":
+        if (mock and mock.outputs is None) or call.definition.traits.fails:
             self.played.add((call.path,))
         return mock
 

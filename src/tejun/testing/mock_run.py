@@ -4,7 +4,6 @@ import builtins
 import os
 import time
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tejun.engine.events import Event
@@ -23,8 +22,8 @@ from tejun.tasks.catalog import Catalog
 from tejun.tasks.errors import InputError, OutputError, PermanentError, RetryableError
 from tejun.tasks.secrets import Secrets
 
-from .apply_mocks import staged
-from .cases import HARMLESS_TASKS, Case, Mock
+from .apply_mocks import with_mocks_applied
+from .cases import Case, Mock
 from .step_paths import file_of, key_of
 
 _FOREVER = 1e9
@@ -61,18 +60,11 @@ class _TestClock(Scheduler):
             self._skipped += time.monotonic() - started
 
 
-def catalog_for(case: Case, tasks: Sequence[str]) -> Catalog:
-    """Imports the user's tasks only if the test runs some. Raises `WorkflowError` if one cannot be had."""
-    if not case.real:
-        return Catalog()
-    catalog = Catalog(case.workflow, tasks=tasks)
-    import_problems, catalog.problems = catalog.problems, []
-    for name in case.real:
-        file, step_id = file_of(case.workflow, name), name.rpartition("/")[2]
-        alone = file._replace(all_steps={step_id: file.all_steps[step_id]})
-        if missing := catalog.missing(alone._replace(files={file.path: alone})):
-            raise WorkflowError(import_problems or missing)
-    return catalog
+def check_real_tasks(case: Case, catalog: Catalog) -> None:
+    """Raises `WorkflowError` if a step under `real` has no task. Other tasks need not import: mocks answer for them."""
+    steps = [(file_of(case.workflow, name), name.rpartition("/")[2]) for name in case.real]
+    if missing := [problem for file, step in steps if (problem := catalog.problem_with(file.all_steps[step], file))]:
+        raise WorkflowError(catalog.problems or missing)
 
 
 def stand_in(name: str) -> str:
@@ -95,7 +87,7 @@ class MockRun:
     def run(self) -> RunResult:
         case = self.case
         env = {name: value for name, value in case.env.items() if value is not None}
-        plan = Plan(staged(case), case.inputs, RunFacts(**case.run, env=env), os.getcwd())
+        plan = Plan(with_mocks_applied(case), case.inputs, RunFacts(**case.run, env=env), os.getcwd())
         run = Run(plan, self.catalog, self.secrets, [self._note], scheduler=self._scheduler, wrap=self._wrap)
         return run.execute()
 
@@ -141,9 +133,10 @@ class MockRun:
         step = call.definition
         if mock := self.mock_for(call):
             return await self._play(mock, call)
-        if step.module not in HARMLESS_TASKS or call.step in self.case.real:
+        task = self.catalog.usable(step.module, call.workflow)
+        if not (task and task.traits.pure) or call.step in self.case.real:
             return await self.unmocked(call, attempt)
-        if step.module == "sleep" and (seconds := _seconds_of(call)) is not None:
+        if task.traits.timer and (seconds := _seconds_of(call)) is not None:
             return await self._play(Mock(seconds=seconds), call)
         # On a thread of its own, it would race with the mocks.
         with self._scheduler.inside(CancelScope()):

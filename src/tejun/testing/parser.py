@@ -1,7 +1,7 @@
 """Reads a file of tests against its workflow, so that each mistake is found with its line before any run."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tejun.language import (
@@ -16,23 +16,24 @@ from tejun.language import (
     WorkflowError,
     accept_inputs,
     format_of,
-    load_workflow,
     parse_document,
     read_source,
     suggest,
 )
 from tejun.storage.codec import TAG, decode
+from tejun.tasks.catalog import Catalog
+from tejun.tasks.loading import load_workflow
 
 from .cases import CASE_KEYS, EXPECT_KEYS, FILE_KEYS, MOCK_KEYS, RUN_KEYS, Calls, Case, Expectation, Mock
 from .step_paths import Nesting, file_of, step_of
 
 
-def read_cases(path: str) -> list[Case]:
+def read_cases(path: str, tasks: Sequence[str] = ()) -> list[Case]:
     """Raises `WorkflowError` with every mistake in the file or its workflow."""
-    return parse_cases(read_source(path))
+    return parse_cases(read_source(path), tasks=tasks)
 
 
-def parse_cases(source: Source, workflow: Workflow | None = None) -> list[Case]:
+def parse_cases(source: Source, workflow: Workflow | None = None, tasks: Sequence[str] = ()) -> list[Case]:
     """With `workflow`, the tests are of that, whichever file they name."""
     problems: list[Diagnostic] = []
     root = parse_document(source, format_of(source.name), problems)
@@ -43,21 +44,22 @@ def parse_cases(source: Source, workflow: Workflow | None = None) -> list[Case]:
     outer = Reader(problems).fields(root, FILE_KEYS, "a test file")
     if problems:
         raise WorkflowError(problems)
-    reader = _CaseReader(problems, workflow or _load(source, outer["workflow"], root.find("workflow").at))
+    reader = _CaseReader(problems, workflow or _load(source, outer["workflow"], root.find("workflow").at, tasks))
     cases = reader.cases(root.find("tests"))
     if problems:
         raise WorkflowError(problems)
     return cases
 
 
-def _load(source: Source, written: str, at: Position) -> Workflow:
+def _load(source: Source, written: str, at: Position, tasks: Sequence[str]) -> Workflow:
     folder = os.path.dirname(source.name)
     try:
-        return load_workflow(os.path.normpath(os.path.join(folder, written)))
+        workflow = load_workflow(os.path.normpath(os.path.join(folder, written)), tasks=tasks)
+        return Catalog(workflow, tasks=tasks).bind(workflow)
     except WorkflowError as error:
         if any(problem.at.line for problem in error.diagnostics):
             raise
-        reason = error.diagnostics[0].message if error.diagnostics else error
+        reason = error.diagnostics[0].message
         others = set(os.listdir(folder or ".")) - {os.path.basename(source.name), written}
         hint = suggest(written, others) or "the path is relative to this file's folder"
         raise WorkflowError([Diagnostic(at, "file", f"{written}: {reason}", hint)]) from None

@@ -11,20 +11,20 @@ from tejun.language import Source, WorkflowError
 from tejun.language.loader import DICT_NAME
 from tejun.runtimes.shared.calling import timed_out
 from tejun.storage.store import AttemptInfo, Store
+from tejun.tasks.catalog import Catalog
 from tejun.tasks.secrets import Secrets
 
 from . import run_case
-from .cases import HARMLESS_TASKS
 from .expectations import masked, path_of
 from .parser import parse_cases
-from .step_paths import Nesting, key_of, rank_of, step_of
+from .step_paths import Nesting, file_of, key_of, rank_of, step_of
 from .writing import to_yaml
 
 _CREDENTIAL = re.compile(r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
 _HANGS = {"hangs": True}
 
 _DRAFTS = ((None, False), (0.05, False), (0.002, False), (None, True), (0.05, True))
-"""What to try until a test passes, plainest first: a `lag`, and whether to mock even harmless tasks."""
+"""What to try until a test passes, plainest first: a `lag`, and whether to mock even pure tasks."""
 
 _ADVICE = {
     "running": "wait for it to end",
@@ -45,7 +45,7 @@ def record_test(run: str, store: Store | None = None) -> str:
         text = recording.text(lag, mock_all)
         try:
             cases = parse_cases(Source("recorded.test.yaml", text), recording.workflow)
-            problems = run_case(cases[0], cases, (), False).problems
+            problems = run_case(cases[0], cases, recording.tasks, False).problems
         except WorkflowError as error:
             problems = error.diagnostics
         if not problems:
@@ -67,7 +67,9 @@ class _Recording:
             )
         if os.path.basename(info.file) == DICT_NAME:
             raise WorkflowError(f"run {info.id} was of a dict, and a test needs a workflow file")
-        self.workflow = store.workflow(info.id)
+        stored, self.tasks = store.workflow(info.id), store.task_sources(info.id)
+        self.workflow = Catalog(stored, tasks=self.tasks).bind(stored, [])
+        self._catalog = Catalog(stored)  # A task that came with --tasks gets a mock, so the test runs without it.
         self.result = store.result(info.id)
         self.facts = store.facts(info.id)
         # After an edit and a resume, the journal also has attempts on a path that the run no longer took.
@@ -105,7 +107,7 @@ class _Recording:
         for key, attempts in self.attempts.items():
             statuses = {each.status for each in attempts}
             needs_timing = lag is not None and "failed" in statuses
-            if mock_all or needs_timing or statuses - {"succeeded", "failed"} or _needs_mock(attempts[0].module):
+            if mock_all or needs_timing or statuses - {"succeeded", "failed"} or self._needs_mock(attempts[0].step):
                 mocks[key] = [self._mock(each, lag) for each in attempts]
                 if lag is not None and self._was_to_be_retried(attempts[-1]):
                     mocks[key].append(_HANGS)
@@ -113,7 +115,7 @@ class _Recording:
             step = self.workflow.find_step(visit.id)
             looped = step and (visit.repeated or step.foreach is not None)
             cut_short = visit.status == "cancelled" or (looped and lag is not None)
-            if step and step.module and cut_short and (visit.id in mocks or self._may_hang(visit.id, step.module)):
+            if step and step.module and cut_short and (visit.id in mocks or self._may_hang(visit.id)):
                 answers = mocks.setdefault(visit.id, [])
                 answers += [_HANGS] * (answers[-1:] != [_HANGS])
         return {key: _shortest(answers) for key, answers in mocks.items()}
@@ -122,9 +124,14 @@ class _Recording:
         step, failure = self.workflow.find_step(attempt.step), attempt.failure
         return bool(step and failure and retry_delay(step, failure, attempt.attempt, "") is not None)
 
-    def _may_hang(self, name: str, module: str) -> bool:
+    def _needs_mock(self, name: str) -> bool:
+        step = self.workflow.find_step(name)
+        task = step and self._catalog.usable(step.module, file_of(self.workflow, name))
+        return not (task and task.traits.pure)
+
+    def _may_hang(self, name: str) -> bool:
         """Not if its earlier calls are left to the real task, as a mock would answer those too."""
-        return _needs_mock(module) or all(step_of(key) != name for key in self.attempts)
+        return self._needs_mock(name) or all(step_of(key) != name for key in self.attempts)
 
     def _mock(self, attempt: AttemptInfo, lag: float | None) -> dict[str, Any]:
         step, failure = self.workflow.find_step(attempt.step), attempt.failure
@@ -161,10 +168,6 @@ class _Recording:
             "variables": not result.outputs and result.variables,
         }
         return {key: value for key, value in expected.items() if value}
-
-
-def _needs_mock(module: str) -> bool:
-    return module not in HARMLESS_TASKS
 
 
 def _error(failure: Failure) -> dict[str, Any]:

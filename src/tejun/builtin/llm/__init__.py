@@ -24,7 +24,12 @@ class LlmOutputs(TypedDict):
 
 
 @builtin_traits(
-    idempotent=True, model_input="model", tools_input="tools", secret="api_key", hidden=("base_url", "tools", "images")
+    idempotent=True,
+    model_input="model",
+    tools_input="tools",
+    secret="api_key",
+    hidden=("base_url", "tools", "images"),
+    check=lambda step: step.require_one_of("prompt", "messages"),
 )
 def llm(
     model: str | list[str],

@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 from tejun.builtin.inputs import data_path, encoding_inputs
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError, RetryableError, import_extra
+from tejun.tasks.step_check import StepCheck
 from tejun.tasks.traits import builtin_traits
 
 from .query import Result, SqlError, only_reads
@@ -16,7 +17,14 @@ class SqlOutputs(TypedDict):
     count: int
 
 
-@builtin_traits(idempotent=lambda inputs: only_reads(str(inputs.get("query"))), literal="query", paths="database")
+def _check(step: StepCheck) -> None:
+    for found in step.placeholders("query"):
+        step.report_placeholder(found, "params", ":NAME")
+
+
+@builtin_traits(
+    idempotent=lambda inputs: only_reads(str(inputs.get("query"))), literal="query", paths="database", check=_check
+)
 def sql(database: str, query: str, ctx: Context, *, params: dict[str, Any] | None = None) -> SqlOutputs:
     """Run a `query` and return its `rows` as maps, and the `count` of rows returned or changed.
 

@@ -20,8 +20,9 @@ from urllib.parse import urlsplit
 
 import tejun
 from tejun.check.schema import workflow_schema
-from tejun.language import FUNCTIONS, WorkflowError, load_workflow, parse_data, suggest, to_json
+from tejun.language import FUNCTIONS, WorkflowError, parse_data, suggest, to_json
 from tejun.tasks.catalog import Catalog
+from tejun.tasks.loading import load_workflow
 
 from .output import SUCCEEDED
 

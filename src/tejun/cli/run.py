@@ -15,8 +15,9 @@ import argparse
 import tejun
 from tejun.control.preflight import find_warnings, preflight, unset_secrets
 from tejun.control.runner import TaskRunner
-from tejun.language import WorkflowError, load_workflow
+from tejun.language import WorkflowError
 from tejun.tasks.catalog import Catalog
+from tejun.tasks.loading import load_without_tasks, load_workflow
 
 from .foreground import Foreground, add_execution_options
 from .inputs import add_input_options, read_inputs, with_input_hints
@@ -45,8 +46,9 @@ def main(args: argparse.Namespace) -> int:
     if args.no_store and not is_local:
         raise WorkflowError("--no-store cannot go with --temporal, which keeps every run's history")
     foreground = Foreground(args)
-    workflow = load_workflow(args.file)
+    workflow = load_workflow(args.file, tasks=args.tasks) if is_local else load_without_tasks(args.file)
     given, catalog = read_inputs(args, workflow), Catalog(workflow, tasks=args.tasks)
+    workflow = catalog.bind(workflow, None if is_local else [])
     try:
         inputs = preflight(workflow, given, catalog if is_local else None)
     except WorkflowError as error:

@@ -11,8 +11,9 @@ import argparse
 import json
 
 from tejun.check.schema import workflow_schema
-from tejun.language import WorkflowError, load_workflow
+from tejun.language import WorkflowError
 from tejun.tasks.catalog import Catalog
+from tejun.tasks.loading import load_workflow
 
 from .options import add_tasks_option
 from .output import SUCCEEDED, reserve_stdout

@@ -24,7 +24,6 @@ from tejun.language import (
     WorkflowError,
     accept_inputs,
     inputs_schema,
-    load_workflow,
     suggest,
     to_json,
 )
@@ -33,6 +32,7 @@ from tejun.tasks.channel import RunChannel, Tool
 from tejun.tasks.context import Context
 from tejun.tasks.definition import Task
 from tejun.tasks.errors import InputError, PermanentError
+from tejun.tasks.loading import load_workflow
 from tejun.tasks.registry import ServiceRegistry, Target
 
 from .facts import new_facts
@@ -158,16 +158,16 @@ class _Inherited(ServiceRegistry):
 
 def _workflow_tool(file: str, caller: Caller) -> Tool:
     try:
-        workflow = load_workflow(os.path.join(os.path.dirname(caller.workflow.path), file))
-        catalog = Catalog(workflow, _Inherited(caller.catalog, caller.workflow))
+        registry = _Inherited(caller.catalog, caller.workflow)
+        workflow = load_workflow(os.path.join(os.path.dirname(caller.workflow.path), file), registry=registry)
+        catalog = Catalog(workflow, registry)
+        workflow = catalog.bind(workflow)
         if problems := catalog.missing(workflow):
             raise WorkflowError(problems)
     except WorkflowError as error:
         raise PermanentError(f'the tool "{file}" cannot be loaded: {error}') from None
-    for each in workflow.files.values():
-        tasks = (catalog.find(step.module, each) for step in each.all_steps.values() if step.module)
-        if any(task and task.traits.waits_for_person for task in tasks):
-            raise _cannot_wait(file)
+    if any(step.traits.waits_for_person for each in workflow.files.values() for step in each.all_steps.values()):
+        raise _cannot_wait(file)
     for secret in workflow.names_read("secrets"):
         caller.ctx.secret(secret)
     name = os.path.splitext(os.path.basename(file))[0]

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from tejun.engine.failure import Failure
 from tejun.engine.result import Question, RunResult, Usage
 from tejun.engine.runtime import RunFacts
-from tejun.language import Workflow, WorkflowError, load_workflow, shown_path
+from tejun.language import Workflow, WorkflowError, shown_path
+from tejun.tasks.loading import load_workflow
 from tejun.tasks.secrets import Secrets
 from tejun.tasks.sources import is_file
 
@@ -183,7 +184,8 @@ class Store:
         except WorkflowError:  # A secret was pasted into the file, and is not set here.
             sources = Unpacker(self.database, row["number"], None).unpack(stored)
         texts = {self.database.absolute(path): text for path, text in sources.items()}
-        return load_workflow(shown_path(self.database.absolute(row["file"])), texts=texts)
+        # It was valid when it ran, so a problem is only text in a literal input of a task that is not imported here.
+        return load_workflow(shown_path(self.database.absolute(row["file"])), texts=texts, problems=[])
 
     def facts(self, run: str) -> RunFacts:
         """What the run's expressions read under `run` and `env`."""

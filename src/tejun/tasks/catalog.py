@@ -98,7 +98,7 @@ class Catalog:
         steps = ((file, step) for file in workflow.files.values() for step in file.all_steps.values() if step.module)
         return self.problems or [problem for file, step in steps if (problem := self.problem_with(step, file, advice))]
 
-    def problem_with(self, step: Step, workflow: Workflow, advice: str) -> Diagnostic | None:
+    def problem_with(self, step: Step, workflow: Workflow, advice: str = _ADVICE) -> Diagnostic | None:
         try:
             if self.find(step.module, workflow):
                 return None

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from tejun.language import Workflow, WorkflowError, accept_inputs, describe, inputs_schema, load_workflow
+from tejun.language import Workflow, WorkflowError, accept_inputs, describe, inputs_schema
 from tejun.models.messages import AnswerError, Json
 from tejun.tasks.errors import PermanentError, import_extra
+from tejun.tasks.loading import load_workflow
 
 _OPENING = re.compile(r"""\{\s*["'}]|\[\s*(?:[]\[{"\d-]|true|false|null)""")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.?)*+(?:"|\Z)|[][{}]', re.DOTALL)

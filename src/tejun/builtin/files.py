@@ -8,9 +8,8 @@ import stat
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
-import yaml
-
 from tejun.language import WorkflowError, parse_data, to_json, to_text
+from tejun.language.yaml_writer import to_yaml
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 from tejun.tasks.traits import builtin_traits
@@ -149,15 +148,6 @@ def _unknown_encoding(encoding: str) -> PermanentError:
     return PermanentError(f'no encoding is named "{encoding}"; usual ones are utf-8, utf-16, cp932 and cp1252')
 
 
-class _Dumper(yaml.SafeDumper):
-    """Also quotes text that only YAML 1.2 would read as a number, such as 1e3."""
-
-
-_Dumper.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"([-+]?[\d.]+([eE][-+]?\d+)?|0o[0-7]+)$"), list("-+.0123456789")
-)
-
-
 def _serialised(content: Any, format: Format | None, suffix: str, separator: str | None) -> str | bytes:
     if isinstance(content, bytes) and format in (None, "bytes", "text"):
         return content
@@ -169,7 +159,7 @@ def _serialised(content: Any, format: Format | None, suffix: str, separator: str
         case "json":
             return to_json(content, indent=2) + "\n"
         case "yaml":
-            return yaml.dump(json.loads(to_json(content)), Dumper=_Dumper, allow_unicode=True, sort_keys=False)
+            return to_yaml(json.loads(to_json(content)), width=0)
         case "csv":
             return format_csv(content, separator or ("\t" if suffix == ".tsv" else ","))
         case _:

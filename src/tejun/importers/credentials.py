@@ -6,9 +6,10 @@ from typing import Any
 
 from tejun.check import keys_in, looks_random
 from tejun.language import Expression, Position, Source, Template, parse_text
+from tejun.language.yaml_writer import COMMENT
 from tejun.tasks.loading import built_in_traits
 
-from .escaping import COMMENT, Code, interpolate
+from .escaping import Code, interpolate
 from .names import identifier
 
 _SENSITIVE = (

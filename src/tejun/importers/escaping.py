@@ -6,9 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from tejun.language import to_json
-
-COMMENT: Any = object()
-"""In any map of a workflow, the key of a note to write above it."""
+from tejun.language.yaml_writer import UNPRINTABLE
 
 
 class Code(str):
@@ -56,6 +54,3 @@ def member(code: str, *keys: str | int) -> str:
 def visible(text: str) -> str:
     """Text for a comment or a report: every kind of line break is a newline, and no control character is left."""
     return re.sub(UNPRINTABLE, " ", "\n".join(text.splitlines()))
-
-
-UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"

@@ -5,9 +5,10 @@ from keyword import iskeyword
 from unicodedata import normalize
 
 from tejun.language import to_json
+from tejun.language.yaml_writer import UNPRINTABLE
 
 from .conversion import Conversion, Placeholder
-from .escaping import UNPRINTABLE, visible
+from .escaping import visible
 from .names import Names
 
 _HEAD = '''"""Tasks for the {product} nodes that have no counterpart here. Each fails its step until you write it."""

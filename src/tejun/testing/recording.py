@@ -3,13 +3,16 @@
 import os
 import re
 import warnings
+from collections import Counter
 from typing import Any
 
 from tejun.engine.failure import Failure
 from tejun.engine.retries import retry_delay
 from tejun.language import Source, WorkflowError
 from tejun.language.loader import DICT_NAME
+from tejun.language.yaml_writer import to_yaml
 from tejun.runtimes.shared.calling import timed_out
+from tejun.storage.codec import TAG, encode
 from tejun.storage.store import AttemptInfo, Store
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.secrets import Secrets
@@ -18,10 +21,11 @@ from . import run_case
 from .expectations import masked, path_of
 from .parser import parse_cases
 from .step_paths import Nesting, file_of, key_of, rank_of, step_of
-from .writing import to_yaml
 
 _CREDENTIAL = re.compile(r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
 _HANGS = {"hangs": True}
+_ALIASED_FROM = 300
+"""A text this long is written once, however often it comes."""
 
 _DRAFTS = ((None, False), (0.05, False), (0.002, False), (None, True), (0.05, True))
 """What to try until a test passes, plainest first: a `lag`, and whether to mock even pure tasks."""
@@ -96,7 +100,10 @@ class _Recording:
         keys = [name for name, value in facts.env.items() if _CREDENTIAL.search(name) and len(value) >= 8]
         test = masked({key: value for key, value in test.items() if value}, Secrets(keys, facts.env))
         heading = "# Made by `tejun record`. Keep it beside the workflow, in a file named *.test.yaml.\n"
-        return heading + to_yaml({"workflow": file, "tests": [test]})
+        texts: Counter[str] = Counter()
+        document = _writable(encode({"workflow": file, "tests": [test]}, Secrets(), lossy=True), texts)
+        aliased = {text for text, count in texts.items() if count > 1 and len(text) >= _ALIASED_FROM}
+        return heading + to_yaml(document, width=110, aliased=aliased)
 
     def _mocks(self, lag: float | None, mock_all: bool) -> dict[str, Any]:
         """With a `lag`, calls take as long as they did and failures a little longer.
@@ -168,6 +175,19 @@ class _Recording:
             "variables": not result.outputs and result.variables,
         }
         return {key: value for key, value in expected.items() if value}
+
+
+def _writable(value: Any, texts: Counter[str]) -> Any:
+    """The value in a form that reads back the same. Its texts are counted on the way."""
+    if isinstance(value, dict):
+        return {key: _writable(each, texts) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_writable(each, texts) for each in value]
+    if isinstance(value, float) and re.search(r"e.\d{3}", repr(value)):
+        return {TAG: ["number", repr(value)]}  # Bare, it would be read as text, like a commit's hash.
+    if isinstance(value, str):
+        texts[value] += 1
+    return value
 
 
 def _error(failure: Failure) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tejun.importers.conversion import Conversion, ExportError, NodeReport
-from tejun.importers.escaping import COMMENT
+from tejun.language.yaml_writer import COMMENT
 
 from . import basic, containers, models, programs, requests
 from .app import App, Draft

@@ -1,6 +1,7 @@
 """Retries and error strategies, which any node may have."""
 
-from tejun.importers.escaping import COMMENT, escape
+from tejun.importers.escaping import escape
+from tejun.language.yaml_writer import COMMENT
 
 from .app import Step
 from .control_flow import FAILURE, SUCCESS

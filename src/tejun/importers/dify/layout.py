@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from itertools import accumulate, pairwise
 from math import inf
 
-from tejun.importers.escaping import COMMENT
+from tejun.language.yaml_writer import COMMENT
 
 from .app import App, Draft, Step
 from .conditions import negated

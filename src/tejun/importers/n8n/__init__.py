@@ -8,8 +8,8 @@ from bisect import bisect_left, bisect_right
 from typing import Any
 
 from tejun.importers.conversion import Conversion, ExportError
-from tejun.importers.escaping import COMMENT
 from tejun.language import to_text
+from tejun.language.yaml_writer import COMMENT
 
 from .export import Parameters
 from .flow import Flow

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from tejun.importers.escaping import COMMENT, escape
+from tejun.importers.escaping import escape
 from tejun.language import to_text
+from tejun.language.yaml_writer import COMMENT
 
 from .export import Unsupported
 from .flow import Step

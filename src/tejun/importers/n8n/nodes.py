@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from tejun.importers.escaping import COMMENT
 from tejun.language import to_text
+from tejun.language.yaml_writer import COMMENT
 
 from . import calls, fields, lists, merging, models, requests, triggers
 from .export import N8nNode, Unsupported

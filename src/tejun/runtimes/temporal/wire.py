@@ -4,6 +4,7 @@ import json
 import os
 import zlib
 from base64 import b64decode, b64encode
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,9 +13,11 @@ from temporalio.common import RawValue
 
 from tejun.engine.failure import Failure
 from tejun.engine.runtime import RunFacts
-from tejun.language import Workflow
-from tejun.language.loader import load_from
+from tejun.language import Diagnostic, Workflow
+from tejun.language.loader import load_files
+from tejun.language.model import StepTraits
 from tejun.storage.codec import Unstorable, decode, encode
+from tejun.tasks.loading import built_in_traits
 from tejun.tasks.secrets import Secrets
 
 FORMAT = 1
@@ -45,10 +48,19 @@ class Job(NamedTuple):
     env: Any
     inputs: Any
     slice_size: int
+    traits: Sequence[Any] = ()
+    """Rows of a file, a task and its `StepTraits`, as the worker that accepted the run found them.
+
+    The workflow's code must decide the same on every replay, so it reads these and never the tasks themselves.
+    """
 
     @property
     def workflow(self) -> Workflow:
-        return _load(self.file, tuple(self.sources.items()), self.directory)
+        return self.load()[0]
+
+    def load(self) -> tuple[Workflow, list[Diagnostic]]:
+        """The workflow and its problems. Until `traits` is known, these may only be text in a literal input."""
+        return _load(self.file, tuple(self.sources.items()), self.directory, json.dumps(self.traits))
 
     def secrets(self) -> Secrets:
         return Secrets(self.workflow.names_read("secrets"))
@@ -58,15 +70,26 @@ class Job(NamedTuple):
 
     @classmethod
     def within(cls, payload: Payload) -> "Job":
-        """The job in a workflow's input. A later format may have fields that this one lacks."""
+        """The job in a workflow's input. A later format may have fields that this one lacks, and the reverse."""
         fields = json.loads(payload.data)["job"]
-        return cls(*(fields[name] for name in cls._fields))
+        return cls(**{name: fields[name] for name in cls._fields if name in fields})
 
 
 @lru_cache(maxsize=64)
-def _load(file: str, sources: tuple[tuple[str, str], ...], directory: str) -> Workflow:
-    texts = {os.path.abspath(os.path.join(directory, name)): text for name, text in sources}
-    return load_from(directory, file, texts)
+def _load(
+    file: str, sources: tuple[tuple[str, str], ...], directory: str, rows: str
+) -> tuple[Workflow, list[Diagnostic]]:
+    def path_of(name: str) -> str:
+        return os.path.abspath(os.path.join(directory, name))
+
+    known = {
+        (path_of(name), task): StepTraits(tuple(literal), *rest) for name, task, literal, *rest in json.loads(rows)
+    }
+    texts, problems = {path_of(name): text for name, text in sources}, list[Diagnostic]()
+    workflow = load_files(
+        path_of(file), file, texts, lambda path, task: known.get((path, task), built_in_traits(task)), problems
+    )
+    return workflow, problems
 
 
 def dumps(value: Any) -> bytes:

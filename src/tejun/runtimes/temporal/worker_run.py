@@ -46,13 +46,19 @@ class WorkerRun:
     """Making one imports the run's tasks. After that, only the scheduler's thread may use it."""
 
     def __init__(self, job: Job, machine: Machine) -> None:
-        self._job = job
         self._machine = machine
         self._directory = job.directory if os.path.isdir(job.directory) else os.getcwd()
-        self._files = _as_deployed(job.workflow, self._directory)
-        self._secrets = job.secrets()
-        self._catalog = Catalog(self._files[job.file], machine.registry, machine.tasks)
-        self._problems = self._catalog.missing(self._files[job.file], _ADVICE)
+        files = _as_deployed(job.workflow, self._directory)
+        self._catalog = Catalog(files[job.file], machine.registry, machine.tasks)
+        self._used = sorted(
+            {(name, step.module) for name, file in files.items() for step in file.all_steps.values() if step.module}
+        )
+        traits = [[name, task, *self._catalog.step_traits(files[name].path, task)] for name, task in self._used]
+        self._job = job._replace(traits=traits)
+        workflow, problems = self._job.load()
+        self._files = _as_deployed(workflow, self._directory)
+        self._secrets = self._job.secrets()
+        self._problems = self._catalog.missing(self._files[job.file], _ADVICE) or problems
         self._ledger = Ledger()
         self._notes: dict[tuple[str, int], list[Event]] = {}
 
@@ -61,9 +67,9 @@ class WorkerRun:
         if self._problems:
             raise WorkflowError(map(self._located, self._problems))
         decode([self._job.inputs, self._job.env], self._secrets)
-        used = {(name, step.module) for name, file in self._files.items() for step in file.all_steps.values()}
-        tasks = {(name, module): self._catalog.find(module, self._files[name]) for name, module in used if module}
-        return {"timers": sorted(key for key, task in tasks.items() if task and task.traits.timer)}
+        tasks = {(name, module): self._catalog.find(module, self._files[name]) for name, module in self._used}
+        timers = [key for key, task in tasks.items() if task and task.traits.timer]
+        return {"timers": timers, "traits": self._job.traits}
 
     async def attempt(self, name: str, request: dict[str, Any]) -> dict[str, Any]:
         """The reply to the workflow, with `outputs`, `failure`, `question` or `cancelled`."""

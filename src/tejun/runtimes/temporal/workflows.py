@@ -83,6 +83,7 @@ class RunWorkflow(_Followed):
         verdict = unpack(await _check(request))
         if "refusal" in verdict:
             raise ApplicationError(verdict["refusal"], pack(verdict), type=REFUSED, non_retryable=True)
+        job = job._replace(traits=verdict.get("traits", ()))
         runtime = TemporalRuntime(job)
         runtime.timers = timers_in(verdict)
         self.interpreter = SlicingInterpreter(runtime, job)

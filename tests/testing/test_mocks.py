@@ -162,7 +162,7 @@ def test_an_unmocked_step_is_not_run_and_fails_the_test_even_if_handled(folder, 
     assert not (folder / "out").exists()
 
 
-def test_tasks_are_not_imported_unless_a_step_is_real(folder, passes, verdict):
+def test_tasks_need_not_import_unless_a_step_is_real(folder, passes, verdict):
     folder.write("tasks.py", "import a_library_that_is_missing")
     workflow = "tasks: [tasks.py]\nsteps: [{id: a, module: Mine}]"
     passes(workflow, "mocks: {a: {outputs: {}}}\nexpect: {path: [a]}")

@@ -5,11 +5,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from tejun.language.model import StepTraits
 
+from .annotations import is_model
+from .signatures import hints_of, signature_of
 from .step_check import StepCheck
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-INPUT_LISTS = ("literal", "secret", "paths", "hidden", "as_text")
+_INPUT_LISTS = ("literal", "secret", "paths", "hidden", "as_text")
 """The traits that are lists of input names."""
 
 
@@ -63,16 +65,27 @@ def traits(**declared: Any) -> Callable[[F], F]:
     """Declare the `Traits` of a function or class without registering it, as a plugin's task does."""
     if unknown := declared.keys() - Traits._fields:
         raise TypeError(f'a task has no trait "{min(unknown)}"; the traits are {", ".join(Traits._fields)}')
-    for trait in INPUT_LISTS:
+    for trait in _INPUT_LISTS:
         names = declared.get(trait, ())
         declared[trait] = (names,) if isinstance(names, str) else tuple(names)
     declared["hidden"] += declared["secret"]
 
     def declare(target: F) -> F:
+        _check_names(target, [name for trait in _INPUT_LISTS for name in declared[trait]])
         target.__tejun_traits__ = Traits(**declared)  # type: ignore[attr-defined]
         return target
 
     return declare
+
+
+def _check_names(target: Callable[..., Any], names: list[str]) -> None:
+    """A mistyped name would leave a secret in the open. Only a plain function's inputs can be told from here."""
+    if not names or isinstance(target, type) or any(map(is_model, hints_of(target).values())):
+        return
+    parameters = signature_of(target).parameters
+    unknown = set(names) - parameters.keys()
+    if unknown and all(each.kind is not each.VAR_KEYWORD for each in parameters.values()):
+        raise TypeError(f'the task has no input "{min(unknown)}"; its inputs are {", ".join(parameters)}')
 
 
 def builtin_traits(**declared: Any) -> Callable[[F], F]:

@@ -24,7 +24,8 @@ from tejun import PermanentError, task
 def own_sql(query: str): return {"query": query}
 
 @task(literal=["script", "files"])
-def remote(script: str, host: str = "", files: dict | None = None): return {"script": script, "host": host, "files": files}
+def remote(script: str, host: str = "", files: dict | None = None):
+    return {"script": script, "host": host, "files": files}
 
 @task(pure=True)
 def double(n: int): return n * 2

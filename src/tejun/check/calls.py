@@ -53,7 +53,7 @@ def check_calls(outline: Outline, catalog: Catalog) -> Iterator[Diagnostic]:
             yield from _unknown_outputs(step, _variables_inside(step), f'"{step.id}" sets no variable')
         elif step.inputs:
             yield from check_scalars(step.node.find("inputs"), {})
-        if type(step.foreach) is Expression and (problem := types.misfit(step.foreach, "array", converts=False)):
+        if type(step.foreach) is Expression and (problem := types.mismatch(step.foreach, "array", converts=False)):
             yield Diagnostic(step.foreach.at, "wrong-type", f'"foreach" {problem}')
     for expression in outline.expressions if outline.reads_outputs else ():
         yield from _output_reads(expression, workflow, tasks)
@@ -70,13 +70,13 @@ def _task_call(step: Step, task: Task, types: Types) -> Iterator[Diagnostic]:
         for name, value in given.items():
             if name not in fields:
                 yield from _unknown_input(step, task, name)
-            elif (types.knows_any or type(value) is not Expression) and (problem := _misfit(value, task, name, types)):
+            elif problem := _type_mismatch(value, task, name, types):
                 yield Diagnostic(step.node.find("inputs", name).at, "wrong-type", f'the input "{name}" {problem}')
         for name in fields.keys() - given.keys():
             if fields[name].required:
                 yield Diagnostic(step.at, "missing-input", f'{task.name} needs the input "{name}"')
-    if given and (found := check_scalars(step.node.value["inputs"], types.inputs_of(task))):
-        yield from found
+    if given:
+        yield from check_scalars(step.node.find("inputs"), types.inputs_of(task))
     known = _outputs_of(step, task)
     if known is not None and not step.outputs.keys() <= known.keys():
         yield from _unknown_outputs(step, known, f"{task.name} has no output", _is_advisory(task))
@@ -101,13 +101,13 @@ def _is_advisory(task: Task) -> bool:
     return task.is_class and not task.output_model
 
 
-def _misfit(value: Any, task: Task, name: str, types: Types) -> str:
+def _type_mismatch(value: Any, task: Task, name: str, types: Types) -> str:
     field = task.inputs[name]
     if field.annotation is Any or type(value) is field.annotation:
         return ""
     if type(value) is Expression:
         wanted = types.inputs_of(task)[name].get("type")
-        return types.misfit(value, wanted) if wanted else ""
+        return types.mismatch(value, wanted) if wanted else ""
     if constant_of(value) is UNKNOWN or (value is None and not field.required and field.default is None):
         return ""
     try:
@@ -123,7 +123,7 @@ def _workflow_call(step: Step, called: Workflow, types: Types) -> Iterator[Diagn
     for name, value in step.inputs.items():
         spec, problem = declared.get(name), ""
         if spec and type(value) is Expression:
-            problem = types.misfit(value, spec.type) if spec.type else ""
+            problem = types.mismatch(value, spec.type) if spec.type else ""
         elif spec and constant_of(value) is not UNKNOWN and (value is not None or spec.required):
             try:
                 accept_value(spec, value)

@@ -13,6 +13,7 @@ from .credentials import find_pasted, without_secrets
 from .names import check_names
 from .outline import Outline
 from .structure import check_structure
+from .suppressions import Suppressions
 from .traits import check_budget
 from .unset import check_unset
 from .yaml_pitfalls import check_comments, check_values
@@ -50,9 +51,7 @@ def check_workflow(
         secrets += [secret for _, secret in pasted]
         findings += [*(finding for finding, _ in pasted), *check_comments(file)]
         if "tejun:" in file.source.text:
-            from .suppressions import Silences
-
-            findings = Silences(file.source).applied_to(findings)
+            findings = Suppressions(file.source).applied_to(findings)
     findings = in_order([*problems, *findings])
     return without_secrets(findings, secrets) if secrets else findings
 

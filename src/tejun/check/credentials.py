@@ -25,7 +25,7 @@ _TOKENS = {
     "Bearer ": ("a bearer token", r"(?<=Bearer )[\w.+/=-]{24,}", "API_TOKEN"),
     "://": ("a password", r"(?<=://)[\w.%-]{1,100}:(?P<secret>[^\s@/${}\"']{8,200})(?=@)", "DATABASE_URL"),
 }
-"""By a text whose absence saves the search: what it is, its pattern, and a name to keep it under."""
+"""What each kind of key is, its pattern, and a variable name for it. A file without the keyword is not searched."""
 
 _KEY_WORDS = ("key", "token", "secret", "password")
 _ASSIGNMENT = (

@@ -5,11 +5,11 @@ Each step is visited once, in written order, so a loop is a point with an edge f
 
 from typing import Any
 
-from tejun.language import Step, StepList
+from tejun.language import Step, StepList, expressions_in
 
 from .branches import BranchFlow
 from .facts import RUN_STATUS, UNSET, Facts, Subject
-from .outline import UNKNOWN, Outline, constant_of, expressions_of
+from .outline import UNKNOWN, Outline, constant_of
 from .paths import START, Point, join
 from .reads import Read
 from .shortcuts import SPAN_STEPS, Spans
@@ -44,7 +44,7 @@ class _Flow(BranchFlow):
             passed, _ = self._sequence(workflow.cleanup, join(list(ends.values())))
             passed, self.step = self.assuming(passed, flag, flag << 1), None
         passed = self.after(passed, self.facts.change({RUN_STATUS: "succeeded"}))
-        self.evaluate(passed, expressions_of(workflow.outputs, []))
+        self.evaluate(passed, expressions_in(workflow.outputs))
 
     def _start(self) -> Point | None:
         outline, facts = self._outline, self.facts
@@ -56,7 +56,7 @@ class _Flow(BranchFlow):
         self.nullable = {name for name, value in outline.workflow.variables.items() if value is None}
         given: dict[Subject, Any] = {}
         for name, value in outline.workflow.variables.items():
-            self.evaluate(point, expressions_of(value, []))
+            self.evaluate(point, expressions_in(value))
             given[name] = constant_of(value)
             point = self.after(point, (facts.change({name: UNKNOWN})[0], facts.is_set(name)))
         point = self.after(point, facts.change(given))

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
-from tejun.language import Diagnostic, Expression, StepList, suggest
+from tejun.language import Diagnostic, Expression, StepList, expressions_in, suggest
 from tejun.language.diagnostics import MAX_EXPLAINED
 from tejun.language.expressions import reads_of
 from tejun.language.keys import RESERVED_NAMES
 
-from .outline import Outline, expressions_of, names_inside
+from .outline import Outline, names_inside
 
 
 def check_names(outline: Outline) -> Iterator[Diagnostic]:
@@ -21,7 +21,7 @@ def check_names(outline: Outline) -> Iterator[Diagnostic]:
     paths = {path for expression in outline.expressions for path in expression.reads}
     if all(path[0] in known and (declared is None or _declares(declared, path)) for path in paths):
         return
-    places = [(each, set[str]()) for each in expressions_of([workflow.variables, workflow.outputs], [])]
+    places = [(each, set[str]()) for each in expressions_in([workflow.variables, workflow.outputs])]
     for steps in (workflow.steps, workflow.cleanup):
         places += _places(outline, steps, set()) if steps else ()
     found = count()
@@ -52,7 +52,7 @@ def _check_callers(outline: Outline) -> Iterator[Diagnostic]:
 
 
 def unknown(expression: Expression, path: tuple[Any, ...], message: str, hint: str) -> Diagnostic:
-    """Under `default()` the run survives the slip, so it is only a warning."""
+    """Under `default()` the run survives the mistake, so it is only a warning."""
     severity: Any = "warning" if _is_defaulted(expression, path) else "error"
     return Diagnostic(expression.at, "unknown-name", message, hint, severity)
 
@@ -73,7 +73,7 @@ def _places(outline: Outline, steps: StepList, outside: set[str]) -> Iterator[tu
     for step in steps.steps.values():
         inside = outside | names_inside(step)
         yield from ((each, inside) for each in outline.arguments[step.id])
-        yield from ((each, outside) for each in expressions_of([step.foreach, *(j.when for j in step.on_success)], []))
+        yield from ((each, outside) for each in expressions_in([step.foreach, *(j.when for j in step.on_success)]))
         if step.repeat_while:
             yield step.repeat_while, inside
         if step.condition:

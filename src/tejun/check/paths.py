@@ -75,24 +75,24 @@ class Meeting(NamedTuple):
     branches: int
 
 
-class _Agenda(NamedTuple):
+class _Remaining(NamedTuple):
     """The branches that a walk has yet to pass, out of those that meet at `point`."""
 
     point: Point
     branches: int
-    outer: "_Agenda | None"
+    outer: "_Remaining | None"
 
 
 class _Walk(NamedTuple):
     point: Point
     denied: int
-    agenda: _Agenda | None = None
+    remaining: _Remaining | None = None
     trail: Any = None
     """The notes passed so far, as nested pairs with the earliest outermost."""
 
 
 _Seen = dict[int, set[object]]
-"""Where walks have been, by the telling facts that they denied there."""
+"""Where walks have been, by the relevant facts that they denied there."""
 
 
 def join(points: Sequence[Point | None]) -> Point | None:
@@ -110,39 +110,39 @@ class Search:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._proofs: dict[int, tuple[int, _Seen]] = {}
-        self._lessons: dict[tuple[Point, Point], int] = {}
+        self._ruled_out: dict[tuple[Point, Point], int] = {}
         self._moves = 0
 
     def path_without(self, missing: int, point: Point) -> list[str] | None:
         """The notes along a path that reaches `point` with none of the facts `missing`, if there is one."""
         self._moves = 0
         # Many reads of one value are safe for one reason, so we try the last proof first.
-        telling, seen = self._proofs.pop(missing, (missing, {}))
+        relevant, seen = self._proofs.pop(missing, (missing, {}))
         borrowed = bool(seen)
         while True:
-            path, blamed = self._explore(_Walk(point, missing), telling, seen)
+            path, blamed = self._explore(_Walk(point, missing), relevant, seen)
             if path is not None:
                 return path
             if not blamed:
-                self._proofs[missing] = telling, seen
+                self._proofs[missing] = relevant, seen
                 if len(self._proofs) > PROOFS_KEPT:
                     del self._proofs[next(iter(self._proofs))]
                 return None
-            telling, seen, borrowed = (missing if borrowed else telling) | blamed, {}, False
+            relevant, seen, borrowed = (missing if borrowed else relevant) | blamed, {}, False
 
-    def _explore(self, first: _Walk, telling: int, seen: _Seen) -> tuple[list[str] | None, int]:
-        """Tell walks apart by the facts `telling` alone. Gives a path, or the other facts that ended a walk."""
+    def _explore(self, first: _Walk, relevant: int, seen: _Seen) -> tuple[list[str] | None, int]:
+        """Tell walks apart by the facts `relevant` alone. Gives a path, or the other facts that ended a walk."""
         pending, blamed, last_denied, places = [first], 0, -1, set[object]()
         while pending:
-            point, denied, agenda, trail = pending.pop()
+            point, denied, remaining, trail = pending.pop()
             if clash := point.known & denied:
-                blamed |= 0 if clash & telling else clash & -clash
+                blamed |= 0 if clash & relevant else clash & -clash
                 continue
             if denied is not last_denied:  # Hashing a wide mask is slow, and most moves leave it as it is.
-                last_denied, places = denied, seen.setdefault(denied & telling, set())
-            if (point, agenda) in places:
+                last_denied, places = denied, seen.setdefault(denied & relevant, set())
+            if (point, remaining) in places:
                 continue
-            places.add((point, agenda))
+            places.add((point, remaining))
             self._moves += 1
             if self._moves > MAX_MOVES:
                 return [GAP], 0
@@ -151,46 +151,48 @@ class Search:
             if point.denies:
                 denied |= point.denies
             if point.test and (clash := point.test.impossible(denied)):
-                blamed |= clash & ~telling
+                blamed |= clash & ~relevant
                 continue
-            walk = _Walk(point, denied, agenda, (point.note, trail) if point.note else trail)
+            walk = _Walk(point, denied, remaining, (point.note, trail) if point.note else trail)
             if point is START:
                 return list(_notes(walk.trail)), 0
             pending += self._back_from(walk)
         return None, blamed
 
     def _back_from(self, walk: _Walk) -> list[_Walk]:
-        point, denied, agenda, trail = walk
+        point, denied, remaining, trail = walk
         if point.meeting:
             return self._back_through_block(walk, point.meeting)
         for span in point.shortcuts:
             if not span.touched & denied:
-                if learnt := self._learnt(span.start, point, span.written):
-                    denied |= learnt
-                return [_Walk(span.start, denied, agenda, (GAP, trail))]
-        return [_Walk(earlier, denied, agenda, trail) for earlier in reversed(point.before)]
+                if impossible := self._impossible_at(span.start, point, span.written):
+                    denied |= impossible
+                return [_Walk(span.start, denied, remaining, (GAP, trail))]
+        return [_Walk(earlier, denied, remaining, trail) for earlier in reversed(point.before)]
 
     def _back_through_block(self, walk: _Walk, meeting: Meeting) -> list[_Walk]:
         """Go on with the last branch that is still to be passed and matters, or else leave the block."""
-        point, denied, agenda, trail = walk
+        point, denied, remaining, trail = walk
         block = meeting.block
-        if not (agenda and agenda.point.meeting and agenda.point.meeting.block is block):
-            agenda = _Agenda(point, meeting.branches, agenda)
-            denied |= self._learnt(block.start, point, block.written)
-        branches = agenda.branches & block.branches_touching(denied)
+        if not (remaining and remaining.point.meeting and remaining.point.meeting.block is block):
+            remaining = _Remaining(point, meeting.branches, remaining)
+            denied |= self._impossible_at(block.start, point, block.written)
+        branches = remaining.branches & block.branches_touching(denied)
         if not branches:
-            return [_Walk(block.start, denied, agenda.outer, trail)]
+            return [_Walk(block.start, denied, remaining.outer, trail)]
         number = branches.bit_length() - 1
-        assert agenda.point.meeting
-        end = agenda.point.meeting.ends[number]
-        rest = agenda._replace(branches=agenda.branches & (1 << number) - 1)
+        assert remaining.point.meeting
+        end = remaining.point.meeting.ends[number]
+        rest = remaining._replace(branches=remaining.branches & (1 << number) - 1)
         return [_Walk(end, denied, rest, trail)] if end else []
 
-    def _learnt(self, start: Point, end: Point, written: int) -> int:
+    def _impossible_at(self, start: Point, end: Point, written: int) -> int:
         """What cannot have held at `start`, given the conditions that every way on to `end` tests."""
-        if (start, end) not in self._lessons:
-            self._lessons[start, end] = self._facts.opposite(end.known & ~(start.known | written | self._facts.lasting))
-        return self._lessons[start, end]
+        if (start, end) not in self._ruled_out:
+            self._ruled_out[start, end] = self._facts.opposite(
+                end.known & ~(start.known | written | self._facts.lasting)
+            )
+        return self._ruled_out[start, end]
 
 
 def _notes(trail: Any) -> Iterator[str]:

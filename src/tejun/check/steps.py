@@ -7,11 +7,11 @@ import ast
 from abc import ABC, abstractmethod
 from typing import Any
 
-from tejun.language import Expression, Step, StepList
+from tejun.language import Expression, Step, StepList, expressions_in
 from tejun.language.keys import ERROR_NAMES
 
 from .facts import NO_CHANGE, STEP_STATUSES, Change, Subject, Test
-from .outline import UNKNOWN, Outline, constant_of, expressions_of, names_inside
+from .outline import UNKNOWN, Outline, constant_of, names_inside
 from .paths import Point, join
 from .reads import ERROR, Reading
 
@@ -136,7 +136,7 @@ class StepFlow(Reading, ABC):
 
     def _foreach(self, step: Step, point: Point | None) -> Exits:
         """An element has a scope of its own, so its points lead nowhere: the run goes on from `point`."""
-        self.evaluate(point, expressions_of(step.foreach, []))
+        self.evaluate(point, expressions_in(step.foreach))
         outer = self.loop_names, self._stops
         self.loop_names, self._stops = self.loop_names | names_inside(step), None
         element = self.after(point, self.facts.change(dict.fromkeys(names_inside(step), UNKNOWN)))

@@ -8,14 +8,14 @@ from tejun.language.expressions import path_of
 from tejun.language.keys import ERROR_NAMES
 
 from .facts import STEP_STATUSES
-from .outline import Outline, always_runs
+from .outline import Outline
 
 _Links = dict[str | None, list[str | None]]
 """From step to steps, where None is the end of the list."""
 
 
 def check_structure(outline: Outline) -> Iterator[Diagnostic]:
-    for step in outline.whiles:
+    for step in outline.workflow.all_steps.values():
         yield from _stuck_while(step)
     for steps in outline.lists:
         if steps.upstream:
@@ -49,9 +49,9 @@ def _paths(steps: StepList) -> Iterator[Diagnostic]:
 
 
 def _targets(step: Step, steps: StepList) -> list[str | None]:
-    """Where a step can lead. A `fail` step that ends its list counts as a way out: it is meant."""
+    """Where a step can lead. A `fail` step that ends its list is a deliberate way out."""
     failure = [edge.target for edge in steps.failure[step.id]]
-    if step.traits.fails and always_runs(step):
+    if step.always_fails:
         return failure or [None]
     return [*(edge.target for edge in steps.success[step.id]), *failure]
 
@@ -68,13 +68,10 @@ def _reachable(start: str | None, links: _Links) -> set[str | None]:
 
 def _stuck_while(step: Step) -> Iterator[Diagnostic]:
     """A `while` that nothing inside can change. With a failure handler or a timeout, that may be the plan."""
-    condition, changed = step.repeat_while, step.variables_set() | {"index", "steps", *ERROR_NAMES}
-    if (
-        condition
-        and condition.reads
-        and not step.on_failure
-        and all(path[0] not in changed for path in condition.reads)
-    ):
+    if not (condition := step.repeat_while) or step.on_failure:
+        return
+    changed = step.variables_set() | {"index", "steps", *ERROR_NAMES}
+    if condition.reads and all(path[0] not in changed for path in condition.reads):
         message = f'nothing in "{step.id}" changes what its `while` reads'
         hint = f'set "{condition.reads[0][0]}" with the step\'s `outputs`, or compare `index` with a limit'
         if condition.reads[0][0] in ("initial_input", "env", "run"):

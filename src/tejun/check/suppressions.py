@@ -20,7 +20,7 @@ RULES = (
 )
 
 
-class Silences:
+class Suppressions:
     """A comment covers its own line. On a line by itself, it covers the next line with something on it."""
 
     def __init__(self, source: Source) -> None:

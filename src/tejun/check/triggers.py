@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from tejun.language import Diagnostic, Workflow, suggest
+from tejun.language import Diagnostic, Workflow, expressions_in, suggest
 from tejun.language.inputs import accept_value
 from tejun.language.triggers import Trigger, broken_plugin
 
 from .names import unknown
-from .outline import UNKNOWN, constant_of, expressions_of
+from .outline import UNKNOWN, constant_of
 
 
 def check_triggers(workflow: Workflow) -> Iterator[Diagnostic]:
@@ -48,7 +48,7 @@ def _inputs(trigger: Trigger, workflow: Workflow) -> Iterator[Diagnostic]:
 
 def _names(trigger: Trigger, key: str) -> Iterator[Diagnostic]:
     known = [*trigger.readable(key), "env"]
-    for expression in expressions_of(trigger[key], []):
+    for expression in expressions_in(trigger[key]):
         for path in expression.reads:
             name, fields = path[0], trigger.fields.get(path[0])
             if name not in known:

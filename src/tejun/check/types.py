@@ -25,9 +25,6 @@ class Types:
         self._tasks = tasks
         self._inputs: dict[str, dict[str, dict[str, Any]]] = {}
         self._outputs: dict[tuple[str, str], str | None] = {}
-        self.knows_any = bool(outline.workflow.inputs or outline.loop_names) or any(
-            task and task.outputs for task in tasks.values()
-        )
 
     def inputs_of(self, task: Task) -> dict[str, dict[str, Any]]:
         """The JSON Schema of each input."""
@@ -37,7 +34,7 @@ class Types:
                 schemas[name] = schemas[name] | {"items": {"type": "string"}}
         return self._inputs[task.name]
 
-    def misfit(self, expression: Expression, wanted: str, converts: bool = True) -> str:
+    def mismatch(self, expression: Expression, wanted: str, converts: bool = True) -> str:
         """The end of a sentence saying why the expression's value can never be `wanted`, or ""."""
         found = self._type_of(expression)
         if found and (wanted in _NEVER_BECOMES.get(found, ()) if converts else found != wanted):

@@ -84,8 +84,7 @@ def _first_trailing_handler(steps: dict[str, Step]) -> int:
 
 
 def _never_goes_on(step: Step) -> bool:
-    may_not_run = step.condition or step.repeat_while or step.foreach is not None
-    return bool(step.traits.fails) and not may_not_run and step.on_failure != "continue"
+    return step.always_fails and step.on_failure != "continue"
 
 
 def _ambiguous(step: Step, below: str, jumper: str) -> Diagnostic:

@@ -97,6 +97,11 @@ class Step(NamedTuple):
     def lists(self) -> "list[StepList]":
         return [each for each in (self.body, self.otherwise) if each]
 
+    @property
+    def always_fails(self) -> bool:
+        """Whether reaching this step means failing it."""
+        return bool(self.traits.fails) and not (self.condition or self.repeat_while) and self.foreach is None
+
     def variables_set(self) -> set[str]:
         """The variables that this step can set for the steps after it."""
         names = set(self.outputs.values())

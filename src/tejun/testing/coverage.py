@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tejun.check.outline import always_runs
 from tejun.engine.result import StepResult
 from tejun.language import Workflow
 
@@ -55,6 +54,6 @@ def _edges_of(workflow: Workflow) -> Iterator[StepEdge]:
     nested = (steps for step in workflow.all_steps.values() for steps in step.lists)
     for steps in filter(None, [workflow.steps, *nested, workflow.cleanup]):
         for name, step in steps.steps.items():
-            successes = () if step.traits.fails and always_runs(step) else steps.success.get(name, ())
+            successes = () if step.always_fails else steps.success.get(name, ())
             failures = steps.failure.get(name, ()) if step.on_failure else ()
             yield from ((name, edge.kind, edge.target) for edge in (*successes, *failures))

@@ -1,4 +1,4 @@
-"""Holds a run against what its test expects. Each difference points at the line that expects it."""
+"""Compares a run with what its test expects. Each difference points at the line that expects it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,11 +16,11 @@ from .step_paths import Nesting, key_of, rank_of, step_of
 MAX_DIFFERENCES = 10
 
 
-def unmet_expectations(rehearsal: MockRun, result: RunResult) -> list[Diagnostic]:
-    problems = list(_Comparison(rehearsal, result).problems())
+def unmet_expectations(run: MockRun, result: RunResult) -> list[Diagnostic]:
+    problems = list(_Comparison(run, result).problems())
     if len(problems) > MAX_DIFFERENCES:
         more = f"there are {len(problems) - MAX_DIFFERENCES:,} more differences"
-        problems[MAX_DIFFERENCES:] = [Diagnostic(rehearsal.case.node.find("expect").key_at, "expect", more)]
+        problems[MAX_DIFFERENCES:] = [Diagnostic(run.case.node.find("expect").key_at, "expect", more)]
     return problems
 
 
@@ -34,16 +34,16 @@ def masked(value: Any, secrets: Secrets) -> Any:
 
 
 class _Comparison:
-    def __init__(self, rehearsal: MockRun, result: RunResult) -> None:
-        self.case = rehearsal.case
-        self.expect = rehearsal.case.expect
-        self.node = rehearsal.case.node.find("expect")
-        self.secrets = rehearsal.secrets
+    def __init__(self, run: MockRun, result: RunResult) -> None:
+        self.case = run.case
+        self.expect = run.case.expect
+        self.node = run.case.node.find("expect")
+        self.secrets = run.secrets
         self.result = result
-        self.exchanges: dict[str, list[MockedCall]] = {}
-        for each in rehearsal.exchanges if self.expect.calls or self.expect.config else ():
+        self.calls: dict[str, list[MockedCall]] = {}
+        for each in run.calls if self.expect.calls or self.expect.config else ():
             for key in {each.call.step, key_of(each.call.step, each.call.path)}:
-                self.exchanges.setdefault(key, []).append(each)
+                self.calls.setdefault(key, []).append(each)
 
     def problems(self) -> Iterator[Diagnostic]:
         expect, result = self.expect, self.result
@@ -53,7 +53,7 @@ class _Comparison:
         yield from self._calls("calls", "inputs", expect.calls or {})
         yield from self._calls("config", "config", expect.config or {})
         if result.status != expect.status:
-            return  # What it left unset would only repeat that.
+            return  # Differences in its values would only repeat that failure.
         for name in ("outputs", "variables"):
             if (expected := getattr(expect, name)) is not None:
                 actual = getattr(result, name)
@@ -93,7 +93,7 @@ class _Comparison:
     def _calls(self, section: str, field: str, calls: Calls) -> Iterator[Diagnostic]:
         for key, expected in calls.items():
             node = self.node.find(section, key)
-            made = sorted(self.exchanges.get(key, ()), key=lambda each: rank_of(each.call.path))
+            made = sorted(self.calls.get(key, ()), key=lambda each: rank_of(each.call.path))
             seen = [(getattr(each, field), getattr(each.call, field)) for each in made]
             step = self.case.workflow.find_step(step_of(key))
             if step and step.workflow and step_of(key) not in map(step_of, self.case.mocks):

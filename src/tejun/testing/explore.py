@@ -24,29 +24,29 @@ _FAILURE = Mock(error="failed by --explore")
 
 def explore_case(base: MockRun, siblings: Sequence[Case]) -> tuple[int, list[Diagnostic]]:
     """How many runs were made, and an error for each unset value or a warning where a run could not go on."""
-    calls = (exchange.call for exchange in base.exchanges)
-    victims = dict.fromkeys(call.step for call in calls if call.definition.traits.fails is None)
+    calls = (each.call for each in base.calls)
+    failing_steps = dict.fromkeys(call.step for call in calls if call.definition.traits.fails is None)
     expected = {failure.location for failure in base.failures if failure.type == "UnsetError"}
     spares = _spare_answers(base, siblings)
     causes: dict[tuple[bool, str], tuple[Failure, list[str]]] = {}
-    for victim in victims:
-        run = _explored(base, victim, spares)
+    for failing_step in failing_steps:
+        run = _explored(base, failing_step, spares)
         for failure in run.failures:
             is_unset = failure.type == "UnsetError"
-            misfit = not is_unset and run.guessed and failure.causes[:1] not in run.played
-            if misfit or (is_unset and failure.location not in expected):
+            bad_guess = not is_unset and run.guessed and failure.causes[:1] not in run.planned_failures
+            if bad_guess or (is_unset and failure.location not in expected):
                 names = causes.setdefault((is_unset, failure.location), (failure, []))[1]
-                names += {victim} - set(names)
-            if misfit:
+                names += {failing_step} - set(names)
+            if bad_guess:
                 break  # What follows could be the guess's fault.
-    return len(victims), [_finding(base.case.workflow, *each) for each in causes.values()]
+    return len(failing_steps), [_finding(base.case.workflow, *each) for each in causes.values()]
 
 
-def _explored(base: MockRun, victim: str, spares: Spares) -> "_Exploration":
+def _explored(base: MockRun, failing_step: str, spares: Spares) -> "_Exploration":
     """A handler may read an environment variable that the test had no need to give."""
     case = base.case
     while True:
-        run = _Exploration(base, case, victim, spares)
+        run = _Exploration(base, case, failing_step, spares)
         run.run()
         messages = {failure.message for failure in run.failures}
         names = case.workflow.names_read("env") - case.env.keys()
@@ -65,14 +65,14 @@ def _spare_answers(base: MockRun, siblings: Sequence[Case]) -> Spares:
         for mock in answers
         if mock.outputs is not None
     }
-    for call, _, _, outcome in base.exchanges:
+    for call, _, _, outcome in base.calls:
         if call.step in base.case.real and not outcome.failure:
             spares[call.step] = spares[key_of(call.step, call.path)] = outcome.outputs or {}
     return spares
 
 
-def _finding(workflow: Workflow, failure: Failure, victims: list[str]) -> Diagnostic:
-    names = " or ".join(f'"{name}"' for name in victims[:5]) + (" or others" if len(victims) > 5 else "")
+def _finding(workflow: Workflow, failure: Failure, failing_steps: list[str]) -> Diagnostic:
+    names = " or ".join(f'"{name}"' for name in failing_steps[:5]) + (" or others" if len(failing_steps) > 5 else "")
     reader, at = f'"{failure.step}"' if failure.step else "the workflow", _position(workflow, failure.location)
     if failure.type != "UnsetError":
         message = f"if {names} fails, {reader} cannot use a made-up result, and the rest is not explored"
@@ -92,18 +92,18 @@ def _position(workflow: Workflow, location: str) -> Position:
 
 
 class _Exploration(MockRun):
-    def __init__(self, base: MockRun, case: Case, victim: str, spares: Spares) -> None:
+    def __init__(self, base: MockRun, case: Case, failing_step: str, spares: Spares) -> None:
         super().__init__(case, base.catalog)
         self.guessed = False
-        self.played: set[tuple[str, ...]] = set()
-        """The paths of calls whose failure was meant."""
-        self._victim = victim
+        self.planned_failures: set[tuple[str, ...]] = set()
+        """The paths of calls that were meant to fail."""
+        self._failing_step = failing_step
         self._spares = spares
 
     def mock_for(self, call: Call) -> Mock | None:
-        mock = _FAILURE if call.step == self._victim else super().mock_for(call)
+        mock = _FAILURE if call.step == self._failing_step else super().mock_for(call)
         if (mock and mock.outputs is None) or call.definition.traits.fails:
-            self.played.add((call.path,))
+            self.planned_failures.add((call.path,))
         return mock
 
     async def unmocked(self, call: Call, attempt: Attempt) -> Outcome:

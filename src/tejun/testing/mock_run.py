@@ -78,7 +78,7 @@ class MockRun:
         self.case = case
         self.catalog = catalog
         self.secrets = _secrets_of(case)
-        self.exchanges: list[MockedCall] = []
+        self.calls: list[MockedCall] = []
         self.failures: list[Failure] = []
         self.problems: list[Diagnostic] = []
         self._answered: Counter[str] = Counter()
@@ -124,7 +124,7 @@ class MockRun:
                 if isinstance(error, ExpressionError) and error.unset:
                     return Outcome(call.attempt, failure=failure_of(error, self.secrets))
             outcome = await self._outcome(call, attempt)
-            self.exchanges.append(MockedCall(call, inputs, config, outcome))
+            self.calls.append(MockedCall(call, inputs, config, outcome))
             return outcome
 
         return answer

@@ -1,4 +1,4 @@
-"""What a set of tests came to."""
+"""The results of a set of tests."""
 
 import re
 from collections.abc import Sequence

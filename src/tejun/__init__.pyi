@@ -12,7 +12,6 @@ from tejun.language import (
     Diagnostic as Diagnostic,
     Workflow as Workflow,
     WorkflowError as WorkflowError,
-    load_workflow as load_workflow,
     parse_data as parse_data,
     to_json as to_json,
     to_text as to_text,
@@ -39,8 +38,10 @@ from tejun.tasks.errors import (
     RetryableError as RetryableError,
     import_extra as import_extra,
 )
+from tejun.tasks.loading import load_workflow as load_workflow
 from tejun.tasks.registry import ServiceRegistry as ServiceRegistry, service_registry as service_registry, task as task
 from tejun.tasks.secrets import read_secret as read_secret
+from tejun.tasks.step_check import Placeholder as Placeholder, StepCheck as StepCheck
 from tejun.tasks.traits import Traits as Traits, traits as traits
 from tejun.testing import run_tests as run_tests
 from tejun.testing.coverage import Coverage as Coverage

@@ -17,9 +17,10 @@ from pathlib import Path
 
 from tejun.diagram import Diagram, draw_diff, draw_workflow
 from tejun.diagram.markdown import embed, embedded_files
-from tejun.language import Workflow, WorkflowError, decode, load_workflow
+from tejun.language import Workflow, WorkflowError, decode
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
+from tejun.tasks.loading import load_without_tasks, load_workflow
 from tejun.tasks.registry import service_registry
 
 from .options import add_temporal_option, open_store
@@ -48,7 +49,7 @@ def main(args: argparse.Namespace) -> int:
     elif args.file is None:
         raise WorkflowError("name the workflow to draw\nhint: `tejun graph workflow.yaml`")
     elif args.diff is not None:
-        workflow = load_workflow(args.file)
+        workflow = load_without_tasks(args.file)
         diagram = draw_diff(_as_committed(workflow, args.diff), workflow)
     else:
         diagram = draw_workflow(args.file)
@@ -88,7 +89,7 @@ def _as_committed(workflow: Workflow, ref: str) -> Workflow | None:
                 called = {step.workflow for step in steps if step.workflow} - asked
                 pending += called
                 asked |= called
-        return load_workflow(workflow.source.name, texts=texts) if texts else None
+        return load_without_tasks(workflow.source.name, texts) if texts else None
     except WorkflowError as error:
         raise WorkflowError(f"the workflow as it was at {ref} cannot be loaded:\n{error}") from None
 

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, Self
 from tejun.engine.events import Listener
 from tejun.engine.plan import Plan
 from tejun.engine.result import RunResult
-from tejun.language import Workflow, WorkflowError, WorkflowLike, load_workflow, shown_path
+from tejun.language import Workflow, WorkflowError, WorkflowLike, shown_path
 from tejun.language.loader import DICT_NAME
 from tejun.runtimes.errors import ArgumentNeeded
 from tejun.runtimes.facts import new_facts
 from tejun.runtimes.run import Run
 from tejun.tasks.approval import Answer, Ask
 from tejun.tasks.catalog import Catalog
+from tejun.tasks.loading import load_workflow
 from tejun.tasks.registry import ServiceRegistry
 from tejun.tasks.secrets import Secrets
 from tejun.tasks.sources import TaskSources, is_file, list_sources
@@ -52,13 +53,13 @@ class TaskRunner:
         tasks: TaskSources = (),
         ask: Ask | None = None,
     ) -> None:
-        self.definition: Workflow = load_workflow(workflow_path)
+        self._tasks = tuple(os.path.abspath(source) if is_file(source) else source for source in list_sources(tasks))
+        self.definition: Workflow = load_workflow(workflow_path, registry=registry, tasks=self._tasks)
         self.context: dict[str, Any] = {}
         """The latest result."""
         self.store = _open_store(store) if store else None
         self._registry = registry
         self._listeners = partial(listeners_for, on_event, verbose)
-        self._tasks = tuple(os.path.abspath(source) if is_file(source) else source for source in list_sources(tasks))
         self._ask = ask
 
     @classmethod
@@ -120,7 +121,8 @@ class TaskRunner:
 
         `origin` says what started it. `url` becomes `run.url`, with the run's id in place of `{id}`.
         """
-        workflow, catalog = self.definition, self.catalog()
+        catalog = self.catalog()
+        workflow = self.definition = catalog.bind(self.definition)
         inputs = preflight(workflow, initial_inputs or {}, catalog)
         facts, secrets = new_facts(workflow), Secrets(workflow.names_read("secrets"))
         facts = facts._replace(url=url and url.replace("{id}", facts.id))
@@ -155,9 +157,11 @@ class TaskRunner:
     def _take_over(self, run_id: str, workflow: Workflow, holder: "Holder | None", **purpose: Any) -> Run:
         from tejun.runtimes.journaled.resume import take_over
 
-        store, secrets = self._store(), Secrets(workflow.names_read("secrets"))
+        store = self._store()
         run_id = store.find(run_id)
         catalog = Catalog(workflow, self._registry, self._tasks)
+        workflow = catalog.bind(workflow)
+        secrets = Secrets(workflow.names_read("secrets"))
         if problems := catalog.missing(workflow):
             raise WorkflowError(problems)
         journal, plan = take_over(store.database, run_id, workflow, self._tasks, secrets, holder, **purpose)
@@ -165,7 +169,9 @@ class TaskRunner:
 
     def _as_it_is_now(self) -> Workflow:
         path = self.definition.path
-        return load_workflow(shown_path(path)) if os.path.exists(path) else self.definition
+        if not os.path.exists(path):
+            return self.definition
+        return load_workflow(shown_path(path), registry=self._registry, tasks=self._tasks)
 
     def _execute(self, run: Run, **options: Any) -> RunResult:
         self.context = result = run.execute(**options)

@@ -11,13 +11,14 @@ from tejun.control.awaiting import in_thread
 from tejun.control.listeners import listeners_for
 from tejun.engine.events import Listener
 from tejun.engine.result import RunResult
-from tejun.language import Workflow, WorkflowError, WorkflowLike, accept_inputs, load_workflow
+from tejun.language import Workflow, WorkflowError, WorkflowLike, accept_inputs
 from tejun.runtimes.errors import RunStateError
 from tejun.runtimes.facts import new_facts
 from tejun.runtimes.temporal.connection import PATIENCE, Server
 from tejun.runtimes.temporal.slices import WORKFLOW_TASK_TIMEOUT
 from tejun.runtimes.temporal.wire import FORMAT, RUN, Job, Unsendable, pack, sendable
 from tejun.tasks.approval import Answer, Ask
+from tejun.tasks.loading import load_without_tasks
 from tejun.tasks.secrets import Secrets
 
 from .follower import Follower
@@ -48,7 +49,7 @@ class TemporalRunner:
     ) -> None:
         if not 1 <= slice_size <= _MAX_SLICE_SIZE:
             raise WorkflowError(f"slice_size must be from 1 to {_MAX_SLICE_SIZE}, to fit Temporal's history limits")
-        self.definition: Workflow = load_workflow(workflow_path)
+        self.definition: Workflow = load_without_tasks(workflow_path)
         self._address = address
         self._task_queue = task_queue
         self._verbose = verbose

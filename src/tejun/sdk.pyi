@@ -7,7 +7,7 @@ from tejun.language import (
     to_json as to_json,
     to_text as to_text,
 )
-from tejun.language.triggers import Trigger as Trigger
+from tejun.language.model import Trigger as Trigger
 from tejun.models.messages import (
     AnswerError as AnswerError,
     ChatRequest as ChatRequest,

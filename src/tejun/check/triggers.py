@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from tejun.language import Diagnostic, Workflow, expressions_in, suggest
 from tejun.language.inputs import accept_value
-from tejun.language.triggers import Trigger, broken_plugin
+from tejun.language.model import Trigger
+from tejun.language.triggers import broken_plugin
 
 from .names import unknown
 from .outline import UNKNOWN, constant_of

@@ -4,13 +4,13 @@ A field named after a key holds that key's parsed value; `keys.py` says what eac
 hold `${...}` are plain data with `Expression` and `Template` leaves.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, ClassVar, Literal, NamedTuple
 
-from .diagnostics import Position, Source
+from .diagnostics import Diagnostic, Position, Source
 from .document import Node
 from .expressions import Expression
-from .triggers import Trigger
+from .keys import Key
 
 
 class Jump(NamedTuple):
@@ -144,6 +144,53 @@ class Budget(NamedTuple):
     max_tokens: int | None
     max_cost: float | None
     prices: dict[str, dict[str, float]]
+
+
+class Trigger:
+    """One entry of a workflow's `triggers`. A subclass is a kind of trigger, and `trigger[key]` is a key's value.
+
+    Every command that loads the workflow imports the subclass, so import optional libraries on first use.
+    """
+
+    keys: ClassVar[Mapping[str, Key]]
+    """Its keys. The one that has the kind's name marks an entry as this kind. Every kind also takes `inputs`."""
+    secret_keys: ClassVar[tuple[str, ...]] = ()
+    """The keys whose value is a secret, to be written as `${secrets.NAME}`."""
+    fields: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """The fields of those readable names that have fixed ones, so that `check` can catch a misspelt field."""
+    driver: ClassVar[type]
+    """The subclass of `Driver` that starts its runs under `tejun serve`."""
+
+    def __init__(self, kind: str, node: Node, values: Mapping[str, Any]) -> None:
+        self.kind = kind
+        self.node = node
+        self.values = values
+        self.inputs: dict[str, Any] = values["inputs"] or {}
+
+    def __getitem__(self, key: str) -> Any:
+        return self.values[key]
+
+    @classmethod
+    def all_keys(cls) -> dict[str, Key]:
+        return {**cls.keys, "inputs": Key("values", "The run's inputs.")}
+
+    @property
+    def name(self) -> str:
+        """Tells it from the others of its kind. What it has stored stays its own for as long as this is the same."""
+        return str(self[self.kind])
+
+    @property
+    def label(self) -> str:
+        """How the page and `--dry-run` show it."""
+        return f"{self.kind} {self.name}"
+
+    def readable(self, key: str) -> tuple[str, ...]:
+        """The names that the expressions under `key` can read, besides `env`."""
+        return ("secrets",) if key in self.secret_keys else ()
+
+    def check(self, workflow: "Workflow") -> Iterable[Diagnostic]:
+        """The kind's own findings. An error among them keeps the file from being served."""
+        return ()
 
 
 class Workflow(NamedTuple):

@@ -8,9 +8,9 @@ from .document import Node, format_of, parse_document
 from .expressions import Expression
 from .inputs import accept_value
 from .keys import BUDGET_KEYS, DEFAULTS_KEYS, INPUT_KEYS, PRICE_KEYS, RUN_FIELDS, STEP_FIELDS, WORKFLOW_KEYS, Key
-from .model import Budget, Input, StepList, TraitsOf, Workflow
+from .model import Budget, Input, StepList, TraitsOf, Trigger, Workflow
 from .step_parser import StepParser
-from .triggers import TRIGGERS, Trigger, broken_plugin, find_kind, kind_of
+from .triggers import TRIGGERS, broken_plugin, find_kind, kind_of
 from .values import convert, describe, type_of
 
 

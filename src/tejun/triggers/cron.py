@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from zoneinfo import ZoneInfo, available_timezones
 
 from tejun.language import Diagnostic, Key, Workflow, suggest
-from tejun.language.triggers import Trigger
+from tejun.language.model import Trigger
 
 from .driver import Driver
 

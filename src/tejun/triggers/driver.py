@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tejun.language import ExpressionError, evaluate, resolve, to_text
-from tejun.language.triggers import Trigger
+from tejun.language.model import Trigger
 from tejun.tasks.secrets import Secrets
 
 from .http import TriggerRequest, TriggerResponse

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from tejun.language import ExpressionError, Key, WorkflowError, describe, is_true, to_text
-from tejun.language.triggers import Trigger
+from tejun.language.model import Trigger
 
 from .driver import Driver, Names
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from tejun.language import Diagnostic, Key, Workflow, expressions_in
-from tejun.language.triggers import Trigger
+from tejun.language.model import Trigger
 
 from .driver import Names
 from .events import EventDriver, EventTrigger

@@ -28,6 +28,8 @@ class Failure(NamedTuple):
     """The paths that `resume` must forget to get past this failure. The first also identifies it."""
     outcome_unknown: bool = False
     """An `idempotent: false` step may have taken effect, so only a resume from `causes[0]` runs it again."""
+    unset: tuple[str, ...] = ()
+    """For an `UnsetError`, the name and keys of the value that is not set."""
 
     def __str__(self) -> str:
         return f'step "{self.step}" failed: {self.message}' if self.step else self.message
@@ -38,7 +40,7 @@ class Failure(NamedTuple):
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Failure":
-        return cls(**fields)._replace(bases=tuple(fields["bases"]), causes=tuple(fields["causes"]))
+        return cls._make(tuple(each) if isinstance(each, list) else each for each in cls(**fields))
 
 
 class Failed(Exception):
@@ -65,9 +67,15 @@ class Suspended(BaseException):
 
 def expression_failure(error: ExpressionError) -> Failure:
     match error.unset:
+        case None:
+            return Failure(str(error), "ExpressionError")
         case ("secrets", name):
-            return Failure(f"the secret {name} is not set; set {name}, or {name}_FILE to a file", "UnsetError")
-    return Failure(str(error), "UnsetError" if error.unset else "ExpressionError")
+            message = f"the secret {name} is not set; set {name}, or {name}_FILE to a file"
+        case ("env", name):
+            message = f"the environment variable {name} is not set"
+        case _:
+            message = str(error)
+    return Failure(message, "UnsetError", unset=tuple(map(str, error.unset)))
 
 
 def combined(failures: list[Failure]) -> Failure:

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 from tejun.language import Budget, Expression, ExpressionError, Step, Workflow, evaluate, resolve, suggest
 from tejun.language.keys import ERROR_NAMES
 
-from .failure import Failed, Failure
+from .failure import Failed, Failure, expression_failure
 from .runtime import Call, RunFacts
 from .scope import Scope, StepsView
 from .sealed import Sealed, join_sealed
 
-_HISTORY = {"pending": "has not run", "skipped": "was skipped", "cancelled": "was cancelled"}
-_SLIPS = {
+_WHY_NOT_SET = {"pending": "has not run", "skipped": "was skipped", "cancelled": "was cancelled"}
+_COMMON_MISTAKES = {
     **dict.fromkeys(["input", "inputs"], "an input is read as initial_input.NAME"),
     **dict.fromkeys(["item", "index"], "it exists only inside a loop"),
 }
@@ -126,33 +126,29 @@ class Frame(NamedTuple):
 
     def _explain(self, error: ExpressionError) -> Failure:
         """For a value that is not set, say which step would have set it, and blame what kept it from doing so."""
-        steps = self.workflow.all_steps
+        steps, failure = self.workflow.all_steps, expression_failure(error)
         match error.unset:
-            case None:
-                return Failure(str(error), "ExpressionError")
             case ("steps", step_id, "outputs"):
                 setters = [step_id]
-            case ("env", name):
-                return Failure(f"the environment variable {name} is not set", "UnsetError")
             case (name,) if name in ERROR_NAMES:
-                return Failure(f"{error}, as no step has failed", "UnsetError")
+                return failure._replace(message=f"{error}, as no step has failed")
             case (name,):
                 setters = [step.id for step in steps.values() if name in step.outputs.values()]
                 if not setters:
                     known = (each for scope in self.scope.outwards() for each in (*scope.variables, *scope.fixed))
-                    hint = f"write initial_input.{name}" if name in self.inputs else _SLIPS.get(name)
+                    hint = f"write initial_input.{name}" if name in self.inputs else _COMMON_MISTAKES.get(name)
                     hint = hint or suggest(name, known)
-                    return Failure(f"{error}, and no step sets it{hint and '; '}{hint}", "UnsetError")
+                    return failure._replace(message=f"{error}, and no step sets it{hint and '; '}{hint}")
             case _:
-                return Failure(str(error), "UnsetError")
+                return failure
         states = {step_id: self.scope.state_of(step_id) for step_id in setters}
         story = " and ".join(
-            f'the step "{step_id}" would have set it, but {_HISTORY.get(state.status, state.status)}'
+            f'the step "{step_id}" would have set it, but {_WHY_NOT_SET.get(state.status, state.status)}'
             if state.status not in ("succeeded", "running")
             else f'the step "{step_id}" sets it, but not in time'
             for step_id, state in states.items()
         )
         culprits = [state.failure for state in states.values()]
         culprits = culprits if any(culprits) else [self.scope.last_error()]
-        causes = tuple(cause for failure in culprits if failure for cause in failure.causes)
-        return Failure(f"{error}; {story}", "UnsetError", causes=causes)
+        causes = tuple(cause for each in culprits if each for cause in each.causes)
+        return failure._replace(message=f"{error}; {story}", causes=causes)

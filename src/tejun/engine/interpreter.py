@@ -5,8 +5,7 @@ under the same paths: that is what lets a journal, a test or Temporal replay a r
 scopes exist here and nowhere else.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -111,9 +110,9 @@ class Interpreter:
             inner = frame.nested(index=index) if step.repeat_while else frame
             try:
                 is_due = _is_due(step, inner, index)
-            except Failed:
-                with self._reported(step, frame):  # A condition that cannot be evaluated fails the step.
-                    raise
+            except Failed as failed:  # A condition that cannot be evaluated fails the step.
+                self._fail(step, frame, self._start(step, frame), failed)
+                raise
             if not is_due:
                 break
             await self._visit(step, frame, inner)
@@ -124,18 +123,26 @@ class Interpreter:
             self._pass_over(step, frame, "skipped")
 
     async def _visit(self, step: Step, frame: Frame, inner: Frame) -> None:
-        """Run a step in `inner`, which adds the `index` of a `while` to `frame`, and keep its outputs."""
+        """Run a step in `inner`, which adds the `index` of a `while` to `frame`, and record how it ends."""
         run = self._once if step.foreach is None else self._foreach
-        scope = frame.scope
-        with self._reported(step, frame) as path:
+        path = self._start(step, frame)
+        try:
             try:
                 outputs = await run(step, inner, path)
             finally:
                 if inner is not frame:
-                    scope.absorb(inner.scope)
-            for key, name in step.outputs.items():
-                scope.variables[name] = outputs[key]
-            scope.steps[step.id] = StepState("running", outputs, scope.steps[step.id].errors)
+                    frame.scope.absorb(inner.scope)
+        except Failed as failed:
+            self._fail(step, frame, path, failed)
+            raise
+        except Suspended:
+            raise  # The visit has no end, as after a crash.
+        except BaseException as interruption:
+            self._finish(step, frame, path, "waiting" if isinstance(interruption, Waiting) else "cancelled")
+            raise
+        for key, name in step.outputs.items():
+            frame.scope.variables[name] = outputs[key]
+        self._finish(step, frame, path, "succeeded", outputs)
 
     async def _once(self, step: Step, frame: Frame, path: str) -> Outputs:
         """Do what the step's kind says, for one visit or one element."""
@@ -261,37 +268,36 @@ class Interpreter:
         await self.runtime.branches(lambda: run(*each) if not over and (each := next(pending, None)) else None, limit)
         return results, failures
 
-    @contextmanager
-    def _reported(self, step: Step, frame: Frame, status: str = "succeeded") -> Iterator[str]:
-        """Give a visit its path, and record and announce its start and its end."""
-        scope, name, path = frame.scope, frame.name_of(step), frame.next_path(step)
+    def _start(self, step: Step, frame: Frame) -> str:
+        """Begin a visit, and give its path."""
+        path = frame.next_path(step)
+        frame.scope.steps[step.id] = StepState("running", frame.scope.state_of(step.id).outputs)
+        self._emit("step_started", frame.name_of(step), path, frame.parent)
+        return path
 
-        def finish(status: str, failure: Failure | None = None) -> None:
-            state = scope.steps[step.id]
-            scope.steps[step.id] = StepState(status, state.outputs, state.errors, failure)
-            self._emit("step_finished", name, path, frame.parent, status=status, failure=failure)
+    def _fail(self, step: Step, frame: Frame, path: str, failed: Failed) -> None:
+        # A plain block's own scope has already handed over the latest error inside it.
+        is_plain_block = failed.failure.step and step.foreach is None and step.kind != "workflow"
+        if not is_plain_block:
+            frame.scope.error = failed.failure = frame.blame(failed.failure, step, path)
+        self._finish(step, frame, path, "failed", failure=failed.failure)
 
-        scope.steps[step.id] = StepState("running", scope.state_of(step.id).outputs)
-        self._emit("step_started", name, path, frame.parent)
-        try:
-            yield path
-        except Failed as failed:
-            # A plain block's own scope has already handed over the latest error inside it.
-            is_plain_block = failed.failure.step and step.foreach is None and step.kind != "workflow"
-            if not is_plain_block:
-                scope.error = failed.failure = frame.blame(failed.failure, step, path)
-            finish("failed", failed.failure)
-            raise
-        except Suspended:
-            raise  # The visit has no end, as after a crash.
-        except BaseException as interruption:
-            finish("waiting" if isinstance(interruption, Waiting) else "cancelled")
-            raise
-        finish(status)
+    def _finish(
+        self,
+        step: Step,
+        frame: Frame,
+        path: str,
+        status: str,
+        outputs: Outputs | None = None,
+        failure: Failure | None = None,
+    ) -> None:
+        before = frame.scope.steps[step.id]
+        outputs = before.outputs if outputs is None else outputs
+        frame.scope.steps[step.id] = StepState(status, outputs, before.errors, failure)
+        self._emit("step_finished", frame.name_of(step), path, frame.parent, status=status, failure=failure)
 
     def _pass_over(self, step: Step, frame: Frame, status: str) -> None:
-        with self._reported(step, frame, status):
-            pass
+        self._finish(step, frame, self._start(step, frame), status)
 
     def _emit(self, kind: EventKind, *fields: Any, **named: Any) -> None:
         self.runtime.emit(Event(kind, self.facts.id, self.runtime.now(), *fields, **named))

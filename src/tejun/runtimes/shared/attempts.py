@@ -4,7 +4,7 @@ import os
 import re
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -180,7 +180,7 @@ class Attempts:
         """Call the task. Returns what finishes the job, unless the event loop is to do so."""
         try:
             returned = self._call(job.task, call, job.ctx, isolated)
-            if not hasattr(type(returned), "__await__"):
+            if not isinstance(returned, Awaitable):
                 return partial(job.finish, returned, None)
             self._workers.await_(returned, job.ctx, job.finish)
         except BaseException as error:

@@ -25,14 +25,14 @@ from tejun.engine.result import RunResult
 from tejun.engine.scope import Scope
 from tejun.engine.tracker import Tracker
 from tejun.language import Diagnostic, Position, Source, WorkflowError
-from tejun.runtimes.temporal.connection import PATIENCE, PATIENCE_SECONDS, Server, through_outages
+from tejun.runtimes.temporal.connection import RPC_TIMEOUT, TIMEOUT_SECONDS, Server, through_outages
 from tejun.runtimes.temporal.feed import Block, unseen
-from tejun.runtimes.temporal.wire import KEEP, Job, unpack, unpack_failure, unsqueeze
+from tejun.runtimes.temporal.wire import KEEP, Job, decompress, unpack, unpack_failure
 from tejun.runtimes.temporal.workflows import REFUSED
 from tejun.storage.codec import Unstorable, decode
 
 
-class Asked(NamedTuple):
+class PendingApproval(NamedTuple):
     """A waiting approval, and the workflow that takes its answer: the run's own, or a slice's."""
 
     step: str
@@ -40,11 +40,11 @@ class Asked(NamedTuple):
     workflow_id: str
 
 
-class Glimpse(NamedTuple):
-    """A run under way. `blocks` has the events since the glimpse before."""
+class RunProgress(NamedTuple):
+    """A run under way. `blocks` has the events since the previous poll."""
 
     blocks: list[Block]
-    asked: list[Asked]
+    asked: list[PendingApproval]
     is_busy: bool
 
     @property
@@ -71,25 +71,25 @@ class Follower:
     async def until_accepted(self) -> None:
         """Raises `TimeoutError` if no worker takes the run, and `WorkflowError` if the one that does refuses it."""
         handle = self._client.get_workflow_handle(self._job.id)
-        async with asyncio.timeout(PATIENCE_SECONDS) as patience:
+        async with asyncio.timeout(TIMEOUT_SECONDS) as deadline:
             async for event in handle.fetch_history_events(wait_new_event=True):
                 if event.event_type == EventType.EVENT_TYPE_WORKFLOW_TASK_STARTED:
-                    patience.reschedule(None)  # Importing its tasks may take long.
+                    deadline.reschedule(None)  # Importing its tasks may take long.
                 elif event.event_type == EventType.EVENT_TYPE_MARKER_RECORDED:
                     break
         # The marker has the worker's verdict, and a refusal ends the workflow in the same write.
-        if (await handle.describe(rpc_timeout=PATIENCE)).status == WorkflowExecutionStatus.FAILED:
+        if (await handle.describe(rpc_timeout=RPC_TIMEOUT)).status == WorkflowExecutionStatus.FAILED:
             await self.report()
 
-    async def glimpse(self) -> Glimpse | None:
+    async def poll(self) -> RunProgress | None:
         """None before the run is accepted and after it has ended. Raises `WorkflowError` if no worker can say."""
         cursors = dict(self._cursors)
-        found = await self._glimpse(self._job.id, cursors)
+        found = await self._poll(self._job.id, cursors)
         self._cursors = cursors  # Only now, or a failure half-way would lose events.
         return found
 
     async def variables(self) -> Any:
-        """None if the run has ended since the last glimpse."""
+        """None if the run has ended since the last poll."""
         return await self._query(self._job.id, "variables")
 
     async def report(self) -> dict[str, Any]:
@@ -135,31 +135,31 @@ class Follower:
                 return dict(decode(stored, self._secrets))
         return dict(decode(stored, None))
 
-    async def _glimpse(self, workflow_id: str, cursors: dict[str, int]) -> Glimpse | None:
+    async def _poll(self, workflow_id: str, cursors: dict[str, int]) -> RunProgress | None:
         blocks: list[Block] = []
         while True:
             page = await self._query(workflow_id, "progress", cursors.get(workflow_id, 0))
             if page is None:
-                return Glimpse(blocks, [], True) if blocks else None
+                return RunProgress(blocks, [], True) if blocks else None
             blocks += page["blocks"]
             cursors[workflow_id] = page["next"]
             if not page["more"]:
                 break
-        asked, is_busy = [Asked(step, path, workflow_id) for step, path in page["questions"]], page["busy"]
-        for child in await asyncio.gather(*(self._glimpse_slice(each, cursors) for each in page["children"])):
+        asked, is_busy = [PendingApproval(step, path, workflow_id) for step, path in page["questions"]], page["busy"]
+        for child in await asyncio.gather(*(self._poll_slice(each, cursors) for each in page["children"])):
             blocks += child.blocks
             asked += child.asked
             is_busy = is_busy or not child.is_parked
-        return Glimpse(blocks, asked, is_busy)
+        return RunProgress(blocks, asked, is_busy)
 
-    async def _glimpse_slice(self, workflow_id: str, cursors: dict[str, int]) -> Glimpse:
+    async def _poll_slice(self, workflow_id: str, cursors: dict[str, int]) -> RunProgress:
         """One that has ended, or is yet to start, counts as busy."""
         try:
-            return await self._glimpse(workflow_id, cursors) or Glimpse([], [], True)
+            return await self._poll(workflow_id, cursors) or RunProgress([], [], True)
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
-            return Glimpse([], [], True)
+            return RunProgress([], [], True)
 
     async def _query(self, workflow_id: str, name: str, *arguments: Any) -> Any:
         """None once the workflow has ended."""
@@ -169,7 +169,7 @@ class Follower:
                 args=arguments,
                 result_type=RawValue,
                 reject_condition=QueryRejectCondition.NOT_OPEN,  # Or a worker would replay all of it to answer.
-                rpc_timeout=PATIENCE,
+                rpc_timeout=RPC_TIMEOUT,
             )
             return unpack(answer)
         except WorkflowQueryRejectedError:
@@ -181,15 +181,17 @@ class Follower:
                 raise self._server.no_worker(self._task_queue) from None
             if "in failed state" not in error.message:
                 raise
-            reason = await self._last_setback(workflow_id) or error.message
+            reason = await self._last_task_failure(workflow_id) or error.message
         raise WorkflowError(f"a worker cannot go on with run {self._job.id}: {reason}")
 
-    async def _last_setback(self, workflow_id: str) -> str:
+    async def _last_task_failure(self, workflow_id: str) -> str:
         """Why a worker gave the workflow back. Temporal keeps offering it, until one can go on."""
         request = GetWorkflowExecutionHistoryReverseRequest(
             namespace=self._client.namespace, execution=Execution(workflow_id=workflow_id), maximum_page_size=100
         )
-        latest = await self._client.workflow_service.get_workflow_execution_history_reverse(request, timeout=PATIENCE)
+        latest = await self._client.workflow_service.get_workflow_execution_history_reverse(
+            request, timeout=RPC_TIMEOUT
+        )
         reasons = (event.workflow_task_failed_event_attributes.failure.message for event in latest.history.events)
         return next(filter(None, reasons), "")
 
@@ -197,7 +199,7 @@ class Follower:
         handle, cause = self._client.get_workflow_handle(self._job.id, result_type=RawValue), None
         try:
             if "report" in (result := unpack(await handle.result())):
-                return dict(unsqueeze(result["report"]))
+                return dict(decompress(result["report"]))
         except WorkflowFailureError as error:
             cause = error.cause
         if isinstance(cause, ApplicationError) and cause.type == REFUSED:
@@ -208,7 +210,7 @@ class Follower:
             if (scheduled := event.activity_task_scheduled_event_attributes).activity_type.name == KEEP
         ]
         if parts and isinstance(cause, ApplicationError | CancelledError | None):
-            return dict(unsqueeze("".join(parts)))
+            return dict(decompress("".join(parts)))
         if isinstance(cause, CancelledError):
             return {"status": "cancelled"}
         hint = " Put large values in shared storage, and pass paths or URLs." if "history size" in str(cause) else ""

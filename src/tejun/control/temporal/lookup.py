@@ -5,7 +5,7 @@ import re
 from temporalio.client import WorkflowExecution
 from temporalio.service import RPCError, RPCStatusCode
 
-from tejun.runtimes.temporal.connection import PATIENCE, Server, job_of
+from tejun.runtimes.temporal.connection import RPC_TIMEOUT, Server, job_of
 from tejun.runtimes.temporal.wire import RUN, Job
 from tejun.storage.store import UnknownRun
 
@@ -18,7 +18,7 @@ def look_up(server: Server, run: str) -> tuple[WorkflowExecution, Job]:
 async def find(server: Server, run: str) -> WorkflowExecution:
     if re.fullmatch("[0-9a-f]{12}", run):
         try:
-            found = await server.client.get_workflow_handle(run).describe(rpc_timeout=PATIENCE)
+            found = await server.client.get_workflow_handle(run).describe(rpc_timeout=RPC_TIMEOUT)
             if found.workflow_type == RUN:
                 return found
         except RPCError as error:
@@ -44,4 +44,4 @@ async def find(server: Server, run: str) -> WorkflowExecution:
 
 async def _list(server: Server, condition: str) -> list[WorkflowExecution]:
     query = f"WorkflowType = '{RUN}' AND {condition}"
-    return [each async for each in server.client.list_workflows(query, limit=100, rpc_timeout=PATIENCE)]
+    return [each async for each in server.client.list_workflows(query, limit=100, rpc_timeout=RPC_TIMEOUT)]

@@ -20,15 +20,15 @@ from tejun.engine.result import RunResult
 from tejun.language import WorkflowError
 from tejun.runtimes.errors import RunStateError
 from tejun.runtimes.journaled.resume import question_to_answer
-from tejun.runtimes.temporal.connection import PATIENCE, Server, through_outages
+from tejun.runtimes.temporal.connection import RPC_TIMEOUT, Server, through_outages
 from tejun.runtimes.temporal.wire import Job, pack
 from tejun.storage.codec import encode
 from tejun.tasks.approval import Answer, Ask
 
-from .follower import Asked, Follower, Glimpse
+from .follower import Follower, PendingApproval, RunProgress
 
-_SECONDS_BETWEEN_GLIMPSES = 0.3
-_NOT_TOLD_AGAIN = ("attempt_started", "retry_scheduled", "approval_requested", "log")
+_POLL_SECONDS = 0.3
+_NOT_REPLAYED = ("attempt_started", "retry_scheduled", "approval_requested", "log")
 
 
 class TemporalRun:
@@ -51,7 +51,7 @@ class TemporalRun:
         self._found = found
         self._listeners = listeners
         self._ask = ask
-        self._told: dict[str, int] = {}
+        self._published: dict[str, int] = {}
         self._asking: dict[str, threading.Thread] = {}
         self._is_cancelling = False
 
@@ -61,18 +61,18 @@ class TemporalRun:
         An outage of the server or the workers is a warning, and is waited out.
         """
         follower = self._follower()
-        facts = {"workflow": self.workflow, "resumed": bool(self._told)}
-        # Its steps have their true times, and some began before we came.
+        facts = {"workflow": self.workflow, "resumed": bool(self._published)}
+        # Its steps have their true times, and some began before this process followed it.
         self._publish(Event("run_started", self.id, self._found.start_time.timestamp(), data=facts))
         ending = self._server.submit(follower.report())
         try:
             report = self._follow(follower, ending, past_approvals)
         finally:
             ending.cancel()
-        self._tell(follower.take(report.get("events", [])))
+        self._publish_fetched(follower.take(report.get("events", [])))
         for event in follower.close_steps("waiting" if report["status"] == "waiting" else "cancelled"):
             self._publish(event)
-        self._told = follower.seen
+        self._published = follower.seen
         result = follower.result(report)
         self._emit("run_finished", status=result.status, failure=result.error, data={"result": result})
         return result
@@ -90,10 +90,10 @@ class TemporalRun:
         Raises `RunStateError` if the run is over.
         """
         handle = self._server.client.get_workflow_handle(self.id)
-        if self._server.call(handle.describe(rpc_timeout=PATIENCE)).close_time:
+        if self._server.call(handle.describe(rpc_timeout=RPC_TIMEOUT)).close_time:
             raise RunStateError(f"run {self.id} is over")
         self._is_cancelling = True
-        self._server.call(handle.cancel(rpc_timeout=PATIENCE))
+        self._server.call(handle.cancel(rpc_timeout=RPC_TIMEOUT))
 
     @contextmanager
     def handling_signals(self) -> Iterator[None]:
@@ -115,18 +115,18 @@ class TemporalRun:
     def _follow(self, follower: Follower, ending: Future[dict[str, Any]], past_approvals: bool) -> dict[str, Any]:
         warned, pause = "", 0.02
         while not wait([ending], pause).done:
-            asked_at, looking = time.monotonic(), self._server.submit(follower.glimpse())
+            asked_at, looking = time.monotonic(), self._server.submit(follower.poll())
             _wait_for_either(ending, looking)
             # A query holds up the workflow's own work, so one that is slow to answer is asked less often.
-            pause = max(min(pause * 2, _SECONDS_BETWEEN_GLIMPSES), min(5 * (time.monotonic() - asked_at), 2))
+            pause = max(min(pause * 2, _POLL_SECONDS), min(5 * (time.monotonic() - asked_at), 2))
             if looking.cancel() or ending.done():
                 break
             try:
-                glimpse = self._server.result_of(looking) or Glimpse([], [], True)
-                self._tell(follower.take(glimpse.blocks), glimpse.asked)
+                progress = self._server.result_of(looking) or RunProgress([], [], True)
+                self._publish_fetched(follower.take(progress.blocks), progress.asked)
                 is_asking = any(thread.is_alive() for thread in self._asking.values())
-                if glimpse.is_parked and not (past_approvals or is_asking or self._is_cancelling):
-                    if self._asking:  # An answer may have gone out since the glimpse, so take another.
+                if progress.is_parked and not (past_approvals or is_asking or self._is_cancelling):
+                    if self._asking:  # An answer may have gone out since the poll, so poll again.
                         self._asking.clear()
                         continue
                     if (variables := self._server.call(follower.variables())) is not None:
@@ -138,42 +138,42 @@ class TemporalRun:
                 warned, pause = message, 1
         return self._server.result_of(ending)
 
-    def _catch_up(self) -> list[Asked]:
-        """The approvals that wait. What has happened so far will be told as done earlier."""
+    def _catch_up(self) -> list[PendingApproval]:
+        """The approvals that wait. What has happened so far will be published as replayed."""
         follower = self._follower()
-        glimpse = self._server.call(follower.glimpse())
-        if glimpse is None:
+        progress = self._server.call(follower.poll())
+        if progress is None:
             return []
-        follower.take(glimpse.blocks)
-        self._told = follower.seen
-        return glimpse.asked
+        follower.take(progress.blocks)
+        self._published = follower.seen
+        return progress.asked
 
-    def _tell(self, events: list[tuple[str, int, Event]], asked: Sequence[Asked] = ()) -> None:
+    def _publish_fetched(self, events: list[tuple[str, int, Event]], asked: Sequence[PendingApproval] = ()) -> None:
         waiting = {} if self._is_cancelling else {each.path: each for each in asked}
         for origin, number, event in events:
-            if number >= self._told.get(origin, 0):
+            if number >= self._published.get(origin, 0):
                 self._publish(event)
                 if self._ask and event.kind == "approval_requested" and event.path in waiting:
                     arguments = self._ask, waiting[event.path], event.data["message"]
-                    self._asking[event.path] = threading.Thread(target=self._put, args=arguments, daemon=True)
+                    self._asking[event.path] = threading.Thread(target=self._ask_and_send, args=arguments, daemon=True)
                     self._asking[event.path].start()
             elif event.kind == "attempt_finished":
                 self._publish(event._replace(data={**event.data, "replayed": (event.time, event.time)}))
             elif event.kind == "usage":  # Without its attempt, as from the journal, so that no trace counts it again.
                 self._publish(event._replace(attempt=0))
-            elif event.kind not in _NOT_TOLD_AGAIN:
+            elif event.kind not in _NOT_REPLAYED:
                 self._publish(event)
 
-    def _put(self, ask: Ask, question: Asked, message: str) -> None:
+    def _ask_and_send(self, ask: Ask, question: PendingApproval, message: str) -> None:
         if answer := ask(question.path, message):
             with suppress(RunStateError):  # Someone else was quicker, or it has timed out.
                 self._send(answer, question)
 
-    def _send(self, answer: Answer, question: Asked) -> None:
+    def _send(self, answer: Answer, question: PendingApproval) -> None:
         fields = pack(encode(answer._asdict() | {"path": question.path}, self._job.secrets(), lossy=True))
         handle = self._server.client.get_workflow_handle(question.workflow_id)
         try:
-            self._server.call(handle.execute_update("answer", fields, rpc_timeout=PATIENCE))
+            self._server.call(handle.execute_update("answer", fields, rpc_timeout=RPC_TIMEOUT))
         except WorkflowUpdateFailedError as error:
             raise RunStateError(f"run {self.id}: {getattr(error.cause, 'message', error.cause)}") from None
         except WorkflowUpdateRPCTimeoutOrCancelledError:

@@ -14,7 +14,7 @@ from tejun.engine.result import RunResult
 from tejun.language import Workflow, WorkflowError, WorkflowLike, accept_inputs
 from tejun.runtimes.errors import RunStateError
 from tejun.runtimes.facts import new_facts
-from tejun.runtimes.temporal.connection import PATIENCE, Server
+from tejun.runtimes.temporal.connection import RPC_TIMEOUT, Server
 from tejun.runtimes.temporal.slices import WORKFLOW_TASK_TIMEOUT
 from tejun.runtimes.temporal.wire import FORMAT, RUN, Job, Unsendable, pack, sendable
 from tejun.tasks.approval import Answer, Ask
@@ -92,7 +92,7 @@ class TemporalRunner:
                 task_queue=server.task_queue,
                 task_timeout=WORKFLOW_TASK_TIMEOUT,
                 static_summary=self.definition.name[:90],
-                rpc_timeout=PATIENCE,
+                rpc_timeout=RPC_TIMEOUT,
             )
         )
         try:

@@ -116,9 +116,9 @@ class TemporalStore:
 
     async def _as_it_stands(self, follower: Follower, found: WorkflowExecution) -> dict[str, Any]:
         if found.status == WorkflowExecutionStatus.RUNNING:
-            if (glimpse := await follower.glimpse()) and (variables := await follower.variables()) is not None:
-                status = "waiting" if glimpse.is_parked else "running"
-                return {"status": status, "events": glimpse.blocks, "variables": variables}
+            if (progress := await follower.poll()) and (variables := await follower.variables()) is not None:
+                status = "waiting" if progress.is_parked else "running"
+                return {"status": status, "events": progress.blocks, "variables": variables}
             if (await find(self._server, found.id)).status == WorkflowExecutionStatus.RUNNING:
                 return {"status": "running"}
         return await follower.report()

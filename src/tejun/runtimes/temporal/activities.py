@@ -15,7 +15,7 @@ from tejun.runtimes.shared.scheduler import CancelScope, Fiber
 
 from .connection import job_of
 from .wire import CHECK, FORMAT, KEEP, Job, pack, unpack
-from .worker_run import Machine, WorkerRun
+from .worker_run import WorkerResources, WorkerRun
 
 HEARTBEAT_SECONDS = 1
 """Also how long a cancellation takes to arrive, as it comes in answer to a heartbeat."""
@@ -24,8 +24,8 @@ _RUNS_REMEMBERED = 500
 
 
 class Activities:
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
+    def __init__(self, worker: WorkerResources) -> None:
+        self._worker = worker
         self._runs: OrderedDict[str, asyncio.Task[WorkerRun]] = OrderedDict()
 
     @activity.defn(name=CHECK)
@@ -43,7 +43,7 @@ class Activities:
 
     @activity.defn(dynamic=True)
     async def attempt(self, arguments: Sequence[RawValue]) -> RawValue:
-        request, scheduler, loop = unpack(arguments[0]), self._machine.scheduler, asyncio.get_running_loop()
+        request, scheduler, loop = unpack(arguments[0]), self._worker.scheduler, asyncio.get_running_loop()
         scope = CancelScope(threaded=True, timed=request["timed"])
         ended: asyncio.Future[Fiber] = loop.create_future()
 
@@ -61,7 +61,7 @@ class Activities:
         reply: dict[str, Any] = ended.result().outcome()
         reason = activity.cancellation_details()
         if "cancelled" in reply and not (reason and reason.cancel_requested):
-            raise ApplicationError(f"{self._machine.name} was shut down")
+            raise ApplicationError(f"{self._worker.name} was shut down")
         return pack(reply)
 
     async def _worker_run(self, run_id: str, job: Job | None = None) -> WorkerRun:
@@ -77,8 +77,8 @@ class Activities:
         """The workflow's text is read from the run's history, once, instead of going with every attempt."""
         job = job or await job_of(activity.client(), run_id)
         if job.format > FORMAT:
-            raise WorkflowError(f"the worker {self._machine.name} has an older tejun than this; upgrade it")
-        return await asyncio.to_thread(WorkerRun, job, self._machine)
+            raise WorkflowError(f"the worker {self._worker.name} has an older tejun than this; upgrade it")
+        return await asyncio.to_thread(WorkerRun, job, self._worker)
 
 
 @contextmanager

@@ -27,9 +27,9 @@ from tejun.language import WorkflowError
 
 from .wire import Job
 
-PATIENCE_SECONDS = 10
+TIMEOUT_SECONDS = 10
 """How long a server, or a worker that it lists, may take to answer."""
-PATIENCE = timedelta(seconds=PATIENCE_SECONDS)
+RPC_TIMEOUT = timedelta(seconds=TIMEOUT_SECONDS)
 
 _DEFAULT_QUEUE = "tejun"
 _WORKER_START_SECONDS = 3
@@ -49,7 +49,7 @@ class Server:
             raise WorkflowError(f'a Temporal address is HOST:PORT, such as localhost:7233, not "{self.address}"')
         _forward_logs()
         try:
-            self.client = self.submit(asyncio.wait_for(Client.connect(**settings), PATIENCE_SECONDS)).result()
+            self.client = self.submit(asyncio.wait_for(Client.connect(**settings), TIMEOUT_SECONDS)).result()
         except (RuntimeError, ValueError, TimeoutError) as error:
             reasons = re.findall(r'message: "([^"]+)"', str(error)) or [str(error) or "it does not answer"]
             raise WorkflowError(
@@ -57,7 +57,7 @@ class Server:
                 "hint: check the address and TEMPORAL_TLS, or start one with `temporal server start-dev`"
             ) from None
         request = DescribeNamespaceRequest(namespace=self.client.namespace)
-        self.call(self.client.workflow_service.describe_namespace(request, timeout=PATIENCE))
+        self.call(self.client.workflow_service.describe_namespace(request, timeout=RPC_TIMEOUT))
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, _loop(os.getpid()))
@@ -79,7 +79,7 @@ class Server:
             task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
         )
         deadline = time.monotonic() + _WORKER_START_SECONDS
-        while not self.call(self.client.workflow_service.describe_task_queue(request, timeout=PATIENCE)).pollers:
+        while not self.call(self.client.workflow_service.describe_task_queue(request, timeout=RPC_TIMEOUT)).pollers:
             if time.monotonic() > deadline:
                 raise self.no_worker(self.task_queue)
             time.sleep(0.1)
@@ -104,7 +104,7 @@ async def through_outages(request: Callable[[], Awaitable[T]]) -> T:
 
 
 async def job_of(client: Client, run_id: str) -> Job:
-    first = await anext(client.get_workflow_handle(run_id).fetch_history_events(page_size=1, rpc_timeout=PATIENCE))
+    first = await anext(client.get_workflow_handle(run_id).fetch_history_events(page_size=1, rpc_timeout=RPC_TIMEOUT))
     return Job.within(first.workflow_execution_started_event_attributes.input.payloads[0])
 
 

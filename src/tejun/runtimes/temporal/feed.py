@@ -10,7 +10,7 @@ from typing import Any
 from tejun.engine.events import Event
 from tejun.tasks.secrets import Secrets
 
-from .wire import PART_BYTES, dumps, pack_failure, squeeze, unpack_failure, unsqueeze
+from .wire import PART_BYTES, compress, decompress, dumps, pack_failure, unpack_failure
 
 Block = tuple[str, int, int, str]
 """The workflow's id, the numbers of the first event and of the one after the last, and the events."""
@@ -53,7 +53,7 @@ class Feed:
         return {"blocks": self._blocks[start:end] + ([] if more else self._open_block()), "next": end, "more": more}
 
     def _open_block(self) -> list[Block]:
-        return [(self._origin, self._count - len(self._open), self._count, squeeze(self._open))] if self._open else []
+        return [(self._origin, self._count - len(self._open), self._count, compress(self._open))] if self._open else []
 
 
 def unseen(blocks: Iterable[Block], seen: dict[str, int], run_id: str) -> Iterator[tuple[str, int, Event]]:
@@ -61,7 +61,7 @@ def unseen(blocks: Iterable[Block], seen: dict[str, int], run_id: str) -> Iterat
     for origin, first, end, events in blocks:
         if (start := seen.get(origin, 0)) < end:
             seen[origin] = end
-            for number, (*fields, failure, data) in enumerate(unsqueeze(events), first):
+            for number, (*fields, failure, data) in enumerate(decompress(events), first):
                 if number >= start:
                     plain = dict(zip(_PLAIN_FIELDS, fields, strict=True))
                     yield origin, number, Event(**plain, run_id=run_id, failure=unpack_failure(failure), data=data)

@@ -30,13 +30,13 @@ from .wire import (
     Job,
     Unsendable,
     cannot_store,
+    decompress,
     dumps,
     pack,
     pack_failure,
     sendable,
     timers_in,
     unpack,
-    unsqueeze,
 )
 
 WORKFLOW_TASK_TIMEOUT = timedelta(seconds=15)
@@ -54,7 +54,7 @@ class SliceProgress(NamedTuple):
     total: int
 
 
-class _Portion(list[Any]):
+class _UntilHistoryFull(list[Any]):
     """Elements that stop coming once the history is full. The first always comes."""
 
     taken = 0
@@ -89,12 +89,12 @@ class SlicingInterpreter(Interpreter):
         results: list[Outputs | None] = []
         failures: dict[int, Failure] = {}
         if not elements or (len(elements) <= size and not _is_full(self._max_events)):
-            results, failures = await self._here(step, frame, path, elements, SliceProgress(0, 0, len(elements)))
+            results, failures = await self._run_inline(step, frame, path, elements, SliceProgress(0, 0, len(elements)))
         while len(results) < len(elements) and not loop_has_failed(step, failures):
             before = SliceProgress(len(results), len(failures), len(elements))
             await self.runtime.borrow(shared)
             try:
-                more, failed = await self._elsewhere(step, frame, path, elements[before.done :][:size], before)
+                more, failed = await self._run_in_child(step, frame, path, elements[before.done :][:size], before)
             except Unsendable as problem:
                 raise Failed(Failure(str(problem), "InputError")) from None
             finally:
@@ -104,7 +104,7 @@ class SlicingInterpreter(Interpreter):
         return results + [None] * (len(elements) - len(results)), failures
 
     async def run_slice(self, request: dict[str, Any]) -> dict[str, Any]:
-        """In the child: run what `_elsewhere` asked for, and make the report that it reads."""
+        """In the child: run what `_run_in_child` asked for, and make the report that it reads."""
         runtime, secrets = self.runtime, self.runtime.secrets
         frame = unpack_frame(request["frame"], self._job.workflow, self.facts, secrets)
         runtime.timers, runtime.next_turns = timers_in(request), request["next_turns"]
@@ -112,7 +112,7 @@ class SlicingInterpreter(Interpreter):
         runtime.scheduler.current.scope.timed = request["timed"]
         step, elements = frame.workflow.all_steps[request["step"]], decode(request["elements"], secrets)
         try:
-            results, failures = await self._here(
+            results, failures = await self._run_inline(
                 step, frame, request["path"], elements, SliceProgress(*request["before"])
             )
         except Cancelled:
@@ -141,8 +141,10 @@ class SlicingInterpreter(Interpreter):
             )._asdict()
         super()._emit(kind, *fields, **named)
 
-    async def _here(self, step: Step, frame: Frame, path: str, elements: list[Any], before: SliceProgress) -> Results:
-        portion = _Portion(elements)
+    async def _run_inline(
+        self, step: Step, frame: Frame, path: str, elements: list[Any], before: SliceProgress
+    ) -> Results:
+        portion = _UntilHistoryFull(elements)
         portion.max_events = self._max_events
         step = step._replace(max_item_failures=step.max_item_failures - before.failed)
         self._before[path] = before
@@ -152,7 +154,7 @@ class SlicingInterpreter(Interpreter):
             del self._before[path]
         return results[: portion.taken], failures
 
-    async def _elsewhere(
+    async def _run_in_child(
         self, step: Step, frame: Frame, path: str, elements: list[Any], before: SliceProgress
     ) -> Results:
         runtime = self.runtime
@@ -221,7 +223,7 @@ class SlicingInterpreter(Interpreter):
                 await self.runtime.scheduler.finished(child := starting.result(), cancellable=True)
             if child.cancelled():
                 raise Cancelled
-            return dict(unsqueeze("".join([*parts, unpack(child.result())])))
+            return dict(decompress("".join([*parts, unpack(child.result())])))
         except ChildWorkflowError as error:
             await self.runtime.raise_if_cancelled()
             message = f"Temporal ended {child_id}, which ran a slice of this loop: {error.cause}"

@@ -105,11 +105,11 @@ def unpack(raw: RawValue | Payload) -> Any:
     return json.loads((raw.payload if isinstance(raw, RawValue) else raw).data)
 
 
-def squeeze(value: Any) -> str:
+def compress(value: Any) -> str:
     return b64encode(zlib.compress(dumps(value), 1)).decode()
 
 
-def unsqueeze(text: str) -> Any:
+def decompress(text: str) -> Any:
     return json.loads(zlib.decompress(b64decode(text)))
 
 

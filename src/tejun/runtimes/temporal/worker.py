@@ -19,7 +19,7 @@ from tejun.tasks.sources import TaskSources, is_file, list_sources
 
 from .activities import HEARTBEAT_SECONDS, Activities
 from .connection import Server
-from .worker_run import Machine
+from .worker_run import WorkerResources
 from .workflows import WORKFLOWS
 
 
@@ -52,7 +52,9 @@ class TemporalWorker:
         self._server = server = Server(address, task_queue)
         self.address, self.namespace, self.task_queue = server.address, server.client.namespace, server.task_queue
         absolute = tuple(os.path.abspath(source) if is_file(source) else source for source in sources)
-        self._machine = Machine(server.client.identity, registry, absolute, Store(store), Scheduler(), Workers())
+        self._resources = WorkerResources(
+            server.client.identity, registry, absolute, Store(store), Scheduler(), Workers()
+        )
         self._concurrency = concurrency
         self._grace_seconds = grace_seconds
         self._stopping: Future[None] = Future()
@@ -80,7 +82,7 @@ class TemporalWorker:
         self._ended.result()
 
     async def _work(self) -> None:
-        activities, scheduler = Activities(self._machine), self._machine.scheduler
+        activities, scheduler = Activities(self._resources), self._resources.scheduler
         idle = scheduler.until(lambda: scheduler.root.cancelled)
         threading.Thread(target=scheduler.run, args=[idle], name="tejun-attempts", daemon=True).start()
         worker = Worker(
@@ -103,4 +105,4 @@ class TemporalWorker:
             await running
         finally:
             scheduler.cancel_all()
-            self._machine.workers.close()
+            self._resources.workers.close()

@@ -31,7 +31,7 @@ MAX_LOG_CHARACTERS = 15_000
 _ADVICE = "start each worker with `--tasks FILE`, or in a copy of the project that has the file"
 
 
-class Machine(NamedTuple):
+class WorkerResources(NamedTuple):
     """What all runs on a worker share."""
 
     name: str
@@ -45,11 +45,11 @@ class Machine(NamedTuple):
 class WorkerRun:
     """Making one imports the run's tasks. After that, only the scheduler's thread may use it."""
 
-    def __init__(self, job: Job, machine: Machine) -> None:
-        self._machine = machine
+    def __init__(self, job: Job, worker: WorkerResources) -> None:
+        self._worker = worker
         self._directory = job.directory if os.path.isdir(job.directory) else os.getcwd()
         files = _as_deployed(job.workflow, self._directory)
-        self._catalog = Catalog(files[job.file], machine.registry, machine.tasks)
+        self._catalog = Catalog(files[job.file], worker.registry, worker.tasks)
         self._used = sorted(
             {(name, step.module) for name, file in files.items() for step in file.all_steps.values() if step.module}
         )
@@ -82,7 +82,7 @@ class WorkerRun:
         except Cancelled:
             reply = {"cancelled": True}
         except WorkflowError as error:
-            reply = self._failed(f"on the worker {self._machine.name}: {error}", "WorkerError")
+            reply = self._failed(f"on the worker {self._worker.name}: {error}", "WorkerError")
         finally:
             self._notes.pop(key, None)
         return reply | {"notes": _abridged(notes)} if notes else reply
@@ -144,14 +144,14 @@ class WorkerRun:
     def _located(self, problem: Diagnostic) -> Diagnostic:
         mask = self._secrets.mask_text  # It may quote an error from importing the tasks.
         return problem._replace(
-            message=f"{mask(problem.message)} on the worker {self._machine.name}", hint=mask(problem.hint)
+            message=f"{mask(problem.message)} on the worker {self._worker.name}", hint=mask(problem.hint)
         )
 
     @cached_property
     def _runtime(self) -> LocalRuntime:
         """Made on first use, as `Attempts` must be made on the scheduler's thread."""
         run_id, secrets = self._job.id, self._secrets
-        scheduler, workers = self._machine.scheduler, self._machine.workers
+        scheduler, workers = self._worker.scheduler, self._worker.workers
         attempts = Attempts(
             run_id, self._directory, self._catalog, secrets, scheduler, workers, self._note, self._ledger, find_tool
         )
@@ -159,7 +159,7 @@ class WorkerRun:
 
     @cached_property
     def _cache(self) -> Cache:
-        return Cache(self._machine.store.database, self._secrets, self._directory)
+        return Cache(self._worker.store.database, self._secrets, self._directory)
 
     def _note(self, event: Event) -> None:
         """What comes out of a task's channel goes to the workflow with the attempt's reply."""

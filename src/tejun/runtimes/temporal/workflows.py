@@ -22,11 +22,11 @@ from .wire import (
     RUN,
     SLICE,
     Job,
+    compress,
     dumps,
     pack,
     pack_failure,
     parts_of,
-    squeeze,
     timers_in,
     unpack,
 )
@@ -37,7 +37,7 @@ REFUSED = "Refused"
 _IMPORT_TIME = timedelta(minutes=10)
 
 
-class _Followed:
+class _Handlers:
     """Until a worker has accepted the run, there is no interpreter."""
 
     interpreter: SlicingInterpreter | None = None
@@ -76,7 +76,7 @@ class _Followed:
 
 
 @workflow.defn(name=RUN)
-class RunWorkflow(_Followed):
+class RunWorkflow(_Handlers):
     @workflow.run
     async def run(self, request: RawValue) -> RawValue:
         job = Job.within(request.payload)
@@ -102,18 +102,20 @@ class RunWorkflow(_Followed):
 
 
 @workflow.defn(name=SLICE)
-class SliceWorkflow(_Followed):
+class SliceWorkflow(_Handlers):
     @workflow.run
     async def run(self, request: RawValue) -> RawValue:
         job, info = Job.within(request.payload), workflow.info()
         runtime = TemporalRuntime(job)
         self.interpreter = SlicingInterpreter(runtime, job)
         report = await runtime.scheduler.drive(self.interpreter.run_slice(unpack(request)))
-        *parts, last = parts_of(squeeze(report))
+        *parts, last = parts_of(compress(report))
         assert info.parent
         parent = workflow.get_external_workflow_handle(info.parent.workflow_id)
         for part in parts:
-            await _regardless(asyncio.create_task(parent.signal("report_part", args=[info.workflow_id, part])))
+            await _await_despite_cancel(
+                asyncio.create_task(parent.signal("report_part", args=[info.workflow_id, part]))
+            )
         return pack(last)
 
 
@@ -138,7 +140,7 @@ async def _conclude(ending: Ending, runtime: TemporalRuntime) -> RawValue:
     """
     secrets = runtime.secrets
     outputs, failure = encode(ending.outputs, secrets, lossy=True), pack_failure(ending.failure, secrets)
-    report = squeeze(
+    report = compress(
         {
             "status": ending.status,
             "outputs": outputs,
@@ -154,7 +156,7 @@ async def _conclude(ending: Ending, runtime: TemporalRuntime) -> RawValue:
     if ending.status == "succeeded" and len(report) <= PART_BYTES:
         return pack(shown | {"report": report})
     for part in parts_of(report):
-        await _regardless(start_activity(KEEP, pack(part), attempts=0))
+        await _await_despite_cancel(start_activity(KEEP, pack(part), attempts=0))
     if ending.failure:
         message = secrets.mask_text(str(ending.failure)).encode(errors="backslashreplace").decode()
         raise ApplicationError(message, type=ending.failure.type, non_retryable=True)
@@ -163,7 +165,7 @@ async def _conclude(ending: Ending, runtime: TemporalRuntime) -> RawValue:
     return pack(shown)
 
 
-async def _regardless(future: "asyncio.Future[Any]") -> None:
+async def _await_despite_cancel(future: "asyncio.Future[Any]") -> None:
     """Wait for it even if the workflow is asked to cancel: the work is over by now."""
     while not future.done():
         try:

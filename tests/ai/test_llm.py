@@ -6,6 +6,8 @@ from support.http_server import Reply
 from support.one_step import failure_of, outputs_of
 from support.standins import JPEG, PNG
 
+from tejun import check_workflow
+
 
 def test_text_and_usage(provider):
     provider.answers = ["こんにちは 🌸"]
@@ -52,6 +54,9 @@ def test_one_picture_needs_no_list(services):
     [
         ({"model": "gpt"}, "PROVIDER/NAME"),
         ({"model": ["gemini/m", "mistral/m"]}, '"mistral/m"'),
+        ({"model": "antropic/m"}, 'did you mean "anthropic"?'),
+        ({"model": "claude-x"}, 'did you mean "anthropic/claude-x"?'),
+        ({"model": "openai/"}, "PROVIDER/NAME"),
         ({"model": []}, "empty list"),
         ({"prompt": None}, "give `prompt` or `messages`"),
         ({"prompt": " \n"}, "nothing to ask"),
@@ -141,3 +146,10 @@ def test_no_provider_gets_anothers_key_or_address(services):
         None,
     ]
     assert "for-the-first-only" not in json.dumps(services.gemini.requests[0].headers)
+
+
+@pytest.mark.parametrize("task", ["llm", "image"])
+def test_check_finds_a_mistyped_provider_and_allows_slashes_in_a_name(folder, task):
+    inputs = "{model: [OpenAI/meta-llama/m, antropic/m], prompt: Hi}"
+    [finding] = check_workflow(folder.write("flow.yaml", f"steps: [{{id: a, module: {task}, inputs: {inputs}}}]"))
+    assert (finding.rule, finding.hint) == ("unknown-provider", 'did you mean "anthropic"?')

@@ -4,7 +4,7 @@ import re
 from typing import TypedDict
 
 from tejun.models.model import Model, TokenUsage
-from tejun.models.providers import choose_models, first_success
+from tejun.models.providers import check_models, choose_models, first_success
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 from tejun.tasks.traits import builtin_traits
@@ -17,7 +17,7 @@ class ImageOutputs(TypedDict):
     usage: TokenUsage
 
 
-@builtin_traits(idempotent=True, model_input="model", secret="api_key", hidden="base_url")
+@builtin_traits(idempotent=True, model_input="model", secret="api_key", hidden="base_url", check=check_models)
 def image(
     model: str | list[str],
     prompt: str,

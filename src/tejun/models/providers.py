@@ -10,6 +10,7 @@ from tejun.plugins import Registry
 from tejun.tasks.budget import BudgetExceeded
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError, RetryableError
+from tejun.tasks.step_check import StepCheck
 
 from .model import Model, TokenUsage
 
@@ -26,26 +27,19 @@ PROVIDERS: Registry[type[Model]] = Registry(
 )
 
 
-def provider_of(model: str) -> type[Model]:
-    """The provider named before the first slash. The rest is the provider's own name, and may hold more slashes."""
-    provider, _, name = model.partition("/")
-    try:
-        if name and (found := PROVIDERS.find(provider.lower())):
-            return found
-        hint = _hint(model)
-    except Exception as error:
-        raise PermanentError(f"a model provider's plugin cannot be loaded: {error!r}") from error
-    raise PermanentError(f'the model "{model}" must be written PROVIDER/NAME, with a known provider; {hint}')
+class UnknownProvider(Exception):
+    """Its `args` are the problem and a hint."""
 
 
-def _hint(model: str) -> str:
-    written, slash, _ = model.partition("/")
-    known = PROVIDERS.names()
-    for name in known:
-        if not slash and (provider := PROVIDERS.find(name)) and model.startswith(provider.NAME_PREFIXES):
-            return f'did you mean "{name}/{model}"?'
-    compatible = "for an OpenAI-compatible server, write openai/NAME and give its `base_url`"
-    return (slash and suggest(written, known)) or f"the providers are {', '.join(known)}; {compatible}"
+def check_models(step: StepCheck) -> None:
+    """The check of a task that takes a `model`, or a list of them."""
+    given = step.inputs.get("model")
+    for model in given if isinstance(given, list) else [given]:
+        try:
+            if isinstance(model, str):
+                _provider_of(model.strip())
+        except UnknownProvider as error:
+            step.report("model", *error.args, text=str(model), rule="unknown-provider")
 
 
 def choose_models(ctx: Context, model: str | list[str], base_url: str | None, api_key: str | None) -> list[Model]:
@@ -56,7 +50,10 @@ def choose_models(ctx: Context, model: str | list[str], base_url: str | None, ap
     names = [name.strip() for name in ([model] if isinstance(model, str) else model)]
     if not names:
         raise PermanentError("`model` is an empty list; name at least one model")
-    providers = [provider_of(name) for name in names]
+    try:
+        providers = [_provider_of(name) for name in names]
+    except UnknownProvider as error:
+        raise PermanentError("; ".join(error.args)) from None
     usage = TokenUsage(input_tokens=0, output_tokens=0, cost=None)
     return [
         provider(ctx, name, usage, base_url, api_key) if provider is providers[0] else provider(ctx, name, usage)
@@ -83,3 +80,25 @@ def first_success(models: list[Model], use: Callable[[Model], T]) -> T:
     message = "every model failed: " + "; ".join(map(str, errors))
     waits = [getattr(each, "retry_after", None) or 0 for each in errors if not isinstance(each, PermanentError)]
     raise RetryableError(message, retry_after=min(waits) or None) if waits else PermanentError(message)
+
+
+def _provider_of(model: str) -> type[Model]:
+    """The provider named before the first slash. The rest is the model's name there, and may hold more slashes."""
+    written, _, name = model.partition("/")
+    if name and (provider := _load(written.lower())):
+        return provider
+    known = PROVIDERS.names()
+    hint = f"the providers are {', '.join(known)}; for a compatible server, write openai/NAME and give its `base_url`"
+    if name:
+        raise UnknownProvider(f'no provider is named "{written}", in "{model}"', suggest(written, known) or hint)
+    owners = (each for each in known if (provider := _load(each)) and model.startswith(provider.NAME_PREFIXES))
+    if owner := next(owners, None):
+        hint = f'did you mean "{owner}/{written}"?'
+    raise UnknownProvider(f'the model "{model}" must be written PROVIDER/NAME', hint)
+
+
+def _load(name: str) -> type[Model] | None:
+    try:
+        return PROVIDERS.find(name)
+    except Exception as error:
+        raise UnknownProvider(f'the plugin for the provider "{name}" cannot be loaded: {error!r}') from error

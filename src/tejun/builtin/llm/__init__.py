@@ -7,9 +7,10 @@ from tejun.builtin.pictures import read_picture
 from tejun.language import jsonable, to_text
 from tejun.models.messages import ChatRequest, Message
 from tejun.models.model import Model, TokenUsage
-from tejun.models.providers import choose_models, first_success
+from tejun.models.providers import check_models, choose_models, first_success
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
+from tejun.tasks.step_check import StepCheck
 from tejun.tasks.traits import builtin_traits
 
 from .agent import find_tools, run_conversation
@@ -23,13 +24,18 @@ class LlmOutputs(TypedDict):
     usage: TokenUsage
 
 
+def _check(step: StepCheck) -> None:
+    step.require_one_of("prompt", "messages")
+    check_models(step)
+
+
 @builtin_traits(
     idempotent=True,
     model_input="model",
     tools_input="tools",
     secret="api_key",
     hidden=("base_url", "tools", "images"),
-    check=lambda step: step.require_one_of("prompt", "messages"),
+    check=_check,
 )
 def llm(
     model: str | list[str],

@@ -8,7 +8,12 @@ class Posted(TypedDict):
     ids: list[str]
 
 
-@sdk.traits(idempotent=False, secret="token", hidden="base_url")
+def check(step: sdk.StepCheck) -> None:
+    if str(step.inputs.get("room")).startswith("#"):
+        step.report("room", "a room's name has no #", "leave it out")
+
+
+@sdk.traits(idempotent=False, secret="token", hidden="base_url", check=check)
 def post(room: str, text: str, ctx: sdk.Context, *, token: str | None = None, base_url: str | None = None) -> Posted:
     """Post `text` to an Acme room, and return the `ids` of the messages. A long text is split."""
     url = sdk.service_url(base_url, "ACME_BASE_URL", "https://api.acme.example") + "/messages"

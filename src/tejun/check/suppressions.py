@@ -14,25 +14,10 @@ LOAD_RULES = (
 
 RULES = (
     *("maybe-unset", "unknown-name", "unknown-status", "unknown-task", "unknown-input", "missing-input"),
-    *(
-        "unknown-output",
-        "unknown-provider",
-        "wrong-type",
-        "unused-config",
-        "literal-code",
-        "unreachable",
-        "endless-loop",
-    ),
+    *("unknown-output", "wrong-type", "unused-config", "literal-code", "unreachable", "endless-loop"),
     *("missing-needs", "unquoted-boolean", "unquoted-number", "cut-at-comment", "pasted-secret"),
-    *(
-        "bad-schedule",
-        "duplicate-webhook",
-        "missing-price",
-        "missing-file",
-        "bad-code",
-        "bad-ignore",
-        "unknown-provider",
-    ),
+    *("bad-schedule", "duplicate-webhook", "missing-price", "missing-file", "bad-code", "bad-ignore"),
+    "unknown-provider",
 )
 
 

@@ -116,7 +116,7 @@ def test_a_plain_run_imports_nothing_slow(tejun, folder):
     done = tejun("run", "flow.yaml", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.partition("| site\n")[2].splitlines()}
     assert "argparse" in imported
-    assert not imported & {"asyncio", "dataclasses", "logging", "subprocess", "tejun.diagram"}
+    assert not imported & {"shutil", "asyncio", "dataclasses", "logging", "subprocess", "tejun.diagram"}
 
 
 @pytest.mark.parametrize(

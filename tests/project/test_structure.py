@@ -23,7 +23,7 @@ Coverage Report Tracing Verdict Traits traits
 
 
 PLAIN_RUN = """
-import argparse, ast, json, shutil, sqlite3, sys, threading, typing, yaml
+import argparse, ast, json, sqlite3, sys, threading, typing, yaml
 paid_for = set(sys.modules)
 import tejun.cli
 sys.argv = ["tejun", "run", "flow.yaml", "--json"]

@@ -5,6 +5,7 @@ import importlib
 import io
 import os
 import sys
+from functools import partial
 from types import ModuleType
 from typing import NoReturn
 
@@ -44,6 +45,7 @@ _SYNONYMS = {
 """Words that other tools use, or that come to mind first. They only give a hint."""
 
 _BROKEN_PIPE, _INTERRUPTED = 141, 130
+_MAX_HELP_WIDTH = 100
 
 
 def dispatch(arguments: list[str]) -> int:
@@ -77,9 +79,7 @@ def build_parser(name: str) -> argparse.ArgumentParser:
         prog=f"tejun {name}",
         description=description.strip(),
         epilog=heading + examples,
-        formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(
-            prog, max_help_position=30, width=min(terminal_width(), 100) - 2
-        ),
+        formatter_class=partial(_formatter, width=_MAX_HELP_WIDTH),
         allow_abbrev=False,  # Or a new option could break a script that shortens an old one.
     )
     module.add_arguments(parser)
@@ -152,6 +152,15 @@ def _overview() -> str:
     return _OVERVIEW.format(commands="\n\n".join(groups))
 
 
+def _formatter(prog: str, width: int) -> argparse.HelpFormatter:
+    return argparse.RawDescriptionHelpFormatter(prog, max_help_position=30, width=width - 2)
+
+
 class _Parser(argparse.ArgumentParser):
+    def format_help(self) -> str:
+        """Only help asks for the terminal's width, which takes a slow import."""
+        self.formatter_class = partial(_formatter, width=min(terminal_width(), _MAX_HELP_WIDTH))
+        return super().format_help()
+
     def error(self, message: str) -> NoReturn:
         raise WorkflowError(f"{message}\nhint: `{self.prog} --help` describes its arguments")

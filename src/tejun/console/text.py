@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -66,7 +65,9 @@ def _knows_escapes() -> bool:
 
 
 def terminal_width() -> int:
-    return shutil.get_terminal_size((100, 24)).columns
+    from shutil import get_terminal_size
+
+    return get_terminal_size((100, 24)).columns
 
 
 def write_line(stream: TextIO, line: str) -> None:

@@ -18,12 +18,12 @@ RetryableError Run RunError RunInfo RunResult RunStateError ServiceRegistry Step
 TaskRunner TemporalRun TemporalRunner TemporalStore TemporalWorker Tool UnknownRun Workflow WorkflowError
 WorkflowVisualizer check_workflow import_extra load_workflow parse_data read_secret record_test run_tests
 service_registry task to_json to_text workflow_schema
-Coverage Report Tracing Verdict Traits traits
+Coverage Report Tracing Verdict Traits traits Placeholder StepCheck
 """
 
 
 PLAIN_RUN = """
-import argparse, ast, json, sqlite3, sys, threading, typing, yaml
+import argparse, ast, inspect, json, sqlite3, sys, threading, typing, yaml
 paid_for = set(sys.modules)
 import tejun.cli
 sys.argv = ["tejun", "run", "flow.yaml", "--json"]
@@ -43,10 +43,12 @@ def test_what_a_plain_run_imports(folder):
         "contextlib",
         "contextvars",
         "errno",
+        "hashlib",
         "heapq",
         "importlib",
         "locale",
         "queue",
+        "shlex",
         "signal",
         "weakref",
         "zlib",

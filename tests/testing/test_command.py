@@ -114,7 +114,8 @@ def test_the_plugin_imports_nothing_where_there_are_no_workflow_tests(folder, mo
         """
         import sys
         def test_modules():
-            assert {name for name in sys.modules if name.startswith("tejun")} == {"tejun", "tejun.pytest_plugin"}
+            loaded = {name for name in sys.modules if name.startswith("tejun")}
+            assert loaded == {"tejun", "tejun.lazy_exports", "tejun.pytest_plugin"}
         """,
     )
     monkeypatch.chdir("plain")

@@ -48,9 +48,8 @@ def _explored(base: MockRun, failing_step: str, spares: Spares) -> "_Exploration
     while True:
         run = _Exploration(base, case, failing_step, spares)
         run.run()
-        messages = {failure.message for failure in run.failures}
-        names = case.workflow.names_read("env") - case.env.keys()
-        missed = [name for name in names if f"the environment variable {name} is not set" in messages]
+        unset = {failure.unset[1] for failure in run.failures if failure.unset[:1] == ("env",)}
+        missed = unset - case.env.keys()
         if not missed:
             return run
         case = case._replace(env=case.env | {name: stand_in(name) for name in missed})
@@ -78,9 +77,17 @@ def _finding(workflow: Workflow, failure: Failure, failing_steps: list[str]) -> 
         message = f"if {names} fails, {reader} cannot use a made-up result, and the rest is not explored"
         return Diagnostic(at, "explore", message, "mock the steps on the way here, in any test of this file", "warning")
     hint = "give it a first value under `variables`, read it with default(), or change `on_failure`"
-    if "has no key" in failure.message and "would have set it" not in failure.message:
+    if _is_missing_key(failure.unset):
         hint = "if the real value always has this key, add it to the test's mock or inputs"
     return Diagnostic(at, "explore", f"if {names} fails, {reader} reads {failure.message}", hint)
+
+
+def _is_missing_key(unset: tuple[str, ...]) -> bool:
+    """Whether a value is there but lacks a key, rather than not being set at all."""
+    match unset:
+        case ("env" | "secrets", *_) | ("steps", _, "outputs"):
+            return False
+    return len(unset) > 1
 
 
 def _position(workflow: Workflow, location: str) -> Position:

@@ -6,3 +6,7 @@
 from .lazy_exports import lazy_exports
 
 __getattr__, __all__ = lazy_exports(globals())
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -90,9 +90,9 @@ class _BranchGroup:
         await self._scheduler.until(lambda: self._ended)
         for fiber in self._ended:
             self.running -= 1
-            if isinstance(fiber.error, Waiting | Suspended):
+            if isinstance(fiber.error, (Waiting, Suspended)):
                 self._places -= 1  # It keeps its place, or `max_concurrency: 1` would not be in order.
-            if isinstance(fiber.error, Cancelled | Waiting | Suspended):
+            if isinstance(fiber.error, (Cancelled, Waiting, Suspended)):
                 self._interruptions.setdefault(type(fiber.error), fiber.error)
             elif fiber.error or fiber.result:
                 self._crash = self._crash or fiber.error

@@ -13,7 +13,7 @@ import time
 import types
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -131,12 +131,11 @@ class Scheduler:
         self.cancel_all()
 
     @contextmanager
-    def alarm(self, seconds: float | None, callback: Callback) -> Iterator[None]:
+    def alarm(self, seconds: float, callback: Callback) -> Iterator[None]:
         """Call `callback` after `seconds`, unless the block has ended by then."""
         number = next(self._numbers)
-        if seconds is not None:
-            self._alarms[number] = callback
-            heapq.heappush(self._timers, (self.clock() + seconds, number))
+        self._alarms[number] = callback
+        heapq.heappush(self._timers, (self.clock() + seconds, number))
         try:
             yield
         finally:
@@ -160,7 +159,7 @@ class Scheduler:
             expired = True
             self.wake(fiber)
 
-        with self.alarm(seconds, expire):
+        with nullcontext() if seconds is None else self.alarm(seconds, expire):
             while not (expired or condition()):
                 self._parked[fiber] = None
                 await _pause()

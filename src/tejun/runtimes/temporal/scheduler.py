@@ -57,10 +57,7 @@ class DurableScheduler(Scheduler):
         return False
 
     @contextmanager
-    def alarm(self, seconds: float | None, callback: Callback) -> Iterator[None]:
-        if seconds is None:
-            yield
-            return
+    def alarm(self, seconds: float, callback: Callback) -> Iterator[None]:
         is_wanted = True
         timer = asyncio.get_running_loop().call_later(
             min(max(seconds, 0.001), _LONGEST_TIMER_SECONDS), self.post, lambda: is_wanted and callback()

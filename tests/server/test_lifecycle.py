@@ -134,6 +134,20 @@ def test_an_interrupted_run_of_the_command_line_is_left_to_its_user(folder, serv
     assert done(folder) == ["before", "after", "tidy"]
 
 
+def test_a_server_resumes_the_runs_that_have_a_page_whatever_their_origin(serve):
+    program = """
+from tejun import TaskRunner
+runner = TaskRunner("gated.yaml", store=True)
+print(runner.prepare({"name": "gate"}, origin="new-kind:x", url="http://127.0.0.1/runs/{id}").id)
+print(runner.prepare({"name": "gate"}, origin="mcp").id)
+"""
+    served, called = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    server = serve()
+    server.open_gate()
+    server.until(served)
+    assert Store().info(called).status == "interrupted"
+
+
 def test_a_second_server_leaves_the_first_ones_runs_alone(serve):
     first = serve()
     run_id = first.start("gated", name="gate")

@@ -38,7 +38,7 @@ class Cache:
         for row in self._database.query("SELECT outputs FROM cache WHERE key = ? AND stored > ?", key, oldest):
             try:
                 return dict(decode(json.loads(row["outputs"]), self._secrets))
-            except WorkflowError:  # It holds a secret that is not set now.
+            except (WorkflowError, ValueError):  # It holds a secret that is not set now, or is damaged.
                 return None
         return None
 

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -41,6 +42,11 @@ class Database:
     @property
     def exists(self) -> bool:
         return os.path.exists(self.path) and os.path.getsize(self.path) > 0
+
+    @property
+    def is_emptied(self) -> bool:
+        """A journal is never created empty, so something else has cut it."""
+        return os.path.exists(self.path) and not self.exists
 
     def portable(self, path: str) -> str:
         inside = self._project and (path + os.sep).startswith(os.path.join(self._project, ""))
@@ -98,6 +104,11 @@ class Database:
         with closing(lock(os.path.join(self.directory, "create.lock"))):
             if self.exists:
                 return
+            if self.is_emptied:
+                print(f"warning: {self.path} was emptied, so its runs and cache are gone", file=sys.stderr)
+            for leftover in ("-wal", "-shm"):  # SQLite would apply a lost journal's log to the new one.
+                with suppress(FileNotFoundError):
+                    os.remove(self.path + leftover)
             with suppress(FileExistsError), open(os.path.join(self.directory, ".gitignore"), "x") as ignore:
                 ignore.write("*\n")
             draft = self.path + ".new"

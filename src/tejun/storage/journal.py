@@ -2,6 +2,7 @@
 
 Writes gather until `commit`, which comes before any task starts and before the run waits or ends. So an
 attempt's end shares a commit with the next one's start, and nothing acts on a result that is not recorded.
+Writes that fail to commit stay gathered, in order, for the next commit.
 Only the `steps` table, which is for display, may lag: a long run leaves it to a watcher thread.
 """
 
@@ -26,7 +27,7 @@ from .database import Database, StoreError
 from .locks import Holder, cancel_request_path
 from .packing import Packer, digest, dumps
 from .records import Record, Records
-from .steps import write_steps
+from .steps import writing_steps
 
 WATCH_SECONDS = 0.2
 LONG_RUN_ATTEMPTS = 100
@@ -45,7 +46,7 @@ class Journal:
         self._run_id = run_id
         self._run = number
         self._holder = holder
-        self._packer = Packer(secrets)
+        self._packer = Packer(secrets, self._write_blob)
         self._tracker = Tracker(secrets.mask)
         self._deadlines: dict[str, float] = {}
         self._unwritten: list[tuple[str, tuple[object, ...]]] = []
@@ -77,8 +78,8 @@ class Journal:
                 if not asked and (asked := os.path.exists(request)):
                     cancel()
                 if tracker.changed and self._last_number > LONG_RUN_ATTEMPTS:
-                    with suppress(StoreError), self._database.transaction() as connection:
-                        write_steps(connection, self._run, tracker)
+                    with suppress(StoreError), writing_steps(self._database, self._run, tracker):
+                        pass
 
         if asked := os.path.exists(request):
             cancel()
@@ -116,11 +117,18 @@ class Journal:
         sql = "SELECT 1 FROM attempts WHERE run = ? AND path = ? AND element = ?"
         return bool(self._database.query(sql, self._run, call.path, self.element_of(call)))
 
-    def begin(self, call: Call, described: str, started: float) -> int:
-        """Record that an attempt is about to start, and return its number. Commit before making it."""
-        self._has_begun = True
+    def begin(self, call: Call, described: str, started: float, stale: Iterable[Record]) -> int:
+        """Commit that an attempt is about to start, in place of the `stale` ones. Returns its number."""
+        self._has_begun, earlier = True, len(self._unwritten)
+        self.forget(stale)
         facts = described, int(call.definition.idempotent), "\n".join(call.handling), self.element_of(call)
-        return self._insert(call.path, call.step, call.attempt, "running", started, *facts)
+        number = self._insert(call.path, call.step, call.attempt, "running", started, *facts)
+        try:
+            self.commit(durable=not call.definition.idempotent)
+        except StoreError:
+            del self._unwritten[earlier:]  # It will not start, so no later commit may say that it did.
+            raise
+        return number
 
     def expire(self, path: str) -> None:
         """Record that a block ran out of time."""
@@ -165,18 +173,20 @@ class Journal:
         if event.kind in ("log", "usage") and event.attempt:
             row = event.path, event.step, event.attempt, event.time, event.kind, dumps(dict(event.data))
             self._write("INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
-            self.commit()
+            with suppress(StoreError):  # That must not fail the task. The next commit has the row, or stops the run.
+                self.commit()
 
     def commit(self, *, durable: bool = False, whole: bool = False) -> None:
-        with_steps = self._tracker.changed and (whole or self._last_number <= LONG_RUN_ATTEMPTS)
-        if self._unwritten or with_steps:
-            with self._database.transaction(durable=durable) as connection:
-                self._packer.write_blobs(connection, self._run)
-                for sql, parameters in self._unwritten:
-                    connection.execute(sql, parameters)
-                if with_steps:
-                    write_steps(connection, self._run, self._tracker)
-            self._unwritten.clear()
+        if self._tracker.changed and (whole or self._last_number <= LONG_RUN_ATTEMPTS):
+            transaction = writing_steps(self._database, self._run, self._tracker, durable=durable)
+        elif self._unwritten:
+            transaction = self._database.transaction(durable=durable)
+        else:
+            return
+        with transaction as connection:
+            for sql, parameters in self._unwritten:
+                connection.execute(sql, parameters)
+        self._unwritten.clear()
 
     def spending(self) -> list[tuple[str, dict[str, Any]]]:
         """The path and usage of every model call so far, forgotten attempts included."""
@@ -210,7 +220,7 @@ class Journal:
             "directory": portable(plan.directory),
             "tasks": [portable(source) for source in plan.tasks],
             # A short secret may be a word of the file by chance, and must not change it when rotated.
-            "sources": self._packer.masking(self._packer.secrets.long_ones()).pack(sources),
+            "sources": Packer(self._packer.secrets.long_ones(), self._write_blob).pack(sources),
             "inputs": pack(plan.inputs, lossy=True),
             "env": pack(plan.facts.env, lossy=True),
             "started_at": plan.facts.started_at,
@@ -228,6 +238,10 @@ class Journal:
             "INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, 0, ?, NULL, ?, ?, ?, ?, NULL)", self._last_number, *fields
         )
         return self._last_number
+
+    def _write_blob(self, name: str, text: str) -> None:
+        mend = "ON CONFLICT (run, digest) DO UPDATE SET content = ?3 WHERE content != ?3"
+        self._write(f"INSERT INTO blobs VALUES (?1, ?2, ?3) {mend}", name, text)
 
     def _write(self, sql: str, *parameters: object) -> None:
         """Add a statement to the next commit. Its first parameter is the run's number."""

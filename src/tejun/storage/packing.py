@@ -1,15 +1,14 @@
 """Maps of values as a run's rows hold them. A large value is stored once, and referred to by its digest."""
 
 import json
-import sqlite3
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from hashlib import blake2b
 from typing import Any
 
 from tejun.tasks.secrets import Secrets
 
 from .codec import TAG, decode, encode
-from .database import Database
+from .database import Database, StoreError
 
 BLOB_CHARACTERS = 512
 
@@ -20,10 +19,16 @@ def digest(text: str) -> str:
     return blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
 
 
+class Damaged(StoreError):
+    """A blob that a run refers to is missing, or is not what was stored."""
+
+
 class Packer:
-    def __init__(self, secrets: Secrets) -> None:
+    """Gives each new blob's digest and text to `write_blob`, before it returns anything that refers to it."""
+
+    def __init__(self, secrets: Secrets, write_blob: Callable[[str, str], None]) -> None:
         self.secrets = secrets
-        self._unwritten: dict[str, str] = {}
+        self._write_blob = write_blob
         self._written: set[str] = set()
         self._last_large: tuple[object, int, Any] = (None, 0, None)
 
@@ -32,19 +37,6 @@ class Packer:
         if not self.secrets and all(map(_is_small, values)) and all(map(_is_small, values.values())):
             return list(map(list, values.items()))
         return [[encode(key, self.secrets, lossy=lossy), self._pack(each, lossy)] for key, each in values.items()]
-
-    def masking(self, secrets: Secrets) -> "Packer":
-        """A packer that looks for other secrets, and whose blobs are written with ours."""
-        other = Packer(secrets)
-        other._unwritten = self._unwritten
-        return other
-
-    def write_blobs(self, connection: sqlite3.Connection, run: int) -> None:
-        if self._unwritten:
-            rows = [(run, *blob) for blob in self._unwritten.items()]
-            connection.executemany("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", rows)
-            self._written.update(self._unwritten)
-            self._unwritten.clear()
 
     def _pack(self, value: Any, lossy: bool) -> Any:
         last, secrets_known, reference = self._last_large
@@ -55,7 +47,8 @@ class Packer:
         if small or len(text := dumps(encoded)) < BLOB_CHARACTERS:
             return encoded
         if (name := digest(text)) not in self._written:
-            self._unwritten[name] = text
+            self._write_blob(name, text)
+            self._written.add(name)
         reference = {TAG: ["blob", name]}
         if type(encoded) is str or type(value) is bytes:  # Handed from step to step, it need not be read again.
             self._last_large = value, len(self.secrets), reference
@@ -84,6 +77,17 @@ class Unpacker:
             return decode(stored, self._secrets)
         name = stored[TAG][1]
         if name not in self._blobs:
-            [row] = self._database.query("SELECT content FROM blobs WHERE run = ? AND digest = ?", self._run, name)
-            self._blobs[name] = decode(json.loads(row["content"]), self._secrets)
+            self._blobs[name] = self._read_blob(name)
         return self._blobs[name]
+
+    def _read_blob(self, name: str) -> Any:
+        sql = "SELECT CAST(content AS BLOB) FROM blobs WHERE run = ? AND digest = ?"
+        for [content] in self._database.query(sql, self._run, name):
+            if digest(text := content.decode(errors="replace")) == name:
+                return decode(json.loads(text), self._secrets)
+        if self._secrets is None:
+            return "<missing from the journal>"
+        raise Damaged(
+            f"the journal {self._database.path} has lost this run's inputs or its copy of the workflow; "
+            "restore a backup, or start a new run"
+        )

@@ -7,7 +7,7 @@ from tejun.engine.failure import Failure
 
 from .codec import Unstorable
 from .database import Database
-from .packing import Unpacker
+from .packing import Damaged, Unpacker
 
 
 class Record(NamedTuple):
@@ -29,6 +29,8 @@ class Record(NamedTuple):
     outputs: dict[str, Any] | None
     failure: Failure | None
     deadline: float | None
+    damaged: bool
+    """Whether the journal has lost the result since."""
 
     @property
     def may_have_acted(self) -> bool:
@@ -43,10 +45,12 @@ def read_records(database: Database, run: int, unpacker: Unpacker) -> Records:
     records: Records = {}
     for row in database.query("SELECT * FROM attempts WHERE run = ? AND NOT forgotten ORDER BY number", run):
         (module, *_, cleanup), outcome = json.loads(row["call"]), json.loads(row["outcome"] or "{}")
+        outputs, damaged = None, False
         try:
-            outputs = unpacker.unpack(outcome["outputs"]) if "outputs" in outcome and "lost" not in outcome else None
-        except Unstorable:
-            outputs = None
+            if "outputs" in outcome and "lost" not in outcome:
+                outputs = unpacker.unpack(outcome["outputs"])
+        except (Unstorable, Damaged) as error:
+            damaged = isinstance(error, Damaged)
         record = Record(
             **{name: row[name] for name in ("number", "path", "step", "attempt", "status", "started", "ended")},
             call=row["call"],
@@ -57,6 +61,7 @@ def read_records(database: Database, run: int, unpacker: Unpacker) -> Records:
             cleanup=cleanup,
             outputs=outputs,
             failure=Failure.from_dict(outcome["failure"]) if "failure" in outcome else None,
+            damaged=damaged,
             deadline=outcome.get("deadline"),
         )
         records.setdefault(record.path, []).append(record)

@@ -2,19 +2,35 @@
 
 import json
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from tejun.engine.result import StepResult
 from tejun.engine.tracker import Tracker
 
+from .database import Database, StoreError
 from .packing import dumps
 
 
-def write_steps(connection: sqlite3.Connection, run: int, tracker: Tracker) -> None:
-    """Any thread may call this inside a transaction, which keeps an older row from landing on a newer."""
-    positions = sorted(tracker.changed.pop() for _ in range(len(tracker.changed)))
-    rows = [(run, position, *_row_of(tracker.steps[position])) for position in positions]
-    connection.executemany("INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+@contextmanager
+def writing_steps(
+    database: Database, run: int, tracker: Tracker, *, durable: bool = False
+) -> Iterator[sqlite3.Connection]:
+    """A transaction that also writes the steps that have changed. If it fails, they stay due.
+
+    Any thread may use it: rows are made inside the transaction, so an older one never lands on a newer.
+    """
+    positions = []
+    try:
+        with database.transaction(durable=durable) as connection:
+            yield connection
+            positions = sorted(tracker.changed.pop() for _ in range(len(tracker.changed)))
+            rows = [(run, position, *_row_of(tracker.steps[position])) for position in positions]
+            connection.executemany("INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    except StoreError:
+        tracker.changed.update(positions)
+        raise
 
 
 def _row_of(step: StepResult) -> tuple[Any, ...]:

@@ -16,7 +16,7 @@ from tejun.tasks.sources import is_file
 
 from .database import Database
 from .locks import Holder, cancel_request_path, is_alive
-from .packing import Unpacker
+from .packing import Damaged, Unpacker
 from .steps import step_of
 from .trigger_events import TriggerEvents
 
@@ -88,6 +88,8 @@ class Store:
             found = self._infos("WHERE id >= ? AND id < ? LIMIT 11", run, run + "~") if run else []
         if len(found) == 1:
             return found[0].id
+        if self.database.is_emptied:
+            raise UnknownRun(f"{self.database.path} was emptied, so its runs are gone; restore a backup, or run anew")
         problem = f'several runs start with "{run}":' if found else f'no run is called "{run}"; the latest are:'
         listed = [f"  {each.id}  {each.status:<11}  {each.name}" for each in found[:10] or self.runs(5)]
         raise UnknownRun("\n".join([problem, *listed]) if listed else f"there are no runs in {self.directory}")
@@ -181,6 +183,8 @@ class Store:
         stored = json.loads(row["plan"])["sources"]
         try:
             sources = Unpacker(self.database, row["number"], Secrets()).unpack(stored)
+        except Damaged:
+            raise
         except WorkflowError:  # A secret was pasted into the file, and is not set here.
             sources = Unpacker(self.database, row["number"], None).unpack(stored)
         texts = {self.database.absolute(path): text for path, text in sources.items()}

@@ -57,7 +57,7 @@ def _record_answer(run: StoredRun, answer: Answer, step: str | None, secrets: Se
     if asked.deadline and time.time() >= asked.deadline:
         return [f'the answer came too late: "{asked.path}" has timed out']
     try:
-        outcome = Outcome(asked.attempt, answer.outputs())
+        outcome = Outcome(asked.attempt, dict(answer.outputs()))
     except Rejected as rejection:
         outcome = Outcome(asked.attempt, failure=failure_of(rejection, secrets)._replace(traceback=""))
     run.journal.end(asked.number, outcome)
@@ -89,6 +89,9 @@ def _reopen(run: StoredRun, plan: Plan, from_step: str | None, warnings: list[st
     forgotten = [record for path in paths for record in records.pop(path)]
     if any(record.cleanup for record in forgotten):
         warnings = [*warnings, "`finally` has already run, and may have removed things that later steps need"]
+    if lost := [f'"{path}"' for path, (*_, last) in records.items() if last.damaged]:
+        names = ", ".join(lost[:20])
+        warnings = [*warnings, f"the journal has lost the result of {names}; what is safe to repeat runs again"]
     run.journal.forget(forgotten)
     run.journal.reopen(plan, records, warnings)
 

@@ -16,7 +16,7 @@ from tejun.tasks.catalog import Catalog
 from tejun.tasks.secrets import Secrets
 
 _INTERRUPTED = Failure("the run was stopped in the middle of this step", "UnknownOutcome", harmless=False)
-_RESULT_LOST = Failure("it succeeded, but its result could not be stored", "UnknownOutcome", harmless=False)
+_RESULT_LOST = Failure("it succeeded, but the journal does not have its result", "UnknownOutcome", harmless=False)
 
 
 class JournaledRuntime(LocalRuntime):
@@ -98,9 +98,7 @@ class JournaledRuntime(LocalRuntime):
         await self.take_turn(call, paced=cached is None)
         started = asked or time.time()
         deadline = step.timeout_seconds and started + step.timeout_seconds
-        journal.forget(stale)
-        number = journal.begin(call, described, started)
-        journal.commit(durable=not step.idempotent)
+        number = journal.begin(call, described, started, stale)
         try:
             if cached is not None:
                 outcome = Outcome(call.attempt, cached, cached=True)

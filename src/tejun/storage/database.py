@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager, suppress
 
 from tejun.language import WorkflowError
 
+from .connection import ThreadConnection
 from .locks import BUSY_SECONDS, lock
 from .migrations import MIGRATIONS, format_of, migrate
 
@@ -17,16 +18,6 @@ APPLICATION_ID = 0x74656A75  # "teju"
 
 class StoreError(WorkflowError):
     """The journal cannot be read or written."""
-
-
-class _Closer:
-    """Closes a thread's connection as the thread ends. Left to itself, it would wait for the garbage collector."""
-
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
-
-    def __del__(self) -> None:
-        self._connection.close()
 
 
 class Database:
@@ -90,9 +81,10 @@ class Database:
         if not hasattr(self._local, "connection"):
             if not self.exists:
                 self._create()
-            connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-            self._local.closer = _Closer(connection)
+            self._local.opened = opened = ThreadConnection(self.path)
+            connection = opened.sqlite
             self._bring_up_to_date(connection)
+            opened.keep_in_use()
             connection.row_factory = sqlite3.Row
             connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000")
             self._local.connection, self._local.durable = connection, False

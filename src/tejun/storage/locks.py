@@ -1,11 +1,14 @@
 """Tells whether the process that holds a run is alive, by a file lock that dies with it.
 
-The locks are SQLite's own, which work alike on every system and between threads.
+The locks are SQLite's own, which work alike on every system and between threads. A holder also locks a
+byte of the folder itself, which still stands if a task reads or deletes the lock file.
 """
 
 import os
 import sqlite3
 from contextlib import closing, suppress
+
+from .byte_locks import ByteLock, is_locked
 
 BUSY_SECONDS = 60
 
@@ -24,6 +27,7 @@ class Holder:
         self.name = os.urandom(8).hex()
         self._path = _path(directory, self.name)
         self._lock = lock(self._path)
+        self._folder_lock = ByteLock(directory, _offset(self.name))
         self._for_one_run = for_one_run
 
     def run_ended(self) -> None:
@@ -32,11 +36,14 @@ class Holder:
 
     def release(self) -> None:
         self._lock.close()
+        self._folder_lock.close()
         with suppress(OSError):
             os.remove(self._path)
 
 
 def is_alive(directory: str, holder: str | None) -> bool:
+    if holder and is_locked(directory, _offset(holder)):
+        return True
     if not holder or not os.path.exists(path := _path(directory, holder)):
         return False
     try:
@@ -51,6 +58,10 @@ def is_alive(directory: str, holder: str | None) -> bool:
 
 def cancel_request_path(directory: str, run_id: str) -> str:
     return os.path.join(directory, f"{run_id}.cancel")
+
+
+def _offset(holder: str) -> int:
+    return int(holder, 16) % 2**62
 
 
 def _path(directory: str, holder: str) -> str:

@@ -61,9 +61,10 @@ class Journal:
 
     def reopen(self, plan: Plan, records: Records, warnings: list[str]) -> None:
         """Like `open`, for a run that goes on from these records."""
-        self.resumed, self.records, self.warnings = True, records, warnings
+        self.records, self.warnings = records, warnings
         [[last]] = self._database.query("SELECT max(number) FROM attempts WHERE run = ?", self._run)
         self._last_number = last or 0
+        self.resumed = bool(last)  # A run that was only queued is now starting.
         self._write("DELETE FROM steps WHERE run = ?")
         self.open(plan)
 

@@ -16,6 +16,7 @@ test: $(VENV)/.dev  ## Run the tests; those that need a missing program skip, an
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 	for file in src/tejun/templates/*/tasks.py; do $(BIN)/mypy --cache-dir .mypy_cache/templates $$file || exit 1; done
 

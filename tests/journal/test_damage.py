@@ -1,5 +1,6 @@
 """A write that fails loses nothing, and a journal that has lost something says what."""
 
+import errno
 import itertools
 import sqlite3
 from collections import Counter
@@ -41,7 +42,7 @@ class FullDisk(Store):
                 yield connection
                 self.commits += is_outermost
                 if is_outermost and self.commits in failing:
-                    raise sqlite3.OperationalError("no space left on device")
+                    raise OSError(errno.ENOSPC, "No space left on device")
 
         self.database.transaction = transaction
 
@@ -134,3 +135,10 @@ def test_an_emptied_journal_says_so_and_starts_anew(folder, tejun, parked):
     assert "was emptied" in tejun("resume", "last").stderr
     assert "was emptied" in tejun("run", "flow.yaml").stderr
     assert tejun("approve", "last").returncode == 0
+
+
+def test_a_folder_that_cannot_be_made_is_not_taken_for_a_full_disk(tmp_path):
+    (tmp_path / "workspace").write_text("a file, where the journal's folder should be")
+    runner = TaskRunner({"steps": [{"id": "a", "module": "set"}]}, store=tmp_path / "workspace")
+    with pytest.raises(StoreError, match="check that its folder can be written to"):
+        runner.run()

@@ -18,7 +18,7 @@ from tejun.tasks.catalog import Catalog
 from tejun.tasks.loading import load_workflow
 from tejun.tasks.registry import ServiceRegistry
 from tejun.tasks.secrets import Secrets
-from tejun.tasks.sources import TaskSources, is_file, list_sources
+from tejun.tasks.sources import TaskSources, absolute_sources, list_sources
 
 from .cancellation import ask_holder_to_cancel
 from .listeners import listeners_for
@@ -53,7 +53,7 @@ class TaskRunner:
         tasks: TaskSources = (),
         ask: Ask | None = None,
     ) -> None:
-        self._tasks = tuple(os.path.abspath(source) if is_file(source) else source for source in list_sources(tasks))
+        self._tasks = absolute_sources(tasks)
         self.definition: Workflow = load_workflow(workflow_path, registry=registry, tasks=self._tasks)
         self.context: dict[str, Any] = {}
         """The latest result."""
@@ -131,7 +131,7 @@ class TaskRunner:
         if self.store:
             from tejun.storage.ownership import start
 
-            journal = start(self.store.database, plan, secrets, origin, holder)
+            journal = start(self.store, plan, secrets, origin, holder)
         return Run(plan, catalog, secrets, self._listeners(), ask=self._ask, journal=journal)
 
     def prepare_resume(self, run_id: str, from_step: str | None = None, *, holder: "Holder | None" = None) -> Run:
@@ -164,7 +164,7 @@ class TaskRunner:
         secrets = Secrets(workflow.names_read("secrets"))
         if problems := catalog.missing(workflow):
             raise WorkflowError(problems)
-        journal, plan = take_over(store.database, run_id, workflow, self._tasks, secrets, holder, **purpose)
+        journal, plan = take_over(store, run_id, workflow, self._tasks, secrets, holder, **purpose)
         return Run(plan, catalog, secrets, self._listeners(), ask=self._ask, journal=journal)
 
     def _as_it_is_now(self) -> Workflow:

@@ -1,1 +1,1 @@
-"""What a workflow means: the interpreter, and the narrow door through which it reaches a runtime."""
+"""What a workflow means: the interpreter, and the interface that it asks of a runtime."""

@@ -1,5 +1,6 @@
 """The ways in which work ends early: it fails, is cancelled, waits for a person, or is suspended."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tejun.language import ExpressionError, Position
@@ -37,6 +38,9 @@ class Failure(NamedTuple):
     def at(self, position: Position) -> "Failure":
         """This failure, pointing at `position` unless it points somewhere already."""
         return self if self.location else self._replace(location=str(position), excerpt=position.excerpt())
+
+    def masked(self, mask: Callable[[str], str]) -> "Failure":
+        return self._replace(message=mask(self.message))
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Failure":

@@ -96,12 +96,7 @@ class Frame(NamedTuple):
                 return self.facts.env
             case "run":
                 facts = self.facts
-                return {
-                    "id": facts.id,
-                    "started_at": facts.started_at,
-                    "status": self.status,
-                    "url": facts.url,
-                }
+                return {"id": facts.id, "started_at": facts.started_at, "status": self.status, "url": facts.url}
         if name in ERROR_NAMES and (error := self.scope.last_error()):
             return getattr(error, name.removeprefix("last_error_"))
         return self.scope.get(name)

@@ -66,18 +66,6 @@ class StepResult:
             **usage,
         }
 
-    def to_record(self) -> dict[str, Any]:
-        return vars(self) | {"error": self.error and self.error._asdict()}
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "StepResult":
-        step = cls(record["id"], record["path"], record["started_at"])
-        vars(step).update(record)
-        step.error = record["error"] and Failure.from_dict(record["error"])
-        step.usage = record["usage"] and Usage(*record["usage"])
-        step.edges = [(kind, target) for kind, target in record["edges"]]
-        return step
-
 
 class RunResult(dict[str, Any]):
     """A run's context (`initial_input`, the variables, and `last_error_message` after a failure) and outcome.

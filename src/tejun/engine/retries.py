@@ -14,10 +14,7 @@ def retry_delay(step: Step, failure: Failure, attempt: int, seed: str) -> float 
     if attempt > step.retries or not (failure.retryable and wanted and safe) or _asks_too_much(step, failure):
         return None
     try:
-        delay = min(
-            step.retry_delay_seconds * float(step.retry_backoff) ** (attempt - 1),
-            step.retry_max_delay_seconds,
-        )
+        delay = min(step.retry_delay_seconds * float(step.retry_backoff) ** (attempt - 1), step.retry_max_delay_seconds)
     except OverflowError:
         delay = step.retry_delay_seconds and step.retry_max_delay_seconds
     # The jitter differs from run to run and element to element, yet replays the same.

@@ -65,7 +65,7 @@ class Tracker:
             variables=ending.scope.variables,
             outputs=ending.outputs,
             all_steps=self.steps,
-            error=ending.failure and ending.failure._replace(message=self._mask(ending.failure.message)),
+            error=ending.failure and ending.failure.masked(self._mask),
             last_error_message=last_error and self._mask(last_error.message),
             waiting=tuple(waiting) if ending.status == "waiting" else (),
             usage=self.usage,
@@ -134,8 +134,4 @@ class Tracker:
             tally[before] -= 1
         step.status = next(status for status in _MOST_TELLING_FIRST if tally[status])
         total = tally.total()
-        step.progress = {
-            "done": total - tally["running"] - tally["waiting"],
-            "failed": tally["failed"],
-            "total": total,
-        }
+        step.progress = {"done": total - tally["running"] - tally["waiting"], "failed": tally["failed"], "total": total}

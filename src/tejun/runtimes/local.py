@@ -5,10 +5,9 @@ from collections.abc import Callable
 from tejun.engine.events import Listener
 from tejun.engine.failure import Failure, Waiting
 from tejun.engine.runtime import Call, Outcome, Work
-from tejun.tasks.secrets import Secrets
 
+from .shared.attempts import RunResources
 from .shared.runtime import BaseRuntime
-from .shared.scheduler import Scheduler
 
 Attempt = Callable[[Call], Work[Outcome]]
 
@@ -19,8 +18,8 @@ _CANNOT_PARK = Failure(
 
 
 class LocalRuntime(BaseRuntime):
-    def __init__(self, run_id: str, scheduler: Scheduler, attempt: Attempt, secrets: Secrets, emit: Listener) -> None:
-        super().__init__(run_id, scheduler, secrets, emit)
+    def __init__(self, run: RunResources, attempt: Attempt, emit: Listener = lambda event: None) -> None:
+        super().__init__(run.id, run.scheduler, run.secrets, emit)
         self.attempt = attempt
         self._last_start: dict[str, float] = {}
         self._queue_ends: dict[str, float] = {}

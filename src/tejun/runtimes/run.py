@@ -19,7 +19,7 @@ from tejun.tasks.channel import Tool
 from tejun.tasks.secrets import Secrets
 
 from .local import Attempt, LocalRuntime
-from .shared.attempts import Attempts, Caller
+from .shared.attempts import Attempts, Caller, RunResources
 from .shared.scheduler import Scheduler
 from .shared.workers import Workers
 
@@ -57,7 +57,6 @@ class Run:
         self._listeners: list[Listener] = [self._tracker, *([journal.note] if journal else []), *listeners]
         self._ask = ask
         self._journal = journal
-        self._ledger = Ledger()
         self._scheduler = scheduler or Scheduler()
         self._wrap = wrap
         self._attempts: Attempts | None = None
@@ -140,34 +139,21 @@ class Run:
                 signal.signal(number, handler)
 
     def _runtime(self, workers: Workers) -> LocalRuntime:
-        scheduler, secrets, emit = self._scheduler, self._secrets, self._emit
-        self._attempts = Attempts(
-            self.id,
-            self.directory,
-            self._catalog,
-            secrets,
-            scheduler,
-            workers,
-            emit,
-            self._ledger,
-            _find_tool,
-            self._ask,
-        )
-        parts = self.id, scheduler, self._wrap(self._attempts), secrets, emit
+        shared = self._catalog, self._secrets, Ledger(), self._scheduler, workers
+        run = RunResources(self.id, self.directory, *shared, self._emit, _find_tool, self._ask)
+        self._attempts = Attempts(run)
         if self._journal is None:
-            return LocalRuntime(*parts)
+            return LocalRuntime(run, self._wrap(self._attempts), self._emit)
         from .journaled.runtime import JournaledRuntime
 
-        return JournaledRuntime(*parts, self._journal, self._catalog, self._ledger, self.directory)
+        return JournaledRuntime(run, self._wrap(self._attempts), self._journal)
 
     def _announce(self, kind: EventKind, **fields: Any) -> None:
         self._emit(Event(kind, self.id, time.time(), **fields))
 
     def _emit(self, event: Event) -> None:
         if event.failure and self._secrets:
-            event = event._replace(
-                failure=event.failure._replace(message=self._secrets.mask_text(event.failure.message))
-            )
+            event = event._replace(failure=event.failure.masked(self._secrets.mask_text))
         for listener in self._listeners:
             listener(event)
 
@@ -193,6 +179,6 @@ class Run:
 
 
 def _find_tool(name: str, caller: Caller) -> Tool:
-    from .tools import find_tool  # Few runs need it, and it is slow to import.
+    from .tools import find_tool  # Imported on first use, as few runs call tools.
 
     return find_tool(name, caller)

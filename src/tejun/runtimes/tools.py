@@ -18,15 +18,7 @@ from typing import Any
 from tejun.engine.events import Event
 from tejun.engine.interpreter import Interpreter
 from tejun.engine.runtime import Call, Outcome, Work
-from tejun.language import (
-    SUFFIXES,
-    Workflow,
-    WorkflowError,
-    accept_inputs,
-    inputs_schema,
-    suggest,
-    to_json,
-)
+from tejun.language import SUFFIXES, Workflow, WorkflowError, accept_inputs, inputs_schema, suggest, to_json
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.channel import RunChannel, Tool
 from tejun.tasks.context import Context
@@ -37,7 +29,7 @@ from tejun.tasks.registry import ServiceRegistry, Target
 
 from .facts import new_facts
 from .local import LocalRuntime
-from .shared.attempts import Attempts, Caller
+from .shared.attempts import Attempts, Caller, RunResources
 from .shared.scheduler import Scheduler
 from .shared.workers import Workers
 
@@ -193,8 +185,8 @@ def _call_workflow(name: str, workflow: Workflow, catalog: Catalog, arguments: V
 
     with closing(Workers()) as workers:
         directory = ctx.services.directory
-        attempts = Attempts(ctx.run_id, directory, catalog, secrets, scheduler, workers, report, ledger, find_tool)
-        runtime = LocalRuntime(ctx.run_id, scheduler, attempt, secrets, lambda event: None)
+        run = RunResources(ctx.run_id, directory, catalog, secrets, ledger, scheduler, workers, report, find_tool)
+        attempts, runtime = Attempts(run), LocalRuntime(run, attempt)
         ctx.on_cancel(attempts.cancel_all)
         ending = scheduler.run(Interpreter(runtime, new_facts(workflow)._replace(id=ctx.run_id)).run(workflow, inputs))
     if scheduler.interrupted:

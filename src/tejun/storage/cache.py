@@ -8,22 +8,36 @@ from typing import Any
 
 from tejun.engine.runtime import Call
 from tejun.language import WorkflowError
+from tejun.tasks.catalog import Catalog
 from tejun.tasks.definition import Task
 from tejun.tasks.secrets import Secrets
 
 from .codec import Unstorable, decode, encode
-from .database import Database
 from .packing import digest, dumps
+from .store import Store
 
 
 class Cache:
-    def __init__(self, database: Database, secrets: Secrets, directory: str) -> None:
-        self._database = database
+    def __init__(self, store: Store, catalog: Catalog, secrets: Secrets, directory: str) -> None:
+        self._database = store.database
+        self._catalog = catalog
         self._secrets = secrets
-        self._directory = database.portable(os.path.abspath(directory))  # Relative paths in the inputs start here.
+        self._directory = store.portable(os.path.abspath(directory))  # Relative paths in the inputs start here.
         self._sources: dict[Task, str] = {}
 
-    def key(self, call: Call, task: Task) -> str | None:
+    def look_up(self, call: Call) -> tuple[str | None, dict[str, Any] | None]:
+        """The key to `put` the call's result under, if it is to be cached, and the result that is there already."""
+        step = call.definition
+        task = step.cache and self._catalog.find(step.module, call.workflow)
+        key = self._key(call, task) if task else None
+        return key, self._get(key, step.cache.ttl_seconds) if key and step.cache else None
+
+    def put(self, key: str, outputs: dict[str, Any]) -> None:
+        stored = dumps(encode(outputs, self._secrets))
+        with self._database.transaction() as connection:
+            connection.execute("INSERT OR REPLACE INTO cache VALUES (?, ?, ?)", (key, time.time(), stored))
+
+    def _key(self, call: Call, task: Task) -> str | None:
         """None for a call whose inputs cannot be told apart from another's."""
         if task not in self._sources:
             self._sources[task] = digest("built-in" if task.traits.cache_ignores_source else _source_of(task.target))
@@ -33,7 +47,7 @@ class Cache:
             return None
         return digest(dumps([task.name, self._sources[task], self._directory, values]))
 
-    def get(self, key: str, ttl_seconds: float | None) -> dict[str, Any] | None:
+    def _get(self, key: str, ttl_seconds: float | None) -> dict[str, Any] | None:
         oldest = 0 if ttl_seconds is None else time.time() - ttl_seconds
         for row in self._database.query("SELECT outputs FROM cache WHERE key = ? AND stored > ?", key, oldest):
             try:
@@ -41,11 +55,6 @@ class Cache:
             except (WorkflowError, ValueError):  # It holds a secret that is not set now, or is damaged.
                 return None
         return None
-
-    def put(self, key: str, outputs: dict[str, Any]) -> None:
-        stored = dumps(encode(outputs, self._secrets))
-        with self._database.transaction() as connection:
-            connection.execute("INSERT OR REPLACE INTO cache VALUES (?, ?, ?)", (key, time.time(), stored))
 
 
 def _source_of(target: Any) -> str:

@@ -13,6 +13,7 @@ from tejun.language import WorkflowError
 from tejun.tasks.secrets import MASK, Secrets, Spelling
 
 TAG = "$tejun"
+PART_OF_SECRET = "text that holds a part of a secret"
 
 _MOMENTS: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.date, "time": datetime.time}
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
@@ -20,7 +21,7 @@ _FROM_TEXT = {"decimal": "Decimal", "uuid": "UUID", "pathlib": "Path"}
 
 
 class Unstorable(ValueError):
-    """A value has no JSON form that would give it back. The message names its kind."""
+    """A value has no JSON form that would give it back. Its one argument names its kind."""
 
 
 def encode(value: Any, secrets: Secrets, *, lossy: bool = False) -> Any:
@@ -121,7 +122,7 @@ def _encode_text(text: str, secrets: Secrets, lossy: bool) -> Any:
     if len(parts) == 1:
         return text
     if any(isinstance(part, Spelling) and part.name is None for part in parts):
-        return _give_up("text that holds a part of a secret", lossy)
+        return _give_up(PART_OF_SECRET, lossy)
     return _tag("text", *(part if isinstance(part, str) else list(part) for part in parts if part))
 
 

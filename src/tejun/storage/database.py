@@ -1,5 +1,6 @@
 """The journal's file: creating and opening it, and transactions on it."""
 
+import errno
 import os
 import sqlite3
 import sys
@@ -130,7 +131,7 @@ class Database:
         code = getattr(error, "sqlite_errorname", "")
         if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             advice = "it is corrupt, and was left as it is; restore a backup, or move it away to start a new one"
-        elif code.startswith(("SQLITE_FULL", "SQLITE_IOERR")) or "space" in str(error):
+        elif code.startswith(("SQLITE_FULL", "SQLITE_IOERR")) or getattr(error, "errno", None) == errno.ENOSPC:
             advice = "the disk may be full. What was recorded is safe: free some space, then resume"
         elif code.startswith("SQLITE_BUSY"):
             advice = f"another program has kept it locked for {BUSY_SECONDS} s"

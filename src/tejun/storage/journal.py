@@ -19,15 +19,17 @@ from tejun.engine.plan import Plan
 from tejun.engine.result import RunResult, Usage
 from tejun.engine.runtime import Call, Outcome
 from tejun.engine.tracker import Tracker
+from tejun.tasks.catalog import Catalog
 from tejun.tasks.secrets import Secrets
 
 from .cache import Cache
 from .codec import Unstorable, encode
-from .database import Database, StoreError
+from .database import StoreError
 from .locks import Holder, cancel_request_path
 from .packing import Packer, digest, dumps
 from .records import Record, Records
 from .steps import writing_steps
+from .store import Store
 
 WATCH_SECONDS = 0.2
 LONG_RUN_ATTEMPTS = 100
@@ -36,13 +38,13 @@ LONG_RUN_ATTEMPTS = 100
 class Journal:
     """Get one from `ownership`, and use it inside `recording`."""
 
-    def __init__(self, database: Database, run_id: str, number: int, secrets: Secrets, holder: Holder) -> None:
+    def __init__(self, store: Store, run_id: str, number: int, secrets: Secrets, holder: Holder) -> None:
         self.resumed = False
         self.records: Records = {}
         """What a resumed run replays."""
         self.warnings: list[str] = []
         """What a resumed run should say as it starts."""
-        self._database = database
+        self._store, self._database = store, store.database
         self._run_id = run_id
         self._run = number
         self._holder = holder
@@ -97,8 +99,8 @@ class Journal:
                 os.remove(request)
             self._holder.run_ended()
 
-    def cache(self, directory: str) -> Cache:
-        return Cache(self._database, self._packer.secrets, directory)
+    def cache(self, catalog: Catalog, directory: str) -> Cache:
+        return Cache(self._store, catalog, self._packer.secrets, directory)
 
     def describe(self, call: Call) -> str:
         """What was asked, as it is stored. A record answers a call for as long as this is the same."""

@@ -12,30 +12,30 @@ from tejun.engine.runtime import RunFacts
 from tejun.language import Workflow
 from tejun.tasks.secrets import Secrets
 
-from .database import Database
 from .journal import Journal
 from .locks import Holder, is_alive
 from .packing import Unpacker
 from .records import Records, read_records
+from .store import Store
 
 
 @contextmanager
-def holding(database: Database, holder: Holder | None) -> Iterator[Holder]:
+def holding(store: Store, holder: Holder | None) -> Iterator[Holder]:
     """A transaction in which to take hold of a run: for `holder`, or else for a new one, released if this fails."""
     with ExitStack() as on_failure:
-        with database.transaction():
-            holder = holder or Holder(database.directory, for_one_run=True)
+        with store.database.transaction():
+            holder = holder or Holder(store.directory, for_one_run=True)
             on_failure.callback(holder.run_ended)
             yield holder
         on_failure.pop_all()
 
 
-def start(database: Database, plan: Plan, secrets: Secrets, origin: str, holder: Holder | None) -> Journal:
-    run_id, file = plan.facts.id, database.portable(plan.workflow.path)
+def start(store: Store, plan: Plan, secrets: Secrets, origin: str, holder: Holder | None) -> Journal:
+    run_id, file = plan.facts.id, store.portable(plan.workflow.path)
     sql = "INSERT INTO runs (id, name, file, origin, started, status, plan) VALUES (?, ?, ?, ?, ?, '', '')"
-    with holding(database, holder) as holder:
-        database.query(sql, run_id, plan.workflow.name, file, origin, time.time())
-        journal = StoredRun(database, run_id, secrets, holder).journal
+    with holding(store, holder) as holder:
+        store.database.query(sql, run_id, plan.workflow.name, file, origin, time.time())
+        journal = StoredRun(store, run_id, secrets, holder).journal
         journal.open(plan)
     return journal
 
@@ -43,19 +43,17 @@ def start(database: Database, plan: Plan, secrets: Secrets, origin: str, holder:
 class StoredRun:
     """A run as it was left, and a journal to go on with. Make one inside `holding`."""
 
-    def __init__(self, database: Database, run_id: str, secrets: Secrets, holder: Holder) -> None:
+    def __init__(self, store: Store, run_id: str, secrets: Secrets, holder: Holder) -> None:
+        self._database = database = store.database
         [self._row] = database.query("SELECT * FROM runs WHERE id = ?", run_id)
-        self._database = database
         self._unpacker = Unpacker(database, self._row["number"], secrets)
         summary = json.loads(self._row["summary"] or "{}")
         self.id = run_id
         self.status: str = self._row["status"]
         self.error = Failure.from_dict(summary["error"]) if summary.get("error") else None
         self.waiting = [Question(*each) for each in summary.get("waiting", ())]
-        self.is_held_elsewhere = self._row["holder"] != holder.name and is_alive(
-            database.directory, self._row["holder"]
-        )
-        self.journal = Journal(database, run_id, self._row["number"], secrets, holder)
+        self.is_held_elsewhere = self._row["holder"] != holder.name and is_alive(store.directory, self._row["holder"])
+        self.journal = Journal(store, run_id, self._row["number"], secrets, holder)
 
     def plan(self, workflow: Workflow, tasks: tuple[str, ...]) -> Plan:
         """The inputs, facts and directory that it started with, for this workflow. May raise `Unstorable`."""

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tejun.engine.result import StepResult
+from tejun.engine.failure import Failure
+from tejun.engine.result import StepResult, Usage
 from tejun.engine.tracker import Tracker
 
 from .database import Database, StoreError
@@ -37,14 +38,18 @@ def _row_of(step: StepResult) -> tuple[Any, ...]:
     edges = "\n".join([f"{kind} {target or 'end'}" for kind, target in step.edges])
     details = None
     if step.error or step.usage or step.cached or step.replayed or step.progress:
-        record = step.to_record()
-        details = dumps({name: record[name] for name in ("error", "usage", "cached", "replayed", "progress")})
+        shown = {name: getattr(step, name) for name in ("usage", "cached", "replayed", "progress")}
+        details = dumps({"error": step.error and step.error._asdict(), **shown})
     return step.id, step.path, step.started_at, step.status, step.attempts, step.seconds, edges, details
 
 
 def step_of(row: sqlite3.Row) -> StepResult:
     edges = (line.partition(" ") for line in row["edges"].split("\n") if line)
-    record = StepResult(row["step"], row["path"], row["started"]).to_record()
-    record |= {name: row[name] for name in ("status", "attempts", "seconds")}
-    record["edges"] = [(kind, None if target == "end" else target) for kind, _, target in edges]
-    return StepResult.from_record(record | json.loads(row["details"] or "{}"))
+    step = StepResult(row["step"], row["path"], row["started"])
+    step.status, step.attempts, step.seconds = row["status"], row["attempts"], row["seconds"]
+    step.edges = [(kind, None if target == "end" else target) for kind, _, target in edges]
+    if details := json.loads(row["details"] or "{}"):
+        step.error = details["error"] and Failure.from_dict(details["error"])
+        step.usage = details["usage"] and Usage(*details["usage"])
+        step.cached, step.replayed, step.progress = details["cached"], details["replayed"], details["progress"]
+    return step

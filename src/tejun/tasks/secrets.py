@@ -5,6 +5,7 @@ import os
 import re
 from binascii import b2a_base64
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tejun.language import jsonable
@@ -35,10 +36,8 @@ class Secrets:
         self._spellings: dict[str, Spelling] = {}
         self._compiled: tuple[int, re.Pattern[str] | None] = (0, None)
         for name in names:
-            try:
+            with suppress(PermanentError):  # The step that reads it will say so.
                 self.get(name)
-            except PermanentError:
-                continue  # The step that reads it will say so.
 
     def __len__(self) -> int:
         """How many spellings are known; it only grows."""

@@ -25,6 +25,10 @@ def list_sources(tasks: TaskSources) -> list[str]:
     return [os.fspath(source) for source in ([tasks] if isinstance(tasks, str | os.PathLike) else tasks)]
 
 
+def absolute_sources(tasks: TaskSources) -> tuple[str, ...]:
+    return tuple(os.path.abspath(source) if is_file(source) else source for source in list_sources(tasks))
+
+
 def is_file(source: str) -> bool:
     return source.lower().endswith(".py") or "/" in source or os.sep in source
 

@@ -9,11 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from temporalio.client import (
-    WorkflowExecution,
-    WorkflowUpdateFailedError,
-    WorkflowUpdateRPCTimeoutOrCancelledError,
-)
+from temporalio.client import WorkflowExecution, WorkflowUpdateFailedError, WorkflowUpdateRPCTimeoutOrCancelledError
 
 from tejun.engine.events import Event, Listener
 from tejun.engine.result import RunResult
@@ -60,7 +56,7 @@ class TemporalRun:
 
         An outage of the server or the workers is a warning, and is waited out.
         """
-        follower = self._follower()
+        follower = Follower(self._server, self._found, self._job)
         facts = {"workflow": self.workflow, "resumed": bool(self._published)}
         # Its steps have their true times, and some began before this process followed it.
         self._publish(Event("run_started", self.id, self._found.start_time.timestamp(), data=facts))
@@ -116,7 +112,7 @@ class TemporalRun:
         warned, pause = "", 0.02
         while not wait([ending], pause).done:
             asked_at, looking = time.monotonic(), self._server.submit(follower.poll())
-            _wait_for_either(ending, looking)
+            wait(list[Future[Any]]([ending, looking]), return_when=FIRST_COMPLETED)
             # A query holds up the workflow's own work, so one that is slow to answer is asked less often.
             pause = max(min(pause * 2, _POLL_SECONDS), min(5 * (time.monotonic() - asked_at), 2))
             if looking.cancel() or ending.done():
@@ -140,7 +136,7 @@ class TemporalRun:
 
     def _catch_up(self) -> list[PendingApproval]:
         """The approvals that wait. What has happened so far will be published as replayed."""
-        follower = self._follower()
+        follower = Follower(self._server, self._found, self._job)
         progress = self._server.call(follower.poll())
         if progress is None:
             return []
@@ -179,16 +175,9 @@ class TemporalRun:
         except WorkflowUpdateRPCTimeoutOrCancelledError:
             raise self._server.no_worker(self._found.task_queue) from None
 
-    def _follower(self) -> Follower:
-        return Follower(self._server, self._found, self._job)
-
     def _emit(self, kind: Any, **fields: Any) -> None:
         self._publish(Event(kind, self.id, time.time(), **fields))
 
     def _publish(self, event: Event) -> None:
         for listener in self._listeners:
             listener(event)
-
-
-def _wait_for_either(*futures: Future[Any]) -> None:
-    wait(futures, return_when=FIRST_COMPLETED)

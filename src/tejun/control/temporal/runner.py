@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, partial
 from typing import Any
 
 from tejun.control.awaiting import in_thread
@@ -50,10 +50,8 @@ class TemporalRunner:
         if not 1 <= slice_size <= _MAX_SLICE_SIZE:
             raise WorkflowError(f"slice_size must be from 1 to {_MAX_SLICE_SIZE}, to fit Temporal's history limits")
         self.definition: Workflow = load_without_tasks(workflow_path)
-        self._address = address
-        self._task_queue = task_queue
-        self._verbose = verbose
-        self._on_event = on_event
+        self._connect = cache(partial(Server, address, task_queue))
+        self._listeners = partial(listeners_for, on_event, verbose)
         self._ask = ask
         self._slice_size = slice_size
 
@@ -82,7 +80,7 @@ class TemporalRunner:
 
     def start(self, initial_inputs: Mapping[str, Any] | None = None) -> TemporalRun:
         """Start the workflow, and return once a worker has checked that it has all the tasks."""
-        job, server = self._job(initial_inputs or {}), self._server
+        job, server = self._job(initial_inputs or {}), self._connect()
         server.require_worker()
         server.call(
             server.client.start_workflow(
@@ -102,7 +100,7 @@ class TemporalRunner:
             # Or it would run, unasked, whenever a worker next appears.
             server.call(server.client.get_workflow_handle(job.id).terminate(reason="no worker took it in time"))
             raise (server.no_worker(server.task_queue) if isinstance(error, TimeoutError) else error) from None
-        return TemporalRun(server, found, job, listeners_for(self._on_event, self._verbose), self._ask)
+        return TemporalRun(server, found, job, self._listeners(), self._ask)
 
     def approve(
         self, run_id: str, *, step: str | None = None, reject: bool = False, comment: str = "", by: str = ""
@@ -118,13 +116,9 @@ class TemporalRunner:
         run.cancel()
         return run.execute()
 
-    @cached_property
-    def _server(self) -> Server:
-        return Server(self._address, self._task_queue)
-
     def _attach(self, run_id: str) -> TemporalRun:
-        found, job = look_up(self._server, run_id)
-        return TemporalRun(self._server, found, job, listeners_for(self._on_event, self._verbose), self._ask)
+        server = self._connect()
+        return TemporalRun(server, *look_up(server, run_id), self._listeners(), self._ask)
 
     def _job(self, given: Mapping[str, Any]) -> Job:
         workflow = self.definition

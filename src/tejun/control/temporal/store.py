@@ -103,8 +103,7 @@ class TemporalStore:
 
     def attach(self, run: str, *, on_event: Listener | None = None, ask: Ask | None = None) -> TemporalRun:
         """A run that was started elsewhere, to follow, answer or cancel."""
-        found, job = look_up(self._server, run)
-        return TemporalRun(self._server, found, job, listeners_for(on_event, False), ask)
+        return TemporalRun(self._server, *look_up(self._server, run), listeners_for(on_event, False), ask)
 
     def _snapshot(self, found: WorkflowExecution, job: Job) -> _Snapshot:
         follower = Follower(self._server, found, job, masked=True)

@@ -5,24 +5,23 @@ from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
 from tejun.engine.plan import Plan
-from tejun.engine.runtime import Outcome
 from tejun.language import Workflow, WorkflowError
 from tejun.runtimes.errors import ArgumentNeeded, RunStateError
 from tejun.runtimes.facts import new_facts
-from tejun.runtimes.shared.calling import failure_of
+from tejun.runtimes.shared.calling import answered
 from tejun.storage.codec import Unstorable
-from tejun.storage.database import Database
 from tejun.storage.journal import Journal
 from tejun.storage.locks import Holder
 from tejun.storage.ownership import StoredRun, holding
-from tejun.tasks.approval import Answer, Rejected
+from tejun.storage.store import Store
+from tejun.tasks.approval import Answer
 from tejun.tasks.secrets import Secrets
 
 from .replay import paths_to_forget, refuse_renamed_steps
 
 
 def take_over(
-    database: Database,
+    store: Store,
     run_id: str,
     workflow: Workflow,
     tasks: tuple[str, ...],
@@ -34,8 +33,8 @@ def take_over(
     to_cancel: bool = False,
 ) -> tuple[Journal, Plan]:
     """Hold a stored run and make its records ready for replay. If anything is refused, nothing has changed."""
-    with holding(database, holder) as holder:
-        run = StoredRun(database, run_id, secrets, holder)
+    with holding(store, holder) as holder:
+        run = StoredRun(store, run_id, secrets, holder)
         if run.is_held_elsewhere:
             raise RunStateError(f"run {run_id} is running in another process; wait for it, or cancel it")
         if (run.status == "succeeded" and not from_step) or (to_cancel and run.status in ("failed", "cancelled")):
@@ -56,11 +55,7 @@ def _record_answer(run: StoredRun, answer: Answer, step: str | None, secrets: Se
     asked = run.records()[question_to_answer(run.id, run.waiting, step).path][-1]
     if asked.deadline and time.time() >= asked.deadline:
         return [f'the answer came too late: "{asked.path}" has timed out']
-    try:
-        outcome = Outcome(asked.attempt, dict(answer.outputs()))
-    except Rejected as rejection:
-        outcome = Outcome(asked.attempt, failure=failure_of(rejection, secrets)._replace(traceback=""))
-    run.journal.end(asked.number, outcome)
+    run.journal.end(asked.number, answered(answer, asked.attempt, secrets))
     run.journal.commit()
     return []
 

@@ -3,39 +3,24 @@
 import time
 from typing import Any
 
-from tejun.engine.events import Event, Listener
+from tejun.engine.events import Event
 from tejun.engine.failure import Cancelled, Failure, Waiting
 from tejun.engine.runtime import Call, Expired, Outcome, T, Work
 from tejun.runtimes.local import Attempt, LocalRuntime
+from tejun.runtimes.shared.attempts import RunResources
 from tejun.runtimes.shared.calling import unanswered
-from tejun.runtimes.shared.scheduler import Scheduler
 from tejun.storage.journal import Journal
 from tejun.storage.records import Record
-from tejun.tasks.budget import Ledger
-from tejun.tasks.catalog import Catalog
-from tejun.tasks.secrets import Secrets
 
 _INTERRUPTED = Failure("the run was stopped in the middle of this step", "UnknownOutcome", harmless=False)
 _RESULT_LOST = Failure("it succeeded, but the journal does not have its result", "UnknownOutcome", harmless=False)
 
 
 class JournaledRuntime(LocalRuntime):
-    def __init__(
-        self,
-        run_id: str,
-        scheduler: Scheduler,
-        attempt: Attempt,
-        secrets: Secrets,
-        emit: Listener,
-        journal: Journal,
-        catalog: Catalog,
-        ledger: Ledger,
-        directory: str,
-    ) -> None:
-        super().__init__(run_id, scheduler, attempt, secrets, emit)
+    def __init__(self, run: RunResources, attempt: Attempt, journal: Journal) -> None:
+        super().__init__(run, attempt, run.emit)
         self._journal = journal
-        self._catalog = catalog
-        self._cache = journal.cache(directory)
+        self._cache = journal.cache(run.catalog, run.directory)
         self._records = dict(journal.records)  # Those that replay has not reached yet.
         self._acted_at = {
             (last.step, last.element): path
@@ -45,7 +30,7 @@ class JournaledRuntime(LocalRuntime):
         self._unstored = ""
         self._spent_before: dict[str, list[dict[str, Any]]] = {}
         for path, usage in journal.spending() if journal.resumed else ():
-            ledger.add(path, usage["input_tokens"] + usage["output_tokens"], usage["cost"])
+            run.ledger.add(path, usage["input_tokens"] + usage["output_tokens"], usage["cost"])
             self._spent_before.setdefault(path, []).append(usage)
 
     async def call(self, call: Call) -> Outcome:
@@ -84,17 +69,9 @@ class JournaledRuntime(LocalRuntime):
                 self._journal.expire(path)
             raise
 
-    async def _live(
-        self,
-        call: Call,
-        described: str,
-        stale: list[Record],
-        asked: float | None = None,
-    ) -> Outcome:
+    async def _live(self, call: Call, described: str, stale: list[Record], asked: float | None = None) -> Outcome:
         step, journal = call.definition, self._journal
-        task = self._catalog.find(step.module, call.workflow) if step.cache else None
-        key = self._cache.key(call, task) if task else None
-        cached = self._cache.get(key, step.cache.ttl_seconds) if key and step.cache else None
+        key, cached = self._cache.look_up(call)
         await self.take_turn(call, paced=cached is None)
         started = asked or time.time()
         deadline = step.timeout_seconds and started + step.timeout_seconds

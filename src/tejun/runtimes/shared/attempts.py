@@ -47,6 +47,21 @@ class Caller(NamedTuple):
         return self.ctx.services.channel
 
 
+class RunResources(NamedTuple):
+    """What the attempts of one run share. `emit` gets what their tasks report, on the scheduler's thread."""
+
+    id: str
+    directory: str
+    catalog: Catalog
+    secrets: Secrets
+    ledger: Ledger
+    scheduler: Scheduler
+    workers: Workers
+    emit: Listener
+    find_tool: Callable[[str, Caller], Tool]
+    ask: Ask | None = None
+
+
 class _Job:
     """One call of a task, which may end on any thread."""
 
@@ -78,32 +93,12 @@ class _Job:
 
 
 class Attempts:
-    """Call it to make an attempt. `emit` gets what tasks report through their channels, on the scheduler's thread."""
+    """Call it to make an attempt. Make it on the scheduler's thread."""
 
-    def __init__(
-        self,
-        run_id: str,
-        directory: str,
-        catalog: Catalog,
-        secrets: Secrets,
-        scheduler: Scheduler,
-        workers: Workers,
-        emit: Listener,
-        ledger: Ledger,
-        find_tool: Callable[[str, Caller], Tool],
-        ask: Ask | None = None,
-    ) -> None:
+    def __init__(self, run: RunResources) -> None:
         self.under_way: set[Context] = set()
-        self._run_id = run_id
-        self._directory = directory
-        self._catalog = catalog
-        self._secrets = secrets
-        self._scheduler = scheduler
-        self._workers = workers
-        self._emit = emit
-        self._ledger = ledger
-        self._find_tool = find_tool
-        self._ask = ask
+        self._run = run
+        self._scheduler = run.scheduler
         self._thread = threading.get_ident()
         self._inline: tuple[Context, CancelScope] | None = None
         self._left_behind: dict[str, _Job] = {}
@@ -117,7 +112,7 @@ class Attempts:
             await self._wait(job, lambda: job.done or self._must_stop(scope), timeout)
         if not job.done:
             self._left_behind[_place(call)] = job
-            self._workers.submit(job.stop)
+            self._run.workers.submit(job.stop)
             await self._wait(job, lambda: job.stopped)
             self._raise_if_stopped(scope)
             too_late = unanswered if job.task.traits.waits_for_person else timed_out
@@ -126,8 +121,8 @@ class Attempts:
             return Outcome(call.attempt, job.outputs)
         self._raise_if_stopped(scope)
         if isinstance(job.error, ApprovalNeeded):
-            raise Waiting(self._secrets.mask_text(job.error.message))
-        return Outcome(call.attempt, failure=failure_of(job.error, self._secrets, call))
+            raise Waiting(self._run.secrets.mask_text(job.error.message))
+        return Outcome(call.attempt, failure=failure_of(job.error, self._run.secrets, call))
 
     def blocker(self) -> Context | None:
         """The attempt that must stop but holds the scheduler's thread, so that only another thread can stop it."""
@@ -151,13 +146,13 @@ class Attempts:
 
     def _start(self, call: Call, scope: CancelScope) -> _Job:
         step, scheduler = call.definition, self._scheduler
-        task = self._catalog.find(step.module, call.workflow)
+        task = self._run.catalog.find(step.module, call.workflow)
         assert task
         job = _Job(task, self._context(call), self.under_way)
         timed = scope.timed or step.timeout_seconds is not None
         isolated = step.isolation == "process" or (timed and task.traits.killable)
         if (timed or scope.threaded) and (isolated or not task.is_async):
-            self._workers.submit(partial(self._work, job, call, isolated))
+            self._run.workers.submit(partial(self._work, job, call, isolated))
             return job
         try:
             self._inline = job.ctx, scope
@@ -182,13 +177,13 @@ class Attempts:
             returned = self._call(job.task, call, job.ctx, isolated)
             if not isinstance(returned, Awaitable):
                 return partial(job.finish, returned, None)
-            self._workers.await_(returned, job.ctx, job.finish)
+            self._run.workers.await_(returned, job.ctx, job.finish)
         except BaseException as error:
             return partial(job.finish, None, error)
         return None
 
     def _call(self, task: Task, call: Call, ctx: Context, isolated: bool) -> Any:
-        inputs, config = arguments_of(call, self._secrets)
+        inputs, config = arguments_of(call, self._run.secrets)
         if isolated and not task.traits.waits_for_person:
             from .isolation import call_in_process
 
@@ -196,7 +191,7 @@ class Attempts:
         try:
             return task.call(inputs, config, ctx)
         except ApprovalNeeded as question:
-            answer = self._ask and self._ask(call.path, self._secrets.mask_text(question.message))
+            answer = self._run.ask and self._run.ask(call.path, self._run.secrets.mask_text(question.message))
             if answer is None:
                 raise
             return answer.outputs()
@@ -205,21 +200,21 @@ class Attempts:
         def find_tool(name: str) -> Tool:
             ctx = weak_ctx()
             assert ctx
-            return self._find_tool(name, Caller(ctx, self._catalog, call.workflow))
+            return self._run.find_tool(name, Caller(ctx, self._run.catalog, call.workflow))
 
-        allowance = Allowance(self._ledger, call.budgets)
-        channel = RunChannel(call.path, self._secrets, allowance, partial(self._report, call), find_tool)
-        services = RuntimeServices(call.path, self._directory, _folder_of(call.workflow.path), channel)
-        context = Context(self._run_id, call.step, call.attempt, services)
+        allowance = Allowance(self._run.ledger, call.budgets)
+        channel = RunChannel(call.path, self._run.secrets, allowance, partial(self._report, call), find_tool)
+        services = RuntimeServices(call.path, self._run.directory, _folder_of(call.workflow.path), channel)
+        context = Context(self._run.id, call.step, call.attempt, services)
         weak_ctx = weakref.ref(context)  # A cycle would keep each attempt's inputs until the next collection.
         return context
 
     def _report(self, call: Call, kind: EventKind, data: dict[str, Any]) -> None:
-        event = Event(kind, self._run_id, self._scheduler.now(), call.step, call.path, attempt=call.attempt, data=data)
+        event = Event(kind, self._run.id, self._scheduler.now(), call.step, call.path, attempt=call.attempt, data=data)
         if threading.get_ident() == self._thread:
-            self._emit(event)
+            self._run.emit(event)
         else:
-            self._scheduler.post(partial(self._emit, event))
+            self._scheduler.post(partial(self._run.emit, event))
 
     async def _wait(self, job: _Job, condition: Callable[[], object], seconds: float | None = None) -> None:
         scheduler = self._scheduler

@@ -3,10 +3,11 @@
 from typing import Any
 
 from tejun.engine.failure import Failed, Failure, expression_failure
-from tejun.engine.runtime import Call
+from tejun.engine.runtime import Call, Outcome
 from tejun.engine.sealed import unseal
 from tejun.language import ExpressionError
 from tejun.language.values import copy_containers
+from tejun.tasks.approval import Answer, Rejected
 from tejun.tasks.errors import InputError, OutputError, PermanentError, RetryableError
 from tejun.tasks.secrets import Secrets
 from tejun.tasks.tracebacks import user_traceback
@@ -39,6 +40,13 @@ def failure_of(error: BaseException, secrets: Secrets, call: Call | None = None)
 
 def timed_out(seconds: float) -> Failure:
     return Failure(f"timed out after {seconds:g} s", "TimeoutError", retryable=True, harmless=False)
+
+
+def answered(answer: Answer, attempt: int, secrets: Secrets) -> Outcome:
+    try:
+        return Outcome(attempt, dict(answer.outputs()))
+    except Rejected as rejection:
+        return Outcome(attempt, failure=failure_of(rejection, secrets)._replace(traceback=""))
 
 
 def unanswered(seconds: float) -> Failure:

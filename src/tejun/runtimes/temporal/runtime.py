@@ -14,11 +14,11 @@ from tejun.engine.failure import Cancelled, Failed, Failure
 from tejun.engine.result import Question
 from tejun.engine.runtime import Call, Outcome
 from tejun.language import Step, Workflow, convert
-from tejun.runtimes.shared.calling import failure_of, timed_out, unanswered
+from tejun.runtimes.shared.calling import answered, timed_out, unanswered
 from tejun.runtimes.shared.runtime import BaseRuntime
 from tejun.runtimes.shared.scheduler import Fiber
 from tejun.storage.codec import decode
-from tejun.tasks.approval import Answer, Rejected
+from tejun.tasks.approval import Answer
 from tejun.tasks.budget import Ledger
 
 from .feed import Feed
@@ -225,10 +225,7 @@ class TemporalRuntime(BaseRuntime):
             answer = self._answers.pop(call.path, None)
         if answer is None:
             return Outcome(call.attempt, failure=unanswered(timeout or 0))
-        try:
-            return Outcome(call.attempt, dict(answer.outputs()))
-        except Rejected as rejection:
-            return Outcome(call.attempt, failure=failure_of(rejection, self.secrets)._replace(traceback=""))
+        return answered(answer, call.attempt, self.secrets)
 
     async def _until_returned(self, shared: set[Shared]) -> None:
         await self._until(lambda: self._lent.isdisjoint(shared))

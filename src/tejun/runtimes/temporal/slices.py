@@ -136,9 +136,8 @@ class SlicingInterpreter(Interpreter):
             before, here = self._before[fields[1]], named["data"]
             if before.done and not here["done"]:
                 return
-            named["data"] = SliceProgress(
-                before.done + here["done"], before.failed + here["failed"], before.total
-            )._asdict()
+            done, failed = before.done + here["done"], before.failed + here["failed"]
+            named["data"] = SliceProgress(done, failed, before.total)._asdict()
         super()._emit(kind, *fields, **named)
 
     async def _run_inline(

@@ -16,7 +16,7 @@ from tejun.engine.runtime import RunFacts
 from tejun.language import Diagnostic, Workflow
 from tejun.language.loader import load_files
 from tejun.language.model import StepTraits
-from tejun.storage.codec import Unstorable, decode, encode
+from tejun.storage.codec import PART_OF_SECRET, Unstorable, decode, encode
 from tejun.tasks.loading import built_in_traits
 from tejun.tasks.secrets import Secrets
 
@@ -132,7 +132,8 @@ def sendable(value: Any, secrets: Secrets, what: str) -> Any:
 
 
 def cannot_store(kind: Unstorable, what: str) -> Unsendable:
-    hint = "read the secret in the step that needs it" if "secret" in str(kind) else "use JSON values, bytes or dates"
+    is_secret = kind.args == (PART_OF_SECRET,)
+    hint = "read the secret in the step that needs it" if is_secret else "use JSON values, bytes or dates"
     return Unsendable(f"Temporal cannot store {kind}, found in {what}; {hint}")
 
 
@@ -142,7 +143,7 @@ def timers_in(message: dict[str, Any]) -> list[list[str]]:
 
 
 def pack_failure(failure: Failure | None, secrets: Secrets) -> dict[str, Any] | None:
-    return failure._replace(message=secrets.mask_text(failure.message))._asdict() if failure else None
+    return failure.masked(secrets.mask_text)._asdict() if failure else None
 
 
 def unpack_failure(fields: dict[str, Any] | None) -> Failure | None:

@@ -15,7 +15,7 @@ from tejun.runtimes.shared.workers import Workers
 from tejun.storage.store import Store
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.registry import ServiceRegistry
-from tejun.tasks.sources import TaskSources, is_file, list_sources
+from tejun.tasks.sources import TaskSources, absolute_sources, list_sources
 
 from .activities import HEARTBEAT_SECONDS, Activities
 from .connection import Server
@@ -51,9 +51,8 @@ class TemporalWorker:
             raise WorkflowError(problems)
         self._server = server = Server(address, task_queue)
         self.address, self.namespace, self.task_queue = server.address, server.client.namespace, server.task_queue
-        absolute = tuple(os.path.abspath(source) if is_file(source) else source for source in sources)
         self._resources = WorkerResources(
-            server.client.identity, registry, absolute, Store(store), Scheduler(), Workers()
+            server.client.identity, registry, absolute_sources(sources), Store(store), Scheduler(), Workers()
         )
         self._concurrency = concurrency
         self._grace_seconds = grace_seconds

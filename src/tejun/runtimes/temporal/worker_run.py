@@ -10,7 +10,7 @@ from tejun.engine.failure import Cancelled, Failure, Waiting
 from tejun.engine.runtime import Call, Outcome
 from tejun.language import Budget, Diagnostic, Workflow, WorkflowError
 from tejun.runtimes.local import LocalRuntime
-from tejun.runtimes.shared.attempts import Attempts
+from tejun.runtimes.shared.attempts import Attempts, RunResources
 from tejun.runtimes.shared.scheduler import Scheduler
 from tejun.runtimes.shared.workers import Workers
 from tejun.runtimes.tools import find_tool
@@ -60,6 +60,7 @@ class WorkerRun:
         self._secrets = self._job.secrets()
         self._problems = self._catalog.missing(self._files[job.file], _ADVICE) or problems
         self._ledger = Ledger()
+        self._cache = Cache(worker.store, self._catalog, self._secrets, self._directory)
         self._notes: dict[tuple[str, int], list[Event]] = {}
 
     def check(self) -> dict[str, Any]:
@@ -89,12 +90,10 @@ class WorkerRun:
 
     async def _outcome(self, name: str, request: dict[str, Any]) -> Outcome:
         call = self._call(name, request)
-        step = call.definition
         if problem := self._problem_with(call):
             raise WorkflowError(problem.message)
-        task = self._catalog.find(step.module, call.workflow)
-        key = self._cache.key(call, task) if task and step.cache else None
-        if key and step.cache and (cached := self._cache.get(key, step.cache.ttl_seconds)) is not None:
+        key, cached = self._cache.look_up(call)
+        if cached is not None:
             return Outcome(call.attempt, cached, cached=True)
         await self._runtime.take_turn(call)
         outcome = await self._runtime.attempt(call)
@@ -150,16 +149,9 @@ class WorkerRun:
     @cached_property
     def _runtime(self) -> LocalRuntime:
         """Made on first use, as `Attempts` must be made on the scheduler's thread."""
-        run_id, secrets = self._job.id, self._secrets
-        scheduler, workers = self._worker.scheduler, self._worker.workers
-        attempts = Attempts(
-            run_id, self._directory, self._catalog, secrets, scheduler, workers, self._note, self._ledger, find_tool
-        )
-        return LocalRuntime(run_id, scheduler, attempts, secrets, lambda event: None)
-
-    @cached_property
-    def _cache(self) -> Cache:
-        return Cache(self._worker.store.database, self._secrets, self._directory)
+        shared = self._catalog, self._secrets, self._ledger, self._worker.scheduler, self._worker.workers
+        run = RunResources(self._job.id, self._directory, *shared, self._note, find_tool)
+        return LocalRuntime(run, Attempts(run))
 
     def _note(self, event: Event) -> None:
         """What comes out of a task's channel goes to the workflow with the attempt's reply."""

@@ -12,8 +12,7 @@ from pathlib import Path
 
 import tejun
 from tejun import sdk
-from tejun.cli import SUMMARIES
-from tejun.cli.dispatch import build_parser
+from tejun.cli.dispatch import SUMMARIES, build_parser
 from tejun.language import FUNCTIONS, keys, to_json
 from tejun.language.triggers import TRIGGERS
 from tejun.triggers.events import BATCH_KEYS

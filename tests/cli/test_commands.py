@@ -5,8 +5,7 @@ import sys
 import pytest
 
 import tejun as package
-from tejun.cli import SUMMARIES
-from tejun.cli.dispatch import build_parser
+from tejun.cli.dispatch import SUMMARIES, build_parser
 
 
 def test_version(tejun):

@@ -14,8 +14,8 @@ import os
 
 from tejun.check.discovery import TEST_SUFFIXES, find_workflows
 from tejun.check.multi_file import check_together
-from tejun.console.text import counted
 from tejun.language import Diagnostic, WorkflowError
+from tejun.language.diagnostics import counted
 
 from .options import add_tasks_option
 from .output import FAILED, SUCCEEDED, print_diagnostics, print_json, reserve_stdout, say

@@ -1,4 +1,4 @@
-"""Finds the command, parses its arguments, and turns whatever stops it into a message and an exit code."""
+"""The index of commands. Parses a command's arguments, and turns what stops it into a message and an exit code."""
 
 import argparse
 import importlib
@@ -12,9 +12,39 @@ from typing import NoReturn
 from tejun import __version__
 from tejun.console.text import terminal_width
 from tejun.language import WorkflowError, suggest
+from tejun.tasks.errors import PermanentError
 
-from . import COMMANDS, SUMMARIES
 from .output import COULD_NOT_START, FAILED, print_refusal
+
+COMMANDS = {
+    "Write": {
+        "init": "Start a project with a workflow that runs at once",
+        "tasks": "List the tasks that steps can call, or describe one",
+        "check": "Find mistakes in workflows without running them",
+        "graph": "Draw a workflow or a run as a Mermaid diagram",
+        "schema": "Print the JSON Schema of workflows, for editors",
+        "import": "Convert a Dify or n8n export into a workflow",
+    },
+    "Run": {
+        "run": "Run a workflow",
+        "runs": "List recent runs",
+        "show": "Show what each step of a run received, returned and logged",
+        "resume": "Go on with a run that stopped, repeating no finished step",
+        "approve": "Answer a waiting approval and go on with the run",
+        "cancel": "Cancel a running or waiting run",
+        "prune": "Delete old runs",
+    },
+    "Test": {
+        "test": "Run workflow tests, with tasks mocked",
+        "record": "Print a test that replays a run",
+    },
+    "Serve": {
+        "serve": "Serve webhooks, schedules, an API and the pages of runs",
+        "mcp": "Offer workflows as tools to an MCP client",
+        "worker": "Run workflows and their tasks for a Temporal server",
+    },
+}
+SUMMARIES = {name: summary for group in COMMANDS.values() for name, summary in group.items()}
 
 _OVERVIEW = """\
 usage: tejun COMMAND [ARGUMENTS]
@@ -48,20 +78,21 @@ _BROKEN_PIPE, _INTERRUPTED = 141, 130
 _MAX_HELP_WIDTH = 100
 
 
-def dispatch(arguments: list[str]) -> int:
+def main() -> int:
+    """Run the command in `sys.argv`, and return its exit code."""
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:  # Closed by whoever started us.
             setattr(sys, name, open(os.devnull, "r" if name == "stdin" else "w"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        code = _run_command(arguments)
+        code = _run_command(sys.argv[1:])
     except KeyboardInterrupt:
         code = _INTERRUPTED
     except BrokenPipeError:
         code = _BROKEN_PIPE
     except OSError as error:
-        print_refusal(WorkflowError(str(error)), as_json=False)
+        print_refusal(error, as_json=False)
         code = FAILED
     for stream in (sys.stdout, sys.stderr):
         try:
@@ -89,7 +120,7 @@ def build_parser(name: str) -> argparse.ArgumentParser:
 def _run_command(arguments: list[str]) -> int:
     try:
         code = _call(arguments)
-    except WorkflowError as error:
+    except (WorkflowError, PermanentError) as error:
         print_refusal(error, as_json="--json" in arguments)
         return COULD_NOT_START
     if sys.stdout is not sys.stderr:

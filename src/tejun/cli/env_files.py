@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator
 from io import StringIO
 
 from tejun.language import WorkflowError, read_source
-
-from .options import require_extra
+from tejun.tasks.errors import import_extra
 
 
 def add_env_file_option(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +32,7 @@ def load_env_files(paths: Iterable[str]) -> None:
 
 def _read_env_file(path: str) -> Iterator[tuple[str, str]]:
     """Names with their values as written: a password may hold `${`. No message shows a line, for the same reason."""
-    require_extra("dotenv", "dotenv")
+    import_extra("dotenv", "dotenv")
     from dotenv import parser
 
     for name, value, (text, first_line), is_broken in parser.parse_stream(StringIO(read_source(path).text, None)):

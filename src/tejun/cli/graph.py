@@ -19,7 +19,6 @@ from tejun.diagram import Diagram, draw_diff, draw_workflow
 from tejun.diagram.markdown import embed, embedded_files
 from tejun.language import Workflow, WorkflowError, decode
 from tejun.tasks.context import Context
-from tejun.tasks.errors import PermanentError
 from tejun.tasks.loading import load_without_tasks, load_workflow
 from tejun.tasks.registry import service_registry
 
@@ -125,14 +124,7 @@ def _keep_current(page: Path, file: str | None, *, only_check: bool) -> int:
         say(f"{page} is out of date\nhint: run `{command}`")
         return FAILED
     else:
-        _write(page, text.encode(json.detect_encoding(saved)))
+        # `file.write` replaces a file whole or not at all.
+        service_registry.get_module("file.write")(str(page), text.encode(json.detect_encoding(saved)), Context())
         say(f"updated {page}")
     return SUCCEEDED
-
-
-def _write(page: Path, content: bytes) -> None:
-    """Through `file.write`, which replaces a file whole or not at all."""
-    try:
-        service_registry.get_module("file.write")(str(page), content, Context())
-    except PermanentError as error:
-        raise WorkflowError(str(error)) from None

@@ -19,6 +19,7 @@ from tejun.importers.conversion import Conversion
 from tejun.importers.project import REPORT, WORKFLOW, project_files
 from tejun.language import WorkflowError
 
+from .new_files import refuse_existing, write_file
 from .options import add_json_option
 from .output import SUCCEEDED, print_json
 
@@ -37,9 +38,12 @@ def main(args: argparse.Namespace) -> int:
         for name, text in project_files(conversion, Path(args.file).name).items()
         if not (name in conversion.stubs and os.path.lexists(directory / name))
     }
-    _refuse_to_lose_files(list(files), args)
+    if any(path.exists() and path.samefile(args.file) for path in files):
+        raise WorkflowError(f"{args.file} is the export, and would be overwritten\nhint: name another folder with -o")
+    if not args.force:
+        refuse_existing(files, "name another folder with -o, or overwrite with --force")
     for path, text in files.items():
-        _write(path, text)
+        write_file(path, text.encode(errors="replace"), overwrite=True)
     if args.json:
         mask = conversion.secrets.mask
         nodes = [
@@ -50,27 +54,6 @@ def main(args: argparse.Namespace) -> int:
     else:
         print(printable("\n".join([*(f"  wrote  {path}" for path in files), "", *_summary(conversion, directory)])))
     return SUCCEEDED
-
-
-def _refuse_to_lose_files(paths: list[Path], args: argparse.Namespace) -> None:
-    taken = [path for path in paths if os.path.lexists(path)]
-    if any(path.exists() and path.samefile(args.file) for path in taken):
-        raise WorkflowError(f"{args.file} is the export, and would be overwritten\nhint: name another folder with -o")
-    if taken and not args.force:
-        raise WorkflowError(
-            f"{', '.join(map(str, taken))} already exist{'s' if len(taken) == 1 else ''}, so nothing was written\n"
-            "hint: name another folder with -o, or overwrite with --force"
-        )
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode(errors="replace"))
-    except FileExistsError as error:
-        raise WorkflowError(f"cannot write {path}: the file {error.filename} is in the way") from None
-    except OSError as error:
-        raise WorkflowError(f"cannot write {path}: {error.strerror}") from None
 
 
 def _summary(conversion: Conversion, directory: Path) -> list[str]:

@@ -20,10 +20,12 @@ from urllib.parse import urlsplit
 
 import tejun
 from tejun.check.schema import workflow_schema
+from tejun.console.text import table
 from tejun.language import FUNCTIONS, WorkflowError, parse_data, suggest, to_json
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.loading import load_workflow
 
+from .new_files import refuse_existing, write_file
 from .output import SUCCEEDED
 
 TEMPLATES = Path(tejun.__file__).with_name("templates")
@@ -61,7 +63,11 @@ def main(args: argparse.Namespace) -> int:
     if not is_new:
         print(f"  kept   {directory / WORKFLOW} (already exists)")
     for path, content in files.items():
-        print(f"  wrote  {path}" if _create(path, content) else f"  kept   {path} (already exists)")
+        if os.path.lexists(path):
+            print(f"  kept   {path} (already exists)")
+        else:
+            write_file(path, content)
+            print(f"  wrote  {path}")
     print("\n" + (_first_commands(template, directory) if is_new else SCHEMA_ADVICE))
     if not args.github:
         print("\n`tejun init --list` shows other templates, and `tejun init --github` adds a CI job.")
@@ -76,12 +82,8 @@ def _template_names() -> list[str]:
 
 
 def _template_list() -> str:
-    names = _template_names()
-    width = max(map(len, names))
-    documents = (parse_data((TEMPLATES / name / WORKFLOW).read_bytes(), "yaml") for name in names)
-    return "\n".join(
-        f"{name:<{width}}  {document['description'].strip()}" for name, document in zip(names, documents, strict=True)
-    )
+    documents = {name: parse_data((TEMPLATES / name / WORKFLOW).read_bytes(), "yaml") for name in _template_names()}
+    return "\n".join(table((name, document["description"].strip()) for name, document in documents.items()))
 
 
 def _find_template(name: str) -> Path:
@@ -101,27 +103,8 @@ def _template_files(template: Path, directory: Path) -> dict[Path, bytes]:
     files[directory / WORKFLOW] = f"{SCHEMA_COMMENT}\n".encode() + files[directory / WORKFLOW]
     if os.path.lexists(directory / README):
         files[directory / f"README.{template.name}.md"] = files.pop(directory / README)
-    if taken := [str(path) for path in files if os.path.lexists(path)]:
-        raise WorkflowError(
-            f"{', '.join(taken)} already exist{'s' if len(taken) == 1 else ''}, so nothing was written\n"
-            f"hint: use a new folder, as in `tejun init {template.name} --template {template.name}`"
-        )
+    refuse_existing(files, f"use a new folder, as in `tejun init {template.name} --template {template.name}`")
     return files
-
-
-def _create(path: Path, content: bytes) -> bool:
-    """False if the file is there already."""
-    if os.path.lexists(path):
-        return False
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
-            file.write(content)
-    except FileExistsError as error:
-        raise WorkflowError(f"cannot write {path}: the file {error.filename} is in the way") from None
-    except OSError as error:
-        raise WorkflowError(f"cannot write {path}: {error.strerror}") from None
-    return True
 
 
 def _first_commands(template: Path, directory: Path) -> str:

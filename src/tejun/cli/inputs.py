@@ -48,12 +48,11 @@ def read_inputs(args: argparse.Namespace, workflow: Workflow) -> dict[str, Any]:
     return inputs | {name: text if types.get(name) else _json_or_text(text) for name, text in args.input}
 
 
-def with_input_hints(error: WorkflowError, workflow: Workflow, given: dict[str, Any]) -> WorkflowError:
+def with_input_hints(error: WorkflowError, given: dict[str, Any]) -> WorkflowError:
     """The error, saying how the command line gives each input that is missing."""
-    missing = {spec.at: name for name, spec in (workflow.inputs or {}).items() if name not in given}
     return WorkflowError(
-        each._replace(hint=f"give it with `-i {missing[each.at]}=VALUE`, or declare a default")
-        if each.at in missing
+        each._replace(hint=f"give it with `-i {each.name}=VALUE`, or declare a default")
+        if each.rule == "bad-input" and each.name not in given
         else each
         for each in error.diagnostics
     )

@@ -10,8 +10,10 @@ Examples:
 import argparse
 import io
 
+from tejun.tasks.errors import import_extra
+
 from .env_files import add_env_file_option, load_env_files
-from .options import add_directory_argument, add_tasks_option, require_extra
+from .options import add_directory_argument, add_tasks_option
 from .output import SUCCEEDED, reserve_stdout
 
 
@@ -26,7 +28,7 @@ def main(args: argparse.Namespace) -> int:
     assert isinstance(stdout, io.TextIOWrapper)
     stdout.reconfigure(encoding="utf-8", newline="\n")
     load_env_files(args.env_file)
-    require_extra("mcp", "mcp")
+    import_extra("mcp", "mcp")
     from tejun.mcp.server import serve
 
     serve(args.directory, args.tasks, stdout)

@@ -4,8 +4,6 @@ import argparse
 import os
 
 import tejun
-from tejun.language import WorkflowError
-from tejun.tasks.errors import PermanentError, import_extra
 
 
 def add_tasks_option(parser: argparse.ArgumentParser) -> None:
@@ -47,13 +45,9 @@ def add_directory_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("directory", metavar="DIR", nargs="?", default=".", type=_folder, help=help)
 
 
-def require_extra(extra: str, *libraries: str) -> None:
-    """Refuse a command or an option whose libraries are not installed."""
-    try:
-        for library in libraries:
-            import_extra(library, extra)
-    except PermanentError as error:
-        raise WorkflowError(str(error)) from None
+def add_grace_option(parser: argparse.ArgumentParser) -> None:
+    help = "how long running steps get to finish after Ctrl-C or SIGTERM (default: %(default)s)"
+    parser.add_argument("--grace-seconds", type=count, default=20, metavar="SECONDS", help=help)
 
 
 def _folder(path: str) -> str:

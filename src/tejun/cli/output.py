@@ -35,17 +35,17 @@ def print_diagnostics(diagnostics: Iterable[Diagnostic], stream: TextIO | None =
         write_line(stream, style.diagnostic(diagnostic) + "\n")
 
 
-def print_refusal(error: WorkflowError, as_json: bool, run_id: str | None = None) -> None:
+def print_refusal(error: Exception, as_json: bool, run_id: str | None = None) -> None:
     """Say why a command could not start or go on; with `as_json`, also in the shape of a run's result."""
     message = error.worded(_OPTION_NAMES) if isinstance(error, ArgumentNeeded) else str(error)
-    if error.diagnostics:
-        print_diagnostics(error.diagnostics)
+    problems = error.diagnostics if isinstance(error, WorkflowError) else []
+    if problems:
+        print_diagnostics(problems)
     else:
         write_line(sys.stderr, f"{Style(sys.stderr).paint('error:', 'red')} {printable(message)}")
     if as_json:
-        problem = {"step": None, "message": message}
-        diagnostics = [diagnostic.to_dict() for diagnostic in error.diagnostics]
-        print_json(unstarted("failed") | {"run_id": run_id, "error": problem, "diagnostics": diagnostics})
+        facts = {"run_id": run_id, "error": {"step": None, "message": message}}
+        print_json(unstarted("failed") | facts | {"diagnostics": [each.to_dict() for each in problems]})
 
 
 def unstarted(status: str) -> dict[str, Any]:

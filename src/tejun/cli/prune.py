@@ -9,7 +9,8 @@ Examples:
 import argparse
 import re
 
-from tejun.console.text import counted, rough_duration
+from tejun.console.text import rough_duration
+from tejun.language.diagnostics import counted
 from tejun.storage.store import Store
 
 from .options import add_json_option, count

@@ -52,7 +52,7 @@ def main(args: argparse.Namespace) -> int:
     try:
         inputs = preflight(workflow, given, catalog if is_local else None)
     except WorkflowError as error:
-        raise with_input_hints(error, workflow, given) from None
+        raise with_input_hints(error, given) from None
     if not args.quiet:
         print_diagnostics(find_warnings(workflow, catalog))
     if args.dry_run:

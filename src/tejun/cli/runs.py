@@ -12,23 +12,16 @@ import time
 from typing import Any
 
 from tejun.console.text import Style, duration, local_time, one_line, table
-from tejun.storage.store import RunInfo, Store
+from tejun.storage.store import RUN_STATUSES, RunInfo, Store
 
 from .options import add_json_option, count
 from .output import SUCCEEDED, iso_time, print_json, say
 
-_STATUSES = ("running", "waiting", "succeeded", "failed", "cancelled", "interrupted")
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE", help="only the runs of this workflow")
-    parser.add_argument(
-        "--status",
-        type=str.lower,
-        choices=_STATUSES,
-        metavar="STATUS",
-        help=f"one of: {', '.join(_STATUSES)}",
-    )
+    statuses = f"one of: {', '.join(RUN_STATUSES)}"
+    parser.add_argument("--status", type=str.lower, choices=RUN_STATUSES, metavar="STATUS", help=statuses)
     parser.add_argument("-n", "--limit", type=count, default=20, metavar="N", help="how many to list (default: 20)")
     add_json_option(parser)
 

@@ -11,8 +11,10 @@ import argparse
 import logging
 import re
 
+from tejun.tasks.errors import import_extra
+
 from .env_files import add_env_file_option, load_env_files
-from .options import add_directory_argument, add_tasks_option, count, require_extra
+from .options import add_directory_argument, add_grace_option, add_tasks_option, count
 from .output import SUCCEEDED, say
 
 
@@ -30,25 +32,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="runs that may wait their turn before new ones are refused (default: %(default)s)",
     )
-    option(
-        "--grace-seconds",
-        type=count,
-        default=20,
-        metavar="SECONDS",
-        help="how long running steps get to finish when the server stops (default: %(default)s)",
-    )
+    add_grace_option(parser)
     add_tasks_option(parser)
     add_env_file_option(parser)
 
 
 def main(args: argparse.Namespace) -> int:
     load_env_files(args.env_file)
-    require_extra("server", "flask", "waitress", "cronsim")
+    for library in ("flask", "waitress", "cronsim"):
+        import_extra(library, "server")
     from tejun.server.main import serve
-    from tejun.server.settings import Settings
+    from tejun.server.service import ServerSettings
 
     _log_to_stderr()
-    serve(Settings._make(getattr(args, name) for name in Settings._fields))
+    serve(ServerSettings._make(getattr(args, name) for name in ServerSettings._fields))
     return SUCCEEDED
 
 

@@ -13,7 +13,8 @@ import os
 import sys
 from itertools import groupby
 
-from tejun.console.text import Style, counted, duration, indented, one_line, printable
+from tejun.console.text import Style, duration, indented, one_line, printable
+from tejun.language.diagnostics import counted
 from tejun.testing import run_tests
 from tejun.testing.coverage import Coverage
 from tejun.testing.report import Verdict

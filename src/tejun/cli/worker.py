@@ -16,7 +16,7 @@ from collections.abc import Callable
 import tejun
 
 from .env_files import add_env_file_option, load_env_files
-from .options import add_tasks_option, add_temporal_option, count
+from .options import add_grace_option, add_tasks_option, add_temporal_option, count
 from .output import SUCCEEDED, say
 
 
@@ -27,13 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--concurrency", type=count, default=100, metavar="N", help="how many steps run at once (default: 100)"
     )
-    parser.add_argument(
-        "--grace-seconds",
-        type=count,
-        default=20,
-        metavar="SECONDS",
-        help="how long steps get to finish when the worker is stopped (default: 20)",
-    )
+    add_grace_option(parser)
 
 
 def main(args: argparse.Namespace) -> int:

@@ -6,8 +6,9 @@ from typing import Any
 from tejun.engine.failure import Failure
 from tejun.engine.result import RunResult, StepResult, Usage
 from tejun.language import to_json
+from tejun.language.diagnostics import counted
 
-from .text import Style, counted, duration, hanging, indented, one_line, printable, table
+from .text import Style, duration, hanging, indented, one_line, printable, table
 
 _LINES_AT_EACH_END = 10
 _LONGEST_LINE = 2400

@@ -2,7 +2,7 @@
 
 import sys
 
-from tejun.diagram import WorkflowVisualizer
+from tejun.diagram import draw_workflow
 from tejun.engine.events import Event
 from tejun.engine.result import RunResult
 from tejun.language import Workflow
@@ -48,5 +48,6 @@ class VerboseLog:
 
 def diagram(workflow: Workflow, result: RunResult | None = None) -> str:
     """The diagram before or after a run, fenced so that it can be pasted into Markdown."""
-    mermaid = printable(WorkflowVisualizer.generate_mermaid(workflow, context=result)).rstrip()
-    return f"{'Before' if result is None else 'After'} the run:\n\n```mermaid\n{mermaid}\n```"
+    return (
+        f"{'Before' if result is None else 'After'} the run:\n\n{printable(draw_workflow(workflow, result).markdown)}"
+    )

@@ -55,15 +55,11 @@ class Box:
 
 def chart_of(workflow: Workflow) -> Box:
     root = Box([workflow.name], "terminal")
-    _Builder(workflow.files).add_workflow(root, workflow, "", 0)
+    _ChartBuilder(workflow.files).add_workflow(root, workflow, "", 0)
     return root
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-class _Builder:
+class _ChartBuilder:
     def __init__(self, files: dict[str, Workflow]) -> None:
         self.files = files
         self.open_files: set[str] = set()

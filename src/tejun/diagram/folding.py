@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from .chart import HEAD, Box, Link, counted
+from tejun.language.diagnostics import counted
+
+from .chart import HEAD, Box, Link
 from .marks import MARKS
 
 _REMARKABLE = ("failed", "interrupted", "waiting", "running", "added", "removed", "changed", "untested")

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from tejun.engine.result import RunResult, StepResult
+from tejun.language.diagnostics import counted
 
-from .chart import END, HEAD, Box, counted
+from .chart import END, HEAD, Box
 
 MARKS = {
     "succeeded": "✓",

@@ -76,14 +76,14 @@ class Diagram(NamedTuple):
 def render(chart: Box) -> Diagram:
     for candidate in ever_smaller(chart):
         if sum(len(box.links) for box in candidate.walk()) <= MAX_EDGES:
-            diagram = _Writer().write(candidate)
+            diagram = _MermaidWriter().write(candidate)
             # JavaScript counts UTF-16 units, and a file adds a final newline.
             if len(diagram.text.encode("utf-16-le")) // 2 < MAX_CHARACTERS:
                 break
     return diagram
 
 
-class _Writer:
+class _MermaidWriter:
     def __init__(self) -> None:
         self.lines = ["flowchart TD"]
         self.steps: dict[str, str] = {}

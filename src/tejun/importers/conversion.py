@@ -30,7 +30,7 @@ class NodeReport:
 
 
 @dataclass
-class Placeholder:
+class PlaceholderTask:
     """A task in tasks.py that fails until it is written. Inputs and outputs map names to Python annotations."""
 
     name: str
@@ -50,7 +50,7 @@ class Conversion:
     format: str
     workflow: dict[Any, Any] = field(default_factory=dict)
     nodes: list[NodeReport] = field(default_factory=list)
-    placeholders: list[Placeholder] = field(default_factory=list)
+    placeholders: list[PlaceholderTask] = field(default_factory=list)
     secrets: SecretNames = field(default_factory=SecretNames)
     environment: dict[str, str] = field(default_factory=dict)
     """Environment variables to set that are not secret, with what each is for."""

@@ -7,7 +7,7 @@ from unicodedata import normalize
 from tejun.language import to_json
 from tejun.language.yaml_writer import UNPRINTABLE
 
-from .conversion import Conversion, Placeholder
+from .conversion import Conversion, PlaceholderTask
 from .escaping import visible
 from .names import Names
 
@@ -27,7 +27,7 @@ def tasks_text(conversion: Conversion) -> str:
     return "\n\n".join([_HEAD.format(product=conversion.product, types=types), *tasks])
 
 
-def _task(placeholder: Placeholder, function: str, conversion: Conversion) -> str:
+def _task(placeholder: PlaceholderTask, function: str, conversion: Conversion) -> str:
     mask = conversion.secrets.mask
     lines, returned = [], "dict[str, Any]"
     if placeholder.outputs:

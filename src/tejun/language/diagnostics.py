@@ -77,7 +77,7 @@ class Diagnostic(NamedTuple):
     hint: str = ""
     severity: Literal["error", "warning"] = "error"
     name: str = ""
-    """For `unknown-task`, the name that no task has."""
+    """For `unknown-task`, the name that no task has. For `bad-input`, the input's name."""
 
     def __str__(self) -> str:
         head = f"{self.at}: {self.severity}: {self.message} [{self.rule}]"
@@ -143,6 +143,10 @@ def _likeliest(wanted: str, names: list[str]) -> list[str]:
 def shown_path(path: str) -> str:
     """An absolute path as messages give it: relative, if it is under the current directory."""
     return path.removeprefix(os.path.join(os.getcwd(), ""))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def display_width(text: str) -> int:

@@ -18,7 +18,9 @@ def accept_inputs(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any
     block = workflow.node.find("inputs").key_at
     unknown = [name for name in given if name not in declared]
     problems = [
-        Diagnostic(block, "bad-input", f'the workflow has no input "{name}"', suggest(name, declared, "inputs"))
+        Diagnostic(
+            block, "bad-input", f'the workflow has no input "{name}"', suggest(name, declared, "inputs"), name=name
+        )
         for name in unknown[:MAX_EXPLAINED]
     ]
     accepted = {}
@@ -26,12 +28,12 @@ def accept_inputs(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any
         if given.get(name) is None and not spec.required:
             accepted[name] = spec.default
         elif name not in given:
-            problems.append(Diagnostic(spec.at, "bad-input", f'the input "{name}" is required'))
+            problems.append(Diagnostic(spec.at, "bad-input", f'the input "{name}" is required', name=name))
         else:
             try:
                 accepted[name] = accept_value(spec, given[name])
             except ValueError as error:
-                problems.append(Diagnostic(spec.at, "bad-input", f'the input "{name}" {error}'))
+                problems.append(Diagnostic(spec.at, "bad-input", f'the input "{name}" {error}', name=name))
     if problems:
         raise WorkflowError(problems)
     return accepted

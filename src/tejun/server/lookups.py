@@ -5,11 +5,10 @@ from werkzeug.exceptions import BadRequest, Conflict, NotFound
 
 from tejun.control.workflow_folder import Entry
 from tejun.language import suggest
-from tejun.storage.store import RunInfo
+from tejun.storage.store import RUN_STATUSES, RunInfo
 
 from .service import Service
 
-STATUSES = ("running", "waiting", "succeeded", "failed", "cancelled", "interrupted")
 PAGE_SIZE, MAX_PAGE_SIZE = 50, 1000
 
 
@@ -40,7 +39,7 @@ def page_size() -> int:
 def listed_runs() -> list[RunInfo]:
     """The runs that the query's `status`, `workflow`, `before` and `limit` ask for."""
     status, name = request.args.get("status") or None, request.args.get("workflow")
-    if status not in (None, *STATUSES):
-        raise BadRequest(f"status must be one of: {', '.join(STATUSES)}")
+    if status not in (None, *RUN_STATUSES):
+        raise BadRequest(f"status must be one of: {', '.join(RUN_STATUSES)}")
     file = workflow_named(name).path if name else None
     return service().store.runs(page_size(), status=status, file=file, before=request.args.get("before") or None)

@@ -12,12 +12,10 @@ from waitress.server import create_server
 from tejun.language import WorkflowError
 from tejun.storage.database import StoreError
 from tejun.storage.store import Store
-from tejun.tasks.errors import PermanentError
 from tejun.tasks.secrets import read_secret
 
 from .access import Access
-from .service import Service
-from .settings import Settings
+from .service import ServerSettings, Service
 from .web import create_app
 
 log = logging.getLogger(__name__)
@@ -27,12 +25,12 @@ MAX_DRAINED_BYTES = 64 * 1024 * 1024
 """A client that is cut off while it sends never reads its 413, so a body too large is still received up to this."""
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: ServerSettings) -> None:
     """Serve until SIGINT or SIGTERM. It needs the main thread, and the process must exit once it returns."""
     listener = _listen(settings.host, settings.port)
     port = listener.getsockname()[1]
     settings = settings._replace(port=port, url=settings.url or _local_url(settings.host, port))
-    access = Access(_token(), settings.url, port)
+    access = Access((read_secret("TEJUN_TOKEN") or "").strip(), settings.url, port)
     service = Service(settings, Store())
     app = create_app(service, access)
     signals = _catch_signals()
@@ -67,13 +65,6 @@ def _listen(host: str, port: int) -> socket.socket:
 def _local_url(host: str, port: int) -> str:
     host = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def _token() -> str:
-    try:
-        return (read_secret("TEJUN_TOKEN") or "").strip()
-    except PermanentError as error:
-        raise WorkflowError(str(error)) from None
 
 
 def _catch_signals() -> list[int]:

@@ -8,8 +8,9 @@ from flask import Blueprint, render_template, request
 from tejun.diagram import draw_workflow
 from tejun.engine.result import RunResult
 from tejun.language import Workflow, WorkflowError, to_json
+from tejun.storage.store import RUN_STATUSES
 
-from .lookups import STATUSES, listed_runs, page_size, service, workflow_named
+from .lookups import listed_runs, page_size, service, workflow_named
 
 pages = Blueprint("pages", __name__)
 
@@ -41,7 +42,7 @@ def workflow(name: str) -> str:
 def runs() -> str:
     found = listed_runs()
     older = found[-1].id if len(found) == page_size() else None
-    return _render("runs.html", runs=found, older=older, statuses=STATUSES, names=service().folder.entries)
+    return _render("runs.html", runs=found, older=older, statuses=RUN_STATUSES, names=service().folder.entries)
 
 
 @pages.get("/runs/<run_id>")

@@ -1,6 +1,7 @@
 """The parts of a server other than HTTP, and what they do as time passes."""
 
 import time
+from typing import NamedTuple
 
 from tejun.control.pool import RunPool
 from tejun.control.supervisor import Supervisor
@@ -8,11 +9,21 @@ from tejun.control.workflow_folder import WorkflowFolder
 from tejun.storage.store import Store
 from tejun.triggers.host import TriggerHost
 
-from .settings import Settings
+
+class ServerSettings(NamedTuple):
+    directory: str
+    host: str
+    port: int
+    url: str
+    """Where people reach the server, without a final slash. If empty, it is made of the host and port."""
+    tasks: list[str]
+    max_runs: int
+    max_queued: int
+    grace_seconds: float
 
 
 class Service:
-    def __init__(self, settings: Settings, store: Store) -> None:
+    def __init__(self, settings: ServerSettings, store: Store) -> None:
         self.store = store
         self.folder = WorkflowFolder(settings.directory, store, settings.tasks)
         run_page = settings.url + "/runs/{id}"

@@ -20,6 +20,8 @@ from .packing import Damaged, Unpacker
 from .steps import step_of
 from .trigger_events import TriggerEvents
 
+RUN_STATUSES = ("running", "waiting", "succeeded", "failed", "cancelled", "interrupted")
+
 _OF_STEP = "coalesce(? IN (step, path), 1)"
 _INFO = "SELECT number, id, name, file, status, holder, origin, started, ended, deadline FROM runs"
 

@@ -67,7 +67,7 @@ class _Comparison:
             message = f"the run was expected to {verb}, but it {self.result.status}"
             if error:
                 message += f": {error}" + (error.location and f" ({error.location})")
-            unset = error and error.type == "UnsetError" and "environment variable" in error.message
+            unset = error and error.unset[:1] == ("env",)
             hint = "a test sees only the variables in its own `env`" if unset else error and error.traceback
             yield Diagnostic(at, "expect", message, hint or "")
         elif error and expect.error is not None and self.secrets.mask_text(expect.error) not in str(error):

@@ -108,7 +108,7 @@ class _CaseReader(Reader):
             return accept_inputs(self.workflow, inputs)
         except WorkflowError as error:
             for problem in error.diagnostics:
-                name = next((name for name in inputs if f'input "{name}"' in problem.message), None)
+                name = problem.name if problem.name in inputs else None
                 hint = problem.hint if name else "give it under this test's `inputs`"
                 self.report(test.find("inputs", name).key_at, problem.rule, problem.message, hint)
             return inputs
@@ -184,12 +184,10 @@ class _CaseReader(Reader):
         for name, child in self.entries(node).items():
             self._check_callable(name, child.key_at)
             try:
-                listed = type(child.value) is list
-                calls[name] = (
-                    [self._read_free_map(each, key) for each in child.value]
-                    if listed
-                    else self._read_free_map(child, key)
-                )
+                if type(child.value) is list:
+                    calls[name] = [self._read_free_map(each, key) for each in child.value]
+                else:
+                    calls[name] = self._read_free_map(child, key)
             except ValueError as error:
                 self.report(child.at, "wrong-type", f'a call of "{name}" {error}')
         return calls

@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 from math import inf
 
 from tejun.language.yaml_writer import COMMENT
+from tejun.tasks.catalog import Catalog
 
 from .app import App, Draft, Step
 from .conditions import negated
@@ -23,7 +24,6 @@ _KEY_ORDER = (
     *("module", "timeout_seconds", "retries", "retry_delay_seconds", "retry_backoff", "retry_max_delay_seconds"),
     *("inputs", "steps", "parallel", "then", "else", "outputs", "on_failure"),
 )
-_INSTANT = ("set", "fail", "template")
 
 
 @dataclass(eq=False)
@@ -43,6 +43,7 @@ class Layout:
     def __init__(self, app: App) -> None:
         self._app = app
         self._flow = app.flow
+        self._catalog = Catalog()
 
     def workflow_steps(self) -> list[Step]:
         steps = self._region(self._flow.bodies[self._app.root], StepGroup())
@@ -68,10 +69,14 @@ class Layout:
             node = self._flow.places[node].region.owner
         return node if node in self._flow.places else None
 
+    def _is_instant(self, module: str) -> bool:
+        task = self._catalog.find(module)
+        return task is not None and task.traits.pure and not task.traits.timer
+
     def _block(self, node: DifyNode) -> StepGroup:
         draft, place = self._app.drafts[node], self._flow.places[node]
         writer = NodeWriter(self._app, draft)
-        is_slow = any(step.get("module", "set") not in _INSTANT for step in draft.steps)
+        is_slow = not all(self._is_instant(step["module"]) for step in draft.steps if "module" in step)
         block = StepGroup(place.rank, writes=set(draft.writes), is_slow=is_slow)
         if draft.body:
             draft.body(self._region(self._flow.bodies[node], block))

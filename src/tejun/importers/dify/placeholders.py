@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tejun.importers.conversion import Placeholder
+from tejun.importers.conversion import PlaceholderTask
 from tejun.importers.credentials import is_sensitive
 from tejun.importers.escaping import escape, literal
 from tejun.importers.names import identifier
@@ -38,7 +38,7 @@ def placeholder(writer: NodeWriter, reason: str = "") -> None:
     inputs, types = _inputs(writer)
     name = app.tasks.claim(writer.draft.id, "task")
     kind = " ".join(filter(None, [node.type, data.text("tool_name") or data.text("agent_strategy_name")]))
-    task = Placeholder(name, f"The Dify node {node.title} ({kind}).", types, {}, settings)
+    task = PlaceholderTask(name, f"The Dify node {node.title} ({kind}).", types, {}, settings)
     app.conversion.placeholders.append(task)
     step = writer.step(name, inputs)
 

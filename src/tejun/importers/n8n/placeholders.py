@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from tejun.importers.conversion import Placeholder
+from tejun.importers.conversion import PlaceholderTask
 from tejun.importers.names import Names
 from tejun.language import to_text
 
@@ -48,7 +48,9 @@ def placeholder(builder: NodeBuilder, reason: str = "", condition: str = "") -> 
         summary = "It takes all the items, and returns the new ones." if lists else "It returns the first items."
         for variable in variables.values():
             builder.inherit(variable)
-    _declare(flow, node, Placeholder(task, f"The n8n node {node.name} ({node.type}). {summary}", inputs, outputs, None))
+    _declare(
+        flow, node, PlaceholderTask(task, f"The n8n node {node.name} ({node.type}). {summary}", inputs, outputs, None)
+    )
     builder.report.supported = False
     builder.to_do(f"Write the task `{task}` in tasks.py." + (reason and f" It is a placeholder because {reason}."))
     if node.on_error:
@@ -81,7 +83,7 @@ def tool_placeholder(flow: Flow, node: N8nNode) -> str:
             to_text(settings.get("name")) or node.name, "tool"
         )
         description = to_text(settings.get("toolDescription") or settings.get("description")).removeprefix("=")
-        _declare(flow, node, Placeholder(task, description or node.name, _tool_inputs(node), {}, None))
+        _declare(flow, node, PlaceholderTask(task, description or node.name, _tool_inputs(node), {}, None))
         report = flow.reports[node.name]
         report.supported, report.became = False, f"a placeholder for the tool `{task}`"
         report.to_do.append(f"Write the tool `{task}` in tasks.py. Until then the model is told that each call failed.")
@@ -93,7 +95,7 @@ def memory_placeholder(builder: NodeBuilder, node: N8nNode, variable: str) -> No
     flow, id = builder.flow, builder.flow.names.claim(f"load {builder.flow.ids[node.name]}")
     task = flow.task_names.claim(id)
     summary = f"The n8n node {node.name} ({node.type}). It returns the `role` and `content` of earlier turns."
-    _declare(flow, node, Placeholder(task, summary, {"items": ITEMS}, {"messages": ITEMS}, None))
+    _declare(flow, node, PlaceholderTask(task, summary, {"items": ITEMS}, {"messages": ITEMS}, None))
     step = {"id": id, "if": builder.input.code, "module": task, "inputs": {"items": builder.input.written}}
     builder.steps.append(step | {"outputs": {"messages": variable}})
     report = flow.reports[node.name]
@@ -115,7 +117,7 @@ def _tool_inputs(node: N8nNode) -> dict[str, str]:
     return {name: _ANNOTATIONS.get(kind or "string", "Any") for name, kind in kinds.items()} or {"query": "str"}
 
 
-def _declare(flow: Flow, node: N8nNode, task: Placeholder) -> None:
+def _declare(flow: Flow, node: N8nNode, task: PlaceholderTask) -> None:
     """Its settings include those of its sub-nodes, which have no task of their own."""
     task.settings = _settings(node)
     for part in node.all_parts():

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 from zlib import crc32
 
 
-class Handler(BaseHTTPRequestHandler):
+class CompanyHandler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         domain = parse_qs(urlsplit(self.path).query).get("q", [""])[0]
         known, number = domain.endswith(".example"), crc32(domain.encode())
@@ -19,6 +19,6 @@ class Handler(BaseHTTPRequestHandler):
 
 
 if __name__ == "__main__":
-    server = ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1]) if sys.argv[1:] else 8766), Handler)
+    server = ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1]) if sys.argv[1:] else 8766), CompanyHandler)
     print(f"http://127.0.0.1:{server.server_port}", flush=True)
     server.serve_forever()

@@ -23,7 +23,7 @@ def answer(path: str, page: int) -> object:
     }
 
 
-class Handler(BaseHTTPRequestHandler):
+class NewsHandler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         address = urlsplit(self.path)
         page = int(parse_qs(address.query).get("page", ["1"])[0])
@@ -34,6 +34,6 @@ class Handler(BaseHTTPRequestHandler):
 
 
 if __name__ == "__main__":
-    server = ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1]) if sys.argv[1:] else 8765), Handler)
+    server = ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1]) if sys.argv[1:] else 8765), NewsHandler)
     print(f"http://127.0.0.1:{server.server_port}", flush=True)
     server.serve_forever()

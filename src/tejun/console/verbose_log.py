@@ -48,6 +48,5 @@ class VerboseLog:
 
 def diagram(workflow: Workflow, result: RunResult | None = None) -> str:
     """The diagram before or after a run, fenced so that it can be pasted into Markdown."""
-    return (
-        f"{'Before' if result is None else 'After'} the run:\n\n{printable(draw_workflow(workflow, result).markdown)}"
-    )
+    fenced = printable(draw_workflow(workflow, result).markdown)
+    return f"{'Before' if result is None else 'After'} the run:\n\n{fenced}"

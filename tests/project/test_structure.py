@@ -43,6 +43,7 @@ def test_what_a_plain_run_imports(folder):
         "contextlib",
         "contextvars",
         "errno",
+        "fcntl",
         "hashlib",
         "heapq",
         "importlib",

@@ -97,12 +97,7 @@ class Store:
         raise UnknownRun("\n".join([problem, *listed]) if listed else f"there are no runs in {self.directory}")
 
     def runs(
-        self,
-        limit: int = 20,
-        *,
-        status: str | None = None,
-        file: str | None = None,
-        before: str | None = None,
+        self, limit: int = 20, *, status: str | None = None, file: str | None = None, before: str | None = None
     ) -> list[RunInfo]:
         """The latest runs first: those with this status, of this workflow file, or older than the run `before`."""
         filters = {
@@ -254,13 +249,7 @@ class Store:
     def _infos(self, clauses: str, *parameters: object) -> list[RunInfo]:
         alive: dict[str, bool] = {}
         return [
-            RunInfo(
-                row["id"],
-                row["name"],
-                self.database.absolute(row["file"]),
-                self._status(row, alive),
-                *row[-4:],
-            )
+            RunInfo(row["id"], row["name"], self.database.absolute(row["file"]), self._status(row, alive), *row[-4:])
             for row in self.database.query(f"{_INFO} {clauses}", *parameters)
         ]
 

@@ -7,6 +7,7 @@ time, in a way that a task cannot drop by reading the files.
 
 import os
 import sqlite3
+import sys
 import threading
 import weakref
 
@@ -52,7 +53,10 @@ class ThreadConnection:
     def __del__(self) -> None:
         if not hasattr(self, "_file"):  # It could not be opened.
             return
-        with self._file.changing:
+        # As Python exits it freezes daemon threads, and one that was closing its connection keeps the lock for ever.
+        if not self._file.changing.acquire(blocking=not sys.is_finalizing()):
+            return
+        try:
             self._file.connections -= 1
             is_last = not self._file.connections
             # Unlock first, or SQLite would not tidy its log away. Close last, or SQLite would lose its own locks.
@@ -61,3 +65,5 @@ class ThreadConnection:
             self.sqlite.close()
             while is_last and self._file.locks:
                 self._file.locks.pop().close()
+        finally:
+            self._file.changing.release()

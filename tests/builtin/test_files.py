@@ -147,3 +147,49 @@ def test_a_write_that_runs_out_of_room_leaves_the_old_file():
 def test_data_in_a_markdown_fence_is_read(suffix, text):
     Path(f"a.{suffix}").write_text(f"```{suffix}\n{text}\n```\n")
     assert outputs_of("file.read", path=f"a.{suffix}")["content"] == {"a": 1}
+
+
+@pytest.mark.parametrize("path", ["a.jsonl", "a.NDJSON"])
+def test_json_lines_are_written_appended_and_read(path):
+    outputs_of("file.write", path=path, content=[{"a": "x\u2028\ny"}, [1]])
+    outputs_of("file.write", path=path, content={"b": None}, append=True)
+    assert Path(path).read_bytes().count(b"\n") == 3
+    assert read(path) == [{"a": "x\u2028\ny"}, [1], {"b": None}]
+
+
+def test_broken_json_lines_name_their_line():
+    Path("a.jsonl").write_text('{"a": 1}\n\n{"a": }\n')
+    assert "a.jsonl:3:" in failure_of("file.read", path="a.jsonl").message
+
+
+@pytest.mark.parametrize(
+    ("text", "content"), [("a: 1\n---\nb: 2\n---\n", [{"a": 1}, {"b": 2}]), ("---\na: 1\n...\n", {"a": 1}), ("", None)]
+)
+def test_several_yaml_documents_are_a_list(text, content):
+    Path("a.yaml").write_text(text)
+    assert read("a.yaml") == content
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content"),
+    [
+        *((suffix, [{"a": 1}]) for suffix in ["xlsx", "XLS", "pdf", "docx", "xml", "toml", "zip", "html", "parquet"]),
+        *((suffix, "a,b") for suffix in ["xlsx", "pdf", "docx", "png"]),
+    ],
+)
+def test_a_suffix_gets_its_format_or_a_refusal(suffix, content):
+    assert "ready made" in failure_of("file.write", path=f"a.{suffix}", content=content).message
+    assert not os.listdir()
+
+
+@pytest.mark.parametrize(("path", "content"), [("a.xml", "<a/>"), ("a.docx", b"PK\x03\x04\xff")])
+def test_a_format_that_is_ready_made_is_written(path, content):
+    outputs_of("file.write", path=path, content=content)
+    assert read(path) == content
+
+
+def test_text_is_appended_as_it_is_and_json_not_at_all():
+    for text in ("a", "b\n"):
+        outputs_of("file.write", path="a.log", content=text, append=True)
+    assert read("a.log") == "ab\n"
+    assert "it holds one value" in failure_of("file.write", path="a.json", content=[1], append=True).message

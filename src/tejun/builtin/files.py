@@ -1,31 +1,37 @@
 """The `file.read` and `file.write` tasks."""
 
 import codecs
-import json
 import os
 import re
 import stat
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, BinaryIO, TypedDict
 
-from tejun.language import WorkflowError, parse_data, to_json, to_text
-from tejun.language.yaml_writer import to_yaml
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 from tejun.tasks.traits import builtin_traits
 
+from .file_formats import Format, format_to_read, format_to_write, parse, serialise
 from .inputs import data_path
-from .tables import format_csv, parse_csv
+from .tables.reading import Layout, parse_csv
+from .tables.writing import format_further_csv
 
 MAX_BYTES = 100_000_000
-MAX_YAML_CHARACTERS = 10_000_000  # parsing takes some fifty times the size in memory
 
-Format = Literal["text", "json", "yaml", "csv", "bytes"]
-
-_FORMATS: dict[str, Format] = {".json": "json", ".yaml": "yaml", ".yml": "yaml", ".csv": "csv", ".tsv": "csv"}
-_BINARY = {".gif", ".gz", ".jpeg", ".jpg", ".mp3", ".mp4", ".pdf", ".png", ".wav", ".webp", ".zip"}
-_BYTE_ORDER_MARKS = [((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"), ((codecs.BOM_LE, codecs.BOM_BE), "utf-16")]
-_FENCED = re.compile(r"```\w*\n(.*\n)```\s*", re.DOTALL)  # as a model writes data
+_HEAD_BYTES = 1 << 20  # of a file that is appended to, in which its header is looked for
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+_FENCED = re.compile(r"```\w*(\r?\n.*\n)```\s*", re.DOTALL)  # as a model writes data
+_append_lock = threading.Lock()
 
 
 class ReadOutputs(TypedDict):
@@ -44,41 +50,37 @@ def read(
     format: Format | None = None,
     encoding: str | None = None,
     separator: str | None = None,
-    header_line: int | None = None,
+    header_line: int | list[int] | None = None,
+    footer_lines: int | None = None,
+    columns: list[str] | None = None,
 ) -> ReadOutputs:
     """Read a file and return its `content`.
 
-    Without `format` the suffix decides, and an unknown one means text. CSV gives a list of maps from
-    column name to text; its `separator` and `header_line` are found unless you give them. Text is UTF-8, or
-    UTF-16 with a byte-order mark, unless `encoding` names another.
+    Without `format` the suffix decides, and an unknown one means text. Text is UTF-8, or UTF-16 with a
+    byte-order mark, unless `encoding` names another.
+
+    CSV gives a list of maps from column name to text. Its `separator` and `header_line` are found unless you give
+    them. `footer_lines` leaves out rows at the end, and `columns` names the columns of a file that has no header.
+    A row that looks like totals, units or a note fails the step, with the input that settles it.
 
     Safe to retry. A missing file is a `FileNotFoundError`; one that cannot be parsed is never retried.
     """
     file = data_path(ctx, path)
-    suffix = file.suffix.lower()
-    format = format or _FORMATS.get(suffix, "bytes" if suffix in _BINARY else "text")
-    if format != "bytes" and suffix in (".xlsx", ".xls", ".ods"):
-        raise PermanentError(f"{path} is a workbook; save its sheet as CSV, or use `format: bytes`")
+    format = format_to_read(path, file.suffix.lower(), format)
     if format == "bytes":
         return {"content": _read_bytes(file, path)}
-    text = read_text(file, path, encoding)
     if format == "text":
-        return {"content": text}
+        return {"content": read_text(file, path, encoding)}
+    text = _decoded(_read_bytes(file, path), path, encoding)
     if fenced := _FENCED.fullmatch(text):
-        text = "\n" + fenced[1]  # Lines keep their numbers.
+        text = fenced[1]
     if format == "csv":
-        if header_line is not None and header_line < 1:
-            raise PermanentError(f"`header_line` counts from 1, so it cannot be {header_line}")
-        return {"content": parse_csv(text, path, ctx.log, _separator(separator), header_line)}
-    if format == "yaml" and len(text) > MAX_YAML_CHARACTERS:
-        raise PermanentError(f"{path} is past YAML's limit of {MAX_YAML_CHARACTERS:,} characters; use JSON")
-    try:
-        return {"content": parse_data(text, format, path)}
-    except WorkflowError as error:
-        raise PermanentError(str(error)) from None
+        layout = Layout(_separator(separator), header_line, footer_lines, columns)
+        return {"content": parse_csv(text, path, layout, ctx.log)}
+    return {"content": parse(_plain_newlines(text), format, path)}
 
 
-@builtin_traits(idempotent=True, paths="path")
+@builtin_traits(idempotent=lambda inputs: not inputs.get("append"), paths="path")
 def write(
     path: str,
     content: Any,
@@ -87,21 +89,35 @@ def write(
     format: Format | None = None,
     encoding: str = "utf-8",
     separator: str | None = None,
+    append: bool = False,
 ) -> WriteOutputs:
     """Write `content` to a file, creating its folders, and return its absolute `path`.
 
-    Without `format`, text and bytes are written as they are, and other values as the suffix says. CSV takes
-    a list of maps or of lists, and keeps text that looks like a formula from being one. Its `separator`
-    is a comma, or a tab for `.tsv`.
+    Without `format`, text and bytes are written as they are, and other values as the suffix says. A suffix whose
+    format cannot be made, such as `.pdf`, is refused. CSV takes a list of maps or of lists, and keeps text that
+    looks like a formula from being one. Its `separator` is a comma, or a tab for `.tsv`.
 
     Safe to retry: the file appears whole or not at all. An existing file is replaced, and keeps its mode.
+    With `append`, the content is added to its end, in its own columns and separator; that is not safe to retry.
     """
     file = data_path(ctx, path)
     if path.endswith(("/", os.sep)) or (file.exists() and not file.is_file()):
         raise PermanentError(f"cannot write {path}: it is a folder or a device, not a file")
-    data = _serialised(content, format, file.suffix.lower(), _separator(separator))
+    suffix = file.suffix.lower()
+    format = format_to_write(path, suffix, format, content)
+    if append and format in ("json", "yaml"):
+        raise PermanentError(f"cannot append to {path}: it holds one value; use a .jsonl or .csv file")
+    data = serialise(content, format, _separator(separator) or ("\t" if suffix == ".tsv" else ","))
+    whole = data if isinstance(data, bytes) else _encoded(data, encoding)
     try:
-        _replace(ctx, file.resolve(), data if isinstance(data, bytes) else _encoded(data, encoding))
+        if append:
+            with _open_to_append(file) as stream:
+                if stream.seek(0, os.SEEK_END) and format != "bytes":
+                    whole = _continuation(stream, path, content, format, encoding, separator)
+                ctx.raise_if_cancelled()
+                _append(stream, whole)
+        else:
+            _replace(ctx, file.resolve(), whole)
     except (FileExistsError, NotADirectoryError):
         raise PermanentError(f"cannot write {path}: one of its folders is a file") from None
     except OSError as error:
@@ -111,8 +127,19 @@ def write(
 
 def read_text(file: Path, name: str, encoding: str | None = None) -> str:
     """A file's text, without a byte-order mark and with plain newlines."""
-    data = _read_bytes(file, name)
-    encoding = encoding or next((marked for mark, marked in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
+    return _plain_newlines(_decoded(_read_bytes(file, name), name, encoding))
+
+
+def _plain_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _marked_encoding(data: bytes) -> str | None:
+    return next((encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), None)
+
+
+def _decoded(data: bytes, name: str, encoding: str | None) -> str:
+    encoding = encoding or _marked_encoding(data) or "utf-8"
     try:
         text = data.decode(encoding)
     except LookupError:
@@ -125,7 +152,7 @@ def read_text(file: Path, name: str, encoding: str | None = None) -> str:
         ) from None
     if "\0" in text[:2]:  # UTF-16 without its mark can pass for UTF-8, with a NUL beside each letter.
         raise PermanentError(f"{name}:1: this is not {encoding} text; name its `encoding`, such as utf-16-le")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff")
 
 
 def _read_bytes(file: Path, name: str) -> bytes:
@@ -146,24 +173,6 @@ def _separator(given: str | None) -> str | None:
 
 def _unknown_encoding(encoding: str) -> PermanentError:
     return PermanentError(f'no encoding is named "{encoding}"; usual ones are utf-8, utf-16, cp932 and cp1252')
-
-
-def _serialised(content: Any, format: Format | None, suffix: str, separator: str | None) -> str | bytes:
-    if isinstance(content, bytes) and format in (None, "bytes", "text"):
-        return content
-    if format is None and not isinstance(content, str):
-        format = _FORMATS.get(suffix)
-    match format:
-        case "bytes":
-            raise PermanentError("`format: bytes` needs bytes as `content`; leave `format` out to write text")
-        case "json":
-            return to_json(content, indent=2) + "\n"
-        case "yaml":
-            return to_yaml(json.loads(to_json(content)), width=0)
-        case "csv":
-            return format_csv(content, separator or ("\t" if suffix == ".tsv" else ","))
-        case _:
-            return to_text(content)
 
 
 def _encoded(text: str, encoding: str) -> bytes:
@@ -194,3 +203,51 @@ def _replace(ctx: Context, file: Path, data: bytes) -> None:
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _open_to_append(file: Path) -> Iterator[BinaryIO]:
+    """Steps take turns, or two that find the file empty would each write a header."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with _append_lock, open(file, "ab+", buffering=0) as stream:
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(stream, fcntl.LOCK_EX)
+        yield stream
+
+
+def _continuation(
+    stream: BinaryIO, name: str, content: Any, format: Format, encoding: str, separator: str | None
+) -> bytes:
+    """The bytes that add `content` to a file, in the manner of what it holds."""
+    stream.seek(0)
+    head = stream.read(_HEAD_BYTES)
+    encoding = _marked_encoding(head) or encoding
+
+    def encoded(text: str) -> bytes:
+        return _encoded(text, encoding).removeprefix(_encoded("", encoding))  # No second byte-order mark.
+
+    if len(head) == _HEAD_BYTES:
+        head = head[: head.rfind(encoded("\n"))]
+    start = _decoded(head, name, encoding)
+    newline = found[0] if (found := re.search(r"\r\n?|\n", start)) else "\r\n" if format == "csv" else "\n"
+    if format == "csv" and start.strip():
+        text = format_further_csv(content, start, name, separator, newline)
+    else:
+        text = str(serialise(content, format, separator or ","))
+    stream.seek(max(stream.seek(0, os.SEEK_END) - 4, 0))
+    is_mid_line = bool(start) and not stream.read().endswith((encoded("\n"), encoded("\r")))
+    return encoded(newline + text if is_mid_line and format != "text" else text)
+
+
+def _append(stream: BinaryIO, data: bytes) -> None:
+    """Add all of `data`, or none of it."""
+    size = stream.seek(0, os.SEEK_END)
+    try:
+        while data:
+            data = data[stream.write(data) :]
+        os.fsync(stream.fileno())
+    except OSError:
+        stream.truncate(size)
+        raise

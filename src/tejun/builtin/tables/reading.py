@@ -1,0 +1,155 @@
+"""CSV text to a list of maps."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import chain, count, islice, repeat, takewhile
+from typing import Any, NamedTuple
+
+from tejun.tasks.errors import PermanentError
+
+from .cells import Row
+from .dialect import SAMPLE_ROWS, declared_separator, find_separator, from_line, long_cells, rows_in, unescaped
+from .footer import refuse_footer
+from .header import find_header, refuse_second_header
+
+MAX_CELLS = 10_000_000
+
+_OTHER_FORMATS = {
+    "a web page": re.compile(r"\s*<(!doctype|html|table)\b", re.IGNORECASE),
+    "XML": re.compile(r"\s*<\?xml\b"),
+    "JSON": re.compile(r'\s*+(\[\s*+)?\{\s*+"'),
+    "a Markdown table": re.compile(r"\s*\|.*\n\|[ :]*--[-|: ]*\r?\n"),
+}
+
+
+class Layout(NamedTuple):
+    """What the user has said about a table, in the inputs of `file.read`. The rest is found, or asked."""
+
+    separator: str | None = None
+    header_line: int | list[int] | None = None
+    footer_lines: int | None = None
+    columns: list[str] | None = None
+
+
+def parse_csv(text: str, name: str, layout: Layout, log: Callable[[str], None]) -> list[dict[str, str]]:
+    """The rows of data, as maps from column name to text."""
+    for kind, start in _OTHER_FORMATS.items():
+        if start.match(text):
+            raise PermanentError(f"{name} is {kind}, not CSV")
+    first, last = _header_lines(layout)
+    declared, text = declared_separator(text.removesuffix("\x1a"))  # Windows' `copy` ends a file so.
+    text = from_line(text, first or 1)
+    separator = layout.separator or declared or find_separator(text, header_first=bool(first))
+    with long_cells(text):
+        rows = rows_in(text, separator, name)
+        sample = list(islice(rows, SAMPLE_ROWS))
+        if first and (not sample or sample[0].line != first):
+            raise PermanentError(f"{name}: `header_line` is {first}, but no row starts on that line")
+        if not sample:
+            return []
+        if first == 0:
+            header = _absent_header(sample, layout.columns)
+        else:
+            index = 0 if first else find_header(sample, name)
+            header, sample = sample[index], sample[index + 1 :]
+            if index:
+                log(f"{name}: taking line {header.line} as the header, and what is above it as a title")
+        if last is not None:
+            lower = list(takewhile(lambda row: row.line <= last, sample))
+            header, sample = _merged([header, *lower]), sample[len(lower) :]
+        body = _within_limit(chain(sample, rows), header, name)
+    left_out = layout.footer_lines or 0
+    del body[max(len(body) - left_out, 0) :]
+    if first != 0 and last is None:
+        refuse_second_header(header, body[:SAMPLE_ROWS], name)
+    if layout.footer_lines != 0:
+        refuse_footer(header, body, name, left_out)
+    if layout.columns:
+        header = _renamed(header, layout.columns, name)
+    return _records(header, body, name, has_escapes="'" in text or '="' in text)
+
+
+def column_names(header: Row, unnamed: set[int]) -> dict[int, str]:
+    """A different name for each column, by its place: a second `phone` is `phone_2`."""
+    written = {n: unescaped(cell.strip()) for n, cell in enumerate(header.cells) if cell.strip()}
+    reserved, taken, names = set(written.values()), set(), {}
+    numbers: defaultdict[str, Iterator[int]] = defaultdict(lambda: count(2))
+    for n in sorted(written.keys() | unnamed):
+        column = base = written.get(n, f"column_{n + 1}")
+        while column in taken or (column in reserved and column != written.get(n)):
+            column = f"{base}_{next(numbers[base])}"
+        names[n] = column
+        taken.add(column)
+    return names
+
+
+def _header_lines(layout: Layout) -> tuple[int | None, int | None]:
+    """The header's first and last line, as far as they are given. A first line of 0 means that there is none."""
+    if layout.footer_lines is not None and layout.footer_lines < 0:
+        raise PermanentError(f"`footer_lines` is a number of rows, so it cannot be {layout.footer_lines}")
+    match layout.header_line:
+        case None:
+            return 0 if layout.columns else None, None
+        case int(first) if first >= 0:
+            return first, None
+        case [first, last] if 0 < first <= last:
+            return first, last
+    raise PermanentError(
+        "`header_line` is a line counted from 1, a first and a last line such as [1, 2], or 0 for no header; "
+        f"it cannot be {layout.header_line}"
+    )
+
+
+def _absent_header(sample: list[Row], columns: list[str] | None) -> Row:
+    if columns and [cell.lower() for cell in sample[0].filled()] == [column.lower() for column in columns]:
+        return sample.pop(0)
+    return Row(0, columns or [], len(columns) if columns else max(row.width for row in sample), False)
+
+
+def _merged(rows: list[Row]) -> Row:
+    """A header of several lines, in which each column takes the highest name that it has."""
+    cells = [next(filter(None, (row.cell(n) for row in rows)), "") for n in range(max(len(r.cells) for r in rows))]
+    return rows[0]._replace(cells=cells, width=max(row.width for row in rows))
+
+
+def _renamed(header: Row, columns: list[str], name: str) -> Row:
+    if len(columns) < len(header.cells):
+        raise PermanentError(f"{name} has {len(header.cells)} columns, but `columns` names {len(columns)}")
+    return header._replace(cells=columns)
+
+
+def _within_limit(rows: Iterator[Row], header: Row, name: str) -> list[Row]:
+    body, width = [], len(header.cells)
+    for row in rows:
+        body.append(row)
+        if len(row.cells) > width:
+            width = len(row.cells)
+        if len(body) * width > MAX_CELLS:
+            raise PermanentError(f"{name} has more than the limit of {MAX_CELLS:,} cells")
+    return body
+
+
+def _records(header: Row, body: list[Row], name: str, has_escapes: bool) -> list[dict[str, str]]:
+    """Turns `body` into maps in place, so that a large table is never held twice."""
+    named = len(header.cells)
+    unnamed = {n for n in range(named) if not header.cell(n) and any(row.cell(n) for row in body)}
+    for row in body:
+        if len(row.cells) > named and (further := {n for n in range(named, len(row.cells)) if row.cell(n)}):
+            if row.width > header.width:
+                source = f"the header on line {header.line}" if header.line else "`columns`"
+                raise PermanentError(
+                    f"{name}:{row.line}: this row has {max(further) + 1} cells, but {source} names {named}; "
+                    "name every column and quote cells that hold the separator, or give the right `header_line` "
+                    "or `separator`"
+                )
+            unnamed |= further
+    names = column_names(header, unnamed)
+    keys, has_gaps = list(names.values()), list(names) != list(range(len(names)))
+    records: list[Any] = body
+    for index, (_, cells, _, _) in enumerate(body):
+        if has_gaps:
+            cells = [cells[n] for n in names if n < len(cells)]
+        texts = map(unescaped, cells) if has_escapes else cells
+        records[index] = dict(zip(keys, chain(texts, repeat("")) if len(cells) < len(keys) else texts, strict=False))
+    return records

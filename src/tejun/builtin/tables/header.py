@@ -9,11 +9,6 @@ from .cells import Row, column_kinds, kind_of, stands_apart
 
 _COMMENT_OR_LABEL = re.compile(r"#[# ]|.*[:\uff1a]\s*\Z")
 _YEAR = re.compile(r"(19|20)\d\d")
-_UNIT = re.compile(
-    r"[(\[\uff08].*[)\]\uff09]|\D*[°℃%\uff05‰²³µμ$€£¥]\D*|[a-zA-Z]{1,3}/[a-zA-Z]{1,3}\d?|(?i:units?)|単位.*"
-    r"|[kcmn]?[mgl][23]?|[kMG]?(Wh?|Hz|B|J|V)|[hkM]?Pa|mL|[LKsht]|ms|sec|min|hours|days|years|kcal|ppm|pcs|lbs?|oz|ft"
-    r"|ha|deg ?[CF]?|percent|USD|EUR|GBP|JPY|CHF|yen|[千百万億]*[円人個件台本枚回歳]"
-)
 
 
 def find_header(rows: list[Row], name: str) -> int:
@@ -38,23 +33,25 @@ def find_header(rows: list[Row], name: str) -> int:
 
 def refuse_second_header(header: Row, body: list[Row], name: str) -> None:
     """Raise if the row under the header holds units or further names, where the rows below it hold values."""
-    if len(body) < 2:
-        return
-    second, kinds = body[0], column_kinds(body[1:])
-    over_values = [second.cell(n) for n, kind in kinds.items() if kind != "word"]
-    labels = [second.cell(n) for n, kind in kinds.items() if kind == "word"]
-    words = [cell for cell in over_values if kind_of(cell) == "word"]
-    if not any(over_values) or any(kind_of(cell) not in ("word", "blank") for cell in over_values):
-        return
-    is_unlabelled = all(kind_of(label) == "blank" for label in labels) and bool(labels or words)
-    fills_gaps = len(header.filled()) < len(second.filled()) and any(header.cells[:1])
-    if is_unlabelled or len(words) > 1 or (words and (fills_gaps or any(map(_UNIT.fullmatch, words + labels)))):
+    if len(body) > 1 and _is_second_header(second := body[0], body[1:]):
         top, line = header.line, second.line
         raise PermanentError(
             f"{name}:{line}: {second.quoted()} looks like units or a second line of the header; give "
             f"`header_line: [{top}, {line}]` to leave it out, `header_line: {line}` if it names the columns, "
             f"or `header_line: [{top}, {top}]` if it is data"
         )
+
+
+def _is_second_header(row: Row, below: list[Row]) -> bool:
+    kinds = column_kinds(below)
+    over_values = {n: row.cell(n) for n, kind in kinds.items() if kind != "word" and row.cell(n)}
+    if not over_values or any(kind_of(cell) not in ("word", "blank") for cell in over_values.values()):
+        return False
+    if all(kind_of(row.cell(n)) == "blank" for n, kind in kinds.items() if kind == "word"):
+        return True
+    # With a label beside it, it may be data: `<5` is a value, and so is `absent` if that comes again.
+    words = [n for n, cell in over_values.items() if kind_of(cell) == "word" and not re.match(r"[<>~≈]? ?\d", cell)]
+    return any(all(kind_of(other.cell(n)) != "word" for other in below) for n in words)
 
 
 def _is_under_title(rows: list[Row], index: int) -> bool:

@@ -55,6 +55,8 @@ def parse_csv(text: str, name: str, layout: Layout, log: Callable[[str], None]) 
             header, sample = sample[index], sample[index + 1 :]
             if index:
                 log(f"{name}: taking line {header.line} as the header, and what is above it as a title")
+            if not first and len(header.filled()) == 1 < max(len(row.cells) for row in [header, *sample]):
+                log(f"{name}: taking line {header.line} as the header; if it is a title, give `header_line`")
         if last is not None:
             lower = list(takewhile(lambda row: row.line <= last, sample))
             header, sample = _merged([header, *lower]), sample[len(lower) :]

@@ -1,10 +1,13 @@
 """What a cell looks like. This only ever decides where a table starts and ends: cells themselves stay text."""
 
 import re
+from array import array
 from collections import Counter
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 Kind = Literal["blank", "amount", "date", "address", "word"]
+RowFields = tuple[int, Sequence[str], int, bool]
 
 AMOUNT = r"[$€£¥￥]? ?[-+]?[.,]?\d[\d.,'\u2019 \u00a0\u202f]*+(?:[eE][-+]?\d+)?(?:[%$€£¥円]|(?<=\s)(?:[A-Z]{3}|kr|zł))?"
 """A number as people write it, after its sign."""
@@ -19,7 +22,7 @@ _KINDS = re.compile(
 
 class Row(NamedTuple):
     line: int
-    cells: list[str]  # without the empty ones at its end
+    cells: Sequence[str]  # without the empty ones at its end
     width: int  # with them
     after_gap: bool
 
@@ -35,6 +38,25 @@ class Row(NamedTuple):
         return f'"{text}"' if len(text) <= 40 else f'"{text[:40]}…"'
 
 
+class Body:
+    """The rows below a header. A `Row` for each of a million would cost more than reading them does."""
+
+    def __init__(self) -> None:
+        self.cells: list[Sequence[str]] = []
+        self.lines = array("L")
+        self.after_gaps = bytearray()
+
+    def row(self, index: int) -> Row:
+        cells = self.cells[index]
+        return Row(self.lines[index], cells, len(cells), bool(self.after_gaps[index]))
+
+    def rows(self, start: int, stop: int) -> list[Row]:
+        return [self.row(index) for index in range(start, min(stop, len(self.cells)))]
+
+    def column(self, column: int, start: int, stop: int) -> list[str]:
+        return [cells[column] if column < len(cells) else "" for cells in self.cells[start:stop]]
+
+
 def kind_of(cell: str) -> Kind:
     """The marks that stand for a missing value, such as `-` and `n/a`, count as blank."""
     match = _KINDS.fullmatch(cell.strip())
@@ -48,6 +70,6 @@ def column_kinds(rows: list[Row]) -> dict[int, Kind]:
     return dict(sorted({n: kind for n, kind in rarest_first if kind != "blank"}.items()))
 
 
-def stands_apart(rows: list[Row], index: int) -> bool:
+def stands_apart(row: Row, first_rows: list[Row]) -> bool:
     """Whether an empty line is above this row, in a file that does not have one above every row."""
-    return rows[index].after_gap and not all(row.after_gap for row in rows[1:5])
+    return row.after_gap and not all(each.after_gap for each in first_rows[1:5])

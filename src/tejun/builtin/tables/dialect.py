@@ -10,7 +10,7 @@ from itertools import islice
 
 from tejun.tasks.errors import PermanentError
 
-from .cells import AMOUNT, Row
+from .cells import AMOUNT, Row, RowFields
 
 SEPARATORS = "\t;|,"  # the least likely to be a part of a cell first
 SAMPLE_ROWS = 100
@@ -69,7 +69,7 @@ def find_separator(text: str, header_first: bool) -> str:
     return next((separator for separator in SEPARATORS if header_first and separator not in text), ",")
 
 
-def rows_in(text: str, separator: str, name: str, is_whole: bool = True) -> Iterator[Row]:
+def rows_in(text: str, separator: str, name: str, is_whole: bool = True) -> Iterator[RowFields]:
     """The rows that hold anything. Take them within `long_cells`."""
     # People type a space after every separator or after none; only then is it not part of the cell.
     first = next((record for record in _first_records(text) if separator in record), "")
@@ -82,14 +82,18 @@ def rows_in(text: str, separator: str, name: str, is_whole: bool = True) -> Iter
             width = len(cells)
             while cells and not cells[-1]:
                 cells.pop()
-            is_empty = not any(map(str.strip, cells))
+            is_empty = not cells or (cells[-1].isspace() and not any(map(str.strip, cells)))
             if not is_empty:
-                yield Row(line, cells, width, after_gap)
+                yield line, cells, width, after_gap
             line, after_gap = reader.line_num + 1, is_empty
     except csv.Error:
         raise PermanentError(
             f'{name}:{line}: a quoted cell is not closed properly; a " inside one is written as ""'
         ) from None
+
+
+def first_rows(rows: Iterator[RowFields]) -> list[Row]:
+    return [Row(*fields) for fields in islice(rows, SAMPLE_ROWS)]
 
 
 @contextmanager

@@ -26,7 +26,7 @@ def find_header(rows: list[Row], name: str) -> int:
             f"{name}:{header.line}: {header.quoted()} looks like data, not a header; name the columns of a file "
             f"that has no header with `columns`, or give `header_line: {header.line}` if this is one"
         )
-    if len(body) > 1 and stands_apart(rows, index + 1) and not _is_data(body[0], body[1:]):
+    if len(body) > 1 and stands_apart(body[0], rows) and not _is_data(body[0], body[1:]):
         raise _two_headers(name, header, body[0])
     return index
 
@@ -59,7 +59,7 @@ def _is_under_title(rows: list[Row], index: int) -> bool:
     title, header, body = rows[:index], rows[index], rows[index + 1 :]
     if _is_data(header, body):
         return False
-    if stands_apart(rows, index):
+    if stands_apart(header, rows):
         return all(_is_note(row) or len(row.filled()) <= 2 for row in title)
     if title[0].width == len(header.cells) == 2 and index == 1:
         return False  # Both `name,` and `Name:,Comment` are as good a header as a title.
@@ -76,7 +76,7 @@ def _may_be_title(rows: list[Row], index: int) -> bool:
         return names == 1 and first.width < width
     # A spreadsheet pads a title to the table's width, so one name over many columns proves nothing.
     is_short = (first.width < width and names < 3) or (names == 1 and (width > 2 or index > 1))
-    return is_short or stands_apart(rows, index) or _heads(other, below)
+    return is_short or stands_apart(other, rows) or _heads(other, below)
 
 
 def _is_note(row: Row) -> bool:

@@ -2,14 +2,23 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from itertools import chain, count, islice, repeat, takewhile
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, count, takewhile
 from typing import Any, NamedTuple
 
 from tejun.tasks.errors import PermanentError
 
-from .cells import Row
-from .dialect import SAMPLE_ROWS, declared_separator, find_separator, from_line, long_cells, rows_in, unescaped
+from .cells import Body, Row, RowFields
+from .dialect import (
+    SAMPLE_ROWS,
+    declared_separator,
+    find_separator,
+    first_rows,
+    from_line,
+    long_cells,
+    rows_in,
+    unescaped,
+)
 from .footer import refuse_footer
 from .header import find_header, refuse_second_header
 
@@ -43,7 +52,7 @@ def parse_csv(text: str, name: str, layout: Layout, log: Callable[[str], None]) 
     separator = layout.separator or declared or find_separator(text, header_first=bool(first))
     with long_cells(text):
         rows = rows_in(text, separator, name)
-        sample = list(islice(rows, SAMPLE_ROWS))
+        sample = first_rows(rows)
         if first and (not sample or sample[0].line != first):
             raise PermanentError(f"{name}: `header_line` is {first}, but no row starts on that line")
         if not sample:
@@ -60,16 +69,15 @@ def parse_csv(text: str, name: str, layout: Layout, log: Callable[[str], None]) 
         if last is not None:
             lower = list(takewhile(lambda row: row.line <= last, sample))
             header, sample = _merged([header, *lower]), sample[len(lower) :]
-        body = _within_limit(chain(sample, rows), header, name)
-    left_out = layout.footer_lines or 0
-    del body[max(len(body) - left_out, 0) :]
+        if layout.columns:
+            header = _renamed(header, layout.columns, name)
+        left_out = layout.footer_lines or 0
+        body = _body(chain(sample, rows), header, name, left_out)
     if first != 0 and last is None:
-        refuse_second_header(header, body[:SAMPLE_ROWS], name)
+        refuse_second_header(header, body.rows(0, SAMPLE_ROWS), name)
     if layout.footer_lines != 0:
         refuse_footer(header, body, name, left_out)
-    if layout.columns:
-        header = _renamed(header, layout.columns, name)
-    return _records(header, body, name, has_escapes="'" in text or '="' in text)
+    return _records(header, body.cells, has_escapes="'" in text or '="' in text)
 
 
 def column_names(header: Row, unnamed: set[int]) -> dict[int, str]:
@@ -121,37 +129,39 @@ def _renamed(header: Row, columns: list[str], name: str) -> Row:
     return header._replace(cells=columns)
 
 
-def _within_limit(rows: Iterator[Row], header: Row, name: str) -> list[Row]:
-    body, width = [], len(header.cells)
-    for row in rows:
-        body.append(row)
-        if len(row.cells) > width:
-            width = len(row.cells)
-        if len(body) * width > MAX_CELLS:
+def _body(rows: Iterator[RowFields], header: Row, name: str, left_out: int) -> Body:
+    body, named, widest = Body(), len(header.cells), len(header.cells)
+    too_long = None
+    for index, (line, cells, width, after_gap) in enumerate(rows):
+        if len(cells) > named and "".join(cells[named:]).strip():
+            widest = max(widest, len(cells))
+            if width > header.width and too_long is None:
+                too_long = index
+        if (index + 1) * widest > MAX_CELLS:
             raise PermanentError(f"{name} has more than the limit of {MAX_CELLS:,} cells")
+        body.cells.append(tuple(cells))  # Unlike a list, this soon escapes the garbage collector's rounds.
+        body.lines.append(line)
+        body.after_gaps.append(after_gap)
+    del body.cells[max(len(body.cells) - left_out, 0) :]
+    if too_long is not None and too_long < len(body.cells):
+        row, source = body.row(too_long), f"the header on line {header.line}" if header.line else "`columns`"
+        raise PermanentError(
+            f"{name}:{row.line}: this row has {len(row.cells)} cells, but {source} names {named}; name every "
+            "column and quote cells that hold the separator, or give the right `header_line`, `footer_lines` "
+            "or `separator`"
+        )
     return body
 
 
-def _records(header: Row, body: list[Row], name: str, has_escapes: bool) -> list[dict[str, str]]:
-    """Turns `body` into maps in place, so that a large table is never held twice."""
-    named = len(header.cells)
-    unnamed = {n for n in range(named) if not header.cell(n) and any(row.cell(n) for row in body)}
-    for row in body:
-        if len(row.cells) > named and (further := {n for n in range(named, len(row.cells)) if row.cell(n)}):
-            if row.width > header.width:
-                source = f"the header on line {header.line}" if header.line else "`columns`"
-                raise PermanentError(
-                    f"{name}:{row.line}: this row has {max(further) + 1} cells, but {source} names {named}; "
-                    "name every column and quote cells that hold the separator, or give the right `header_line` "
-                    "or `separator`"
-                )
-            unnamed |= further
-    names = column_names(header, unnamed)
+def _records(header: Row, rows: list[Sequence[str]], has_escapes: bool) -> list[dict[str, str]]:
+    """Turns the rows into maps in place, so that a large table is never held twice."""
+    unnamed = {n for n in range(max(map(len, rows), default=0)) if not header.cell(n)}
+    used = {n for cells in rows for n, cell in enumerate(cells) if n in unnamed and cell.strip()} if unnamed else set()
+    names = column_names(header, used)
     keys, has_gaps = list(names.values()), list(names) != list(range(len(names)))
-    records: list[Any] = body
-    for index, (_, cells, _, _) in enumerate(body):
-        if has_gaps:
-            cells = [cells[n] for n in names if n < len(cells)]
-        texts = map(unescaped, cells) if has_escapes else cells
-        records[index] = dict(zip(keys, chain(texts, repeat("")) if len(cells) < len(keys) else texts, strict=False))
+    records: list[Any] = rows
+    for index, cells in enumerate(rows):
+        if has_gaps or len(cells) < len(keys):
+            cells = [cells[n] if n < len(cells) else "" for n in names]
+        records[index] = dict(zip(keys, map(unescaped, cells) if has_escapes else cells, strict=False))
     return records

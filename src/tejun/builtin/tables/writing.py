@@ -1,13 +1,12 @@
 """Rows to CSV text, for a new file or for the end of one that exists."""
 
 import re
-from itertools import islice
 from typing import Any
 
 from tejun.language import to_text
 from tejun.tasks.errors import PermanentError
 
-from .dialect import SAMPLE_ROWS, SEPARATORS, declared_separator, escaped, find_separator, long_cells, rows_in
+from .dialect import SEPARATORS, declared_separator, escaped, find_separator, first_rows, long_cells, rows_in
 from .reading import column_names
 
 
@@ -28,7 +27,7 @@ def format_further_csv(rows: Any, start: str, name: str, separator: str | None, 
     declared, start = declared_separator(start)
     separator = separator or declared or find_separator(start, header_first=False)
     with long_cells(start):
-        sample = list(islice(rows_in(start, separator, name, is_whole=False), SAMPLE_ROWS))
+        sample = first_rows(rows_in(start, separator, name, is_whole=False))
     if keys and sample:
         wanted = {to_text(key).strip(): key for key in keys}
         # Under a title, the header is the row that has the most of these names.

@@ -212,6 +212,9 @@ def test_columns_can_replace_or_repeat_a_header():
         "※速報値,",
         "Figures are rounded to the nearest millimetre.",
         "(2 rows)",
+        "Source: JMA, 2026",
+        "All cities,65",
+        "Min,25\nMax,40",
         "Total,65\n,\n* provisional,\nsee page two,",
     ],
 )
@@ -275,6 +278,8 @@ def test_units_are_never_data_in_silence(units, inputs):
         "company,country,sales\nShell,UK,10\nBP,UK,20\nTotal,France,40",
         "company,sales\nShell,10\nBP,20\nTotal Wine,40",
         "item,n\na,5\nb,5",
+        "name,age\nAda,36\nBo,25\nMax,30",
+        "name,site\nAda,www.a.example\nBo,https://b.example",
         "item,n,m\na,1,10\nb,2,20\nc,3,30",
         "item,n\na,1\nb,1\nc,1\nd,3",
         "item,n\na,0\nb,0\nc,0\n,0",

@@ -1,8 +1,8 @@
 """Rows of totals and notes, which would be counted with the data if nobody asked."""
 
 import re
-from collections.abc import Iterator
-from itertools import islice, pairwise
+from collections.abc import Callable, Iterator
+from itertools import islice, pairwise, product
 
 from tejun.tasks.errors import PermanentError
 
@@ -22,6 +22,8 @@ _MENTIONS_SUMMARY = re.compile(rf"\b(?:{_SUMMARY_WORDS})\b|計$|合計|小計|�
 _SUMMARY_LABEL = re.compile(
     rf"\W*+(?:(?P<certain>{_NEVER_A_NAME})|{_SUMMARY_WORDS})(?:値|金額|額)?(?:\W*+|\s*+[(\uff08].*)"
 )
+_EXTREMES = ("min", "max", "minimum", "maximum", "最小", "最大", "最小値", "最大値")
+_CERTAIN_NOTE = re.compile(r"※|(?:sources?|notes?|quelle|注|出典|出所|資料)\s*[:\uff1a]\s*\S")
 _NOTE = re.compile(
     r"[*※†©#]|\(?\d+ (?:rows?|records?)\b|\(?(?:sources?|notes?|quelle|generated|exported|printed|copyright|end of)\b"
     r"|[(\uff08]?(?:注|出典|出所|資料|備考|以上)|[^:\uff1a]{1,30}(?::(?:\s|$)|\uff1a)"
@@ -96,7 +98,7 @@ class _Table:
             for (before, index), (_, after) in islice(pairwise(pairwise([-1, *marks, end])), _SAMPLE_ROWS):
                 row, label = self.body.row(index), _SUMMARY_LABEL.fullmatch(_label(cells[index]))
                 groups = range(before + 1, index), range(index + 1, after)
-                if (label and label["certain"]) or any(self._adds_up(row, group, terms=2) for group in groups):
+                if (label and label["certain"]) or any(self._comes_from(row, g, _sum_of_several) for g in groups):
                     yield index
 
     def _is_total(self, row: Row, above: range) -> bool:
@@ -110,15 +112,18 @@ class _Table:
             is_usual = sum(words[0] in map(_label, each.cells) for each in self.sample) > 1
             if label["certain"] or lacks_label or (len(words) == 1 and not is_usual):
                 return True
+        # The less that the label says, the more the figures must.
+        if words and words[0].strip(":.") in _EXTREMES:
+            return self._comes_from(row, above, min) or self._comes_from(row, above, max)
         if any(map(_MENTIONS_SUMMARY.search, words)) or (lacks_label and not words):
-            return self._adds_up(row, above, terms=1) or self._adds_up(row, above, terms=2, mean=True)
-        if lacks_label or stands_apart(row, self.body.rows(0, 5)):
-            return self._adds_up(row, above, terms=2)
-        # With no other sign, the sum must be too much of a coincidence: 1, 2, 3 is ordinary data.
-        return self._adds_up(row, above, terms=3, least=10)
+            return self._comes_from(row, above, sum) or self._comes_from(row, above, _mean)
+        is_set_off = lacks_label or stands_apart(row, self.body.rows(0, 5))
+        return self._comes_from(row, above, _sum_of_several if is_set_off else _unlikely_sum)
 
     def _is_note(self, row: Row) -> bool:
         filled, is_apart = row.filled(), stands_apart(row, self.body.rows(0, 5))
+        if _CERTAIN_NOTE.match(row.cell(0).lower()) and self.amounts:
+            return True  # It may hold the separator, as in `Source: the weather office, 2026`.
         if len(filled) > 2 or any(kind_of(row.cell(n)) == "amount" for n in self.amounts):
             return False
         is_marked = _is_marked_as_note(row) and not any(map(_is_marked_as_note, self.sample))
@@ -128,24 +133,39 @@ class _Table:
         is_sentence = len(filled[0].split()) > 2 + max(len(each.cell(0).split()) for each in self.sample)
         return is_marked or (is_lone_text and (is_sentence or is_apart or self.kinds.get(0) in ("amount", "date")))
 
-    def _adds_up(self, row: Row, group: range, terms: int, least: int = 0, mean: bool = False) -> bool:
-        """Whether one of the row's amounts is the sum, or the mean, of at least `terms` in the same column."""
-        for column in self.amounts:
-            for notation in _NOTATIONS:
-                written = row.cell(column).translate(notation)
-                claimed = sum(_figures([written], {}))
-                if not claimed or abs(claimed) < least:
-                    continue
-                nearest = self.body.column(column, max(group.start, group.stop - _SAMPLE_ROWS), group.stop)
-                figures = _figures(nearest, notation)
-                if not mean and min(figures, default=0) >= 0 and sum(figures) > abs(claimed) + 1:
-                    continue  # This spares most large tables a pass over every cell.
-                figures = _figures(self.body.column(column, group.start, group.stop), notation)
-                if len(figures) - figures.count(0) >= terms:
-                    rounding = 0.51 * 10 ** -len(written.partition(".")[2])
-                    if abs(sum(figures) / (len(figures) if mean else 1) - claimed) <= rounding:
-                        return True
+    def _comes_from(self, row: Row, group: range, summary: Callable[[list[float]], float | None]) -> bool:
+        """Whether one of the row's amounts is this summary of the same column in a group of rows."""
+        for column, notation in product(self.amounts, _NOTATIONS):
+            written = row.cell(column).translate(notation)
+            claimed = sum(_figures([written], {}))
+            nearest = _figures(self.body.column(column, max(group.start, group.stop - 20), group.stop), notation)
+            # The nearest rows rule out most sums, which spares a large table a pass over every cell.
+            is_too_small = min(nearest, default=0) >= 0 and sum(nearest) > abs(claimed) + 1
+            if not claimed or (summary in _SUMS and is_too_small):
+                continue
+            figures = _figures(self.body.column(column, group.start, group.stop), notation)
+            rounding = 0.51 * 10 ** -len(written.partition(".")[2])
+            if figures and (result := summary(figures)) is not None and abs(result - claimed) <= rounding:
+                return True
         return False
+
+
+def _mean(figures: list[float]) -> float | None:
+    return sum(figures) / len(figures) if len(set(figures)) > 1 else None
+
+
+def _sum_of_several(figures: list[float]) -> float | None:
+    return sum(figures) if len(figures) - figures.count(0) > 1 else None
+
+
+def _unlikely_sum(figures: list[float]) -> float | None:
+    """The sum, unless ordinary data would often hit on it, as 1, 1, 1, 3 and 10, 20, 30 do."""
+    terms = sorted(filter(None, figures))
+    is_simple = len(terms) < 2 or (len(terms) == 2 and terms[1] % terms[0] == 0)
+    return None if is_simple or abs(sum(terms)) < 20 else sum(terms)
+
+
+_SUMS = (sum, _sum_of_several, _unlikely_sum)
 
 
 def _summary_labels(cells: list[str]) -> set[str]:

@@ -44,10 +44,10 @@ def refuse_second_header(header: Row, body: list[Row], name: str) -> None:
 
 def _is_second_header(row: Row, below: list[Row]) -> bool:
     kinds = column_kinds(below)
-    over_values = {n: row.cell(n) for n, kind in kinds.items() if kind != "word" and row.cell(n)}
+    over_values = {n: row.cell(n) for n, kind in kinds.items() if kind in ("amount", "date") and row.cell(n)}
     if not over_values or any(kind_of(cell) not in ("word", "blank") for cell in over_values.values()):
         return False
-    if all(kind_of(row.cell(n)) == "blank" for n, kind in kinds.items() if kind == "word"):
+    if all(kind_of(row.cell(n)) == "blank" for n in kinds if n not in over_values):
         return True
     # With a label beside it, it may be data: `<5` is a value, and so is `absent` if that comes again.
     words = [n for n, cell in over_values.items() if kind_of(cell) == "word" and not re.match(r"[<>~≈]? ?\d", cell)]

@@ -229,7 +229,7 @@ def _continuation(
         return _encoded(text, encoding).removeprefix(_encoded("", encoding))  # No second byte-order mark.
 
     if len(head) == _HEAD_BYTES:
-        head = head[: head.rfind(encoded("\n"))]
+        head = head.rpartition(encoded("\n"))[0]
     start = _decoded(head, name, encoding)
     newline = found[0] if (found := re.search(r"\r\n?|\n", start)) else "\r\n" if format == "csv" else "\n"
     if format == "csv" and start.strip():

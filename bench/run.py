@@ -14,13 +14,14 @@ import check
 import comparison
 import growth
 import llm
+import tables
 from measuring import BUILD, ROOT
 from peers import ENGINES
 from scripts import Script
 
 import tests
 
-PARTS = {"peers": comparison, "growth": growth, "check": check, "tests": tests, "llm": llm}
+PARTS = {"peers": comparison, "growth": growth, "check": check, "tests": tests, "llm": llm, "tables": tables}
 PARTS |= {
     "server": Script("server.py"),
     "temporal": Script("temporal.py", ("", "--long"), program="temporal"),
@@ -62,8 +63,8 @@ def publish(part, text):
 def main():
     options = parse_arguments()
     for part in options.only:
-        if tables := PARTS[part].report(options):
-            text = "\n\n".join([*tables, conditions(options)])
+        if results := PARTS[part].report(options):
+            text = "\n\n".join([*results, conditions(options)])
             print(f"\n## {part}\n\n{text}\n", flush=True)
             publish(part, text)
         shutil.rmtree(BUILD / "work", ignore_errors=True)

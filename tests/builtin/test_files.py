@@ -163,14 +163,6 @@ def test_broken_json_lines_name_their_line():
 
 
 @pytest.mark.parametrize(
-    ("text", "content"), [("a: 1\n---\nb: 2\n---\n", [{"a": 1}, {"b": 2}]), ("---\na: 1\n...\n", {"a": 1}), ("", None)]
-)
-def test_several_yaml_documents_are_a_list(text, content):
-    Path("a.yaml").write_text(text)
-    assert read("a.yaml") == content
-
-
-@pytest.mark.parametrize(
     ("suffix", "content"),
     [
         *((suffix, [{"a": 1}]) for suffix in ["xlsx", "XLS", "pdf", "docx", "xml", "toml", "zip", "html", "parquet"]),

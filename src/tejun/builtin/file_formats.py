@@ -54,10 +54,7 @@ def parse(text: str, format: Literal["json", "jsonl", "yaml"], name: str) -> Any
     try:
         if format == "jsonl":
             return [_json_line(line, n, name) for n, line in enumerate(text.split("\n")) if line.strip()]
-        if format == "json":
-            return parse_data(text, "json", name)
-        documents = [parse_data(text, "yaml", name)]
-        return documents if len(documents) > 1 else next(iter(documents), None)
+        return parse_data(text, format, name)
     except WorkflowError as error:
         raise PermanentError(str(error)) from None
 

@@ -38,15 +38,18 @@ def join_sealed(parts: list[Any]) -> Any:
     return SealedText([part if isinstance(part, Sealed) else to_text(part) for part in parts])
 
 
-def unseal(value: Any, secret: Callable[[str], str | None], derived: Callable[[Any], None]) -> Any:
-    """Finish the sealed parts of `value`. `derived` is told each value that a secret went into."""
+def unseal(value: Any, secret: Callable[[str], str | None], derived: Callable[[Any, str], None]) -> Any:
+    """Finish the sealed parts of `value`.
+
+    `derived` is told each value that a secret went into, and its expression if that reads nothing but secrets.
+    """
     if isinstance(value, Sealed):
         expression = parse_expression(value.text, Position(Source("")))
         named = {path[1]: secret(path[1]) for path in expression.reads if path[0] == "secrets"}
         secrets = {name: text for name, text in named.items() if text is not None}
         result = evaluate(expression, (value.names | {"secrets": secrets}).__getitem__)
         if secrets:
-            derived(result)
+            derived(result, "" if value.names else repr(value))
         return result
     if isinstance(value, SealedText):
         return join_text(unseal(value.parts, secret, derived))

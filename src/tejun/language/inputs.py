@@ -7,6 +7,9 @@ from .diagnostics import MAX_EXPLAINED, Diagnostic, WorkflowError, suggest
 from .model import Input, Workflow
 from .values import convert, describe, to_json
 
+CREDENTIAL_INPUTS = ("password", "api_key")
+"""An input with such a name is a secret, be it a workflow's or a step's."""
+
 
 def accept_inputs(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any]:
     """The inputs converted to their types, with defaults. Raises `WorkflowError` listing all that is wrong."""

@@ -6,7 +6,7 @@ A tagged value is `{"$tejun": [tag, ...]}`. This is a stored format: add tags, b
 import datetime
 from base64 import b64decode, b64encode
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from tejun.engine.sealed import Sealed, SealedText
 from tejun.language import WorkflowError
@@ -24,16 +24,24 @@ class Unstorable(ValueError):
     """A value has no JSON form that would give it back. Its one argument names its kind."""
 
 
-def encode(value: Any, secrets: Secrets, *, lossy: bool = False) -> Any:
-    """JSON values for `value`. With `lossy`, what cannot be stored leaves a note of its kind instead."""
+class Speller(Protocol):
+    def spell(self, name: str, form: str, stamp: str = "") -> str: ...
+
+
+def encode(value: Any, secrets: Secrets, *, lossy: bool = False, salt: str = "") -> Any:
+    """JSON values for `value`. With `lossy`, what cannot be stored leaves a note of its kind instead.
+
+    With a `salt`, each secret is stamped, so that only the same text is ever put back. Without one, the result
+    stays the same when a secret changes, which suits a comparison but not a value that is to be decoded.
+    """
     try:
-        return _encode(value, secrets, lossy)
+        return _encode(value, secrets, lossy, salt)
     except RecursionError:
         return _give_up("a value that contains itself", lossy)
 
 
-def decode(stored: Any, secrets: Secrets | None) -> Any:
-    """The value back, with today's secrets. Without `secrets`, a value for people to read, with them masked."""
+def decode(stored: Any, secrets: Speller | None) -> Any:
+    """The value back, with its secrets. Without `secrets`, a value for people to read, with them masked."""
     if type(stored) is list:
         return [decode(each, secrets) for each in stored]
     if type(stored) is not dict:
@@ -44,7 +52,7 @@ def decode(stored: Any, secrets: Secrets | None) -> Any:
         case ["map", *pairs]:
             return {decode(key, secrets): decode(each, secrets) for key, each in pairs}
         case ["text", *parts]:
-            return "".join(part if isinstance(part, str) else _spell(Spelling(*part), secrets) for part in parts)
+            return "".join(part if isinstance(part, str) else _spell(part, secrets) for part in parts)
         case ["secret-number", text]:
             digits = decode(text, secrets)
             return int(digits) if digits.isdigit() else digits
@@ -73,24 +81,26 @@ def decode(stored: Any, secrets: Secrets | None) -> Any:
     raise WorkflowError("a stored value is in a form that this version of tejun does not know; upgrade tejun")
 
 
-def _encode(value: Any, secrets: Secrets, lossy: bool) -> Any:
+def _encode(value: Any, secrets: Secrets, lossy: bool, salt: str) -> Any:
     if isinstance(value, str):
-        return _encode_text(str.__str__(value), secrets, lossy) if secrets else value
+        return _encode_text(str.__str__(value), secrets, lossy, salt) if secrets else value
     if value is None:
         return value
     if isinstance(value, int | float):
         if secrets.is_secret_number(value):
-            return _tag("secret-number", _encode_text(str(value), secrets, lossy))
+            return _tag("secret-number", _encode_text(str(value), secrets, lossy, salt))
         return (
             value if -1e308 < value < 1e308 else _tag("number", hex(value) if isinstance(value, int) else repr(value))
         )
     if isinstance(value, list):
-        return [_encode(each, secrets, lossy) for each in value]
+        return [_encode(each, secrets, lossy, salt) for each in value]
     if isinstance(value, dict):
-        pairs = [[_encode(key, secrets, lossy), _encode(each, secrets, lossy)] for key, each in value.items()]
+        pairs = [
+            [_encode(key, secrets, lossy, salt), _encode(each, secrets, lossy, salt)] for key, each in value.items()
+        ]
         plain = all(type(key) is str and key != TAG for key, _ in pairs)
         return dict(pairs) if plain else _tag("map", *pairs)
-    return _encode_tagged(value, lambda part: _encode(part, secrets, lossy), secrets, lossy)
+    return _encode_tagged(value, lambda part: _encode(part, secrets, lossy, salt), secrets, lossy)
 
 
 def _encode_tagged(value: Any, inner: Callable[[Any], Any], secrets: Secrets, lossy: bool) -> Any:
@@ -117,20 +127,21 @@ def _encode_tagged(value: Any, inner: Callable[[Any], Any], secrets: Secrets, lo
     return _give_up(f"a value of type {kind.__name__}", lossy)
 
 
-def _encode_text(text: str, secrets: Secrets, lossy: bool) -> Any:
+def _encode_text(text: str, secrets: Secrets, lossy: bool, salt: str) -> Any:
     parts = secrets.split(text)
     if len(parts) == 1:
         return text
     if any(isinstance(part, Spelling) and part.name is None for part in parts):
         return _give_up(PART_OF_SECRET, lossy)
-    return _tag("text", *(part if isinstance(part, str) else list(part) for part in parts if part))
+    return _tag("text", *(part if isinstance(part, str) else _slot(part, secrets, salt) for part in parts if part))
 
 
-def _spell(spelling: Spelling, secrets: Secrets | None) -> str:
-    text = MASK if secrets is None else secrets.spell(spelling)
-    if text is None:
-        raise WorkflowError(f"a stored value holds the secret {spelling.name}, which is not set now; set it")
-    return text
+def _slot(spelling: Spelling, secrets: Secrets, salt: str) -> list[Any]:
+    return [spelling.name, spelling.form, *([secrets.stamp(spelling, salt)] if salt else [])]
+
+
+def _spell(slot: list[str], secrets: Speller | None) -> str:
+    return MASK if secrets is None else secrets.spell(*slot)
 
 
 def _give_up(kind: str, lossy: bool) -> Any:

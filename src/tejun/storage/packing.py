@@ -7,7 +7,7 @@ from typing import Any
 
 from tejun.tasks.secrets import Secrets
 
-from .codec import TAG, decode, encode
+from .codec import TAG, Speller, decode, encode
 from .database import Database, StoreError
 
 BLOB_CHARACTERS = 512
@@ -26,8 +26,9 @@ class Damaged(StoreError):
 class Packer:
     """Gives each new blob's digest and text to `write_blob`, before it returns anything that refers to it."""
 
-    def __init__(self, secrets: Secrets, write_blob: Callable[[str, str], None]) -> None:
+    def __init__(self, secrets: Secrets, write_blob: Callable[[str, str], None], salt: str = "") -> None:
         self.secrets = secrets
+        self._salt = salt
         self._write_blob = write_blob
         self._written: set[str] = set()
         self._last_large: tuple[object, int, Any] = (None, 0, None)
@@ -36,13 +37,16 @@ class Packer:
         """Pairs of key and value. Raises `Unstorable`, unless `lossy`."""
         if not self.secrets and all(map(_is_small, values)) and all(map(_is_small, values.values())):
             return list(map(list, values.items()))
-        return [[encode(key, self.secrets, lossy=lossy), self._pack(each, lossy)] for key, each in values.items()]
+        return [[self._encode(key, lossy), self._pack(each, lossy)] for key, each in values.items()]
+
+    def _encode(self, value: Any, lossy: bool) -> Any:
+        return encode(value, self.secrets, lossy=lossy, salt=self._salt)
 
     def _pack(self, value: Any, lossy: bool) -> Any:
         last, secrets_known, reference = self._last_large
         if value is last and secrets_known == len(self.secrets):
             return reference
-        encoded = encode(value, self.secrets, lossy=lossy)
+        encoded = self._encode(value, lossy)
         small = len(encoded) < BLOB_CHARACTERS if type(encoded) is str else type(encoded) not in (list, dict)
         if small or len(text := dumps(encoded)) < BLOB_CHARACTERS:
             return encoded
@@ -63,7 +67,7 @@ def _is_small(value: Any) -> bool:
 class Unpacker:
     """Reverses `Packer`. Without `secrets`, for people to read."""
 
-    def __init__(self, database: Database, run: int, secrets: Secrets | None) -> None:
+    def __init__(self, database: Database, run: int, secrets: Speller | None) -> None:
         self._database = database
         self._run = run
         self._secrets = secrets
@@ -80,11 +84,17 @@ class Unpacker:
             self._blobs[name] = self._read_blob(name)
         return self._blobs[name]
 
-    def _read_blob(self, name: str) -> Any:
+    def blob(self, name: str) -> Any:
+        """A blob as it is stored, or None if it is lost."""
         sql = "SELECT CAST(content AS BLOB) FROM blobs WHERE run = ? AND digest = ?"
         for [content] in self._database.query(sql, self._run, name):
             if digest(text := content.decode(errors="replace")) == name:
-                return decode(json.loads(text), self._secrets)
+                return json.loads(text)
+        return None
+
+    def _read_blob(self, name: str) -> Any:
+        if (stored := self.blob(name)) is not None:
+            return decode(stored, self._secrets)
         if self._secrets is None:
             return "<missing from the journal>"
         raise Damaged(

@@ -2,29 +2,40 @@
 
 import json
 import os
-import re
+import threading
 from binascii import b2a_base64
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from tejun.language import jsonable
+from tejun.language import ExpressionError, Position, Source, Workflow, WorkflowError, evaluate, jsonable
+from tejun.language.expressions import parse_expression
 
+from .credentials import DISTINCTIVE, is_credential_variable, url_passwords
 from .errors import PermanentError
+from .text_finder import SHORT, TextFinder
 
 MASK = "***"
 
-_SHORT = 4
-"""A shorter spelling is masked only as a whole word, or a secret "a" would eat every word with an a."""
-_DISTINCTIVE = 8
-"""A mere part of a secret, or something computed from one, is masked from this length."""
-
 
 class Spelling(NamedTuple):
-    """One way to write a secret: all that is stored in its place. Text hidden by a task has no name."""
+    """One way to write a secret. `number` is the secret's place among those that the run knows.
+
+    `name` says where to find the secret again: it is a variable's name, an expression in `${}`, empty for one that
+    the run must come across again, or None for text that a task hid.
+    """
 
     name: str | None
     form: str
+    number: int
+
+
+class SecretChanged(WorkflowError):
+    """A stored value holds a secret whose text at that time cannot be had."""
+
+    def __init__(self, name: str) -> None:
+        self.secret = f"the secret {name}" if name else "a secret"
+        super().__init__(f"a stored value holds {self.secret} as it was then, which is not its value now")
 
 
 class Secrets:
@@ -33,11 +44,24 @@ class Secrets:
     def __init__(self, names: Iterable[str] = (), environment: Mapping[str, str] = os.environ) -> None:
         self._environment = environment
         self._values: dict[str, str] = {}
+        self._known: list[str] = []
+        self._adding = threading.Lock()
+        self._names_by_value: dict[str, str | None] = {}
         self._spellings: dict[str, Spelling] = {}
-        self._compiled: tuple[int, re.Pattern[str] | None] = (0, None)
+        self._finder = TextFinder()
+        self._by_stamp: dict[str, str] = {}
+        self._stamped: dict[str, int] = {}
+        """For each salt, how many of `_known` are in `_by_stamp`."""
         for name in names:
             with suppress(PermanentError):  # The step that reads it will say so.
                 self.get(name)
+
+    @classmethod
+    def of(cls, workflow: Workflow) -> "Secrets":
+        """Those that the workflow names, and the credentials among the `env` values that it reads."""
+        secrets = cls(workflow.names_read("secrets"))
+        secrets.hold_env(workflow)
+        return secrets
 
     def __len__(self) -> int:
         """How many spellings are known; it only grows."""
@@ -56,37 +80,68 @@ class Secrets:
             if value is None:
                 return None
             self._learn(name, value)
+            self.hold(url_passwords(value), f"${{secrets[{name!r}]}}")
             self._values[name] = value
         return self._values[name]
 
     def long_ones(self) -> "Secrets":
         """Only those too long to turn up in a text by chance."""
         return Secrets(
-            [name for name, value in self._values.items() if len(value) >= 2 * _DISTINCTIVE], self._environment
+            [name for name, value in self._values.items() if len(value) >= 2 * DISTINCTIVE], self._environment
         )
 
     def hide(self, text: str) -> None:
+        """Mask text that a replay will not come across again, so that a value that holds it cannot be stored."""
         self._learn(None, text)
 
-    def hide_derived(self, value: Any) -> None:
-        """Hide what an expression made of a secret, unless masking would find the secret in it anyway."""
+    def hold(self, texts: Iterable[str], name: str = "") -> None:
+        """Mask texts that a replay will come across again, or can compute from the expression `name`."""
+        for text in texts:
+            self._learn(name, text)
+
+    def hold_env(self, workflow: Workflow) -> None:
+        for name in sorted(workflow.names_read("env")):
+            value = self._environment.get(name, "")
+            if is_credential_variable(name, value):
+                self.get(name)
+            else:
+                self.hold(url_passwords(value), f"${{env[{name!r}]}}")
+
+    def hold_derived(self, value: Any, name: str | None) -> None:
+        """Hold what an expression made of a secret, unless masking would find the secret in it anyway."""
         if isinstance(value, dict | list):
             for each in value.values() if isinstance(value, dict) else value:
-                self.hide_derived(each)
-        elif isinstance(value, str) and len(value) >= _DISTINCTIVE and len(self.split(value)) == 1:
-            self.hide(value)
+                self.hold_derived(each, name)
+        elif isinstance(value, str) and len(value) >= DISTINCTIVE and not self.spans(value):
+            self._learn(name, value)
 
-    def spell(self, spelling: Spelling) -> str | None:
-        """The text for a stored spelling, from the secret as it is now."""
-        value = self.get(spelling.name) if spelling.name else None
-        return None if value is None else dict(_forms(value)).get(spelling.form, "")
+    def stamp(self, spelling: Spelling, salt: str) -> str:
+        """A salted digest, by which to tell later whether a text is this same secret."""
+        return stamp_of(self._known[spelling.number], salt)
+
+    def spell(self, name: str, form: str, stamp: str = "") -> str:
+        """The text of a stored spelling. With no stamp, it is made from the secret as it is now."""
+        value = None
+        if name.startswith("${"):
+            self._derive(name)
+        elif name and (value := self.get(name)) is None and not self._find(stamp):
+            raise WorkflowError(f"a stored value holds the secret {name}, which is not set now; set it")
+        if (value := self._find(stamp) if stamp else value) is None:
+            raise SecretChanged(name)
+        return dict(_forms(value)).get(form, "")
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Where each secret in the text starts and ends."""
+        return self._finder.spans(text) if self._spellings else []
 
     def split(self, text: str) -> list[str | Spelling]:
         """The text, cut at each secret in it: plain parts at the even positions, spellings between."""
-        pattern = self._pattern()
-        if pattern is None or not any(spelling in text for spelling in list(self._spellings)):
-            return [text]
-        return [self._spellings[part] if n % 2 else part for n, part in enumerate(pattern.split(text))]
+        parts: list[str | Spelling] = []
+        position = 0
+        for start, end in self.spans(text):
+            parts += text[position:start], self._spellings[text[start:end]]
+            position = end
+        return [*parts, text[position:]]
 
     def mask_text(self, text: str) -> str:
         return "".join(part if isinstance(part, str) else MASK for part in self.split(text))
@@ -97,7 +152,7 @@ class Secrets:
 
     def is_secret_number(self, value: Any) -> bool:
         """Whether this is a secret made of digits, converted to a number on the way."""
-        return type(value) is int and 10**_SHORT <= value < 10**100 and str(value) in self._spellings
+        return type(value) is int and 10 ** (SHORT - 1) <= value < 10**100 and str(value) in self._spellings
 
     def _masked(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -109,17 +164,45 @@ class Secrets:
         return MASK if self.is_secret_number(value) else value
 
     def _learn(self, name: str | None, value: str) -> None:
+        if value in self._names_by_value and _rank(name) <= _rank(self._names_by_value[value]):
+            return
+        self._names_by_value[value] = name
+        with self._adding:
+            number = len(self._known)
+            self._known.append(value)
         for form, text in _forms(value):
-            if text.strip():
-                self._spellings.setdefault(text, Spelling(name, form))
+            known = self._spellings.get(text)
+            if text.strip() and (known is None or _rank(name) > _rank(known.name)):
+                self._spellings[text] = Spelling(name, form, number)
+                self._finder.add(text)
 
-    def _pattern(self) -> re.Pattern[str] | None:
-        if self._compiled[0] != len(self):
-            texts = sorted(self._spellings, key=len, reverse=True)
-            whole_word = "(?<![A-Za-z0-9]){}(?![A-Za-z0-9])"
-            choices = (("{}" if len(text) >= _SHORT else whole_word).format(re.escape(text)) for text in texts)
-            self._compiled = len(texts), re.compile(f"({'|'.join(choices)})")
-        return self._compiled[1]
+    def _find(self, stamp: str) -> str | None:
+        if stamp and stamp not in self._by_stamp:
+            salt, count = stamp.rpartition(":")[0], len(self._known)
+            for value in self._known[self._stamped.get(salt, 0) : count]:
+                self._by_stamp[stamp_of(value, salt)] = value
+            self._stamped[salt] = count
+        return self._by_stamp.get(stamp)
+
+    def _derive(self, name: str) -> None:
+        """Come to know what the expression `name` makes of today's secrets."""
+        expression = parse_expression(name[2:-1], Position(Source("")))
+        read = {path[1]: self.get(path[1]) for path in expression.reads if path[0] == "secrets"}
+        if unset := [each for each, value in read.items() if value is None]:
+            raise WorkflowError(f"a stored value holds a part of the secret {unset[0]}, which is not set now; set it")
+        with suppress(ExpressionError):  # Then the secret has changed, which the caller finds.
+            self.hold_derived(evaluate(expression, {"secrets": read}.__getitem__), name)
+
+
+def stamp_of(value: str, salt: str) -> str:
+    from hashlib import blake2b
+
+    return f"{salt}:" + blake2b(f"{salt}:{value}".encode(errors="surrogatepass"), digest_size=8).hexdigest()
+
+
+def _rank(name: str | None) -> int:
+    """A text that is known in two ways goes by the name that finds it again most surely."""
+    return 0 if name is None else 1 if not name else 2 if name.startswith("${") else 3
 
 
 def read_secret(name: str) -> str | None:
@@ -156,11 +239,11 @@ def _forms(value: str) -> Iterator[tuple[str, str]]:
     for shift in range(3):
         # Inside a longer base64 text, these characters depend on the secret alone.
         inner = b2a_base64(bytes(shift) + raw).decode()[(shift * 4 + 2) // 3 : (shift + len(raw)) * 4 // 3]
-        if len(inner) >= _DISTINCTIVE:
+        if len(inner) >= DISTINCTIVE:
             encodings[f"base64-{shift}"] = inner
     for form, text in encodings.items():
         yield form, text
         yield f"{form}-url", text.replace("+", "-").replace("/", "_")
     for number, line in enumerate(value.splitlines() if "\n" in value else ()):
-        if len(line.strip()) >= _DISTINCTIVE:
+        if len(line.strip()) >= DISTINCTIVE:
             yield f"line-{number}", line.strip()

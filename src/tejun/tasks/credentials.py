@@ -1,0 +1,77 @@
+"""Tells what is plainly a credential, and which texts of a secret value to mask."""
+
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from tejun.language.inputs import CREDENTIAL_INPUTS
+
+from .text_finder import SHORT
+
+DISTINCTIVE = 8
+"""A mere part of a secret, or something computed from one, is masked from this length."""
+
+_VARIABLE_ENDINGS = ("API_KEY", "_TOKEN", "SECRET", "PASSWORD")
+_FIELD_ENDINGS = ("key", "token", "secret", "password", "code", "pin")
+_SWITCHES = ("true", "false", "none", "null")
+_PUBLIC_FIELDS = ("date", "server", "connection", "content-type", "cache-control", "vary", "expires", "token_type")
+"""What a login's answer has in common with the answers after it."""
+_URL_PASSWORD = r"""://[^\s/:@?#"'<>]*:([^\s/?#"<>]+)@"""
+_MAX_NESTED, _MAX_TEXT = 32, 10_000
+"""A larger part of a step's inputs is data, and searching it would slow every step."""
+
+
+def is_credential_variable(name: str, value: str) -> bool:
+    return name.upper().endswith(_VARIABLE_ENDINGS) and _could_be_one(value)
+
+
+def url_passwords(text: str) -> list[str]:
+    """The password of each URL in the text, as it is written there and as it is meant."""
+    if "://" not in text or "@" not in text:
+        return []
+    from urllib.parse import unquote
+
+    return [form for written in re.findall(_URL_PASSWORD, text) for form in (written, unquote(written))]
+
+
+def of_step_inputs(inputs: Mapping[str, Any], declared: Collection[str] = ()) -> Iterator[str]:
+    """The secret texts among a step's inputs or config, of which its task has `declared` some."""
+    return _named(inputs, (*CREDENTIAL_INPUTS, *declared), depth=2, limited=True)
+
+
+def texts_of(value: Any, shortest: int) -> Iterator[str]:
+    """What to mask of a value that is secret as a whole. Text that is JSON has its parts masked too."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="surrogateescape")
+    if isinstance(value, dict):
+        for key, each in value.items():
+            if (field := str(key).lower()) not in _PUBLIC_FIELDS:
+                yield from texts_of(each, SHORT if field.endswith(_FIELD_ENDINGS) else DISTINCTIVE)
+    elif isinstance(value, list | tuple):
+        for each in value:
+            yield from texts_of(each, shortest)
+    elif type(value) is int and 0 <= value < 10**100 and len(str(value)) >= shortest:
+        yield str(value)
+    elif isinstance(value, str) and len(value.strip()) >= shortest:
+        yield value
+        if value.lstrip().startswith("{"):
+            with suppress(ValueError, RecursionError):
+                yield from texts_of(json.loads(value), DISTINCTIVE)
+
+
+def _named(values: Any, names: Collection[str], depth: int, limited: bool) -> Iterator[str]:
+    for key, value in values.items() if isinstance(values, dict) else enumerate(values):
+        if key in names:
+            yield from filter(_could_be_one, texts_of(value, SHORT))
+        elif isinstance(value, str):
+            if "@" in value and not (limited and len(value) > _MAX_TEXT):
+                yield from url_passwords(value)
+        elif depth and isinstance(value, dict | list) and not (limited and len(value) > _MAX_NESTED):
+            yield from _named(value, names, depth - 1, limited)
+
+
+def _could_be_one(value: str) -> bool:
+    """`USE_PASSWORD=1` is a switch, and masking its value would garble all output."""
+    return len(value.strip()) >= SHORT and value.lower() not in _SWITCHES

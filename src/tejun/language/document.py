@@ -11,6 +11,7 @@ from typing import Any, Literal
 import yaml
 
 from .diagnostics import Diagnostic, Position, Source, WorkflowError
+from .numbers import as_written
 from .syntax_hints import MAX_NESTING, WIDE_SPACES, explain_json_slip, explain_yaml_slip, too_deep
 
 Format = Literal["yaml", "json"]
@@ -67,6 +68,14 @@ class Node:
         if type(self.value) is list:
             return [node.plain() for node in self.value]
         return self.value
+
+    def written(self) -> Any:
+        """Like `plain`, with numbers that show in text as they are written here."""
+        if type(self.value) is dict:
+            return {key: node.written() for key, node in self.value.items()}
+        if type(self.value) is list:
+            return [node.written() for node in self.value]
+        return as_written(self.value, self.raw) if self.raw else self.value
 
     def find(self, *keys: object) -> "Node":
         """The node under these keys, or the deepest one on the way there."""

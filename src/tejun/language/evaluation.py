@@ -1,11 +1,12 @@
 """Evaluates parsed expressions by walking their trees, within a limit on work."""
 
 import ast
-import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from . import operators
+from .comparison import ValueIndex, key_in
 from .expressions import Expression, Template, path_of
 from .functions import FUNCTIONS, Unset, as_list, member
 from .limits import MAX_DIGITS, Work, check_size
@@ -14,24 +15,29 @@ from .values import describe, is_true, to_text
 Lookup = Callable[[str], Any]
 """Gives the value of a name, or raises `KeyError`."""
 
-_OPERATORS: dict[type, tuple[str, Callable[[Any, Any], Any]]] = {
-    ast.Add: ("+", operator.add),
-    ast.Sub: ("-", operator.sub),
-    ast.Mult: ("*", operator.mul),
-    ast.Div: ("/", operator.truediv),
-    ast.FloorDiv: ("//", operator.floordiv),
-    ast.Mod: ("%", operator.mod),
-    ast.Pow: ("**", operator.pow),
-    ast.Eq: ("==", operator.eq),
-    ast.NotEq: ("!=", operator.ne),
-    ast.Lt: ("<", operator.lt),
-    ast.LtE: ("<=", operator.le),
-    ast.Gt: (">", operator.gt),
-    ast.GtE: (">=", operator.ge),
-    ast.Is: ("is", operator.is_),
-    ast.IsNot: ("is not", operator.is_not),
-    ast.In: ("in", lambda part, whole: part in whole),
-    ast.NotIn: ("not in", lambda part, whole: part not in whole),
+ValueOf = Callable[[Expression], Any]
+Join = Callable[[list[Any]], Any]
+
+_SYMBOLS: dict[type, str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.Pow: "**",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.Is: "is",
+    ast.IsNot: "is not",
+    ast.In: "in",
+    ast.NotIn: "not in",
+    ast.UAdd: "+",
+    ast.USub: "-",
 }
 
 
@@ -44,8 +50,10 @@ class ExpressionError(Exception):
         self.unset = unset
 
 
-def evaluate(expression: Expression, lookup: Lookup, *, as_condition: bool = False) -> Any:
-    evaluation = _Evaluation(lookup)
+def evaluate(
+    expression: Expression, lookup: Lookup, *, as_condition: bool = False, rules: "type[Evaluation] | None" = None
+) -> Any:
+    evaluation = (rules or Evaluation)(lookup)
     try:
         return (evaluation.truth if as_condition else evaluation.value)(expression.tree, {})
     except Unset as error:
@@ -60,7 +68,7 @@ def join_text(parts: list[Any]) -> Any:
     return "".join(map(to_text, parts))
 
 
-def resolve(value: Any, value_of: Callable[[Expression], Any], join: Callable[[list[Any]], Any] = join_text) -> Any:
+def resolve(value: Any, value_of: ValueOf, join: Join = join_text) -> Any:
     """Replace the expressions in a parsed value. What they give is data, and is never looked into."""
     if isinstance(value, Expression):
         return value_of(value)
@@ -73,9 +81,32 @@ def resolve(value: Any, value_of: Callable[[Expression], Any], join: Callable[[l
     return value
 
 
-class _Evaluation(Work):
+class Evaluation(Work):
+    """One evaluation, by today's rules. `versions` overrides the members before `truth` for runs begun under others."""
+
+    functions = FUNCTIONS
+
     def __init__(self, lookup: Lookup) -> None:
         self._lookup = lookup
+
+    @staticmethod
+    def resolve(value: Any, value_of: ValueOf, join: Join) -> Any:
+        return resolve(value, value_of, join)
+
+    def operands(self, symbol: str, left: Any, right: Any) -> tuple[Any, Any]:
+        return operators.operands(symbol, left, right)
+
+    def apply(self, symbol: str, left: Any, right: Any) -> Any:
+        return operators.apply(symbol, left, right)
+
+    def signed(self, symbol: str, value: Any) -> Any:
+        return operators.signed(symbol, value)
+
+    def key(self, whole: Any, key: Any) -> Any:
+        return key_in(whole, key) if isinstance(whole, Mapping) and not isinstance(key, slice) else key
+
+    def index(self, values: list[Any]) -> Any:
+        return ValueIndex(values)
 
     def truth(self, node: ast.expr, local: dict[str, Any]) -> bool:
         """Truth in a condition, where a text such as "no" is false under `not`, `and` and `or` too."""
@@ -98,7 +129,8 @@ class _Evaluation(Work):
             case ast.Attribute(whole, key):
                 return self._part(node, whole, member, self.value(whole, local), key)
             case ast.Subscript(whole, key):
-                part = self._part(node, whole, _element, self.value(whole, local), self.value(key, local))
+                found = self.value(whole, local)
+                part = self._part(node, whole, _element, found, self.key(found, self.value(key, local)))
                 return self.built(part) if isinstance(key, ast.Slice) else part
             case ast.Slice(lower, upper, step):
                 return slice(*(each and self.value(each, local) for each in (lower, upper, step)))
@@ -113,17 +145,22 @@ class _Evaluation(Work):
             case ast.Call(ast.Name(name), arguments, keywords):
                 named = {str(each.arg): self.value(each.value, local) for each in keywords}
                 return self._call(name, self._spread(arguments, local), named)
-            case ast.Compare(first, operators, others):
+            case ast.Compare(first, ops, others):
                 left = self.value(first, local)
-                for op, other in zip(operators, others, strict=True):
+                for op, other in zip(ops, others, strict=True):
                     right = self.value(other, local)
                     is_search = isinstance(op, ast.In | ast.NotIn)
-                    if not _apply(op, left, self.searchable(right, left) if is_search else right):
+                    searched = self.searchable(right, left, self.index) if is_search else right
+                    if not self.apply(_SYMBOLS[type(op)], left, searched):
                         return False
                     left = right
                 return True
             case ast.BinOp(left, op, right):
-                return self._arithmetic(op, self.value(left, local), self.value(right, local))
+                sides = self.value(left, local), self.value(right, local)
+                # Text in quotes is there to be repeated, even if it is "0".
+                if not (isinstance(op, ast.Mult) and (_is_quoted(left) or _is_quoted(right))):
+                    sides = self.operands(_SYMBOLS[type(op)], *sides)
+                return self._arithmetic(op, *sides)
             case ast.BoolOp(op, operands):
                 for operand in operands:
                     found = self.value(operand, local)
@@ -132,7 +169,7 @@ class _Evaluation(Work):
                 return found
             case ast.UnaryOp(op, operand):
                 found = self.value(operand, local)
-                return not found if isinstance(op, ast.Not) else _signed(op, found)
+                return not found if isinstance(op, ast.Not) else self.signed(_SYMBOLS[type(op)], found)
             case ast.IfExp(test, then, otherwise):
                 return self.value(then if self.truth(test, local) else otherwise, local)
             case ast.List(elements) | ast.Tuple(elements):
@@ -156,7 +193,7 @@ class _Evaluation(Work):
 
     def _call(self, name: str, arguments: list[Any], named: dict[str, Any]) -> Any:
         try:
-            result = FUNCTIONS[name](*arguments, **named)
+            result = self.functions[name](*arguments, **named)
         except Unset as error:
             raise LookupError(f"{name}(): an element {error}") from None
         except (TypeError, ValueError) as error:
@@ -176,7 +213,7 @@ class _Evaluation(Work):
             if isinstance(times, int) and isinstance(repeated, str | bytes | list | tuple):
                 self.repeated(repeated, times)
                 return repeated * times
-        result = _apply(op, left, right)
+        result = self.apply(_SYMBOLS[type(op)], left, right)
         if isinstance(result, complex):
             raise ValueError("the result is not a real number")
         return self.built(result)
@@ -240,18 +277,5 @@ def _element(whole: Any, key: Any) -> Any:
         raise Unset(f"has no element {key!r}") from None
 
 
-def _signed(op: ast.unaryop, number: Any) -> Any:
-    try:
-        return -number if isinstance(op, ast.USub) else +number
-    except TypeError:
-        raise TypeError(f"a sign needs a number, not {describe(number)}; convert it with number()") from None
-
-
-def _apply(op: ast.AST, left: Any, right: Any) -> Any:
-    symbol, function = _OPERATORS[type(op)]
-    try:
-        return function(left, right)
-    except TypeError:
-        mixed = isinstance(left, str) != isinstance(right, str)
-        advice = "; convert one with number() or str()" if mixed and None not in (left, right) else ""
-        raise TypeError(f"`{symbol}` does not work on {describe(left)} and {describe(right)}{advice}") from None
+def _is_quoted(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)

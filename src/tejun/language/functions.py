@@ -1,15 +1,16 @@
 """The functions that an expression may call. Each docstring is its entry in the manual."""
 
-import datetime
 import re
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
+from .comparison import extreme, ordered, unique
 from .diagnostics import WorkflowError, suggest
 from .document import parse_data
 from .limits import MAX_CHARACTERS, MAX_ELEMENTS, check_pattern, check_size
-from .values import convert, describe, is_true, to_json, to_text
+from .numbers import rounded, simplest, total
+from .values import convert, describe, is_true, numbers_in, to_json, to_text
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 
@@ -67,18 +68,12 @@ def _numeric(value: Any) -> Any:
     return convert(value, "number") if isinstance(value, str | list | dict | None) else value
 
 
-def _in_order(order: Callable[..., Any], values: Any, **options: Any) -> Any:
-    try:
-        return order(values, **options)
-    except TypeError:
-        raise TypeError("the values are of different kinds, or of a kind that has no order") from None
+def _listed(values: tuple[Any, ...]) -> list[Any]:
+    return as_list(values[0] if len(values) == 1 else values)
 
 
-def _extreme(choose: Callable[..., Any], values: tuple[Any, ...]) -> Any:
-    candidates = [each for each in (as_list(values[0]) if len(values) == 1 else values) if each is not None]
-    if not candidates:
-        raise ValueError("there is no value to choose from")
-    return _in_order(choose, candidates)
+def _under(key: Any, elements: list[Any]) -> list[Any]:
+    return elements if key is None else [member(each, key) for each in elements]
 
 
 @_function
@@ -114,10 +109,12 @@ def _float(value: Any) -> float:
 
 
 @_function
-def _number(value: Any) -> int | float:
+def _number(value: Any) -> Any:
     """A number, whole if it has no fraction: `"5"` and `10 / 2` are both 5."""
     number = value if isinstance(value, bool) else convert(value, "number")
-    return int(number) if number == int(number) else float(number)
+    if number == int(number):
+        return int(number)
+    return simplest(number) if isinstance(number, Decimal) else float(number)
 
 
 @_function
@@ -135,26 +132,27 @@ def _abs(number: Any) -> Any:
 @_function
 def _round(number: Any, digits: int | None = None) -> Any:
     """The nearest number with that many decimals; a tie goes to the even one."""
+    digits = None if digits is None else convert(digits, "integer")
     check_size(abs(digits or 0), 1000, "digits")
-    return round(_numeric(number), digits)
+    return rounded(_numeric(number), digits)
 
 
 @_function
 def _min(*values: Any) -> Any:
-    """The least of a list, or of several values, leaving out nulls."""
-    return _extreme(min, values)
+    """The least of a list, or of several values, leaving out nulls and blanks."""
+    return extreme(_listed(values), greatest=False)
 
 
 @_function
 def _max(*values: Any) -> Any:
-    """The greatest of a list, or of several values, leaving out nulls."""
-    return _extreme(max, values)
+    """The greatest of a list, or of several values, leaving out nulls and blanks."""
+    return extreme(_listed(values), greatest=True)
 
 
 @_function
 def _sum(numbers: Any) -> Any:
-    """The total of a list, leaving out nulls."""
-    return sum(_numeric(each) for each in as_list(numbers) if each is not None)
+    """The total of a list, leaving out nulls and blanks."""
+    return total(numbers_in(as_list(numbers)))
 
 
 @_function
@@ -171,29 +169,16 @@ def _all(values: Any) -> bool:
 
 @_function
 def _sorted(values: Any, key: Any = None, reverse: bool = False) -> list[Any]:
-    """The elements in order, nulls last; with `key`, maps in the order of that key."""
-
-    def rank(element: Any) -> tuple[bool, Any]:
-        value = element if key is None else member(element, key)
-        return (value is None) != bool(reverse), value
-
+    """The elements in order: numbers, text, then nulls and blanks; with `key`, maps in the order of that key."""
     elements = list(values) if isinstance(values, Mapping) else as_list(values)
-    return list(_in_order(sorted, elements, key=rank, reverse=reverse))
+    return ordered(elements, _under(key, elements), reverse=bool(reverse))
 
 
 @_function
 def _unique(values: Any, key: Any = None) -> list[Any]:
     """The elements without repeats, keeping the first; with `key`, one map for each value of that key."""
-    firsts: dict[Any, Any] = {}
-    for each in as_list(values):
-        firsts.setdefault(_identity(each if key is None else member(each, key)), each)
-    return list(firsts.values())
-
-
-def _identity(value: Any) -> Any:
-    if isinstance(value, dict):
-        return frozenset((key, _identity(each)) for key, each in value.items())
-    return tuple(map(_identity, value)) if isinstance(value, list) else (isinstance(value, bool), value)
+    elements = as_list(values)
+    return unique(elements, _under(key, elements))
 
 
 @_function
@@ -300,31 +285,12 @@ def _matches(text: Any, pattern: str) -> bool:
 
 @_function
 def _format_date(date: Any, format: str = "%Y-%m-%d", timezone: str | None = None) -> str:
-    """A date, Unix time or text (ISO 8601, or as in mail and RSS), in a `strftime` format and a time zone."""
+    """A date, Unix time or text (ISO 8601, as in mail and RSS, or in English), in a `strftime` format and time zone."""
+    from .dates import format_date, zone_named
+
     if "%" not in _text(format):
         raise ValueError("the format has no % in it; write it as in %Y-%m-%d %H:%M")
-    date = date if isinstance(date, datetime.date) else _moment(date)
-    if timezone and isinstance(date, datetime.datetime):
-        from zoneinfo import ZoneInfo
-
-        date = date.replace(tzinfo=date.tzinfo or datetime.UTC).astimezone(ZoneInfo(timezone))
-    return str(date.strftime(format))
-
-
-def _moment(written: Any) -> datetime.datetime:
-    from email.utils import parsedate_to_datetime
-
-    if isinstance(written, int | float):
-        if written >= 10**11:
-            raise ValueError("Unix time counts seconds; divide milliseconds by 1000")
-        return datetime.datetime.fromtimestamp(written, datetime.UTC)
-    text = _text(written).strip()
-    if year_first := re.match(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?", text):
-        text = "{}-{:0>2}-{:0>2}".format(*year_first.groups()) + text[year_first.end() :]
-    for parse in (datetime.datetime.fromisoformat, parsedate_to_datetime):
-        with suppress(ValueError):
-            return parse(text)
-    raise ValueError(f"{describe(written)} is not a date that can be read; write the year first, as in 2026-01-31")
+    return format_date(date, format, zone_named(_text(timezone)) if timezone else None)
 
 
 @_function

@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from decimal import Decimal
 from typing import Any
 
 MAX_ELEMENTS = 5_000_000
@@ -11,7 +12,7 @@ MAX_ROUNDS = 1_000_000
 MAX_DIGITS = 4000
 MAX_SECONDS = 30
 
-_SCALARS = frozenset({str, int, float, bool, type(None)})
+_SCALARS = frozenset({str, int, float, Decimal, type(None)})
 _CONTAINERS = (list, tuple, dict)
 _SHORT = 100
 
@@ -46,7 +47,7 @@ class Work:
 
     _rounds = _elements = _characters = 0
     _started = 0.0
-    _searched: list[tuple[list[Any], frozenset[Any] | None]] | None = None
+    _searched: list[tuple[list[Any], Any]] | None = None
 
     def round(self) -> None:
         self._rounds += 1
@@ -87,14 +88,14 @@ class Work:
                 seen.add(id(each))
         return whole
 
-    def searchable(self, whole: Any, part: Any) -> Any:
-        """`whole`, or a set that gives the same answer, so that `in` inside a loop does not scan it each time."""
+    def searchable(self, whole: Any, part: Any, make_index: Callable[[list[Any]], Any]) -> Any:
+        """`whole`, or an index that gives the same answer, so that `in` inside a loop does not scan it each time."""
         if not self._rounds or type(whole) is not list or len(whole) < _SHORT or type(part) not in _SCALARS:
             return whole
         for known, index in self._searched or ():
             if known is whole:
                 return index or whole
-        index = frozenset(whole) if _SCALARS.issuperset(map(type, whole)) else None
+        index = make_index(whole) if _SCALARS.issuperset(map(type, whole)) else None
         self._searched = [(whole, index), *(self._searched or ())][:8]
         return index or whole
 

@@ -105,7 +105,7 @@ class Reader:
             return [self._read_value(child, key) for child in value]
         if type(value) is str and "${" in value and node not in self.literal:
             return self._parsed(parse_text, value, node.at)
-        return value
+        return node.written()
 
     def _read_condition(self, node: Node, key: Key) -> Expression | None:
         if node.value is None or type(node.value) in (dict, list):

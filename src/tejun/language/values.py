@@ -2,12 +2,15 @@
 
 import datetime
 import json
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from decimal import Decimal
 from typing import Any
 
 from .diagnostics import WorkflowError
 from .document import parse_data
+from .numbers import WrittenNumber, how_to_read, is_blank, read_number, simplest, without_spelling
 
 TYPES = ("string", "integer", "number", "boolean", "array", "object")
 
@@ -19,35 +22,53 @@ TYPE_NOUNS = {
     "array": "a list",
     "object": "a map",
 }
+_TYPE_NAMES = {
+    str: "string",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    Decimal: "number",
+    list: "array",
+    dict: "object",
+}
 _HOW_TO_WRITE = {"array": '; write a list as ["a", "b"]', "object": '; write a map as {"a": 1}'}
 _FALSE_WORDS = ("false", "no", "off", "0")
 _TRUE_WORDS = ("true", "yes", "on", "1")
 _MOST_BITS_PRINTED = 14_000  # Python refuses to write more than 4,300 decimal digits.
+_BARE = os.urandom(16).hex()  # Marks text that `to_json` writes without its quotes. No data holds it by chance.
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
-    """JSON for any value: dates as ISO 8601, bytes as base64, and what JSON lacks as its text."""
+    """JSON for any value: decimals with all their digits, dates as ISO 8601, bytes as base64, the rest as its text."""
+
+    def plain(part: Any) -> Any:
+        return jsonable(part, lambda number: f"{_BARE}{number}")
+
     try:
-        return json.dumps(value, ensure_ascii=False, indent=indent, default=jsonable, allow_nan=False)
+        text = json.dumps(value, ensure_ascii=False, indent=indent, default=plain, allow_nan=False)
     except (TypeError, ValueError):  # A key that is not text, NaN, or a cycle.
-        return json.dumps(jsonable(value), ensure_ascii=False, indent=indent)
+        text = json.dumps(plain(value), ensure_ascii=False, indent=indent)
+    return re.sub(f'"{_BARE}([^"]*)"', r"\1", text) if _BARE in text else text
 
 
-def jsonable(value: Any, _inside: tuple[int, ...] = ()) -> Any:
-    """The same value, made only of what JSON has."""
+def jsonable(value: Any, long_decimal: Callable[[Decimal], Any] = str, _inside: tuple[int, ...] = ()) -> Any:
+    """The same value, made only of what JSON has. `long_decimal` is given each decimal that no float can hold."""
     if value is None or isinstance(value, str):
         return value
+    value = simplest(value) if isinstance(value, Decimal) else without_spelling(value)
     if isinstance(value, int):
         return value if value.bit_length() < _MOST_BITS_PRINTED else hex(value)
     if isinstance(value, float):
         return value if value - value == 0 else None
+    if isinstance(value, Decimal):
+        return long_decimal(value)
     if id(value) in _inside:
         return "<cycle>"
     _inside = (*_inside, id(value))
     if isinstance(value, Mapping):
-        return {to_text(key): jsonable(each, _inside) for key, each in value.items()}
+        return {to_text(key): jsonable(each, long_decimal, _inside) for key, each in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
-        return [jsonable(each, _inside) for each in value]
+        return [jsonable(each, long_decimal, _inside) for each in value]
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, bytes | bytearray):
@@ -55,7 +76,7 @@ def jsonable(value: Any, _inside: tuple[int, ...] = ()) -> Any:
 
         return b64encode(value).decode()
     fields = fields_of(value)
-    return str(value) if fields is None else jsonable(fields, _inside)
+    return str(value) if fields is None else jsonable(fields, long_decimal, _inside)
 
 
 def fields_of(value: Any) -> dict[str, Any] | None:
@@ -72,7 +93,16 @@ def fields_of(value: Any) -> dict[str, Any] | None:
 
 
 def to_text(value: Any) -> str:
-    """A value as it appears inside text: text as it is, null as nothing, the rest as JSON."""
+    """A value as it appears inside text: text as it is, null as nothing, the rest as JSON.
+
+    A decimal, and a number written in a workflow, keep the zeros at their end.
+    """
+    if isinstance(value, str):
+        return value
+    if isinstance(value, WrittenNumber):
+        return value.text
+    if isinstance(value, Decimal):
+        return format(value, "f") if abs(value.adjusted()) < 1000 else str(value)
     if not isinstance(value, dict | list):
         value = jsonable(value)
     if isinstance(value, str):
@@ -89,15 +119,14 @@ def is_true(value: Any) -> bool:
 
 def type_of(value: Any) -> str | None:
     """The name in `TYPES` of a value's type, if it has one."""
-    kinds = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
-    return next((name for kind, name in kinds.items() if isinstance(value, kind)), None)
+    return next((name for kind, name in _TYPE_NAMES.items() if isinstance(value, kind)), None)
 
 
 def describe(value: Any) -> str:
     """A value in a few words. Long text is left out, not cut: half a secret would escape masking."""
     if isinstance(value, str):
         return f"the text {to_json(value)}" if len(value) <= 80 else f"a text of {len(value):,} characters"
-    if value is None or isinstance(value, int | float):
+    if value is None or isinstance(value, int | float | Decimal):
         return to_json(value)
     return TYPE_NOUNS.get(type_of(value) or "", f"a value of type {type(value).__name__}")
 
@@ -106,12 +135,26 @@ def convert(value: Any, wanted: str) -> Any:
     """Give `value` one of the `TYPES`, or raise `ValueError` with the end of a sentence saying why not."""
     try:
         converted = _CONVERTERS[wanted](value)
-    except (ValueError, OverflowError, WorkflowError):
+    except (ValueError, ArithmeticError, WorkflowError):
         converted = None
     if converted is None:
         hint = _HOW_TO_WRITE.get(wanted, "") if isinstance(value, str) else ""
+        if wanted in ("number", "integer") and not is_blank(value):
+            hint = how_to_read(value)
         raise ValueError(f"must be {TYPE_NOUNS[wanted]}, not {describe(value)}{hint}")
     return converted
+
+
+def numbers_in(values: list[Any]) -> list[Any]:
+    """The values as numbers, leaving out blanks. Raises `ValueError` for the first that is neither."""
+    numbers = []
+    for position, value in enumerate(values):
+        number = read_number(value) if isinstance(value, str) else value if hasattr(value, "__float__") else None
+        if number is not None:
+            numbers.append(number)
+        elif not is_blank(value):
+            raise ValueError(f"element {position} must be a number, not {describe(value)}{how_to_read(value)}")
+    return numbers
 
 
 def _string(value: Any) -> str | None:
@@ -121,7 +164,7 @@ def _string(value: Any) -> str | None:
 
 def _number(value: Any) -> Any:
     if isinstance(value, str):
-        value = int(value) if re.fullmatch(r"\s*[-+]?\d+\s*", value) else float(value)
+        return read_number(value)
     if isinstance(value, bool) or not hasattr(value, "__float__"):
         return None
     return value if value - value == 0 else None

@@ -1,0 +1,71 @@
+"""What each operator does, by its symbol, in expressions and in templates."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from .comparison import comparable, contains, equal
+from .numbers import calculate, how_to_read, is_number, is_unclear_amount, read_number
+from .values import describe
+
+Operation = Callable[[Any, Any], Any]
+
+ARITHMETIC: dict[str, Operation] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+}
+ORDER: dict[str, Operation] = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_TESTS: dict[str, Operation] = {
+    "==": equal,
+    "!=": lambda left, right: not equal(left, right),
+    "is": operator.is_,
+    "is not": operator.is_not,
+    "in": lambda part, whole: contains(whole, part),
+    "not in": lambda part, whole: not contains(whole, part),
+}
+
+
+def operands(symbol: str, left: Any, right: Any) -> tuple[Any, Any]:
+    """The two sides of an arithmetic operator, with text read as a number. `+` between two texts joins them."""
+    texts = isinstance(left, str) + isinstance(right, str)
+    if not texts or (symbol == "+" and texts == 2):
+        return left, right
+    first, second = (read_number(each) if isinstance(each, str) else each for each in (left, right))
+    if is_number(first) and is_number(second):
+        return first, second
+    if symbol == "*" and any(each == "" or is_unclear_amount(each) for each in (left, right)):
+        raise misfit(symbol, left, right)  # It would be repeated as text.
+    return left, right
+
+
+def apply(symbol: str, left: Any, right: Any) -> Any:
+    """Apply an operator. For arithmetic, pass what `operands` gives."""
+    try:
+        if symbol in ARITHMETIC:
+            return calculate(ARITHMETIC[symbol], left, right)
+        if symbol in ORDER:
+            return ORDER[symbol](*comparable(left, right))
+        return _TESTS[symbol](left, right)
+    except TypeError:
+        raise misfit(symbol, left, right) from None
+
+
+def misfit(symbol: str, left: Any, right: Any) -> TypeError:
+    texts = [each for each in (left, right) if isinstance(each, str)]
+    advice = next(filter(None, map(how_to_read, texts)), "")
+    if not advice and len(texts) == 1 and left is not None and right is not None:
+        advice = "; convert one with number() or str()"
+    return TypeError(f"`{symbol}` does not work on {describe(left)} and {describe(right)}{advice}")
+
+
+def signed(symbol: str, value: Any) -> Any:
+    number: Any = read_number(value) if isinstance(value, str) else value
+    try:
+        return -number if symbol == "-" else +number
+    except TypeError:
+        raise TypeError(f"a sign needs a number, not {describe(value)}{how_to_read(value)}") from None

@@ -8,10 +8,10 @@ ORDERS = [{"user": {"id": 2.0}, "n": 1}, {"user": {"id": 2}, "n": 2}, {"user": {
 @pytest.mark.parametrize(
     ("inputs", "expected"),
     [
-        ({}, [("Bo", 1), ("Bo", 2)]),
+        ({}, [("Ann", 3), ("Bo", 1), ("Bo", 2)]),
         ({"first_match": True, "as_text": True}, [("Ann", 3), ("Bo", 1)]),
-        ({"join": "left"}, [("Bo", 1), ("Bo", 2), ("Ann", None), ("no id", None)]),
-        ({"join": "right"}, [("Bo", 1), ("Bo", 2), (None, 3), (None, 4)]),
+        ({"join": "left"}, [("Ann", 3), ("Bo", 1), ("Bo", 2), ("no id", None)]),
+        ({"join": "right"}, [("Ann", 3), ("Bo", 1), ("Bo", 2), (None, 4)]),
         ({"by": None, "join": "outer"}, [("Ann", 1), ("Bo", 2), ("no id", 3), (None, 4)]),
     ],
 )
@@ -22,8 +22,8 @@ def test_joins(inputs, expected):
 
 def test_each_side_is_also_given_unchanged():
     outputs = outputs_of("merge", left=USERS, right=ORDERS, by={"id": "user.id"})
-    assert (outputs["left_matched"], outputs["left_only"]) == (USERS[1:2], USERS[::2])
-    assert (outputs["right_matched"], outputs["right_only"]) == (ORDERS[:2], ORDERS[2:])
+    assert (outputs["left_matched"], outputs["left_only"]) == (USERS[:2], USERS[2:])
+    assert (outputs["right_matched"], outputs["right_only"]) == (ORDERS[:3], ORDERS[3:])
 
 
 @pytest.mark.parametrize(

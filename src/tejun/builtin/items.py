@@ -3,21 +3,12 @@
 from itertools import cycle, zip_longest
 from typing import Any, TypedDict
 
+from tejun.language.comparison import ordered
+from tejun.language.paths import MISSING, only_fields, read_field, with_field, without_field
 from tejun.tasks.errors import PermanentError
 from tejun.tasks.traits import builtin_traits
 
-from .fields import (
-    FROM,
-    MISSING,
-    Item,
-    descended,
-    own_fields,
-    read_field,
-    segments,
-    typed,
-    with_field,
-    without_field,
-)
+from .fields import FROM, Item, descended, own_fields, typed
 
 
 class OneItem(TypedDict):
@@ -47,17 +38,21 @@ def set_fields(
     `keep` lists the only fields to take over, and `drop` those to leave out. `types` converts the new fields
     that it names; one that does not fit fails the step, or stays as it is if `strict` is false.
     """
-    result = item if keep is None else descended(_picked(item, keep), item)
-    for path in drop or []:
-        result = without_field(result, path)
+    result = _narrowed(item, keep, drop)
+    if keep is not None:
+        result = descended(result, item)
     for path, value in (fields or {}).items():
         wanted = (types or {}).get(path)
         result = with_field(result, path, typed(path, value, wanted, strict=strict) if wanted else value)
     return {"item": result}
 
 
-def _picked(item: Item, paths: list[str]) -> Item:
-    return {segments(path)[-1]: value for path in paths if (value := read_field(item, path)) is not MISSING}
+def _narrowed(item: Item, keep: list[str] | None, drop: list[str] | None) -> Item:
+    if keep is not None:
+        item = only_fields(item, keep)
+    for path in drop or []:
+        item = without_field(item, path)
+    return item
 
 
 @builtin_traits(pure=True)
@@ -138,9 +133,7 @@ def aggregate(
         return {"items": []}
     result: Item = {}
     if fields is None:
-        rows = [own_fields(item) for item in items]
-        if keep or drop:
-            rows = [{key: row[key] for key in row if key in (keep or row) and key not in (drop or [])} for row in rows]
+        rows = [_in_order_of(item, _narrowed(own_fields(item), keep or None, drop)) for item in items]
         result[into] = [row for row in rows if row or not (keep or drop)]
     for name, path in (fields or {}).items():
         values = [None if (value := read_field(item, path)) is MISSING else value for item in items]
@@ -152,6 +145,10 @@ def aggregate(
     return {"items": [descended(result, items[0])]}
 
 
+def _in_order_of(model: Item, item: Item) -> Item:
+    return {key: item[key] for key in model if key in item} | item
+
+
 def _without_nulls(value: Any) -> Any:
     return [each for each in value if each is not None] if isinstance(value, list) else value
 
@@ -160,7 +157,8 @@ def _without_nulls(value: Any) -> Any:
 def sort(items: list[Item], by: dict[str, str]) -> Items:
     """Sort `items` by several fields, each `ascending` or `descending`.
 
-    Letter case is ignored. Missing values come before numbers, and those before text.
+    Letter case is ignored, and text that spells a number counts as one. Missing and blank values come before
+    numbers, and those before text.
     """
     for path, order in reversed(by.items()):
         if order not in ("ascending", "descending"):
@@ -168,15 +166,13 @@ def sort(items: list[Item], by: dict[str, str]) -> Items:
         values = [read_field(item, path) for item in items]
         if items and all(value is MISSING for value in values):
             raise PermanentError(f'no item has the field "{path}"')
-        ranked = sorted(zip(values, items, strict=True), key=lambda pair: _rank(pair[0]), reverse=order == "descending")
-        items = [item for _, item in ranked]
+        values = [None if value is MISSING else value for value in values]
+        ascending = order == "ascending"
+        try:
+            items = ordered(items, values, reverse=not ascending, blanks_first=ascending, fold_case=True)
+        except (TypeError, ValueError) as error:
+            raise PermanentError(f'cannot sort by "{path}": {error}') from None
     return {"items": items}
-
-
-def _rank(value: Any) -> tuple[int, Any]:
-    if value is None or value is MISSING:
-        return 0, 0
-    return (1, value) if isinstance(value, int | float) else (2, str(value).lower())
 
 
 @builtin_traits(pure=True)

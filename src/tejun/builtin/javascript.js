@@ -4,6 +4,9 @@
   const fs = require("node:fs");
   const vm = require("node:vm");
 
+  const PLAIN_KINDS = ["Undefined", "Null", "Boolean", "Number", "String", "Array", "Object"];
+  class UnfitResult extends Error {}
+
   const requestText = fs.readFileSync(0, "utf8");
   const { code, library, tag, answerFile } = JSON.parse(requestText);
   const { args } = JSON.parse(requestText, (key, value) =>
@@ -16,12 +19,38 @@
     return this.toString();
   };
 
-  const encode = (answer) =>
-    JSON.stringify(answer, function (key, value) {
-      if (typeof this[key] === "bigint") return tag + value;
-      if (value instanceof Map) return Object.fromEntries(value);
-      return value instanceof Set ? [...value] : value;
+  // JSON.stringify alone would turn what JSON lacks into {} or null without a word.
+  const toData = (key, value) => {
+    if (typeof value === "bigint") return tag + value;
+    if (value instanceof ArrayBuffer) value = new Uint8Array(value);
+    if (value instanceof Uint8Array) return { [tag]: Buffer.from(value).toString("base64") };
+    if (value instanceof Error) return String(value);
+    if (value instanceof Set || (ArrayBuffer.isView(value) && value[Symbol.iterator])) return [...value];
+    if (value instanceof Map && ![...value.keys()].some((each) => each instanceof Object)) {
+      return Object.fromEntries(value);
+    }
+    const kind = Object.prototype.toString.call(value).slice(8, -1);
+    const isInvalid = ["Number", "Date"].includes(kind) && !Number.isFinite(Number(value));
+    if (!isInvalid && (PLAIN_KINDS.includes(kind) || typeof value.toJSON === "function")) return value;
+    const what = isInvalid ? String(value) : kind === "Map" ? "a Map with objects as keys" : `a value of type ${kind}`;
+    throw new UnfitResult(`"${key}" in the result is ${what}, which is not data; return null or a JSON value there`);
+  };
+
+  // Each promise leaves a mark in the text, and what it gives takes that place.
+  const encode = async (answer, name = "") => {
+    const promised = [];
+    const text = JSON.stringify(answer, function (key, asJson) {
+      const value = this[key];
+      if (typeof value?.then === "function") {
+        promised.push(Promise.resolve(value).then((given) => encode(given, key)));
+        return `${tag}@${promised.length - 1}`;
+      }
+      const data = toData(key || name, value);
+      return data === value ? asJson : data;
     });
+    const texts = await Promise.all(promised);
+    return (text ?? "null").replace(new RegExp(`"${tag}@(\\d+)"`, "g"), (_, position) => texts[position]);
+  };
 
   const describe = (error) => {
     const line = /step-code:(\d+)/.exec(error?.stack ?? "");
@@ -41,12 +70,14 @@
     if (library) vm.runInThisContext(library.code, { filename: library.name });
     const main = await (0, eval)(`${source}\n//# sourceURL=step-code`)();
     if (typeof main !== "function") return { refused: "the code must define `function main(args)`" };
-    return { result: await main(args) };
+    const result = await main(args);
+    delete Buffer.prototype.toJSON; // It would make an array of every byte, only for us to drop it.
+    return { result };
   };
 
   run()
     .then(encode)
-    .catch((error) => encode({ thrown: describe(error) }))
+    .catch((error) => encode({ thrown: error instanceof UnfitResult ? error.message : describe(error) }))
     .then((answer) => {
       fs.writeFileSync(answerFile, answer);
       // Leave once the output is flushed: a timer or an open socket must not hold the step.

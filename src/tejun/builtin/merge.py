@@ -1,15 +1,17 @@
 """The `merge` task."""
 
-import json
-from collections import defaultdict
+from collections.abc import Iterable
 from itertools import zip_longest
 from typing import Any, Literal, TypedDict
 
 from tejun.language import jsonable, to_text
+from tejun.language.comparison import ValueIndex
+from tejun.language.numbers import is_blank, is_number
+from tejun.language.paths import MISSING, read_field
 from tejun.tasks.errors import PermanentError
 from tejun.tasks.traits import builtin_traits
 
-from .fields import MISSING, Item, descended, own_fields, read_field
+from .fields import Item, descended, own_fields
 
 MAX_PAIRS = 1_000_000
 
@@ -38,7 +40,10 @@ def merge(
 
     The pairs come first. After them, `join` keeps the unmatched of the `left`, the `right` or both (`outer`);
     `cross` pairs everything. Where both have a field, `prefer` decides; `both` adds `_1` and `_2` to all names.
-    Nested values are merged too, unless `deep` is false. With `as_text`, 3 matches "3".
+    Nested values are merged too, unless `deep` is false.
+
+    Fields match as with `==`, so 3 matches "3"; with `as_text`, they match if they read the same in text. A field
+    that is missing, null or blank matches nothing.
 
     The other outputs are the maps of each side, unchanged, that did and did not find a match.
     """
@@ -68,18 +73,18 @@ def merge(
 
 
 def _matches(left: list[Item], right: list[Item], by: dict[str, str], as_text: bool) -> list[list[int]]:
-    def key(item: Item, paths: list[str]) -> str | None:
+    def key(item: Item, paths: Iterable[str]) -> list[Any] | None:
         values = [read_field(item, path) for path in paths]
-        if any(value is MISSING for value in values):
+        if any(value is MISSING or is_blank(value) for value in values):
             return None
-        values = [int(value) if isinstance(value, float) and value.is_integer() else value for value in values]
-        return json.dumps(list(map(to_text, values)) if as_text else jsonable(values), sort_keys=True)
+        return [_as_text(value) if as_text else value if is_number(value) else jsonable(value) for value in values]
 
-    positions: defaultdict[str | None, list[int]] = defaultdict(list)
-    for position, item in enumerate(right):
-        positions[key(item, list(by.values()))].append(position)
-    positions.pop(None, None)
-    return [positions[key(item, list(by))] for item in left]
+    index = ValueIndex(key(item, by.values()) for item in right)
+    return [index.positions(values) if (values := key(item, by)) else [] for item in left]
+
+
+def _as_text(value: Any) -> str:
+    return to_text(int(value) if type(value) is float and value.is_integer() else value)
 
 
 def _combined(*pair: Item, prefer: str, deep: bool) -> Item:

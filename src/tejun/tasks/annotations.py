@@ -3,10 +3,12 @@
 import collections.abc
 import types
 import typing
+from decimal import Decimal
 from enum import EnumType
 from typing import Any
 
 from tejun.language import convert, describe, to_json, to_text
+from tejun.language.numbers import WrittenNumber, without_spelling
 
 from .signatures import hints_of
 
@@ -40,7 +42,7 @@ def coerce(value: Any, annotation: Any) -> Any:
         return _coerce_to_any(value, arguments)
     if origin is typing.Literal:
         for choice in arguments:
-            if to_text(value).lower() == to_text(choice).lower():
+            if to_text(choice).lower() in (to_text(value).lower(), to_text(without_spelling(value))):
                 return choice
         raise ValueError(f"must be one of {', '.join(map(to_json, arguments))}, not {describe(value)}")
     if is_model(origin):
@@ -51,6 +53,8 @@ def coerce(value: Any, annotation: Any) -> Any:
         return _build(value, origin)
     if not isinstance(value, origin) or (isinstance(value, bool | str) and origin not in (bool, str)):
         value = convert(value, _TYPE_NAMES[origin])
+    if origin in (int, float):
+        return float(value) if isinstance(value, Decimal) else without_spelling(value)
     if _TYPE_NAMES[origin] == "object" and arguments and arguments[-1] is not Any:
         return {key: _coerce_part(key, each, arguments[-1]) for key, each in value.items()}
     if _TYPE_NAMES[origin] == "array" and arguments[1:] in ((), (...,)) and arguments[:1] not in ((), (Any,)):
@@ -83,7 +87,7 @@ def _build(value: Any, kind: Any) -> Any:
             return kind(**{key: _coerce_part(key, each, hints.get(key, Any)) for key, each in value.items()})
         except TypeError as error:
             raise ValueError(f"does not fit {kind.__name__}: {error}") from None
-    if type(value) not in (str, int, float):
+    if type(value) not in (str, int, float) and not isinstance(value, WrittenNumber):
         return value
     if isinstance(kind, EnumType):
         return kind(coerce(value, typing.Literal[tuple(member.value for member in kind)]))  # type: ignore[var-annotated]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from tejun.builtin.fields import segments
 from tejun.importers.escaping import escape, member
+from tejun.language.paths import keys_of
 
 from .export import MAX_PORTS, Unsupported
 from .flow import Stream, assigning
@@ -151,7 +151,7 @@ def _require_fields(builder: NodeBuilder, sides: list[Stream], pairs: list[tuple
     lacking = []
     for pair in pairs:
         for side, path in zip(sides, pair, strict=False):
-            field = member("item", *(int(key) if key.isdecimal() else key for key in segments(path)))
+            field = member("item", *(int(key) if key.isdecimal() else key for key in keys_of(path, {})))
             lacking.append(f"{side.atom} and all([default({field}, null) is null for item in {side.code}])")
     step = assigning(builder.name("lacks field"), {builder.id: sides[0].written})
     builder.steps.append({"id": step["id"], "if": " or ".join(lacking), **step})

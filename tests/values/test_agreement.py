@@ -6,13 +6,12 @@ from decimal import Decimal
 from fractions import Fraction
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from support.one_step import outputs_of
 from support.values import rendered, value_of
 
 from tejun.language import to_json, to_text
-from tejun.language.numbers import as_written
+from tejun.language.numbers import with_spelling
 from tejun.storage.codec import decode, encode
 from tejun.tasks.secrets import Secrets
 
@@ -21,7 +20,7 @@ KINDS = [
     lambda number: int(number) if number == int(number) else float(number),
     float,
     str,
-    lambda number: as_written(float(number), str(number)),
+    lambda number: with_spelling(float(number), str(number)),
 ]
 HUNDREDTHS = st.integers(-300, 300) | st.integers(-(10**11), 10**11)
 IDS = st.integers(2**62, 2**62 + 3)

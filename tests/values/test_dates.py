@@ -3,8 +3,7 @@ import time
 from email.utils import format_datetime
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support.values import value_of
 
 from tejun.language import ExpressionError

@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from support.one_step import failure_of, outputs_of
 from support.values import rendered
 
@@ -26,7 +25,9 @@ def test_set_and_aggregate_keep_and_drop_alike(narrowing, expected):
 
 
 @settings(max_examples=25)
-@given(st.lists(st.sampled_from(["a", "b c", ".", "[0]", '["x.y"]', " ", "]", "名"]), min_size=1, max_size=5).map("".join))
+@given(
+    st.lists(st.sampled_from(["a", "b c", ".", "[0]", '["x.y"]', " ", "]", "名"]), min_size=1, max_size=5).map("".join)
+)
 def test_every_task_finds_a_field_where_set_put_it(path):
     one, two = (outputs_of("items.set", item={}, fields={path: value})["item"] for value in (1, 2))
     assert outputs_of("items.sort", items=[two, one], by={path: "ascending"})["items"] == [one, two]

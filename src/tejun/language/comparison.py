@@ -5,7 +5,6 @@ from decimal import Decimal
 from typing import Any
 
 from .numbers import (
-    as_written,
     exact,
     how_to_read,
     is_blank,
@@ -13,6 +12,7 @@ from .numbers import (
     is_unclear_amount,
     read_number,
     read_unless_code,
+    with_spelling,
 )
 from .values import describe
 
@@ -166,7 +166,7 @@ def extreme(values: list[Any], *, greatest: bool, fold_case: bool = False) -> An
     """The least or greatest value. Text that was compared as a number comes back as one, with all its digits."""
     value = values[position_of_extreme(values, greatest=greatest, fold_case=fold_case)]
     number = read_unless_code(value) if isinstance(value, str) else None
-    return value if number is None else as_written(number, value.strip())
+    return value if number is None else with_spelling(number, value.strip())
 
 
 def _ranks(values: list[Any], fold_case: bool) -> list[Rank]:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import yaml
 
 from .diagnostics import Diagnostic, Position, Source, WorkflowError
-from .numbers import as_written
+from .numbers import with_spelling
 from .syntax_hints import MAX_NESTING, WIDE_SPACES, explain_json_slip, explain_yaml_slip, too_deep
 
 Format = Literal["yaml", "json"]
@@ -75,7 +75,7 @@ class Node:
             return {key: node.written() for key, node in self.value.items()}
         if type(self.value) is list:
             return [node.written() for node in self.value]
-        return as_written(self.value, self.raw) if self.raw else self.value
+        return with_spelling(self.value, self.raw) if self.raw else self.value
 
     def find(self, *keys: object) -> "Node":
         """The node under these keys, or the deepest one on the way there."""

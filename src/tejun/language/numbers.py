@@ -45,7 +45,7 @@ for _dumper in (yaml.representer.SafeRepresenter, yaml.representer.Representer):
     _dumper.add_representer(WrittenInteger, lambda dumper, number: dumper.represent_int(int(number)))
 
 
-def as_written(number: Any, text: str) -> Any:
+def with_spelling(number: Any, text: str) -> Any:
     """`number`, remembering `text` if it would print otherwise. Any other value is left as it is."""
     if type(number) not in (int, float) or repr(number) == text:
         return number

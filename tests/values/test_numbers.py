@@ -157,9 +157,9 @@ outputs:
 
 def test_an_unquoted_version_keeps_its_digits_through_a_resume():
     Path("flow.yaml").write_text(VERSIONS)
-    parked = TaskRunner("flow.yaml", verbose=False, journal=True).run()
+    parked = TaskRunner("flow.yaml", verbose=False, store="runs").run()
     assert parked.status == "waiting"
-    result = TaskRunner("flow.yaml", verbose=False, journal=True).approve(parked.run_id)
+    result = TaskRunner("flow.yaml", verbose=False, store="runs").approve(parked.run_id)
     assert result.outputs == {"text": "py3.20 3.20 20.10 +8190 3.20 0x1F 12e3 3.20 1.10", "sum": 4.2}
 
 

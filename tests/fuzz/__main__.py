@@ -25,6 +25,9 @@ with atheris.instrument_imports(include=["tejun"]):
 BUILD = targets.ROOT / "build" / "fuzz"
 TARGETS = {
     "expression": targets.expression,
+    "number": targets.number,
+    "date": targets.date,
+    "path": targets.path,
     "workflow": targets.workflow,
     "dify": targets.export,
     "n8n": targets.export,
@@ -32,6 +35,8 @@ TARGETS = {
 
 
 def seeds_for(name):
+    if name in targets.VALUE_SEEDS:
+        return targets.VALUE_SEEDS[name]
     if name == "expression":
         return targets.expression_seeds()
     if name == "workflow":
@@ -46,6 +51,7 @@ def seeds_for(name):
 
 def fuzz(name, seconds):
     """Runs in build/fuzz/NAME/work, and does not return."""
+    is_short = name == "expression" or name in targets.VALUE_SEEDS
     donors = list(filter(None, (targets.document_in(file.read_bytes()) for file in Path("../seeds").iterdir())))
 
     def attempt(data):
@@ -61,12 +67,12 @@ def fuzz(name, seconds):
 
     def mutate(data, most, seed):
         chance = random.Random(seed)
-        if name == "expression" or chance.random() < 0.2 or not (document := targets.document_in(data)):
+        if is_short or chance.random() < 0.2 or not (document := targets.document_in(data)):
             return atheris.Mutate(data, most)
         changed = mutations.mutated(document, chance.choice(donors), chance)
         return mutations.written(changed, "json" if data.startswith(b"{") else "yaml")[:most]
 
-    limits = [f"-max_total_time={seconds}", "-timeout=60", f"-max_len={300 if name == 'expression' else 30_000}"]
+    limits = [f"-max_total_time={seconds}", "-timeout=60", f"-max_len={300 if is_short else 30_000}"]
     options = [*limits, "-artifact_prefix=../found/", "-verbosity=0", "-print_final_stats=1"]
     atheris.Setup([sys.argv[0], *options, "../corpus", "../seeds"], attempt, custom_mutator=mutate)
     atheris.Fuzz()

@@ -3,12 +3,17 @@
 import ast
 import datetime
 import re
+from decimal import Decimal
 from pathlib import Path
 from types import SimpleNamespace
 
 from tejun import WorkflowError, WorkflowVisualizer, check_workflow, load_workflow, parse_data
 from tejun.language import FUNCTIONS, ExpressionError, Position, Source, evaluate, parse_text, resolve, to_json
+from tejun.language.comparison import equal
+from tejun.language.dates import read_date
 from tejun.language.expressions import ExpressionSyntaxError, parse_condition
+from tejun.language.numbers import read_number
+from tejun.language.paths import MISSING, keys_of, read_field, with_field
 from tejun.tasks.catalog import Catalog
 
 ROOT = Path(__file__).parents[2]
@@ -77,6 +82,47 @@ def export(data):
     load_workflow("workflow.yaml", texts=texts)
     ast.parse(files.get("tasks.py", "").encode(errors="replace"))
     return True
+
+
+def number(data):
+    """Text that is read as a number is that number to its last digit, in JSON too."""
+    text = data.decode(errors="replace")
+    if (found := read_number(text)) is None:
+        return False
+    assert Decimal(str(found)) == Decimal(text)
+    assert equal(read_number(to_json(found)), found)
+    return True
+
+
+def date(data):
+    """Reading raises only `ValueError`, and what is read means the same in ISO 8601."""
+    try:
+        found = read_date(data.decode(errors="replace"))
+    except ValueError:
+        return False
+    assert read_date(found.isoformat()).isoformat() == found.isoformat()
+    return True
+
+
+def path(data):
+    """Any name can be set and read again. It is taken if it leads into the map."""
+    name = data.decode(errors="replace")
+    assert read_field({}, name) is MISSING
+    assert read_field(with_field({}, name, PRIVATE), name) is PRIVATE
+    return len(keys_of(name, {})) > 1
+
+
+VALUE_SEEDS = {
+    "number": [b"-19.90", b" 007 ", b"1,234.5e-3", b"12345678901234567890.12"],
+    "date": [
+        b"Sun, 01 Mar 2026 20:00:00 GMT+0900 (JST)",
+        b"March 1st, 2026 at 3:30 p.m. EST",
+        b"2026-03-01T20:00:00.5Z",
+        b"20260301",
+        "2026年3月1日 午後3時".encode(),
+    ],
+    "path": [b"user.emails[0]", b"""["a.b"]['c'].1[-1]""", b"Order no."],
+}
 
 
 def expression_seeds():

@@ -42,3 +42,8 @@ def test_a_workflow_with_bytes_moved_about_is_drawn_or_refused(format):
 
 def test_an_expression_with_bytes_moved_about_gives_only_data():
     assert outcomes_of(targets.expression, spliced(targets.expression_seeds()), 1500) == {True, False}
+
+
+@pytest.mark.parametrize("name", targets.VALUE_SEEDS)
+def test_a_value_with_bytes_moved_about_is_read_whole_or_refused(name):
+    assert outcomes_of(getattr(targets, name), spliced(targets.VALUE_SEEDS[name]), 400) == {True, False}

@@ -3,7 +3,7 @@
 import decimal
 import json
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import partial, reduce
 from types import BuiltinMethodType
 from typing import Any
 
@@ -33,8 +33,9 @@ class DataEnvironment(SandboxedEnvironment):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.filters |= _FILTERS
+        tests: dict[str, Any] = self.tests
         for name, symbol in (_COMPARISONS | _TEST_ALIASES).items():
-            self.tests[name] = self.tests[symbol] = partial(operators.apply, symbol)
+            tests[name] = tests[symbol] = partial(operators.apply, symbol)
         self.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
         self.policies["json.dumps_function"] = lambda value, **options: json.dumps(value, default=_as_json, **options)
 
@@ -80,13 +81,12 @@ class _Operators(NodeTransformer):
 
     def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
         self.generic_visit(node)
-        left, whole = node.expr, None
-        for operand in node.ops:
+        sides = [node.expr, *(operand.expr for operand in node.ops)]
+        links: list[nodes.Expr] = []
+        for left, operand in zip(sides, node.ops, strict=False):
             test = nodes.Test(left, _COMPARISONS.get(operand.op, "in"), [operand.expr], [], None, None)
-            link = nodes.Not(test) if operand.op == "notin" else test
-            left, whole = operand.expr, nodes.And(whole, link) if whole else link
-        assert whole
-        return whole.set_lineno(node.lineno)
+            links.append(nodes.Not(test) if operand.op == "notin" else test)
+        return reduce(nodes.And, links).set_lineno(node.lineno)
 
     def visit_Mul(self, node: nodes.Mul) -> nodes.Node:
         """Text in quotes is there to be repeated, even if it is "0"."""

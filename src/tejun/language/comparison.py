@@ -98,7 +98,7 @@ def _bucket(value: Any) -> Any:
     if isinstance(value, list):
         return tuple(map(_bucket, value))
     if isinstance(value, float | Decimal):
-        return float(value) if abs(value) < 2**53 else exact(value)
+        return float(value) if abs(float(value)) < 2**53 else exact(value)
     return (bool, value) if isinstance(value, bool) else value
 
 

@@ -65,6 +65,9 @@ _TIME = (
 _OFFSET = r"(?:GMT|UTC?)? ?(?P<sign>[-+])(?P<hours>\d\d?)(?::?(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d))?)?"
 _ZONE_REMARK = r"(?: ?\([^()]*\)|\[[\w/+-]+\]| (?![AP]M)[A-Z]{3,5})?"
 
+# As in 2026, 202603, 260301 and 25122026. As Unix time, each would be a day in 1970.
+_MAY_BE_A_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])?|\d\d(0[1-9]|1[0-2])[0-3]\d|\d{3,4}(19|20)\d\d"
+
 _DIRECTIVE = r"(?s)%([-_0^#]*)\d{0,3}[EO]?(.)"
 _SHORTHANDS = {"c": "%a %b %e %H:%M:%S %Y", "x": "%m/%d/%y", "X": "%H:%M:%S", "r": "%I:%M:%S %p"}
 
@@ -136,11 +139,9 @@ def _from_number(number: Number) -> date:
     if re.fullmatch(r"(19|2[01])\d{10}(\d\d)?", digits):
         with suppress(ValueError):
             return datetime.fromisoformat(f"{digits[:8]}T{digits[8:]}")
-    if re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])?", digits) or 20_000 <= number < 73_000:
-        raise ValueError(
-            "it may be a year, a month, a spreadsheet's count of days or Unix time; write it as 2026-01-31"
-        )
-    if abs(number) >= 10**11:
+    if re.fullmatch(_MAY_BE_A_DATE, digits) or 20_000 <= number < 73_000:  # Spreadsheets count days so.
+        raise ValueError("it may be a year, a month, a day or Unix time; write it as 2026-01-31")
+    if not -(10**11) < number < 10**11:
         raise ValueError("Unix time counts seconds; divide milliseconds by 1000")
     return _from_seconds(number)
 

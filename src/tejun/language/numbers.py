@@ -75,7 +75,7 @@ def read_number(text: str) -> Number | None:
         number = float(text)
         if number - number != 0 or "_" in text:
             return None
-        if len(text) <= _FLOAT_DIGITS and abs(number) > 1e-300:
+        if (len(text) <= _FLOAT_DIGITS and abs(number) > 1e-300) or repr(number) == text:
             return number
         return number if (whole := Decimal(text)) == exact(number) else whole
     except (ValueError, ArithmeticError):

@@ -64,7 +64,7 @@ def _position(key: str, whole: Any) -> int | None:
     """The position that a key stands for, if any. A negative one counts from the end of a list."""
     if not key.removeprefix("-").isdecimal() or len(key) > 10:
         return None
-    position = int(key) + (len(whole) if key[0] == "-" and isinstance(whole, list) else 0)
+    position = int(key) + (len(whole) if int(key) < 0 and isinstance(whole, list) else 0)
     return position if position >= 0 else None
 
 

@@ -75,7 +75,8 @@ def _emptiness(value: TypedCode, is_empty: bool) -> str:
         return f'{code} == ""' if is_empty else f'{code} != ""'
     if our_type(value.type):
         return f"not {value.code}" if is_empty else f"bool({value.code})"
-    return f'{value.code} {"in" if is_empty else "not in"} [null, "", 0, [], {{}}]'
+    # Outside a condition, `or` takes the text "0" for true, as Dify does.
+    return f"({value.code} or null) {'is' if is_empty else 'is not'} null"
 
 
 def _about_files(writer: NodeWriter, files: TypedCode, inner: Settings) -> str:

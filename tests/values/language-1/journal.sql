@@ -1,3 +1,4 @@
+-- A run of flow.yaml, as the first release left it. Never edit this: every later release must finish it alike.
 PRAGMA application_id = 1952803445;
 PRAGMA user_version = 1;
 BEGIN TRANSACTION;

@@ -4,11 +4,14 @@ import json
 import re
 import shutil
 import uuid
+from base64 import b64decode
+from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from tejun.language import to_json
+from tejun.language.numbers import exact
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 from tejun.tasks.step_check import StepCheck
@@ -17,6 +20,7 @@ from tejun.tasks.traits import builtin_traits
 from .process import MAX_OUTPUT_BYTES, run_program
 
 _MAX_SAFE_INTEGER = 2**53 - 1
+_MAX_ROUNDED = 10**13  # Above this, rounding to a JavaScript number could change the cents.
 
 
 class JavaScriptError(Exception):
@@ -44,7 +48,7 @@ def javascript(code: str, ctx: Context, *, args: dict[str, Any] | None = None, l
     node = shutil.which("node")
     if not node:
         raise PermanentError("the `javascript` task needs Node.js, and no `node` is on the PATH")
-    # Large integers cross in both directions as text behind this tag, which no data can hold by chance.
+    # Large integers, and bytes in the result, cross as text behind this tag, which no data can hold by chance.
     tag = uuid.uuid4().hex
     with TemporaryDirectory(prefix="tejun-") as folder:
         answer_file = Path(folder, "answer.json")
@@ -80,7 +84,12 @@ def _tagged(args: dict[str, Any], tag: str) -> Any:
     def integer(digits: str) -> int | str:
         return int(digits) if abs(int(digits)) <= _MAX_SAFE_INTEGER else tag + digits
 
-    return json.loads(to_json(args), parse_int=integer, parse_constant=lambda name: None)
+    def fraction(digits: str) -> float:
+        if abs(number := float(digits)) >= _MAX_ROUNDED and exact(number) != Decimal(digits):
+            raise PermanentError(f"{digits} in `args` has more digits than a JavaScript number holds; pass its str()")
+        return number
+
+    return json.loads(to_json(args), parse_int=integer, parse_float=fraction)
 
 
 def _read_answer(file: Path, tag: str) -> Any:
@@ -88,4 +97,5 @@ def _read_answer(file: Path, tag: str) -> Any:
         raise JavaScriptError("node ended before `main` gave a result")
     if file.stat().st_size > MAX_OUTPUT_BYTES:
         raise JavaScriptError(f"the result is larger than the limit of {MAX_OUTPUT_BYTES / 1e6:g} MB")
-    return json.loads(re.sub(rf'"{tag}(-?\d+)"', r"\1", file.read_text(encoding="utf-8")))
+    text = re.sub(rf'"{tag}(-?\d+)"', r"\1", file.read_text(encoding="utf-8"))
+    return json.loads(text, object_hook=lambda entries: b64decode(entries[tag]) if tag in entries else entries)

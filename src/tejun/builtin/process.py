@@ -26,8 +26,17 @@ class CommandError(Exception):
 
 class ProgramResult(NamedTuple):
     exit_code: int
-    stdout: str
-    stderr: str
+    stdout_bytes: bytes
+    stderr_bytes: bytes
+    encoding: str = "utf-8"
+
+    @property
+    def stdout(self) -> str:
+        return _text(self.stdout_bytes, self.encoding)
+
+    @property
+    def stderr(self) -> str:
+        return _text(self.stderr_bytes, self.encoding)
 
     def error(self, program: str) -> CommandError:
         """Why the program failed, with the last of what it printed."""
@@ -35,7 +44,8 @@ class ProgramResult(NamedTuple):
             ending = f"was ended by signal {-self.exit_code} ({signal.strsignal(-self.exit_code)})"
         else:
             ending = f"exited with code {self.exit_code}"
-        last_lines = _last_lines(self.stderr.strip() or self.stdout)
+        # Test runners and compilers give the cause on stdout, and perhaps only a warning on stderr.
+        last_lines = "\nand on stdout: ".join(filter(None, map(_last_lines, (self.stderr, self.stdout))))
         return CommandError(f"{program} {ending}" + (f": {last_lines}" if last_lines else ""))
 
 
@@ -130,15 +140,16 @@ class _Program:
                 f"the program printed more than the limit of {MAX_OUTPUT_BYTES / 1e6:g} MB and was stopped; "
                 "send its output to a file"
             )
-        return ProgramResult(exit_code, _text(self.stdout), _text(self.stderr))
+        return ProgramResult(exit_code, self.stdout.getvalue(), self.stderr.getvalue())
 
     def interrupt(self) -> None:
         """Stop the program, and log how far it got, since the step will have no outputs to tell."""
         with self.stopping:
             if not self.stopped:
                 self.stop()
-                for printed in filter(None, (_last_lines(_text(self.stdout)), _last_lines(_text(self.stderr)))):
-                    self.log(printed)
+                for output in (self.stdout, self.stderr):
+                    if printed := _last_lines(_text(output.getvalue())):
+                        self.log(printed)
 
     def stop(self) -> None:
         """End the program and all that it started. Safe from any thread, and more than once."""
@@ -176,6 +187,6 @@ def _feed(pipe: IO[bytes], content: bytes) -> None:
         pipe.write(content)
 
 
-def _text(buffer: io.BytesIO) -> str:
-    text = buffer.getvalue().decode(errors="replace")
+def _text(printed: bytes, encoding: str = "utf-8") -> str:
+    text = printed.decode(encoding, errors="replace")
     return text[:-2] if text.endswith("\r\n") else text.removesuffix("\n")

@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from tejun.language import to_text
 from tejun.tasks.context import Context
-from tejun.tasks.errors import PermanentError
+from tejun.tasks.errors import OutputError, PermanentError
 from tejun.tasks.step_check import StepCheck
 from tejun.tasks.traits import builtin_traits
 
@@ -44,12 +44,13 @@ def shell(
     cwd: str | None = None,
     stdin: Any = None,
     check: bool = True,
+    encoding: str | None = None,
 ) -> ShellOutputs:
     """Run a program and return its `stdout` and `stderr`, each less one final newline, and `exit_code`.
 
     `command` is a program and its arguments, with no shell between. `script` is run by `sh -e`, or by the
     shell on its `#!` line, and is literal: values reach it through `env` or `stdin`. Values that are not text
-    are passed as JSON.
+    are passed as JSON. Output is read as UTF-8, or in `encoding`.
 
     An exit code other than 0 fails the step with a `CommandError` unless `check` is false. A timeout or
     cancellation ends the program and all that it started. A retry runs it again from the top.
@@ -58,6 +59,10 @@ def shell(
     argv = list(map(to_text, command or [])) if script is None else [*_shell_for(script), "-ec", "--", script]
     if not argv or not argv[0]:
         raise PermanentError("`command` must start with the name of a program")
+    try:
+        "".encode(encoding or "utf-8")
+    except (LookupError, ValueError):
+        raise PermanentError(f'no encoding is named "{encoding}"; write it as in shift_jis or cp1252') from None
     with encoding_inputs():
         finished = run_program(
             ctx,
@@ -65,10 +70,24 @@ def shell(
             cwd=data_path(ctx, cwd or "."),
             env={name: to_text(value) for name, value in (env or {}).items()},
             stdin=stdin if isinstance(stdin, bytes) else to_text(stdin).encode(),
-        )
+        )._replace(encoding=encoding or "utf-8")
     if check and finished.exit_code:
         raise finished.error(argv[0] if script is None else "the script")
+    if not encoding and not _is_utf8(finished.stdout_bytes):
+        raise OutputError(
+            "the program ran, but what it printed is not UTF-8; name its `encoding`, such as shift_jis or cp1252, "
+            "or have it write binary data to a file"
+        )
     return {"stdout": finished.stdout, "stderr": finished.stderr, "exit_code": finished.exit_code}
+
+
+def _is_utf8(printed: bytes) -> bool:
+    """A stray byte or two, or a few among more characters that are whole, leave the output readable."""
+    if printed.isascii():
+        return True
+    whole = printed.decode(errors="ignore")
+    broken = len(printed.decode(errors="replace")) - len(whole)
+    return broken <= len(whole) - len(whole.encode("ascii", errors="ignore")) or broken <= min(2, len(whole) // 2)
 
 
 def _shell_for(script: str) -> list[str]:

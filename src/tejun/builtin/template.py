@@ -1,6 +1,7 @@
 """The `template` task."""
 
 import traceback
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -16,9 +17,6 @@ from .inputs import one_of
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-MAX_CHARACTERS = 100_000_000
-
-_TOO_LONG = f"the text is longer than the limit of {MAX_CHARACTERS:,} characters"
 _MARKUP_SUFFIXES = {".html", ".htm", ".xhtml", ".xml", ".svg"}
 _INLINE = "<template>"  # Jinja2's file name for a template made from text
 
@@ -53,6 +51,8 @@ def template(
     """
     one_of(template=template, file=file)
     jinja2 = import_extra("jinja2", "ai")
+    from .template_values import MAX_CHARACTERS, TOO_LONG
+
     path = ctx.workflow_directory / (_INLINE if file is None else file)
     environment = _environment(path.parent, strict)
     parts, size = [], 0
@@ -69,37 +69,21 @@ def template(
         raise PermanentError(f"{_place(error, path.parent)}{str(error) or type(error).__name__}") from None
     ctx.raise_if_cancelled()
     if size > MAX_CHARACTERS:
-        raise PermanentError(_TOO_LONG)
+        raise PermanentError(TOO_LONG)
     return {"text": "".join(parts)}
 
 
 def _environment(folder: Path, strict: bool) -> "Environment":
     from jinja2 import FunctionLoader, StrictUndefined, Undefined
     from jinja2.loaders import split_template_path
-    from jinja2.sandbox import SandboxedEnvironment
 
-    class KeysFirst(SandboxedEnvironment):
-        """`order.items` is the map's key, as in expressions, and only otherwise its method."""
-
-        intercepted_binops = frozenset({"*"})
-
-        def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
-            """`"-" * n` takes its memory at once, before the rendered text can be counted."""
-            repeated, times = (right, left) if isinstance(left, int) else (left, right)
-            if isinstance(repeated, str | list) and isinstance(times, int) and len(repeated) * times > MAX_CHARACTERS:
-                raise ValueError(_TOO_LONG)
-            return left * right
-
-        def getattr(self, obj: Any, attribute: str) -> Any:
-            if isinstance(obj, dict) and attribute in obj:
-                return obj[attribute]
-            return super().getattr(obj, attribute)
+    from .template_values import DataEnvironment
 
     def load(name: str) -> tuple[str, str, None] | None:
         path = folder.joinpath(*split_template_path(name))
         return (read_text(path, name), str(path), None) if path.is_file() else None
 
-    environment = KeysFirst(
+    return DataEnvironment(
         loader=FunctionLoader(load),
         undefined=StrictUndefined if strict else Undefined,
         autoescape=lambda name: not _MARKUP_SUFFIXES.isdisjoint(Path((name or "").lower()).suffixes),
@@ -107,13 +91,11 @@ def _environment(folder: Path, strict: bool) -> "Environment":
         keep_trailing_newline=True,
         extensions=["jinja2.ext.loopcontrols"],
     )
-    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
-    return environment
 
 
 def _shown(value: Any) -> Any:
     """Values read as they do inside `${...}` text, not as Python writes them."""
-    return to_text(value) if value is None or isinstance(value, bool | list | dict) else value
+    return to_text(value) if value is None or isinstance(value, bool | list | dict | Decimal) else value
 
 
 def _place(error: Exception, folder: Path) -> str:

@@ -20,7 +20,6 @@ class Reader:
     def __init__(self, problems: list[Diagnostic]) -> None:
         self.problems = problems
         self.expressions: list[Expression] = []
-        self.literal: set[Node] = set()
 
     def report(self, at: Position, rule: str, message: str, hint: str = "") -> None:
         self.problems.append(Diagnostic(at, rule, message, hint))
@@ -103,7 +102,7 @@ class Reader:
             return {name: self._read_value(child, key) for name, child in value.items()}
         if type(value) is list:
             return [self._read_value(child, key) for child in value]
-        if type(value) is str and "${" in value and node not in self.literal:
+        if type(value) is str and "${" in value:
             return self._parsed(parse_text, value, node.at)
         return node.written()
 

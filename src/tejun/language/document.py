@@ -122,10 +122,20 @@ def parse_data(content: bytes | str, format: Format, name: str = "<data>") -> An
     return _load_json(source) if format == "json" else parse_document(source, format).plain()
 
 
+def parse_yaml_documents(text: str, name: str) -> list[Any]:
+    """The value of each document that is not empty, with numbers that show in text as they are written."""
+    source = Source(name, text.lstrip("\ufeff"))
+    _feed_yaml(source, builder := _Builder(source))
+    if builder.problems:
+        raise WorkflowError(builder.problems)
+    return [node.written() for node in builder.nodes if node.raw != ""]
+
+
 def parse_document(source: Source, format: Format, problems: list[Diagnostic] | None = None) -> Node:
     """Parse one document. Problems that leave it readable go to `problems`, if given, and are not raised."""
     builder = _Builder(source)
     (_feed_json if format == "json" else _feed_yaml)(source, builder)
+    builder.finish()
     if problems is not None:
         problems += builder.problems
     elif builder.problems:
@@ -242,7 +252,6 @@ def _feed_yaml(source: Source, builder: _Builder) -> None:
                 builder.alias(event.anchor, Node(None, source, mark.line, mark.column))
     except (yaml.YAMLError, ValueError) as error:
         raise WorkflowError([explain_yaml_slip(error, source)]) from None
-    builder.finish()
 
 
 def _interpret(node: Node, event: Any) -> None:
@@ -289,7 +298,6 @@ def _feed_json(source: Source, builder: _Builder) -> None:
             builder.close()
         else:
             builder.nodes.append(Node(json.loads(text), source, line, column, None if text[0] == '"' else text))
-    builder.finish()
 
 
 def _refusal(at: Position, message: str, hint: str = "", rule: str = "syntax") -> WorkflowError:

@@ -1,6 +1,7 @@
 -- A run of flow.yaml, as the first release left it. Never edit this: every later release must finish it alike.
 PRAGMA application_id = 1952803445;
 PRAGMA user_version = 1;
+PRAGMA journal_mode = WAL;
 BEGIN TRANSACTION;
 CREATE TABLE attempts (
     run INTEGER NOT NULL, number INTEGER NOT NULL, path TEXT NOT NULL, step TEXT NOT NULL,

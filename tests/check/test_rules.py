@@ -48,7 +48,7 @@ CASES = {
         steps:
           - {id: a, module: shell, inputs: {command: [ls], check: no}}
           - {id: b, module: file.read, inputs: {path: 1.5}}
-          - {id: c, module: file.read, inputs: {path: 1.10}}  # <- unquoted-number
+          - {id: c, module: file.read, inputs: {path: 1.10}}
           - {id: d, module: work, inputs: {deep: {list: [Off]}}}  # <- unquoted-boolean
     """,
     "comments": """
@@ -316,8 +316,8 @@ def test_arguments_and_headers_are_text(check_marked):
     check_marked("""
 steps:
   - {id: a, module: shell, inputs: {command: [echo, no, 3], env: {DEBUG: off}}}
-  - {id: b, module: shell, inputs: {command: [pyenv, local, 3.10]}}  # <- unquoted-number
-  - {id: c, module: http, inputs: {url: x, query: {safe: off, version: 1.20}}}  # <- unquoted-number
+  - {id: b, module: shell, inputs: {command: [pyenv, local, 3.10]}}
+  - {id: c, module: http, inputs: {url: x, query: {safe: off, version: 1.20}}}
   - {id: d, module: http, inputs: {url: x, json: {safe: off}}}  # <- unquoted-boolean
 """)
 

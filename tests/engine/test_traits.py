@@ -215,12 +215,13 @@ def test_check_follows_the_traits(step, expected):
     assert findings(step, last, variables={"n": 0}, budget={"max_cost": 1}) == expected
 
 
-def test_a_number_that_is_sent_as_text_must_be_quoted(folder):
+def test_a_word_that_is_sent_as_text_needs_no_quotes(folder):
     def rules(module, name):
-        step = f"{{id: a, module: {module}, inputs: {{{name}: {{version: 1.10}}}}}}"
+        step = f"{{id: a, module: {module}, inputs: {{{name}: {{safe: off}}}}}}"
         return [each.rule for each in check_workflow(folder.write("a.yaml", f"tasks: [tasks.py]\nsteps: [{step}]"))]
 
-    assert set(rules("tag", "labels")) == set(rules("shell", "env")) - {"missing-input"} != set()
+    assert rules("tag", "labels") == []
+    assert "unquoted-boolean" in rules("python", "args")
 
 
 def test_a_check_that_raises_is_reported():

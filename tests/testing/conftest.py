@@ -4,6 +4,8 @@ import pytest
 
 from tejun import run_tests
 
+collect_ignore = ["recorded/prices.test.yaml"]  # It expects results that were wrong. See test_record.py.
+
 
 @pytest.fixture
 def verdict(folder):

@@ -235,7 +235,14 @@ def test_a_run_that_cannot_replay_is_said_to(runner, tejun):
     assert "<a value of type _MainThread>" in done.stdout
 
 
-@pytest.mark.parametrize("name", ["digest", "prices"])
-def test_a_test_recorded_by_the_first_release_still_passes(name):
-    [test] = run_tests(Path(__file__).parent / "recorded" / f"{name}.test.yaml").tests
+def test_a_test_recorded_by_the_first_release_shows_the_results_that_have_changed():
+    """It stands for the next run, so it must not go on passing by the old rules."""
+    [test] = run_tests(Path(__file__).parent / "recorded" / "prices.test.yaml").tests
+    assert not test.passed
+    assert 'inputs.highest is 120, but "9" was expected' in test.explanation
+    assert '"as_text" was called 0 times' in test.explanation
+
+
+def test_a_test_recorded_by_the_first_release_still_passes():
+    [test] = run_tests(Path(__file__).parent / "recorded" / "digest.test.yaml").tests
     assert test.passed, test.explanation

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tejun.language import Diagnostic, Node, Workflow, convert, to_json, to_text
+from tejun.language import Diagnostic, Node, Workflow, convert, to_json
 
 _BOOLEAN_WORDS = frozenset(
     spell(word) for word in ("yes", "no", "on", "off") for spell in (str.lower, str.title, str.upper)
@@ -12,7 +12,7 @@ _BOOLEAN_WORDS = frozenset(
 
 
 def check_scalars(values: Node, schemas: Mapping[Any, Mapping[str, Any]]) -> list[Diagnostic]:
-    """Look at each unquoted word and number in a map of values. `schemas` has the types declared for its keys."""
+    """Look at each unquoted word in a map of values. `schemas` has the types declared for its keys."""
     found: list[Diagnostic] = []
     for name, node in values.value.items() if type(values.value) is dict else ():
         if type(node.value) is not str or node.raw in _BOOLEAN_WORDS:
@@ -72,6 +72,3 @@ def _scalars(node: Node, schema: Mapping[str, Any]) -> Iterator[Diagnostic]:
     elif raw in _BOOLEAN_WORDS and not (schema.get("type") or schema.get("anyOf")):
         hint = f'write {to_json(convert(raw, "boolean"))} for the boolean, or "{raw}" for the text'
         yield Diagnostic(node.at, "unquoted-boolean", f"`{raw}` is text here, not a boolean", hint, "warning")
-    elif raw and type(value) in (int, float) and schema.get("type") == "string" and to_text(value) != raw:
-        message = f"`{raw}` is a number, and becomes the text {to_json(to_text(value))}"
-        yield Diagnostic(node.at, "unquoted-number", message, f'quote it: "{raw}"', "warning")

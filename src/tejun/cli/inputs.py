@@ -18,6 +18,7 @@ from tejun.language import (
     parse_document,
     read_source,
 )
+from tejun.language.numbers import with_spelling
 
 _STDIN = "<stdin>"
 
@@ -44,7 +45,7 @@ def read_inputs(args: argparse.Namespace, workflow: Workflow) -> dict[str, Any]:
     for name, node in _read_file(args.input_file).items() if args.input_file else ():
         # Where text is wanted, `1.10` must not pass through a number.
         as_written = types.get(name) == "string" and node.raw and node.value is not None
-        inputs[str(name)] = node.raw if as_written else node.plain()
+        inputs[str(name)] = node.raw if as_written else node.written()
     return inputs | {name: text if types.get(name) else _json_or_text(text) for name, text in args.input}
 
 
@@ -68,7 +69,7 @@ def _assignment(text: str) -> tuple[str, str]:
 def _json_or_text(text: str) -> Any:
     try:
         value = parse_data(text, "json")
-        return value if jsonable(value) == value else text  # NaN and Infinity are no JSON.
+        return with_spelling(value, text.strip()) if jsonable(value) == value else text  # NaN and Infinity are no JSON.
     except (WorkflowError, RecursionError):
         return text
 

@@ -3,8 +3,9 @@
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from tejun.language import Budget, Expression, ExpressionError, Step, Workflow, evaluate, resolve, suggest
+from tejun.language import Budget, Expression, ExpressionError, Step, Workflow, evaluate, suggest
 from tejun.language.keys import ERROR_NAMES
+from tejun.language.versions import RULES
 
 from .failure import Failed, Failure, expression_failure
 from .runtime import Call, RunFacts
@@ -81,7 +82,7 @@ class Frame(NamedTuple):
         return (*self.inherited_failures, *own)
 
     def value(self, parsed: Any) -> Any:
-        return resolve(parsed, self._evaluate, join_sealed)
+        return RULES[self.facts.language].resolve(parsed, self._evaluate, join_sealed)
 
     def holds(self, condition: Expression | None) -> bool:
         return condition is None or bool(self._evaluate(condition, as_condition=True))
@@ -105,7 +106,7 @@ class Frame(NamedTuple):
         if expression.is_secret:
             return self._seal(expression)
         try:
-            return evaluate(expression, self._lookup, as_condition=as_condition)
+            return evaluate(expression, self._lookup, as_condition=as_condition, rules=RULES[self.facts.language])
         except ExpressionError as error:
             raise Failed(self._explain(error).at(expression.at)) from None
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tejun.language import Budget, Step, Workflow
+from tejun.language.versions import LANGUAGE_VERSION
 
 from .events import Listener
 from .failure import Failure
@@ -19,6 +20,8 @@ class RunFacts(NamedTuple):
     started_at: str
     url: str | None
     env: Mapping[str, str]
+    language: int = LANGUAGE_VERSION
+    """Which rules its expressions follow. See `language.versions`."""
 
 
 class Call(NamedTuple):

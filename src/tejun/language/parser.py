@@ -104,7 +104,7 @@ class _WorkflowParser(StepParser):
         return spec
 
     def _literal(self, node: Node, kind: str | None) -> Any:
-        return self.text(node) if kind == "string" else convert(node.plain(), kind) if kind else node.plain()
+        return self.text(node) if kind == "string" else convert(node.written(), kind) if kind else node.written()
 
     def _read_budget(self, node: Node, key: Key) -> Budget:
         found = self.fields(node, BUDGET_KEYS, "budget")

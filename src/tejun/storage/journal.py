@@ -228,6 +228,7 @@ class Journal:
             "env": pack(plan.facts.env, lossy=True),
             "started_at": plan.facts.started_at,
             "url": plan.facts.url,
+            "language": plan.facts.language,
         }
         return dumps(packed)
 

@@ -58,7 +58,7 @@ class StoredRun:
     def plan(self, workflow: Workflow, tasks: tuple[str, ...]) -> Plan:
         """The inputs, facts and directory that it started with, for this workflow. May raise `Unstorable`."""
         stored, unpack = json.loads(self._row["plan"]), self._unpacker.unpack
-        facts = RunFacts(self.id, stored["started_at"], stored["url"], unpack(stored["env"]))
+        facts = RunFacts(self.id, stored["started_at"], stored["url"], unpack(stored["env"]), stored.get("language", 1))
         return Plan(workflow, unpack(stored["inputs"]), facts, self._database.absolute(stored["directory"]), tasks)
 
     def records(self) -> Records:

@@ -1,9 +1,12 @@
 """Where two values differ, and how to show that for long texts."""
 
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from tejun.language import jsonable, suggest, to_json
+from tejun.language.comparison import equal
+from tejun.language.numbers import is_number
 from tejun.language.values import fields_of
 
 MAX_DIFF_LINES = 30
@@ -44,11 +47,15 @@ def differences(expected: Any, actual: Any, where: Where, exact: bool) -> Iterat
 
 
 def _is_same(expected: Any, actual: Any) -> bool:
-    """True is not 1, NaN is NaN, and a date or the like may be expected as its text."""
+    """True is not 1, NaN is NaN, and a decimal, a date or the like may be expected as its text."""
     if isinstance(expected, bool) != isinstance(actual, bool):
         return False
     if isinstance(expected, float) and isinstance(actual, float) and expected != expected:
         return actual != actual
+    if is_number(expected) and is_number(actual):
+        return equal(expected, actual)
+    if isinstance(expected, str) and isinstance(actual, Decimal):
+        return expected == str(actual)
     return (expected == actual) is True or (isinstance(expected, str) and expected == jsonable(actual))
 
 

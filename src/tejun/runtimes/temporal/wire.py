@@ -20,7 +20,10 @@ from tejun.storage.codec import PART_OF_SECRET, Unstorable, decode, encode
 from tejun.tasks.loading import built_in_traits
 from tejun.tasks.secrets import Secrets
 
-FORMAT = 1
+FORMAT = 2
+
+_LANGUAGE_OF_FORMAT = {1: 1, 2: 2}
+"""A new version of the language needs a new format, so that a worker which lacks it refuses the run."""
 
 RUN, SLICE = "tejun", "tejun:slice"
 CHECK, KEEP = "tejun:check", "tejun:keep"
@@ -66,7 +69,7 @@ class Job(NamedTuple):
         return Secrets(self.workflow.names_read("secrets"))
 
     def facts(self, secrets: Secrets) -> RunFacts:
-        return RunFacts(self.id, self.started_at, None, decode(self.env, secrets))
+        return RunFacts(self.id, self.started_at, None, decode(self.env, secrets), _LANGUAGE_OF_FORMAT[self.format])
 
     @classmethod
     def within(cls, payload: Payload) -> "Job":

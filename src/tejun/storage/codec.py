@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from tejun.engine.sealed import Sealed, SealedText
 from tejun.language import WorkflowError
+from tejun.language.numbers import WrittenNumber, with_spelling, without_spelling
 from tejun.tasks.secrets import MASK, Secrets, Spelling
 
 TAG = "$tejun"
@@ -62,6 +63,8 @@ def decode(stored: Any, secrets: Speller | None) -> Any:
             return b64decode(text)
         case ["number", text]:
             return int(text, 16) if "0x" in text else float(text)
+        case ["written", number, text]:
+            return with_spelling(decode(number, secrets), text)
         case ["timedelta", *parts]:
             return datetime.timedelta(*parts)
         case ["sealed", text, names]:
@@ -89,6 +92,8 @@ def _encode(value: Any, secrets: Secrets, lossy: bool, salt: str) -> Any:
     if isinstance(value, int | float):
         if secrets.is_secret_number(value):
             return _tag("secret-number", _encode_text(str(value), secrets, lossy, salt))
+        if isinstance(value, WrittenNumber):
+            return _tag("written", _encode(without_spelling(value), secrets, lossy, salt), value.text)
         return (
             value if -1e308 < value < 1e308 else _tag("number", hex(value) if isinstance(value, int) else repr(value))
         )

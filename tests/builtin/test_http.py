@@ -9,7 +9,7 @@ from email.utils import formatdate
 
 import pytest
 from support.http_server import DROP, HANG, HttpServer, Reply
-from support.one_step import failure_of, outputs_of, run_step
+from support.one_step import failure_of, outputs_of
 
 from tejun import Context, ServiceRegistry, TaskRunner
 from tejun.net.client import send
@@ -31,6 +31,7 @@ def test_a_json_reply():
     with HttpServer(Reply(201, json={"id": 1234567890123456789}, headers={"X-Left": 9})) as server:
         outputs = outputs_of("http", url=server.url)
     assert outputs.pop("headers")["x-left"] == "9"
+    assert outputs.pop("header_lists")["x-left"] == ["9"]
     text = '{"id": 1234567890123456789}'
     assert outputs == {"status": 201, "text": text, "json": {"id": 1234567890123456789}, "data": None}
 
@@ -42,7 +43,7 @@ def test_a_json_reply():
         (gzip.compress("\ufeff町".encode()), {"Content-Encoding": "gzip"}, "町", None),
         (b"{oops", {"Content-Type": "application/json"}, "{oops", None),
         (b"a\xff", {"Content-Type": "text/csv"}, "a\ufffd", b"a\xff"),
-        (b"abc", {"Content-Type": "text/plain; charset=binary"}, "", b"abc"),
+        (b"abc", {"Content-Type": "text/plain; charset=binary"}, "abc", b"abc"),
         (b"\x89PNG", {"Content-Type": "image/png"}, "", b"\x89PNG"),
     ],
     ids=["charset", "gzip", "broken json", "undeclared charset", "unknown charset", "image"],
@@ -109,7 +110,12 @@ def test_a_bad_request_is_never_sent(inputs, message):
         (Reply(401), "PermanentError", 1, 1),
         (Reply(408), "RetryableError", 2, 2),
         (Reply(429, headers={"Retry-After": "soon"}), "RetryableError", 2, 2),
-        (Reply(503), "RetryableError", 2, 2),
+        (Reply(503, headers={"Retry-After": 0}), "RetryableError", 2, 2),
+        (Reply(503), "RetryableError", 2, 1),
+        (Reply(502, headers={"Retry-After": 0}), "HttpError", 2, 1),
+        (Reply(407), "PermanentError", 1, 1),
+        (Reply(500, interim=(102,)), "HttpError", 2, 1),
+        (Reply(body="x", headers={"Content-Encoding": "br"}), "HttpError", 2, 1),
         (Reply(500), "HttpError", 2, 1),
         (DROP, "ConnectionError", 2, 1),
         (Reply(body="half", headers={"Content-Length": 9}), "ConnectionError", 2, 1),
@@ -166,11 +172,20 @@ def test_redirects_that_are_not_followed(location, message):
         assert message in failure_of("http", url=server.url).message
 
 
-@pytest.mark.parametrize("then", [Reply(503), redirect(302, "file:no-such-file")])
-def test_an_accepted_post_is_not_repeated_when_its_redirect_fails(then):
-    with HttpServer(redirect(303, "/receipt"), then) as server:
-        run_step("http", {"retries": 2, "idempotent": False}, url=server.url, json={})
-    assert [request.method for request in server.requests] == ["POST", "GET"]
+@pytest.mark.parametrize("then", [Reply(429), Reply(404), redirect(302, "file:no-such-file")])
+@pytest.mark.parametrize(("status", "method"), [(303, "GET"), (307, "POST")])
+def test_an_accepted_post_is_not_repeated_when_its_redirect_fails(status, method, then):
+    with HttpServer(redirect(status, "/receipt"), then) as server:
+        failure = failure_of("http", {"retries": 2, "idempotent": False}, url=server.url, json={})
+    assert [request.method for request in server.requests] == ["POST", method]
+    assert "the outcome is unknown" in failure.message
+
+
+def test_a_failed_tls_handshake_shows_that_nothing_was_done():
+    with HttpServer() as server:
+        failure = failure_of("http", {"idempotent": False}, url=server.url.replace("http", "https"), json={})
+    assert (failure.type, server.requests) == ("RetryableError", [])
+    assert "unknown" not in failure.message
 
 
 def test_a_timeout_hangs_up():
@@ -236,6 +251,9 @@ def test_https_needs_a_trusted_certificate(monkeypatch, tmp_path):
     tls.load_cert_chain("cert", "key")
     with HttpServer(Reply(body="safe"), tls=tls) as server:
         assert "certificate is not trusted" in failure_of("http", url=server.url).message
+        assert "set the environment variable SSL_CERT_FILE" in failure_of("http", url=server.url).message
+        monkeypatch.setenv("SSL_CERT_FILE", "cret")
+        assert "names cret, which is no file" in failure_of("http", url=server.url).message
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
         assert outputs_of("http", url=server.url)["text"] == "safe"
 

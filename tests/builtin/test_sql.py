@@ -2,7 +2,7 @@ import os
 import sqlite3
 import uuid
 from contextlib import closing
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -104,9 +104,20 @@ def test_a_failed_query_is_explained_and_changes_nothing(database, mistake, mess
     assert sql(database, "SELECT * FROM notes")["count"] == 3
 
 
-def test_a_failure_after_the_querys_own_commit_does_not_claim_that_nothing_happened(database):
-    query = "BEGIN; DELETE FROM notes; COMMIT; SELECT * FROM ntoes"
-    assert failure_of("sql", database=database, query=query).type == "SqlError"
+@pytest.mark.parametrize(
+    ("query", "kind", "left"),
+    [
+        ("BEGIN; DELETE FROM notes; COMMIT; SELECT * FROM ntoes", "SqlError", 0),
+        ("BEGIN; DELETE FROM notes; END; SELECT * FROM ntoes", "SqlError", 0),
+        ("DELETE FROM notes; /* now */ end /* it */ transaction; SELECT 1 AS a, 2 AS a", "SqlError", 0),
+        ("BEGIN; DELETE FROM notes; SELECT * FROM ntoes; COMMIT;", "PermanentError", 3),
+        ("DELETE FROM notes; SELECT 'commit;', CASE WHEN true THEN 1 END; SELECT * FROM ntoes", "PermanentError", 3),
+        ("SELECT 1; ROLLBACK; DELETE FROM notes; SELECT 1 AS a, 2 AS a", "PermanentError", 3),
+    ],
+)
+def test_a_failure_says_truly_whether_anything_was_committed(database, query, kind, left):
+    assert failure_of("sql", database=database, query=query).type == kind
+    assert sql(database, "SELECT * FROM notes")["count"] == left
 
 
 def test_a_timeout_stops_the_query_and_frees_its_locks(database):
@@ -139,6 +150,34 @@ def test_sqlite_triggers_and_pragmas(sqlite):
     assert sql(sqlite, query, day=date(2026, 1, 2))["rows"] == [{"a:b": "2026-01-02"}]
     with closing(sqlite3.connect(sqlite)) as connection:
         assert connection.execute("SELECT DISTINCT body FROM notes").fetchall() == [("x",)]
+
+
+def test_a_sqlite_version_that_was_set_is_not_denied(sqlite):
+    assert failure_of("sql", database=sqlite, query="PRAGMA user_version = 3; SELECT * FROM ntoes").type == "SqlError"
+
+
+def test_foreign_keys_hold(database):
+    sql(database, "CREATE TABLE tags (note BIGINT REFERENCES notes ON DELETE CASCADE); INSERT INTO tags VALUES (1)")
+    assert "foreign key" in failure_of("sql", database=database, query="INSERT INTO tags VALUES (9)").message.lower()
+    assert sql(database, "DELETE FROM notes; SELECT * FROM tags")["count"] == 0
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        'SELECT "bdoy" FROM notes',
+        'DELETE FROM notes WHERE "bdoy" <> 1',
+        'UPDATE notes SET body = "bdoy"',
+        'CREATE TABLE other (a TEXT CHECK ("bdoy" <> 1))',
+    ],
+)
+def test_a_double_quoted_name_is_never_text(sqlite, query):
+    assert "no such column: bdoy; double quotes make a name" in failure_of("sql", database=sqlite, query=query).message
+
+
+def test_double_quoted_names_come_back_as_written(sqlite):
+    query = """SELECT "id" + 1, "body" AS "a""`b", '"x"' AS text FROM "notes" WHERE id = 1"""
+    assert sql(sqlite, query)["rows"] == [{'"id" + 1': 2, 'a"`b': "a", "text": '"x"'}]
 
 
 def test_a_question_mark_points_to_named_parameters():
@@ -183,9 +222,119 @@ def test_postgres_casts_a_negative_number(postgres):
     assert sql(postgres, "SELECT :n::text AS n", n=-1)["rows"] == [{"n": "-1"}]
 
 
-def test_a_missing_postgres_database_is_not_retried(postgres):
-    url = urlsplit(postgres)._replace(path="/no_such_database").geturl()
-    assert failure_of("sql", database=url, query="SELECT 1").type == "PermanentError"
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        *(("jsonb", value) for value in ([], ["a"], [1, 2.5], [[1], [2, 3]], [None, "a", {"b": 1}], {}, -5, 2.5, True)),
+        ("json", ["a"]),
+        ("document", ["a"]),
+        ("jsonb[]", [{"a": 1}, [1], "b"]),
+        ("text[]", []),
+        ("text[]", ['a"\\', "{,}", "NULL", None, "100%", "it's"]),
+        ("float8[]", [1, 2.5]),
+        ("int[]", [[1, 2], [3, 4]]),
+        ("bool[]", [True, False]),
+        ("bytea[]", [b"\x00\xff"]),
+        ("date[]", [date(2026, 1, 2), "infinity"]),
+        ("mood[]", ["calm", "glad"]),
+        ("mood[]", []),
+        ("interval", "1 mon"),
+        ("interval", "-1 years +2 days 00:00:01.5"),
+        ("interval[]", ["1 mon", "36:00:00"]),
+        *((kind, value) for kind in ("date", "timestamp", "timestamptz") for value in ("infinity", "-infinity")),
+        ("date", "0044-03-15 BC"),
+        ("date", "12026-01-02"),
+        ("time", "24:00:00"),
+        ("int4range", "[1,5)"),
+        ("daterange", "[2026-01-02,infinity)"),
+        ("inet", "::ffff:192.0.2.1"),
+    ],
+)
+def test_postgres_stores_a_value_as_its_column_says(postgres, kind, value):
+    query = f"""
+        CREATE TYPE mood AS ENUM ('calm', 'glad'); CREATE DOMAIN document AS jsonb; CREATE TABLE t (v {kind});
+        INSERT INTO t VALUES (:v); UPDATE t SET v = :v; SELECT v FROM t
+    """
+    assert sql(postgres, query, v=value)["rows"] == [{"v": value}]
+
+
+@pytest.mark.parametrize(
+    ("expression", "value", "result"),
+    [
+        (":v", [1, 2.5], [1, Decimal("2.5")]),
+        (":v", ["a"], ["a"]),
+        ("array(SELECT unnest(:v))", ["a", "b"], ["a", "b"]),
+        ("2 = ANY(:v)", [1, 2.0], True),
+        ("'a' = ANY(:v)", [], False),
+        ("""'["a", "b"]'::jsonb @> :v AND :n IS NOT NULL""", ["a"], True),
+        ("""'{"a": 1}'::jsonb ?| :v""", ["a"], True),
+        ("""'["a", "b"]'::jsonb ->> :v""", 1, "b"),
+        (":v::jsonb", '{"a": 1}', {"a": 1}),
+        ("(:v, 'a')", 1, ["1", "a"]),
+    ],
+)
+def test_postgres_takes_a_parameter_as_its_place_says(postgres, expression, value, result):
+    assert sql(postgres, f"SELECT {expression} AS r", v=value, n=1)["rows"] == [{"r": result}]
+
+
+def test_postgres_statements_may_hold_semicolons(postgres):
+    query = """
+        CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT 1; SELECT CASE WHEN true THEN 2 END; END;
+        CREATE RULE r AS ON DELETE TO notes DO ALSO (SELECT 1 WHERE 1 IN (:ids); NOTIFY gone);
+        DO $$ BEGIN PERFORM 1; END $$;; SELECT f();
+    """
+    assert sql(postgres, query, ids=[1])["rows"] == [{"f": 2}]
+
+
+@pytest.mark.parametrize("style", ["SQL,DMY", "German", "Postgres,DMY"])
+def test_postgres_with_another_date_style(postgres, style):
+    query = "SELECT '02/01/2026'::date AS day, '2026-01-02 03:04+00'::timestamptz AS at"
+    rows = sql(f"{postgres}%20-cDateStyle%3D{style}", query)["rows"]
+    assert rows == [{"day": date(2026, 1, 2), "at": datetime(2026, 1, 2, 3, 4, tzinfo=UTC)}]
+
+
+@pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
+def test_postgres_with_another_encoding(postgres, encoding):
+    name = f"test_{uuid.uuid4().hex}"
+    sql(postgres, f"CREATE DATABASE {name} ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0")
+    try:
+        url = urlsplit(postgres)._replace(path=f"/{name}").geturl()
+        assert sql(url, "SELECT :v AS é, :map::json AS map", v="é", map={"a": "é"})["rows"] == [
+            {"é": "é", "map": {"a": "é"}}
+        ]
+    finally:
+        sql(postgres, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+HANG_UP = "pg_terminate_backend(pg_backend_pid())"
+AT_COMMIT = """
+    CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM {}; RETURN NULL; END $$;
+    CREATE CONSTRAINT TRIGGER t AFTER DELETE ON notes INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION f();
+    DELETE FROM notes
+"""
+
+
+@pytest.mark.parametrize(
+    ("query", "kind"),
+    [
+        ("DELETE FROM notes; COMMIT AND CHAIN; SELECT 1 / 0", "SqlError"),
+        (f"DELETE FROM notes; SELECT {HANG_UP}", "RetryableError"),
+        (AT_COMMIT.format(HANG_UP), "SqlError"),
+        (AT_COMMIT.format(HANG_UP) + "; COMMIT", "SqlError"),
+        (AT_COMMIT.format("1 / 0") + "; COMMIT", "PermanentError"),
+        ("SET statement_timeout = 1; SELECT pg_sleep(5)", "RetryableError"),
+        ("SELECT lastval()", "PermanentError"),
+    ],
+)
+def test_postgres_failures_around_a_commit(postgres, query, kind):
+    assert failure_of("sql", database=postgres, query=query).type == kind
+
+
+@pytest.mark.parametrize(
+    "setting", ["dbname=no_such_database", "user=no_such_user", "sslmode=sure", "options=-cno_such_setting%3D1"]
+)
+def test_a_postgres_connection_that_is_wrong_is_not_retried(postgres, setting):
+    assert failure_of("sql", database=f"{postgres}&{setting}", query="SELECT 1").type == "PermanentError"
 
 
 def test_an_unreachable_postgres_may_be_retried(closed_port):

@@ -36,12 +36,16 @@ class Request:
 
 @dataclass
 class Reply:
-    """`body` is text, bytes, or an iterator of bytes that are sent as they come, with no stated length."""
+    """`body` is text, bytes, or an iterator of bytes that are sent as they come, with no stated length.
+
+    A header whose value is a list is repeated. `interim` lists the statuses that are sent first.
+    """
 
     status: int = 200
     body: Any = b""
     headers: dict = field(default_factory=dict)
     json: Any = None
+    interim: tuple = ()
 
 
 DROP = object()  # read the request, then hang up without a word
@@ -107,9 +111,14 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(body, bytes):
             body, headers["content-length"] = [body], len(body)
         headers |= {name.lower(): value for name, value in reply.headers.items()}
+        for status in reply.interim:
+            self.send_response_only(status)
+            self.send_header("link", "</early>")
+            self.end_headers()
         self.send_response(reply.status)
-        for name, value in headers.items():
-            self.send_header(name, str(value))
+        for name, values in headers.items():
+            for value in values if isinstance(values, list) else [values]:
+                self.send_header(name, str(value))
         self.end_headers()
         if self.command != "HEAD":
             for chunk in body:

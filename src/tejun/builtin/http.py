@@ -1,13 +1,15 @@
 """The `http` task."""
 
+import re
 from collections.abc import Mapping
-from email.message import Message
-from json import loads
+from json import dumps, loads
 from typing import Any, TypedDict
 from urllib.parse import quote, urlencode
 
 from tejun.language import to_json, to_text
+from tejun.net import charsets
 from tejun.net.client import send
+from tejun.net.content import charset_of, is_text
 from tejun.net.messages import Response, status_error
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
@@ -19,6 +21,7 @@ from .inputs import encoding_inputs, one_of
 class HttpOutputs(TypedDict):
     status: int
     headers: dict[str, str]
+    header_lists: dict[str, list[str]]
     text: str
     json: Any
     data: bytes | None
@@ -27,8 +30,12 @@ class HttpOutputs(TypedDict):
 def _is_idempotent(inputs: Mapping[str, Any]) -> bool:
     has_body = any(inputs.get(name) is not None for name in ("json", "form", "body"))
     method = str(inputs.get("method") or ("POST" if has_body else "GET")).upper()
-    headers = {name.lower() for name, value in (inputs.get("headers") or {}).items() if value is not None}
-    return method in ("GET", "HEAD", "OPTIONS", "PUT", "DELETE") or "idempotency-key" in headers
+    headers = inputs.get("headers")
+    has_key = isinstance(headers, Mapping) and any(
+        str(name).lower() == "idempotency-key" and value is not None and str(value).strip()
+        for name, value in headers.items()
+    )
+    return method in ("GET", "HEAD", "OPTIONS", "PUT", "DELETE") or has_key
 
 
 @builtin_traits(idempotent=_is_idempotent, as_text=("headers", "query", "form"))
@@ -43,51 +50,62 @@ def http(
     form: dict[str, Any] | None = None,
     body: Any = None,
     check: bool = True,
+    encoding: str | None = None,
 ) -> HttpOutputs:
     """Send an HTTP request and return the reply's `status`, `headers`, `text` and `json`.
 
     The request carries `json`, a `form` or a `body` of text or bytes; `method` is POST with one of these
     and GET without. Nulls in `headers`, `query` and `form` are left out. The reply's `json` is null unless
-    it is JSON, and `data` holds its bytes when it is not text.
+    it is JSON, and `data` holds its bytes when `text` does not hold them whole. `encoding` names the charset
+    of a reply that declares none, or a wrong one. `header_lists` has each header's values as a list.
 
-    A status from 400 fails the step unless `check` is false. After 408, 429, 503 or a failure to connect,
-    nothing took effect and any step may retry; other 4xx are never retried. After another 5xx or a lost
-    reply the server may have acted, so mark a request that must not repeat with `idempotent: false`.
+    A status from 400 fails the step unless `check` is false. After 408, 429, a 503 with `Retry-After` or a
+    failure to connect, nothing took effect and any step may retry; other 4xx are never retried. After
+    another 5xx or a lost reply, the server may have acted.
     """
     one_of(json=json, form=form, body=body, optional=True)
+    if encoding and not charsets.is_charset(encoding):
+        raise PermanentError(f'no encoding is named "{encoding}"; usual ones are utf-8, shift_jis and windows-1252')
     own_headers = {name.lower(): to_text(value) for name, value in (headers or {}).items() if value is not None}
     with encoding_inputs():
-        content, content_headers = _content(json, form, body)
+        content, content_headers = _content(json, form, body, charset_of(own_headers))
         method = method or ("GET" if content is None else "POST")
         response = send(ctx, method, _with_query(url, query or {}), headers=content_headers | own_headers, body=content)
     if check and response.status >= 400:
         raise status_error(response)
-    return _outputs(response)
+    return _outputs(ctx, response, encoding)
 
 
-def _content(json: Any, form: Mapping[str, Any] | None, body: Any) -> tuple[bytes | None, dict[str, str]]:
+def _content(
+    json: Any, form: Mapping[str, Any] | None, body: Any, charset: str | None
+) -> tuple[bytes | None, dict[str, str]]:
+    """The body, in the charset that the step's own `Content-Type` declares, and the type to give it otherwise."""
+    codec = charsets.codec_for(charset) if charset and charsets.is_charset(charset) else "utf-8"
     if json is not None:
-        # UTF-8 cannot hold an unpaired surrogate, so one is sent as a JSON escape.
-        return to_json(json).encode(errors="backslashreplace"), {"content-type": "application/json"}
+        # JSON can escape what a charset cannot hold, such as an unpaired surrogate in UTF-8.
+        text = to_json(json)
+        if codec != "utf-8":
+            text = re.sub(r"[^\x00-\x7f]+", lambda found: dumps(found[0])[1:-1], text)
+        return text.encode(codec, "backslashreplace"), {"content-type": "application/json"}
     if form is not None:
-        return _url_encoded(form).encode(), {"content-type": "application/x-www-form-urlencoded"}
+        return _url_encoded(form, codec).encode(), {"content-type": "application/x-www-form-urlencoded"}
     if isinstance(body, bytes):
         return body, {"content-type": "application/octet-stream"}
     if isinstance(body, dict | list):
         raise PermanentError("`body` takes text or bytes; send a map or a list as `json` or `form`")
     if body is not None:
-        return to_text(body).encode(), {"content-type": "text/plain; charset=utf-8"}
+        return to_text(body).encode(codec), {"content-type": "text/plain; charset=utf-8"}
     return None, {}
 
 
-def _url_encoded(fields: Mapping[str, Any]) -> str:
+def _url_encoded(fields: Mapping[str, Any], codec: str = "utf-8") -> str:
     pairs = [
         (name, to_text(element))
         for name, value in fields.items()
         for element in (value if isinstance(value, list) else [value])
         if element is not None
     ]
-    return urlencode(pairs, quote_via=quote)
+    return urlencode(pairs, quote_via=quote, encoding=codec, errors="strict")
 
 
 def _with_query(url: str, query: Mapping[str, Any]) -> str:
@@ -97,22 +115,36 @@ def _with_query(url: str, query: Mapping[str, Any]) -> str:
     return f"{address}{'&' if '?' in address else '?'}{encoded}"
 
 
-def _outputs(response: Response) -> HttpOutputs:
-    content_type = Message()
-    content_type["content-type"] = response.headers.get("content-type", "")
-    media_type, charset = content_type.get_content_type(), content_type.get_content_charset("utf-8")
-    is_text = media_type.startswith("text/") or media_type.endswith(("json", "xml"))
-    try:
-        text = response.body.decode(charset, "replace" if is_text else "strict").removeprefix("\ufeff")
-    except (LookupError, ValueError):
-        text, is_text = "", False
+def _outputs(ctx: Context, response: Response, encoding: str | None) -> HttpOutputs:
+    text, is_whole = _text(ctx, response, encoding)
+    is_json = response.media_type.endswith("json") or text.lstrip()[:1] in ("{", "[")
     return {
         "status": response.status,
         "headers": response.headers,
+        "header_lists": dict(response.header_lists),
         "text": text,
-        "json": _parsed(text) if media_type.endswith("json") or text.lstrip()[:1] in ("{", "[") else None,
-        "data": None if is_text and "\ufffd" not in text else response.body,
+        "json": _parsed(text) if is_json else None,
+        "data": None if is_whole else response.body,
     }
+
+
+def _text(ctx: Context, response: Response, encoding: str | None) -> tuple[str, bool]:
+    """The body as text, and whether that makes its bytes needless."""
+    label = encoding or charset_of(response.headers)
+    is_textual = is_text(response.media_type or "text/plain")
+    advice = "name its `encoding`, or use its bytes in `data`"
+    if label and not charsets.is_charset(label):
+        if is_textual:
+            ctx.log(f'{response.request}: the reply\'s charset "{label}" is unknown, so it is read as UTF-8; {advice}')
+        return _text(ctx, response, "utf-8")[0], False
+    try:
+        return charsets.decode(response.body, label), is_textual
+    except UnicodeDecodeError as error:
+        if not (is_textual or encoding):
+            return "", False
+        problem = f"the reply is not {label or 'UTF-8'} text at byte {error.start:,}, so `text` has \ufffd in places"
+        ctx.log(f"{response.request}: {problem}; {advice}")
+        return charsets.decode(response.body, label, "replace"), False
 
 
 def _parsed(text: str) -> Any:

@@ -1,10 +1,9 @@
 """Sends a request, and follows its redirects.
 
-The type of an error says what may have happened at the other end, which decides whether an
-`idempotent: false` step may run again:
+An error says what may have happened at the other end, which decides whether a step that acts may run again:
 
-- `RetryableError`, `PermanentError`: nothing took effect.
-- `HttpError`, `ConnectionError`, `TimeoutError`: the server may have acted.
+- A `RetryableError` or `PermanentError` that is `harmless`: nothing took effect.
+- Any other, such as `HttpError`, `ConnectionError` or `TimeoutError`: the server may have acted.
 """
 
 import re
@@ -14,9 +13,10 @@ from urllib.parse import urljoin
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError, RetryableError
 
+from .cookies import Cookies
 from .exchange import Exchange
 from .messages import HttpError, Request, Response
-from .urls import CONTROL, host_of, login_header, origin_of, parse_url, shown_url
+from .urls import CONTROL, host_of, keeps_origin, login_header, parse_url, shown_url
 
 MAX_BYTES = 100_000_000
 MAX_SECONDS = 600
@@ -47,18 +47,21 @@ def send(
     # A secret is recognised only as it was written, so it is masked before the URL is cut or quoted.
     masked = ctx.mask(url)
     request = Request(method.upper(), address, all_headers, body, shown_url(masked))
+    cookies = Cookies()
     wrote = False
     try:
         for _ in range(MAX_REDIRECTS + 1):
-            response = Exchange(ctx, request, max_bytes).run(max_seconds)
+            response = Exchange(ctx, cookies.added_to(request), max_bytes).run(max_seconds)
+            cookies.keep(request.url, response)
             if response.status not in (301, 302, 303, 307, 308) or "location" not in response.headers:
-                return response._replace(follows_write=wrote)
-            wrote |= not request.only_reads and _turns_into_get(request, response)
+                set_cookies = {"set-cookie": lines} if (lines := cookies.lines_from(request.url)) else {}
+                return response._replace(follows_write=wrote, header_lists={**response.header_lists, **set_cookies})
+            wrote |= not request.only_reads  # Some frameworks answer 307 once they have acted, as others do 303.
             request = _redirected(request, response, show_path=masked == url)
         raise PermanentError(f"{request}: gave up after {MAX_REDIRECTS} redirects")
     except (PermanentError, RetryableError) as error:
         if wrote:
-            raise HttpError(f"the request was accepted, but its redirect failed: {error}") from None
+            raise HttpError(f"the request may have taken effect, but its redirect failed: {error}") from None
         raise
 
 
@@ -87,8 +90,7 @@ def _redirected(request: Request, response: Response, show_path: bool) -> Reques
     if _turns_into_get(request, response):
         headers = {name: value for name, value in request.headers.items() if not name.startswith("content-")}
         following = following._replace(method="GET", headers=headers, body=None)
-    old, new = origin_of(request.url), origin_of(url)
-    if old == new or (old, new) == (("http", old[1], 80), ("https", old[1], 443)):
+    if keeps_origin(request.url, url):
         return following
     if following.body:
         raise PermanentError(

@@ -1,25 +1,38 @@
 """One request and its reply, on a connection that a cancellation can cut."""
 
-import gzip
-import io
 import os
+import re
 import socket
 import ssl
 import threading
-import zlib
 from contextlib import suppress
 from functools import cache
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
-from urllib.parse import SplitResult
-from urllib.request import getproxies, proxy_bypass
 
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError, RetryableError
 
+from .content import BodyTooLarge, BrokenCompression, UnknownCompression, header_text, read_within, unpacked
 from .messages import HttpError, Request, Response
-from .urls import host_of, login_header, origin_of, parse_url
+from .proxies import LOGIN_ADVICE, proxy_for
+from .urls import host_of, login_header, origin_of
 
 CONNECT_SECONDS = 30
+
+# OpenSSL's codes for a certificate that is out of date or names another host, which no authority can mend.
+_WRONG_CERTIFICATE = (9, 10, 62, 64)
+
+
+class _FinalReply(HTTPResponse):
+    """Reads past every interim reply. `HTTPResponse` does so only for 100."""
+
+    def begin(self) -> None:
+        super().begin()
+        while self.status < 200:
+            if self.status == 101:
+                raise HTTPException("the server switched to another protocol")
+            self.headers = None  # type: ignore[assignment]
+            super().begin()
 
 
 class Exchange:
@@ -32,7 +45,7 @@ class Exchange:
         self.ctx = ctx
         self.request = request
         self.max_bytes = max_bytes
-        self.proxy = _proxy_for(request.url)
+        self.proxy = proxy_for(request.url)
         self.proxy_login = login_header(ctx, self.proxy, "proxy-authorization") if self.proxy else {}
         self.socket: socket.socket | None = None
         self.outcome: Response | Exception | None = None
@@ -50,6 +63,8 @@ class Exchange:
         if isinstance(outcome, Response):
             return outcome
         self.ctx.raise_if_cancelled()
+        if outcome is None and self.socket is None:
+            raise RetryableError(f"{self.request}: cannot connect within {max_seconds:g} seconds")
         raise outcome or TimeoutError(f"{self.request}: no whole reply within {max_seconds:g} seconds")
 
     def _disconnect(self) -> None:
@@ -82,19 +97,26 @@ class Exchange:
                 connection.set_tunnel(host, port, self.proxy_login)
         else:
             connection = HTTPConnection(next_host, next_port, timeout=CONNECT_SECONDS)
+        connection.response_class = _FinalReply
         try:
             connection.connect()
-        except ssl.SSLCertVerificationError as error:
-            raise PermanentError(
-                f"{self.request}: the server's certificate is not trusted ({error.verify_message}); "
-                "to trust a private authority, name its file in SSL_CERT_FILE"
-            ) from None
         except (OSError, HTTPException) as error:
             connection.close()
-            through = f" through the proxy {host_of(self.proxy)}" if self.proxy else ""
-            raise RetryableError(f"{self.request}: cannot connect{through}: {_reason(error)}") from None
+            raise self._not_connected(error) from None
         connection.sock.settimeout(None)
         return connection
+
+    def _not_connected(self, error: Exception) -> Exception:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            problem = f"the server's certificate is not trusted ({error.verify_message})"
+            return PermanentError(f"{self.request}: {problem}{_trust_advice(error)}")
+        through = f" through the proxy {host_of(self.proxy)}" if self.proxy else ""
+        message = f"{self.request}: cannot connect{through}: {_reason(error)}"
+        # http.client gives a proxy's status only in its message.
+        refusal = re.match(r"Tunnel connection failed: (4\d\d)", str(error))
+        if not refusal or refusal[1] in ("408", "429"):
+            return RetryableError(message)
+        return PermanentError(f"{message}; {LOGIN_ADVICE}" if refusal[1] == "407" else message)
 
     def _send_and_receive(self, connection: HTTPConnection) -> Response:
         method, url, headers, body, _ = self.request
@@ -106,39 +128,29 @@ class Exchange:
             with suppress(ConnectionError):
                 connection.request(method, target, body, {k: v.encode() for k, v in headers.items()})
             with connection.getresponse() as reply:
-                return Response(reply.status, _reply_headers(reply), self._body(reply), str(self.request))
-        except (OSError, HTTPException, EOFError, zlib.error) as error:
+                return self._response(reply)
+        except (OSError, HTTPException, EOFError, BrokenCompression) as error:
             raise ConnectionError(f"{self.request}: the reply was lost or broken: {_reason(error)}") from None
+        except BodyTooLarge:
+            problem = f"the reply is larger than the limit of {self.max_bytes / 1e6:g} MB"
+        except UnknownCompression as error:
+            problem = f"the reply cannot be read: {error}"
+        raise (PermanentError if self.request.only_reads else HttpError)(f"{self.request}: {problem}")
 
-    def _body(self, reply: HTTPResponse) -> bytes:
-        self._check_size(reply.length or 0)
-        body = self._read(reply)
+    def _response(self, reply: HTTPResponse) -> Response:
+        lists: dict[str, list[str]] = {}
+        for name, value in reply.getheaders():
+            lists.setdefault(name.lower(), []).append(header_text(value))
+        headers = {name: ", ".join(values) for name, values in lists.items()}
+        if not reply.chunked and (transfer := headers.get("transfer-encoding", "identity")).lower() != "identity":
+            raise UnknownCompression(f'its Transfer-Encoding is "{transfer}", and only chunked is understood')
+        if (reply.length or 0) > self.max_bytes:
+            raise BodyTooLarge
+        body = read_within(reply, self.max_bytes)
         if reply.length:
             raise EOFError(f"it ended {reply.length:,} bytes early")
-        if reply.getheader("content-encoding", "").lower() == "gzip":
-            return self._read(gzip.GzipFile(fileobj=io.BytesIO(body)))
-        return body
-
-    def _read(self, stream: io.BufferedIOBase) -> bytes:
-        buffer = io.BytesIO()
-        while chunk := stream.read(1 << 16):
-            buffer.write(chunk)
-            self._check_size(buffer.tell())
-        return buffer.getvalue()
-
-    def _check_size(self, size: int) -> None:
-        if size > self.max_bytes:
-            kind = PermanentError if self.request.only_reads else HttpError
-            raise kind(f"{self.request}: the reply is larger than the limit of {self.max_bytes / 1e6:g} MB")
-
-
-def _proxy_for(url: SplitResult) -> SplitResult | None:
-    proxy = getproxies().get(url.scheme)
-    if not proxy or url.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host_of(url)):
-        return None
-    if "://" in proxy and not proxy.startswith("http://"):
-        raise PermanentError(f"{url.scheme}_proxy must be an http:// address")
-    return parse_url("http://" + proxy.removeprefix("http://"))
+        body = unpacked(body, headers, self.max_bytes)
+        return Response(reply.status, headers, body, str(self.request), header_lists=lists)
 
 
 @cache
@@ -147,11 +159,12 @@ def _tls(*trust_settings: str | None) -> ssl.SSLContext:
     return ssl.create_default_context()
 
 
-def _reply_headers(reply: HTTPResponse) -> dict[str, str]:
-    # http.client reads headers as Latin-1, but servers that go beyond ASCII write UTF-8.
-    return {
-        name.lower(): reply.getheader(name, "").encode("latin-1").decode(errors="replace") for name in reply.headers
-    }
+def _trust_advice(error: ssl.SSLCertVerificationError) -> str:
+    if error.verify_code in _WRONG_CERTIFICATE:
+        return ""
+    if (file := os.environ.get("SSL_CERT_FILE")) and not os.path.isfile(file):
+        return f"; SSL_CERT_FILE names {file}, which is no file"
+    return "; to trust a private authority, set the environment variable SSL_CERT_FILE to its PEM file"
 
 
 def _reason(error: Exception) -> str:

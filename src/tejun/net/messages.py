@@ -4,12 +4,17 @@ import json
 import math
 import re
 import time
+from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 from http.client import responses
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult
 
 from tejun.tasks.errors import PermanentError, RetryableError
+
+from .charsets import decode, is_charset
+from .content import charset_of, media_type_of
+from .proxies import LOGIN_ADVICE
 
 _TITLE = re.compile(r"<title>([^<]*)</title>", re.IGNORECASE)
 
@@ -27,17 +32,24 @@ class Response(NamedTuple):
     request: str
     """What was asked, fit for a message: the method and the URL without secrets, credentials or query."""
     follows_write: bool = False
-    """A request that writes was accepted and redirected here, so it took effect whatever `status` is."""
+    """A request that writes was redirected here, so it may have taken effect whatever `status` is."""
+    header_lists: Mapping[str, list[str]] = {}
+    """Every value of each header, apart. `set-cookie` includes those that redirects within the origin set."""
 
     @property
     def media_type(self) -> str:
         """The content type without its parameters, as in `image/png`; empty if there is none."""
-        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+        return media_type_of(self.headers)
+
+    def text(self, errors: str = "strict") -> str:
+        """The body in the charset that it declares. As on the web, UTF-8 stands in for none or an unknown one."""
+        charset = charset_of(self.headers)
+        return decode(self.body, charset if charset and is_charset(charset) else None, errors)
 
     def json_object(self) -> dict[str, Any]:
         """The body's JSON object; empty for anything else, such as a gateway's HTML."""
         try:
-            parsed = json.loads(self.body)
+            parsed = json.loads(self.text())
         except (ValueError, RecursionError):
             return {}
         if isinstance(parsed, list) and len(parsed) == 1:  # Google sometimes wraps an error in a list.
@@ -65,9 +77,10 @@ def status_error(response: Response, detail: str | None = None) -> Exception:
     """The error to raise for a failing status. `detail` is the service's reason; by default, the body.
 
     408, 429 and 503 give a `RetryableError`, other 5xx an `HttpError`, and the rest a `PermanentError`.
+    A 503 is `harmless` only with `Retry-After`: without, it may come from a gateway that had passed the request on.
     """
     if detail is None:
-        text = response.body.decode(errors="replace")
+        text = response.text("replace")
         if "html" in response.media_type and (title := _TITLE.search(text)):
             text = title[1]
         detail = " ".join(text.split(maxsplit=60)[:60])
@@ -77,9 +90,13 @@ def status_error(response: Response, detail: str | None = None) -> Exception:
     status = f"{response.status} {responses.get(response.status, '')}".strip()
     message = f"{response.request} answered {status}" + (f": {detail.strip()}" if detail else "")
     if response.follows_write:
-        return HttpError(message)
+        return HttpError(f"{message} (after a redirect, so the first request may have taken effect)")
+    if response.status == 407:
+        return PermanentError(f"{message}; {LOGIN_ADVICE}")
     if response.status in (408, 429, 503):
-        return RetryableError(message, retry_after=retry_after(response))
+        error = RetryableError(message, retry_after=retry_after(response))
+        error.harmless = response.status != 503 or bool(response.headers.get("retry-after"))
+        return error
     return HttpError(message) if response.status >= 500 else PermanentError(message)
 
 

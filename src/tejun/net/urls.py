@@ -7,6 +7,8 @@ from urllib.parse import SplitResult, quote, unquote, urlsplit
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 
+from .hosts import ascii_host
+
 CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -14,15 +16,18 @@ _STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 
 
 def parse_url(url: str) -> SplitResult:
-    """Split an http or https URL, quoting what may not travel as it is."""
+    """Split an http or https URL, with its host in ASCII, quoting what may not travel as it is."""
     if CONTROL.search(url.strip()):
         raise PermanentError("the URL holds a line break or another control character")
     try:
         parts = urlsplit(url.strip())
         if parts.scheme not in _DEFAULT_PORTS or not parts.hostname:
             raise PermanentError("only URLs that start with http:// or https:// and name a host are opened")
-        if " " in origin_of(parts)[1]:
-            raise ValueError("its host holds a space")
+        login, at, address = parts.netloc.rpartition("@")
+        if not address.startswith("["):  # `hostname` will not do: it lowers a final sigma by another rule
+            host, colon, port = address.partition(":")
+            parts = parts._replace(netloc=login + at + ascii_host(host) + colon + port)
+        origin_of(parts)  # checks the port
     except ValueError as error:
         raise PermanentError(f"the URL is not valid: {error}") from None
     return parts._replace(path=_quoted(parts.path or "/"), query=_quoted(parts.query), fragment="")
@@ -38,11 +43,17 @@ def shown_url(url: str) -> str:
 
 
 def origin_of(url: SplitResult) -> tuple[str, str, int]:
-    return url.scheme, (url.hostname or "").encode("idna").decode(), url.port or _DEFAULT_PORTS[url.scheme]
+    return url.scheme, url.hostname or "", url.port or _DEFAULT_PORTS[url.scheme]
+
+
+def keeps_origin(source: SplitResult, target: SplitResult) -> bool:
+    """Whether `target` has the origin of `source`, or only moves it from http to https."""
+    old, new = origin_of(source), origin_of(target)
+    return old == new or (old, new) == (("http", old[1], 80), ("https", old[1], 443))
 
 
 def host_of(url: SplitResult) -> str:
-    return url.netloc.rpartition("@")[2].encode("idna").decode()
+    return url.netloc.rpartition("@")[2]
 
 
 def login_header(ctx: Context, url: SplitResult, header: str) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """The `sql` task."""
 
-import re
 from typing import Any, TypedDict
 
 from tejun.builtin.inputs import data_path, encoding_inputs
@@ -9,7 +8,8 @@ from tejun.tasks.errors import PermanentError, RetryableError, import_extra
 from tejun.tasks.step_check import StepCheck
 from tejun.tasks.traits import builtin_traits
 
-from .query import Result, SqlError, only_reads
+from .query import Result
+from .reads import only_reads
 
 
 class SqlOutputs(TypedDict):
@@ -33,15 +33,14 @@ def sql(database: str, query: str, ctx: Context, *, params: dict[str, Any] | Non
     statements, the last gives the outputs.
 
     The statements are one transaction, so a failed attempt changes nothing. A busy or unreachable database
-    may be retried by any step; a wrong query or a broken constraint never is.
+    may be retried by any step; a wrong query or a broken constraint never is. A `SqlError` says that
+    something may have been committed, by the query's own COMMIT or as the connection was lost.
     """
     try:
         with encoding_inputs():
             rows, count = _run(ctx, database, query, params or {})
-    except (PermanentError, RetryableError) as error:
+    except (PermanentError, RetryableError):
         ctx.raise_if_cancelled()  # The error may only come from that.
-        if re.search(r"\bcommit(\s+\w+)?\s*;", query, re.IGNORECASE):
-            raise SqlError(str(error)) from None  # what came before the query's own COMMIT may stand
         raise
     return {"rows": rows, "count": count}
 

@@ -1,26 +1,35 @@
 """Running a query on PostgreSQL. Imported only once psycopg is known to be installed."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
-from datetime import date
-from decimal import Decimal
 from typing import Any
 from urllib.parse import unquote
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from tejun.language import to_json
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError, RetryableError
 
-from .query import Result, SqlError, Value, result, tokens
+from .postgres_params import bind
+from .postgres_rows import read_as_psql_does, rows_of
+from .query import COMMITTED_BEFORE, Result, SqlError, Value, tokens
 
 CONNECT_SECONDS = 10
 
 _PASSWORD = re.compile(r"://[^:/@]*:(.+)@|[?&]password=([^&]+)")
-_REFUSED_FOR_GOOD = re.compile(r"authentication failed|no password supplied|does not exist|pg_hba\.conf")
+# libpq gives no SQLSTATE for a failure to connect, so its message has to tell.
+_REFUSED_FOR_GOOD = re.compile(
+    r"authentication failed|no password supplied|does not exist|pg_hba\.conf|permission denied for|not permitted to"
+    r"|invalid .*(value|port number|argument)|unrecognized configuration|does not support SSL|certificate"
+)
+# Classes of SQLSTATE: a lost connection, a deadlock or conflict, a lack of resources, a shutdown, a busy object.
+_TEMPORARY = ("08", "40", "53", "57", "58", "55006", "55P03")
+_COMPLETION_UNKNOWN = ("08007", "40003")
+_COMMITS = re.compile(r"\s*(commit|end|prepare\s+transaction|rollback\s+prepared)\b", re.IGNORECASE)
+
+Statement = list[str | Value]
 
 
 def run(ctx: Context, url: str, query: str, params: Mapping[str, Any]) -> Result:
@@ -29,22 +38,47 @@ def run(ctx: Context, url: str, query: str, params: Mapping[str, Any]) -> Result
         password = match[1] or match[2]
         ctx.hide(password)
         ctx.hide(unquote(password))
-    pieces = list(tokens(query, params, postgres=True))
-    text = "".join(_placeholder(piece) if isinstance(piece, Value) else piece.replace("%", "%%") for piece in pieces)
-    values = [_storable(piece.value) for piece in pieces if isinstance(piece, Value)]
+    statements = list(_statements(query, params))
+    if not statements:
+        raise PermanentError("`query` holds no statement")
     with closing(_connect(url)) as connection:
         forget = ctx.on_cancel(lambda: _cancel(connection))
         try:
-            return _transact(ctx, connection, text, values)
+            return _Transaction(connection).run(ctx, statements)
         finally:
             forget()
 
 
+def _statements(query: str, params: Mapping[str, Any]) -> Iterator[Statement]:
+    """Splits at each semicolon that is outside parentheses and a function's BEGIN ATOMIC … END."""
+    statement: Statement = []
+    parentheses = blocks = 0
+    previous = ""
+    for token in tokens(query, params, postgres=True):
+        word = "?" if isinstance(token, Value) else token.strip().lower()
+        if word == ";" and parentheses <= 0 and not blocks:
+            if statement:
+                yield statement
+            statement, parentheses = [], 0
+        elif word or statement:
+            statement.append(token)
+        if word in ("(", ")") or word.endswith("in ("):
+            parentheses += -1 if word == ")" else 1
+        elif (previous, word) == ("begin", "atomic") or (blocks and word == "case"):
+            blocks += 1
+        elif blocks and word == "end":
+            blocks -= 1
+        previous = word or previous
+    if statement:
+        yield statement
+
+
 def _connect(url: str) -> psycopg.Connection[Any]:
     try:
-        options: dict[str, Any] = {"connect_timeout": CONNECT_SECONDS, **conninfo_to_dict(url)}
-        # psycopg quotes the values: unlike the server's own binding, that takes several statements
-        # at once and needs no cast in `:name IS NULL`.
+        defaults = {"connect_timeout": CONNECT_SECONDS, "client_encoding": "UTF8"}
+        options: dict[str, Any] = defaults | conninfo_to_dict(url)
+        # psycopg quotes the values: unlike the server's own binding, that works in any statement,
+        # and needs no cast in `:name IS NULL`.
         return psycopg.connect(cursor_factory=psycopg.ClientCursor, **options)
     except psycopg.Error as error:
         message = " ".join(str(error).split())
@@ -58,49 +92,53 @@ def _cancel(connection: psycopg.Connection[Any]) -> None:
         connection.cancel_safe(timeout=2)
 
 
-def _transact(ctx: Context, connection: psycopg.Connection[Any], text: str, values: list[Any]) -> Result:
-    committing = False
-    try:
-        ctx.raise_if_cancelled()
+class _Transaction:
+    """Runs one statement at a time, so that at a failure it is known whether anything was committed."""
+
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self.connection = connection
+        self.is_committing = False
+        self.has_committed = False
+
+    def run(self, ctx: Context, statements: list[Statement]) -> Result:
         try:
-            cursor = connection.execute(text, values)
+            read_as_psql_does(self.connection)
+            for statement in statements:
+                ctx.raise_if_cancelled()
+                cursor = self._execute(statement, is_alone=len(statements) == 1)
+            outcome = rows_of(cursor)
+            ctx.raise_if_cancelled()
+            self.is_committing = True
+            self.connection.commit()
+        except psycopg.Error as error:
+            raise self._classified(error) from None
+        except (PermanentError, UnicodeError) as error:
+            if self.has_committed:
+                raise SqlError(f"{error} ({COMMITTED_BEFORE})") from None
+            raise
+        return outcome
+
+    def _execute(self, statement: Statement, is_alone: bool) -> psycopg.Cursor[Any]:
+        text = bind(self.connection, statement)
+        self.is_committing = bool(_COMMITS.match(text))
+        try:
+            cursor = self.connection.execute(text)
         except psycopg.errors.ActiveSqlTransaction:  # VACUUM, CREATE DATABASE and the like
-            if ";" in text.rstrip("; \n"):
+            if not is_alone:
                 raise
-            connection.rollback()
-            connection.autocommit = committing = True
-            cursor = connection.execute(text, values)
-        while cursor.nextset():
-            pass
-        outcome = result(cursor, _plain)
-        ctx.raise_if_cancelled()
-        committing = True
-        connection.commit()
-    except psycopg.Error as error:
+            self.connection.rollback()
+            self.connection.autocommit = self.is_committing = True
+            cursor = self.connection.execute(text)
+        self.has_committed |= self.is_committing
+        self.is_committing = False
+        return cursor
+
+    def _classified(self, error: psycopg.Error) -> Exception:
         message = ": ".join(filter(None, (error.diag.message_primary or str(error), error.diag.message_detail)))
-        if committing and (connection.broken or connection.autocommit):
-            raise SqlError(message) from None
-        kind = RetryableError if isinstance(error, psycopg.OperationalError) else PermanentError
-        raise kind(message) from None
-    return outcome
-
-
-def _placeholder(piece: Value) -> str:
-    # A cast binds tighter than a minus sign.
-    is_negative = isinstance(piece.value, int | float | Decimal) and str(piece.value).startswith("-")
-    return "(%s)" if is_negative else "%s"
-
-
-def _storable(value: Any) -> Any:
-    """A list of plain values is an array; a map, or a list that holds one, is JSON."""
-    holds_map = isinstance(value, list) and any(isinstance(element, dict) for element in value)
-    return to_json(value) if holds_map or isinstance(value, dict) else value
-
-
-def _plain(value: Any) -> Any:
-    """UUIDs, intervals, addresses and the like become text, which every later step can take."""
-    if isinstance(value, list | tuple):
-        return [_plain(element) for element in value]
-    if value is None or isinstance(value, str | int | float | bytes | dict | date | Decimal):
-        return value
-    return str(value)
+        state = error.sqlstate or ""
+        if self.has_committed:
+            return SqlError(f"{message} ({COMMITTED_BEFORE})")
+        is_lost = self.connection.broken or state.startswith("08")
+        if self.is_committing and (is_lost or self.connection.autocommit or state in _COMPLETION_UNKNOWN):
+            return SqlError(f"{message} (it is not known what was committed)")
+        return (RetryableError if is_lost or state.startswith(_TEMPORARY) else PermanentError)(message)

@@ -1,19 +1,20 @@
 """What the databases share: finding `:name` in a query, and turning a result into maps."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from itertools import islice, pairwise
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 from tejun.tasks.errors import PermanentError
 
 MAX_ROWS = 1_000_000
+COMMITTED_BEFORE = "what the query had committed before that stands"
 
 Result = tuple[list[dict[str, Any]], int]
 
 _COMMON = r"""
     (?P<comment> --[^\n]* | /\* )
-  | '[^']*' | "[^"]*" | ::
+  | '[^']*' | (?:"[^"]*")+ | ::
   | (?P<membership> (?:not\s+)? in ) \s* \( \s* :(?P<members> [^\W\d]\w* ) \s* \)
   | (?<![\w\])]) :(?P<name> [^\W\d]\w* )
   | (?P<interpolation> \$\{ )
@@ -34,18 +35,15 @@ class Value(NamedTuple):
     """A parameter's value, in its place in the query."""
 
     value: Any
+    is_member: bool = False
+    """It is one of the values of an `IN (:name)`."""
 
 
 def tokens(query: str, params: Mapping[str, Any], *, postgres: bool) -> Iterator[str | Value]:
     """The query in pieces, with comments as spaces and values for `:name`. Quoted text stays whole."""
-    pattern = _POSTGRES_TOKEN if postgres else _SQLITE_TOKEN
-    position = 0
-    while match := pattern.match(query, position):
-        position = match.end()
+    for match in _matches(query, postgres):
         if match["comment"]:
-            if match[0] == "/*":
-                position = _comment_end(query, position, nests=postgres)
-            yield " " + "\n" * query.count("\n", match.start(), position)
+            yield " "
         elif match["name"]:
             yield Value(_param(params, match["name"]))
         elif match["members"]:
@@ -56,25 +54,28 @@ def tokens(query: str, params: Mapping[str, Any], *, postgres: bool) -> Iterator
             yield match[0]
 
 
-def only_reads(query: str) -> bool:
-    """Whether every statement is a plain query, as SQLite reads the text and as PostgreSQL does."""
-    for pattern in (_SQLITE_TOKEN, _POSTGRES_TOKEN):
-        words = [match[0].lower() for match in pattern.finditer(query) if match[0].strip() and not match["comment"]]
-        openings = {word for before, word in pairwise([";", *words]) if before == ";"}
-        if openings - {"select", "with", "values", "(", ";"} or {"into", "update", "delete"} & set(words):
-            return False
-    return True
+def words(query: str, *, postgres: bool) -> Iterator[str]:
+    """The query's words, signs and quoted texts, in lower case and without comments."""
+    return (match[0].lower() for match in _matches(query, postgres) if not match["comment"] and match[0].strip())
 
 
-def result(cursor: Any, convert: Callable[[Any], Any] = lambda value: value) -> Result:
+def _matches(query: str, postgres: bool) -> Iterator[re.Match[str]]:
+    """The tokens. A /* comment is given by its opening alone."""
+    pattern = _POSTGRES_TOKEN if postgres else _SQLITE_TOKEN
+    position = 0
+    while match := pattern.match(query, position):
+        yield match
+        position = _comment_end(query, match.end(), nests=postgres) if match[0] == "/*" else match.end()
+
+
+def result(cursor: Any, columns: list[str]) -> Result:
     """The rows and count of a DB-API cursor."""
     if cursor.description is None:
         return [], max(cursor.rowcount, 0)
-    columns = [column[0] for column in cursor.description]
     if len(set(columns)) < len(columns):
         repeated = max(columns, key=columns.count)
         raise PermanentError(f'more than one column is named "{repeated}"; tell them apart with AS')
-    rows = [dict(zip(columns, map(convert, row), strict=True)) for row in islice(cursor, MAX_ROWS + 1)]
+    rows = [dict(zip(columns, row, strict=True)) for row in islice(cursor, MAX_ROWS + 1)]
     if len(rows) > MAX_ROWS:
         raise PermanentError(f"the result has more than the limit of {MAX_ROWS:,} rows; add a LIMIT")
     return rows, len(rows)
@@ -95,7 +96,7 @@ def _membership(operator: str, value: Any, postgres: bool) -> Iterator[str | Val
     for index, member in enumerate(members):
         if index:
             yield ", "
-        yield Value(member)
+        yield Value(member, is_member=True)
     yield ")"
 
 

@@ -1,0 +1,77 @@
+"""Turns bytes into text by a charset's label, which means here what it means on the web (the WHATWG's Encoding)."""
+
+import codecs
+
+_UNKNOWN_TO_PYTHON = {
+    "utf-8": ("utf8mb4", "utf8mb3", "unicode-1-1-utf-8"),
+    "utf-16": ("unicode", "ucs-2"),
+    "cp932": ("windows-31j", "x-sjis"),
+    "euc_jp": ("x-euc-jp", "cseucpkdfmtjapanese"),
+    "gbk": ("x-gbk", "gb_2312-80", "csgb2312"),
+    "big5": ("cn-big5", "x-x-big5"),
+    "cp949": ("windows-949", "cseuckr", "ks_c_5601-1989"),
+    "cp874": ("windows-874", "dos-874"),
+    "iso8859-8": ("iso-8859-8-i",),
+    "mac-roman": ("x-mac-roman", "mac"),
+    "mac-cyrillic": ("x-mac-cyrillic",),
+}
+_ALIASES = {label: codec for codec, labels in _UNKNOWN_TO_PYTHON.items() for label in labels}
+
+# Programs write the standard's name on text in a vendor's extension of it.
+_EXTENSIONS = {
+    "iso8859-1": "cp1252",
+    "iso8859-9": "cp1254",
+    "iso8859-11": "cp874",
+    "tis-620": "cp874",
+    "shift_jis": "cp932",
+    "iso2022_jp": "iso2022_jp_ext",
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "big5": "cp950",
+    "euc_kr": "cp949",
+}
+_NOT_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined", "charmap")
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+# The web leaves no byte of windows-1252 undefined, so text that is really Latin-1 still decodes.
+_WINDOWS_1252 = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
+
+
+def decode(data: bytes, label: str | None = None, errors: str = "strict") -> str:
+    """The text that a byte-order mark declares, or else `label`, or else UTF-8. An unknown label is a `LookupError`."""
+    named = _codec(label or "utf-8")
+    codec = next((marked for mark, marked in _MARKS.items() if data.startswith(mark)), named)
+    if codec in ("ascii", "iso8859-1"):
+        return codecs.charmap_decode(data, errors, _WINDOWS_1252)[0]
+    return data.decode(_EXTENSIONS.get(codec, codec), errors)
+
+
+def codec_for(label: str) -> str:
+    """Python's codec for writing what `decode` reads. Whoever asks for ASCII gets nothing beyond it."""
+    codec = _codec(label)
+    return _EXTENSIONS.get(codec, codec)
+
+
+def is_charset(label: str) -> bool:
+    try:
+        _codec(label)
+    except LookupError:
+        return False
+    return True
+
+
+def _codec(label: str) -> str:
+    name = label.strip().lower()
+    try:
+        codec = codecs.lookup(_ALIASES.get(name, name)).name
+        if codec not in _NOT_CHARSETS:
+            "".encode(codec)  # refuses a codec that is not for text, such as zlib
+            return codec
+    except (LookupError, ValueError):
+        pass
+    raise LookupError(f'no encoding is named "{label}"; usual ones are utf-8, utf-16, shift_jis and windows-1252')

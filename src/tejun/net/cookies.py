@@ -1,0 +1,45 @@
+"""The cookies that are set while one request is redirected. They go back only to the origin that set them."""
+
+import urllib.request
+from email.message import Message
+from http.cookiejar import CookieJar
+from io import BytesIO
+from typing import Any
+from urllib.parse import SplitResult
+from urllib.response import addinfourl
+
+from .messages import Request, Response
+from .urls import host_of, keeps_origin
+
+
+class Cookies:
+    def __init__(self) -> None:
+        self._received: list[tuple[SplitResult, str]] = []
+
+    def keep(self, url: SplitResult, response: Response) -> None:
+        self._received += [(url, line) for line in response.header_lists.get("set-cookie", ())]
+
+    def lines_from(self, url: SplitResult) -> list[str]:
+        """Each `Set-Cookie` that this URL's origin has sent."""
+        return [line for source, line in self._received if keeps_origin(source, url)]
+
+    def added_to(self, request: Request) -> Request:
+        """The request with its origin's cookies, which replace the caller's of the same name."""
+        jar = CookieJar()  # It knows the rules of Path, Secure and expiry.
+        for source, line in self._received:
+            if keeps_origin(source, request.url):
+                headers = Message()
+                headers["set-cookie"] = line
+                reply: Any = addinfourl(BytesIO(), headers, "")
+                jar.extract_cookies(reply, _for_jar(source))
+        jar.add_cookie_header(asked := _for_jar(request.url))
+        if not (fresh := asked.get_header("Cookie")):
+            return request
+        names = {cookie.name for cookie in jar}
+        own = [pair.strip() for pair in request.headers.get("cookie", "").split(";")]
+        kept = [pair for pair in own if pair and pair.partition("=")[0] not in names]
+        return request._replace(headers=request.headers | {"cookie": "; ".join([*kept, fresh])})
+
+
+def _for_jar(url: SplitResult) -> urllib.request.Request:
+    return urllib.request.Request(f"{url.scheme}://{host_of(url)}{url.path}")

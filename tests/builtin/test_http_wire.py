@@ -68,7 +68,7 @@ def test_an_unknown_encoding_is_refused_unsent(label):
 )
 def test_text_that_did_not_decode_is_reported(capsys, content_type, report):
     with HttpServer(typed("a,町".encode("cp932"), content_type)) as server:
-        TaskRunner({"steps": [{"id": "get", "module": "http", "inputs": {"url": server.url}}]}).run()
+        TaskRunner({"steps": [{"id": "get", "module": "http", "inputs": {"url": server.url}}]}, verbose=True).run()
     assert report in "".join(capsys.readouterr())
 
 

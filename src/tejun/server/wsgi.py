@@ -1,0 +1,60 @@
+"""Sets up waitress so that a request's headers arrive whole."""
+
+import socket
+from typing import Any
+
+from flask import Flask, Request
+from waitress.channel import HTTPChannel
+from waitress.parser import HTTPRequestParser, get_header_lines
+from waitress.server import create_server
+from waitress.task import WSGITask
+
+from tejun.net.content import header_text
+
+MAX_DRAINED_BYTES = 64 * 1024 * 1024
+"""A client that is cut off while it sends never reads its 413, so a body too large is still received up to this."""
+
+_UNDERSCORED = "tejun.underscored_headers"
+
+
+class _HeaderParser(HTTPRequestParser):
+    """WSGI cannot tell `X_A` from `X-A`, so waitress drops the first. Here it is kept apart, to pass for no other."""
+
+    def parse_header(self, header_plus: bytes) -> None:
+        super().parse_header(header_plus)
+        self.underscored: dict[str, list[str]] = {}
+        for line in get_header_lines(header_plus.partition(b"\r\n")[2]):
+            name, _, value = line.decode("latin-1").partition(":")
+            if "_" in name:
+                self.underscored.setdefault(name.lower(), []).append(value.strip(" \t"))
+
+
+class _RequestTask(WSGITask):
+    def get_environment(self) -> Any:
+        environ = super().get_environment()
+        environ[_UNDERSCORED] = getattr(self.request, "underscored", {})
+        return environ
+
+
+class _ClientChannel(HTTPChannel):
+    parser_class = _HeaderParser
+    task_class = _RequestTask
+
+
+def wsgi_server(app: Flask, listener: socket.socket) -> Any:
+    server: Any = create_server(
+        app,
+        sockets=[listener],
+        ident="tejun",
+        max_request_body_size=MAX_DRAINED_BYTES,
+        asyncore_use_poll=True,
+        clear_untrusted_proxy_headers=False,  # They grant nothing here: at most they make a cookie Secure.
+    )
+    server.channel_class = _ClientChannel
+    return server
+
+
+def headers_of(request: Request) -> dict[str, str]:
+    """All of a request's headers as text, with their names in lower case."""
+    underscored = [(name, ", ".join(values)) for name, values in request.environ.get(_UNDERSCORED, {}).items()]
+    return {name.lower(): header_text(value) for name, value in [*request.headers, *underscored]}

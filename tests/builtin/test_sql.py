@@ -263,6 +263,7 @@ def test_postgres_stores_a_value_as_its_column_says(postgres, kind, value):
     [
         (":v", [1, 2.5], [1, Decimal("2.5")]),
         (":v", ["a"], ["a"]),
+        (":v", [[1], [2.5]], [[1], [Decimal("2.5")]]),
         ("array(SELECT unnest(:v))", ["a", "b"], ["a", "b"]),
         ("2 = ANY(:v)", [1, 2.0], True),
         ("'a' = ANY(:v)", [], False),

@@ -4,6 +4,7 @@
 to parse the statement, which runs nothing, and to say what type it expects.
 """
 
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -77,13 +78,22 @@ def _list(elements: list[Any], form: Form) -> tuple[Any, str]:
         return _array([None if each is None else to_json(each) for each in elements]), ""
     if form == "array":
         return _array(elements), ""
-    kinds = {type(each) for each in elements if each is not None}
-    if dict in kinds:
+    leaves = list(_leaves(elements))
+    kinds = set(map(type, leaves))
+    if any(isinstance(each, dict) for each in leaves):
         return to_json(elements), ""
     if len(kinds) > 1 or kinds == {str}:
-        is_numeric = all(each is None or _is_number(each) for each in elements) and bool not in kinds
+        is_numeric = all(map(_is_number, leaves)) and bool not in kinds
         return _array(elements), "::numeric[]" if is_numeric else "::text[]"
     return elements, ""
+
+
+def _leaves(elements: list[Any]) -> Iterator[Any]:
+    for each in elements:
+        if isinstance(each, list):
+            yield from _leaves(each)
+        elif each is not None:
+            yield each
 
 
 def _array(value: Any) -> str:

@@ -8,13 +8,14 @@ import pytest
 from support.server import SECRET, TOKEN, signed_as_github
 
 
-def echo(name, verify):
-    trigger = {"webhook": name, "verify": verify, "secret": "${secrets.HOOK_SECRET}", "inputs": {"got": "${request}"}}
+def echo(name, verify, got="${request}"):
+    trigger = {"webhook": name, "verify": verify, "secret": "${secrets.HOOK_SECRET}", "inputs": {"got": got}}
     steps = [{"id": "nothing", "module": "set"}]
     return json.dumps({"triggers": [trigger], "steps": steps, "outputs": {"got": "${initial_input.got}"}})
 
 
 FILES = {"echo.json": echo("echo", "token"), "signed.json": echo("signed", "github")}
+FILES |= {f"{name}.json": echo(name, "token", got) for name, got in (("a", "${event}"), ("b", "${request.text}"))}
 JSON = {"Content-Type": "application/json"}
 SHIFT_JIS = {"Content-Type": "application/json; charset=Shift_JIS"}
 GZIP = JSON | {"Content-Encoding": "gzip"}
@@ -66,9 +67,11 @@ def test_a_body_that_cannot_be_read_starts_nothing(server, body, headers, status
     assert server.runs() == before
 
 
-def test_a_body_that_is_no_text_starts_a_run_with_no_text(server):
-    request = received(server, "/hooks/echo", b"\x89PNG", {"Content-Type": "image/png"})
-    assert "text" not in request
+def test_a_body_that_is_no_text_is_refused_only_by_a_trigger_that_reads_it(server):
+    picture = {"Content-Type": "image/png"}
+    assert "text" not in received(server, "/hooks/echo", b"\x89PNG", picture)
+    for name in "ab":
+        assert "not UTF-8 text" in server.post(f"/hooks/{name}", b"\x89PNG", headers=picture, token=SECRET).text
 
 
 def test_each_value_of_a_repeated_name_can_be_read(server):

@@ -1,11 +1,13 @@
 """Who may use the pages and the API: the token, the cookie that stands for it, and the refusal of other sites."""
 
 import hmac
+import re
 import secrets
 from urllib.parse import urlsplit
 
 from flask import Request, Response
 
+from tejun.net.content import header_text
 from tejun.triggers.signatures import bearer_token, same_text
 
 COOKIE_SECONDS = 30 * 24 * 3600
@@ -22,7 +24,7 @@ class Access:
 
     def allows(self, request: Request) -> bool:
         cookie = request.cookies.get(self._cookie_name, "")
-        token = bearer_token(request.headers.get("Authorization", ""))
+        token = bearer_token(header_text(request.headers.get("Authorization", "")))
         return same_text(token, self._token) or same_text(cookie, self._cookie)
 
     def opens(self, text: str) -> bool:
@@ -30,10 +32,20 @@ class Access:
         return same_text(text, self._token) or same_text(text, self.key)
 
     def set_cookie(self, request: Request, response: Response) -> None:
-        secure = self._public.scheme == "https" and request.host == self._public.netloc
+        secure = self._came_over_https(request)
         # Lax, not Strict: a link to a run in a chat message must open it.
         response.set_cookie(
             self._cookie_name, self._cookie, COOKIE_SECONDS, httponly=True, samesite="Lax", secure=secure
+        )
+
+    def _came_over_https(self, request: Request) -> bool:
+        """Only a proxy in front, or the browser, can say. Whoever lies about it only loses their own cookie."""
+        header = request.headers.get
+        return (
+            (self._public.scheme == "https" and self._public.netloc in (request.host, header("X-Forwarded-Host")))
+            or header("X-Forwarded-Proto", "").lower().startswith("https")
+            or bool(re.match(r'[^,]*\bproto="?https', header("Forwarded", ""), re.IGNORECASE))
+            or header("Origin", "").startswith("https://")
         )
 
     def is_from_elsewhere(self, request: Request) -> bool:

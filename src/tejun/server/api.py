@@ -11,9 +11,10 @@ from tejun.control.workflow_folder import Entry
 from tejun.language import convert, inputs_schema, jsonable, suggest
 from tejun.storage.store import RunInfo
 from tejun.tasks.approval import Answer
-from tejun.triggers.http import parse_body
+from tejun.triggers.http import body_text, parse_body
 
 from .lookups import listed_runs, service, workflow_named
+from .wsgi import headers_of
 
 api = Blueprint("api", __name__, url_prefix="/api")
 
@@ -73,7 +74,8 @@ def resume(run_id: str) -> Response:
 
 def _body(**types: str) -> dict[str, Any]:
     """The fields given. A misspelt one is refused: ignoring `rejcet` would approve."""
-    body = parse_body(request.get_data()) if request.get_data().strip() else {}
+    text = body_text(request.get_data(), headers_of(request))
+    body = parse_body(text) if text.strip() else {}
     if not isinstance(body, dict):
         raise BadRequest("the body must be a JSON object")
     fields = {}

@@ -7,8 +7,6 @@ import socket
 import threading
 import time
 
-from waitress.server import create_server
-
 from tejun.language import WorkflowError
 from tejun.storage.database import StoreError
 from tejun.storage.store import Store
@@ -17,12 +15,11 @@ from tejun.tasks.secrets import read_secret
 from .access import Access
 from .service import ServerSettings, Service
 from .web import create_app
+from .wsgi import wsgi_server
 
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.5
-MAX_DRAINED_BYTES = 64 * 1024 * 1024
-"""A client that is cut off while it sends never reads its 413, so a body too large is still received up to this."""
 
 
 def serve(settings: ServerSettings) -> None:
@@ -37,9 +34,7 @@ def serve(settings: ServerSettings) -> None:
     service.begin()
     # Waitress warns whenever a request waits for a thread, which is how it is meant to take a burst.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    server = create_server(
-        app, sockets=[listener], ident="tejun", max_request_body_size=MAX_DRAINED_BYTES, asyncore_use_poll=True
-    )
+    server = wsgi_server(app, listener)
     threading.Thread(target=server.run, name="tejun-http", daemon=True).start()
     log.info("serving %s; workflows: %s", settings.directory, ", ".join(service.folder.entries) or "none yet")
     print(f"{settings.url}/?token={access.key}", flush=True)

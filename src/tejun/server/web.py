@@ -12,7 +12,7 @@ from tejun.language import WorkflowError
 from tejun.runtimes.errors import ArgumentNeeded, RunStateError
 from tejun.storage.database import StoreError
 from tejun.storage.store import UnknownRun
-from tejun.triggers.http import RequestRefused, TriggerRequest
+from tejun.triggers.http import MAX_BODY_BYTES, RequestRefused, TriggerRequest
 
 from . import mermaid
 from .access import Access
@@ -20,10 +20,10 @@ from .api import api, as_json
 from .lookups import service as current_service
 from .pages import pages
 from .service import Service
+from .wsgi import headers_of
 
 log = logging.getLogger(__name__)
 
-MAX_BYTES = 2 * 1024 * 1024
 RETRY_AFTER_SECONDS = 10
 
 _OPEN = ("health", "static", "mermaid_script", "sign_in")
@@ -33,7 +33,7 @@ _READING = ("GET", "HEAD", "OPTIONS")
 def create_app(service: Service, access: Access) -> Flask:
     app = Flask(__name__)
     app.extensions["tejun"] = service
-    app.config["MAX_CONTENT_LENGTH"] = MAX_BYTES
+    app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
     app.register_blueprint(api)
     app.register_blueprint(pages)
     app.register_error_handler(Exception, _explain)
@@ -95,8 +95,8 @@ def _is_for_trigger() -> bool:
 
 
 def _pass_to_triggers() -> Response:
-    headers = {name.lower(): value for name, value in request.headers}
-    plain = TriggerRequest(request.method, request.path, request.args.to_dict(), headers, request.get_data())
+    query, lists = request.args.to_dict(), request.args.to_dict(flat=False)
+    plain = TriggerRequest(request.method, request.path, query, headers_of(request), request.get_data(), lists)
     answer = current_service().triggers.receive(plain)
     return Response(answer.body, answer.status, answer.headers, content_type=answer.content_type)
 
@@ -138,7 +138,7 @@ def _explain(error: Exception) -> Response:
 def _status_of(error: Exception) -> tuple[int, str]:
     match error:
         case RequestEntityTooLarge():
-            return 413, f"the body is larger than the limit of {MAX_BYTES:,} bytes"
+            return 413, f"the body is larger than the limit of {MAX_BODY_BYTES:,} bytes"
         case HTTPException():
             return error.code or 500, error.description or error.name
         case RequestRefused():

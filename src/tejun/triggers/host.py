@@ -95,8 +95,8 @@ class TriggerHost:
                 for driver, names in events:
                     driver.admit(admission, names)
         except ExpressionError as error:
-            if (error.unset or ())[:2] == ("request", "json"):
-                parse_body(request.body)  # If the body is not JSON, this says why.
+            if (error.unset or ())[:2] in (("request", "json"), ("request", "text")):
+                parse_body(request.text())  # If the body is not text or JSON, this says why.
             raise RequestRefused(400, f"the request does not fit the trigger: {error}") from None
         return drivers[0].respond(request, [job.run_id for job in admission.jobs])
 

@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tejun.language import WorkflowError, parse_data
+from tejun.net.charsets import decode, is_charset
+from tejun.net.content import BodyTooLarge, BrokenCompression, UnknownCompression, charset_of, unpacked
 
+MAX_BODY_BYTES = 2 * 1024 * 1024
 MAX_DEPTH = 100
 
 
@@ -28,13 +31,22 @@ class CaselessHeaders(dict[str, str]):
 
 
 class TriggerRequest(NamedTuple):
-    """A request to one of a driver's `paths`. The names of its `headers` are in lower case."""
+    """A request to one of a driver's `paths`. The names of its `headers` are in lower case.
+
+    `query` has each name's first value, and `query_lists` all of them. `body` is as it was sent, which is what a
+    signature covers.
+    """
 
     method: str
     path: str
     query: dict[str, str]
     headers: dict[str, str]
     body: bytes
+    query_lists: Mapping[str, list[str]] = {}
+
+    def text(self) -> str:
+        """The body, unpacked and decoded as the headers declare. Raises `RequestRefused`, naming the cause."""
+        return body_text(self.body, self.headers)
 
 
 class TriggerResponse(NamedTuple):
@@ -46,7 +58,29 @@ class TriggerResponse(NamedTuple):
     headers: Mapping[str, str] = {}
 
 
-def parse_body(body: bytes) -> Any:
+class BodyNotText(RequestRefused):
+    pass
+
+
+def body_text(body: bytes, headers: Mapping[str, str]) -> str:
+    label = charset_of(headers)
+    is_known = label is None or is_charset(label)
+    try:
+        return decode(unpacked(body, headers, MAX_BODY_BYTES), label if is_known else None)
+    except BodyTooLarge:
+        raise RequestRefused(413, f"unpacked, the body is larger than the limit of {MAX_BODY_BYTES:,} bytes") from None
+    except UnknownCompression as error:
+        raise RequestRefused(415, f"the body cannot be read: {error}", {"Accept-Encoding": "gzip, deflate"}) from None
+    except BrokenCompression as error:
+        raise RequestRefused(400, f"the body cannot be read: {error}") from None
+    except UnicodeDecodeError as error:
+        if not is_known:
+            raise BodyNotText(415, f'the body\'s charset "{label}" is unknown; send UTF-8') from None
+        problem = f"the body is not {label or 'UTF-8'} text at byte {error.start:,}"
+        raise BodyNotText(400, f"{problem}; declare its charset in Content-Type") from None
+
+
+def parse_body(body: str) -> Any:
     """The JSON in a request's body. Raises `RequestRefused`, naming the cause."""
     try:
         value = parse_data(body, "json", "body")

@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 
 from tejun.language import Diagnostic, Key, Workflow, expressions_in
 from tejun.language.model import Trigger
+from tejun.net.content import is_text, media_type_of
 
 from .driver import Names
 from .events import EventDriver, EventTrigger
-from .http import CaselessHeaders, RequestRefused, TriggerRequest, parse_body
+from .http import BodyNotText, CaselessHeaders, RequestRefused, TriggerRequest, parse_body
 from .signatures import SCHEMES, SignatureScheme
 
 
@@ -29,14 +30,27 @@ class WebhookDriver(EventDriver):
     def receive(self, request: TriggerRequest) -> Iterator[Names]:
         # Credentials are left out, so that none reaches the journal.
         headers = {name: value for name, value in request.headers.items() if name not in ("authorization", "cookie")}
-        text = request.body.decode(errors="replace")
-        fields: dict[str, Any] = {"headers": CaselessHeaders(headers), "query": request.query, "text": text}
+        fields: dict[str, Any] = {
+            "headers": CaselessHeaders(headers),
+            "query": request.query,
+            "query_lists": dict(request.query_lists),
+        }
         try:
-            fields["json"] = parse_body(request.body)
+            text = fields["text"] = request.text()
+        except BodyNotText:
+            if is_text(media_type_of(headers)) or self._reads_events():
+                raise
+            return self.events(fields, None)  # A picture, say, which only the query or headers describe.
+        try:
+            fields["json"] = parse_body(text)
         except RequestRefused:
-            if request.body and re.match(r"application/([^;]*\+)?json\s*(;|$)", headers.get("content-type", ""), re.I):
+            if text and re.match(r"application/([^;]*\+)?json\s*(;|$)", headers.get("content-type", ""), re.I):
                 raise
         return self.events(fields, fields.get("json", text))
+
+    def _reads_events(self) -> bool:
+        expressions = expressions_in([self.trigger[key] for key in ("if", "dedupe", "inputs")])
+        return bool(self.trigger["batch"]) or any(path[0] == "event" for each in expressions for path in each.reads)
 
     def facts(self) -> dict[str, Any]:
         secret_is_set = bool(self.secret("secret"))
@@ -59,7 +73,7 @@ class Webhook(EventTrigger):
     }
     secret_keys = ("secret",)
     source = "request"
-    fields: ClassVar = {"request": ("json", "text", "query", "headers")}
+    fields: ClassVar = {"request": ("json", "text", "query", "query_lists", "headers")}
     driver = WebhookDriver
 
     @property

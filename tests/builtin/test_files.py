@@ -185,3 +185,12 @@ def test_text_is_appended_as_it_is_and_json_not_at_all():
         outputs_of("file.write", path="a.log", content=text, append=True)
     assert read("a.log") == "ab\n"
     assert "it holds one value" in failure_of("file.write", path="a.json", content=[1], append=True).message
+
+
+@pytest.mark.parametrize(
+    ("text", "content"),
+    [("a: 1\n---\nb: 2\n---\n", [{"a": 1}, {"b": 2}]), ("---\na: 1\n...\n", {"a": 1}), ("", None)],
+)
+def test_several_yaml_documents_are_a_list(text, content):
+    Path("a.yaml").write_text(text)
+    assert read("a.yaml") == content

@@ -20,7 +20,7 @@ with atheris.instrument_imports(include=["tejun"]):
     import tejun.importers.n8n
     import tejun.importers.project  # noqa: F401
 
-    from . import mutations, targets
+    from . import mutations, table_target, targets
 
 BUILD = targets.ROOT / "build" / "fuzz"
 TARGETS = {
@@ -28,6 +28,7 @@ TARGETS = {
     "number": targets.number,
     "date": targets.date,
     "path": targets.path,
+    "table": table_target.table,
     "workflow": targets.workflow,
     "dify": targets.export,
     "n8n": targets.export,
@@ -35,6 +36,8 @@ TARGETS = {
 
 
 def seeds_for(name):
+    if name == "table":
+        return table_target.TABLE_SEEDS
     if name in targets.VALUE_SEEDS:
         return targets.VALUE_SEEDS[name]
     if name == "expression":
@@ -51,7 +54,7 @@ def seeds_for(name):
 
 def fuzz(name, seconds):
     """Runs in build/fuzz/NAME/work, and does not return."""
-    is_short = name == "expression" or name in targets.VALUE_SEEDS
+    is_short = name in ("expression", "table") or name in targets.VALUE_SEEDS
     donors = list(filter(None, (targets.document_in(file.read_bytes()) for file in Path("../seeds").iterdir())))
 
     def attempt(data):

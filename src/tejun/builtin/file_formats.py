@@ -4,6 +4,7 @@ import json
 from typing import Any, Literal
 
 from tejun.language import WorkflowError, parse_data, to_json, to_text
+from tejun.language.document import parse_yaml_documents
 from tejun.language.yaml_writer import to_yaml
 from tejun.tasks.errors import PermanentError
 
@@ -54,7 +55,10 @@ def parse(text: str, format: Literal["json", "jsonl", "yaml"], name: str) -> Any
     try:
         if format == "jsonl":
             return [_json_line(line, n, name) for n, line in enumerate(text.split("\n")) if line.strip()]
-        return parse_data(text, format, name)
+        if format == "json":
+            return parse_data(text, "json", name)
+        documents = parse_yaml_documents(text, name)
+        return documents if len(documents) > 1 else next(iter(documents), None)
     except WorkflowError as error:
         raise PermanentError(str(error)) from None
 

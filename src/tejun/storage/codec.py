@@ -98,6 +98,8 @@ def _encode(value: Any, secrets: Secrets, lossy: bool, salt: str) -> Any:
             value if -1e308 < value < 1e308 else _tag("number", hex(value) if isinstance(value, int) else repr(value))
         )
     if isinstance(value, list):
+        if len(value) > 1000 and not secrets and all(map(_is_row_of_text, value)):
+            return value  # Copying a large table would cost more than reading it did.
         return [_encode(each, secrets, lossy, salt) for each in value]
     if isinstance(value, dict):
         pairs = [
@@ -106,6 +108,10 @@ def _encode(value: Any, secrets: Secrets, lossy: bool, salt: str) -> Any:
         plain = all(type(key) is str and key != TAG for key, _ in pairs)
         return dict(pairs) if plain else _tag("map", *pairs)
     return _encode_tagged(value, lambda part: _encode(part, secrets, lossy, salt), secrets, lossy)
+
+
+def _is_row_of_text(row: Any) -> bool:
+    return type(row) is dict and TAG not in row and {*map(type, row), *map(type, row.values())} == {str}
 
 
 def _encode_tagged(value: Any, inner: Callable[[Any], Any], secrets: Secrets, lossy: bool) -> Any:

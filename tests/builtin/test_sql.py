@@ -226,6 +226,8 @@ def test_postgres_casts_a_negative_number(postgres):
     ("kind", "value"),
     [
         *(("jsonb", value) for value in ([], ["a"], [1, 2.5], [[1], [2, 3]], [None, "a", {"b": 1}], {}, -5, 2.5, True)),
+        ("jsonb", Decimal("19.5")),
+        ("jsonb", [Decimal("12345678901234567890.1")]),
         ("json", ["a"]),
         ("document", ["a"]),
         ("jsonb[]", [{"a": 1}, [1], "b"]),

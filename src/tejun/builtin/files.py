@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TypedDict
 
+from tejun.net.charsets import codec_for, decode
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 from tejun.tasks.traits import builtin_traits
@@ -141,9 +142,9 @@ def _marked_encoding(data: bytes) -> str | None:
 def _decoded(data: bytes, name: str, encoding: str | None) -> str:
     encoding = encoding or _marked_encoding(data) or "utf-8"
     try:
-        text = data.decode(encoding)
-    except LookupError:
-        raise _unknown_encoding(encoding) from None
+        text = decode(data, encoding)
+    except LookupError as error:
+        raise PermanentError(str(error)) from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise PermanentError(
@@ -171,15 +172,11 @@ def _separator(given: str | None) -> str | None:
     return given
 
 
-def _unknown_encoding(encoding: str) -> PermanentError:
-    return PermanentError(f'no encoding is named "{encoding}"; usual ones are utf-8, utf-16, cp932 and cp1252')
-
-
 def _encoded(text: str, encoding: str) -> bytes:
     try:
-        return text.encode(encoding)
-    except LookupError:
-        raise _unknown_encoding(encoding) from None
+        return text.encode(codec_for(encoding))
+    except LookupError as error:
+        raise PermanentError(str(error)) from None
     except UnicodeEncodeError as error:
         line = text.count("\n", 0, error.start) + 1
         raise PermanentError(f"{text[error.start]!r} on line {line} cannot be written in {encoding}") from None

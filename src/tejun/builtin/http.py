@@ -15,7 +15,7 @@ from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 from tejun.tasks.traits import builtin_traits
 
-from .inputs import encoding_inputs, one_of
+from .inputs import check_encoding, encoding_inputs, one_of
 
 
 class HttpOutputs(TypedDict):
@@ -64,8 +64,7 @@ def http(
     another 5xx or a lost reply, the server may have acted.
     """
     one_of(json=json, form=form, body=body, optional=True)
-    if encoding and not charsets.is_charset(encoding):
-        raise PermanentError(f'no encoding is named "{encoding}"; usual ones are utf-8, shift_jis and windows-1252')
+    check_encoding(encoding)
     own_headers = {name.lower(): to_text(value) for name, value in (headers or {}).items() if value is not None}
     with encoding_inputs():
         content, content_headers = _content(json, form, body, charset_of(own_headers))

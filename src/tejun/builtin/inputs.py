@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tejun.net.charsets import codec_for
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 
@@ -22,6 +23,14 @@ def data_path(ctx: Context, path: str) -> Path:
     if not path or "\0" in path:
         raise PermanentError(f"{path!r} is not a path")
     return ctx.directory / (Path(path).expanduser() if path.partition("/")[0] == "~" else path)
+
+
+def check_encoding(label: str | None) -> None:
+    """Refuse an unknown `encoding` before the task has done anything."""
+    try:
+        codec_for(label or "utf-8")
+    except LookupError as error:
+        raise PermanentError(str(error)) from None
 
 
 @contextmanager

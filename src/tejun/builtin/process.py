@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from tejun.net.charsets import decode
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 
@@ -188,5 +189,5 @@ def _feed(pipe: IO[bytes], content: bytes) -> None:
 
 
 def _text(printed: bytes, encoding: str = "utf-8") -> str:
-    text = printed.decode(encoding, errors="replace")
+    text = decode(printed, encoding, "replace")
     return text[:-2] if text.endswith("\r\n") else text.removesuffix("\n")

@@ -9,7 +9,7 @@ from tejun.tasks.errors import OutputError, PermanentError
 from tejun.tasks.step_check import StepCheck
 from tejun.tasks.traits import builtin_traits
 
-from .inputs import data_path, encoding_inputs, one_of
+from .inputs import check_encoding, data_path, encoding_inputs, one_of
 from .process import run_program
 
 
@@ -59,10 +59,7 @@ def shell(
     argv = list(map(to_text, command or [])) if script is None else [*_shell_for(script), "-ec", "--", script]
     if not argv or not argv[0]:
         raise PermanentError("`command` must start with the name of a program")
-    try:
-        "".encode(encoding or "utf-8")
-    except (LookupError, ValueError):
-        raise PermanentError(f'no encoding is named "{encoding}"; write it as in shift_jis or cp1252') from None
+    check_encoding(encoding)
     with encoding_inputs():
         finished = run_program(
             ctx,

@@ -1,5 +1,7 @@
 """Reads PostgreSQL's rows. What no value of ours holds exactly comes as the text that psql shows."""
 
+import json
+from decimal import Decimal
 from typing import Any
 
 import psycopg
@@ -7,7 +9,10 @@ from psycopg.abc import AdaptContext, Buffer
 from psycopg.adapt import Loader, Transformer
 from psycopg.pq import Format
 from psycopg.types import TypeInfo
+from psycopg.types.json import set_json_loads
 from psycopg.types.string import TextLoader
+
+from tejun.language.numbers import read_number
 
 from .query import Result, result
 
@@ -19,6 +24,16 @@ _ARRAY_TYPES = """
     SELECT typarray, coalesce(nullif(typbasetype, 0), oid), typdelim::text
     FROM pg_catalog.pg_type WHERE typarray = ANY(%s::oid[])
 """
+
+
+def _json_number(text: str) -> Any:
+    """jsonb keeps every digit, so one with more than a float holds is a decimal."""
+    number = read_number(text)
+    return Decimal(text) if number is None else number
+
+
+def _json_loads(text: str | bytes) -> Any:
+    return json.loads(text, parse_float=_json_number)
 
 
 class _DateLoader(Loader):
@@ -38,6 +53,7 @@ class _DateLoader(Loader):
 
 
 def read_as_psql_does(connection: psycopg.Connection[Any]) -> None:
+    set_json_loads(_json_loads, connection)
     for name in _AS_TEXT:
         connection.adapters.register_loader(name, TextLoader)
     for name in _DATES:

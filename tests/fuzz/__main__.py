@@ -20,7 +20,7 @@ with atheris.instrument_imports(include=["tejun"]):
     import tejun.importers.n8n
     import tejun.importers.project  # noqa: F401
 
-    from . import mutations, table_target, targets
+    from . import mutations, table_target, targets, wire
 
 BUILD = targets.ROOT / "build" / "fuzz"
 TARGETS = {
@@ -29,17 +29,19 @@ TARGETS = {
     "date": targets.date,
     "path": targets.path,
     "table": table_target.table,
+    "body": wire.body,
+    "url": wire.url,
+    "query": wire.query,
     "workflow": targets.workflow,
     "dify": targets.export,
     "n8n": targets.export,
 }
+SHORT_SEEDS = targets.VALUE_SEEDS | wire.SEEDS | {"table": table_target.TABLE_SEEDS}
 
 
 def seeds_for(name):
-    if name == "table":
-        return table_target.TABLE_SEEDS
-    if name in targets.VALUE_SEEDS:
-        return targets.VALUE_SEEDS[name]
+    if name in SHORT_SEEDS:
+        return SHORT_SEEDS[name]
     if name == "expression":
         return targets.expression_seeds()
     if name == "workflow":
@@ -54,7 +56,7 @@ def seeds_for(name):
 
 def fuzz(name, seconds):
     """Runs in build/fuzz/NAME/work, and does not return."""
-    is_short = name in ("expression", "table") or name in targets.VALUE_SEEDS
+    is_short = name == "expression" or name in SHORT_SEEDS
     donors = list(filter(None, (targets.document_in(file.read_bytes()) for file in Path("../seeds").iterdir())))
 
     def attempt(data):

@@ -39,6 +39,7 @@ from tejun.tasks.errors import (
     RetryableError as RetryableError,
     import_extra as import_extra,
 )
+from tejun.tasks.key_scope import KeyScope as KeyScope
 from tejun.tasks.step_check import StepCheck as StepCheck
 from tejun.tasks.traits import traits as traits
 from tejun.triggers.driver import Driver as Driver

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from support.standins import Services
+from support.standins.openai_responses import Responses
 
 import tejun
 
@@ -16,11 +17,21 @@ def services(folder, monkeypatch):
         yield services
 
 
-@pytest.fixture(params=["gemini", "openai", "anthropic"])
+@pytest.fixture
+def responses(services, monkeypatch):
+    """The Responses API's stand-in, to which `openai/` models then go."""
+    with Responses() as responses:
+        for name, value in responses.env.items():
+            monkeypatch.setenv(name, value)
+        yield responses
+
+
+@pytest.fixture(params=["gemini", "openai", "responses", "anthropic", "ollama"])
 def provider(request, services):
-    """Each provider's stand-in in turn, with the name of a `model` there."""
-    stand_in = getattr(services, request.param)
-    stand_in.model = f"{request.param}/some-model"
+    """Each protocol's stand-in in turn, with the name of a `model` there."""
+    is_responses = request.param == "responses"
+    stand_in = request.getfixturevalue("responses") if is_responses else getattr(services, request.param)
+    stand_in.model = f"{'openai' if is_responses else request.param}/some-model"
     return stand_in
 
 

@@ -57,6 +57,14 @@ def test_texts_and_photos_become_a_post(services, events):
     ]
 
 
+def test_the_photos_of_one_set_are_posted_in_its_order(services):
+    events = [services.line.event(JPEG + bytes([index])) for index in (3, 1, 2, 4)]
+    for event, index in zip(events, (3, 1, 2), strict=False):
+        event["message"]["imageSet"] = {"id": "E005D41A", "index": index, "total": 3}
+    run([services.line.event("Snow."), *events]).raise_for_status()
+    assert [photo[0][-1] for photo in services.hatena.photos[:4]] == [1, 2, 3, 4]
+
+
 def test_hatenas_notation_in_a_models_text_stays_text(services, events):
     services.gemini.answers = [{"title": "Snow", "body": "[https://a.example:embed] ((note))"}]
     run(events).raise_for_status()

@@ -41,7 +41,8 @@ def test_a_picture_may_be_a_path_bytes_a_map_or_a_data_url(provider, folder):
     ]
     outputs_of("llm", model=provider.model, prompt="What is this?", images=images)
     body = provider.requests[0].body.decode()
-    assert body.count(encoded) == body.count("image/jpeg") == 5
+    assert body.count(encoded) == 5
+    assert body.count("image/jpeg") == (0 if provider.model.startswith("ollama") else 5)
 
 
 def test_one_picture_needs_no_list(services):
@@ -61,6 +62,7 @@ def test_one_picture_needs_no_list(services):
         ({"prompt": None}, "give `prompt` or `messages`"),
         ({"prompt": " \n"}, "nothing to ask"),
         ({"prompt": None, "messages": [{"role": "user", "text": "Hi"}]}, "messages[0] needs"),
+        ({"extra_body": {"stream": True}}, "cannot turn on `stream`"),
         ({"max_turns": 0}, "at least 1"),
         ({"images": ["gone.png"]}, "cannot read images[0]"),
         ({"images": [b"plain text"]}, "not a PNG, JPEG"),
@@ -120,7 +122,7 @@ def test_anthropic_is_sent_no_temperature(services):
 def test_the_output_limit_goes_by_the_name_that_the_server_knows(services):
     outputs_of("llm", model="ollama/library/m:8b", prompt="Hi", max_tokens=9)
     outputs_of("llm", model="openai/o-reasoner", prompt="Hi", max_tokens=9)
-    assert services.ollama.requests[0].json["max_tokens"] == 9
+    assert services.ollama.requests[0].json["options"] == {"num_predict": 9}
     assert services.ollama.requests[0].json["model"] == "library/m:8b"
     assert services.openai.requests[-1].json["max_completion_tokens"] == 9
 
@@ -149,7 +151,8 @@ def test_no_provider_gets_anothers_key_or_address(services):
 
 
 @pytest.mark.parametrize("task", ["llm", "image"])
-def test_check_finds_a_mistyped_provider_and_allows_slashes_in_a_name(folder, task):
-    inputs = "{model: [OpenAI/meta-llama/m, antropic/m], prompt: Hi}"
+@pytest.mark.parametrize("first", ["OpenAI/meta-llama/m", '"${env.MODEL}"'])
+def test_check_finds_a_mistyped_provider_among_other_models(folder, task, first):
+    inputs = f"{{model: [{first}, antropic/m], prompt: Hi}}"
     [finding] = check_workflow(folder.write("flow.yaml", f"steps: [{{id: a, module: {task}, inputs: {inputs}}}]"))
     assert (finding.rule, finding.hint) == ("unknown-provider", 'did you mean "anthropic"?')

@@ -46,6 +46,13 @@ def test_each_providers_wait_is_read(services):
         ("gemini", lambda it: it.rate_limit("3s", "GenerateRequestsPerDayPerProject")),
         ("gemini", lambda it: Reply(400, json=[it.error(400, "Quota exceeded.").json])),
         ("openai", lambda it: it.error(429, "Quota exceeded.", "insufficient_quota")),
+        ("openai", lambda it: it.error(429, "Quota exceeded.", "project_spend_limit_exceeded")),
+        ("gemini", lambda it: it.error(429, "Quota exceeded. Your project has exceeded its monthly spending cap.")),
+        ("gemini", lambda it: it.error(429, "Quota exceeded. Your prepayment credits are depleted.")),
+        *[
+            ("anthropic", lambda it, code=code: it.error(429, "Quota exceeded.", details={"error_code": code}))
+            for code in ("contract_spend_limit_reached", "linked_organization_billing_unavailable")
+        ],
         ("openai", lambda it: it.error(500, "Quota exceeded.", headers={"x-should-retry": "false"})),
         ("ollama", lambda it: Reply(404, json={"error": "Quota exceeded."})),
         ("ollama", lambda it: Reply(400, json={"message": "Quota exceeded.", "code": 400})),

@@ -125,6 +125,67 @@ def test_openai_tools(services, openai_client):
     assert services.openai.requests[3].json["messages"] == services.openai.requests[1].json["messages"]
 
 
+@pytest.fixture
+def responses_client(responses):
+    with openai.OpenAI(api_key=responses.key, base_url=f"{responses.url}/v1", max_retries=0) as client:
+        yield client
+
+
+def test_openai_responses(responses, responses_client):
+    picture = {"type": "input_image", "image_url": f"data:image/jpeg;base64,{ENCODED}", "detail": "auto"}
+    reply = responses_client.responses.parse(
+        model="m",
+        instructions="Be brief.",
+        input=[{"role": "user", "content": [picture, {"type": "input_text", "text": "Name it."}]}],
+        max_output_tokens=50,
+        reasoning={"effort": "low"},
+        text_format=Named,
+        store=False,
+    )
+    data = outputs_of("llm", model="openai/m", fields=FIELDS, reasoning_effort="low", **ASK)["data"]
+    assert reply.output_parsed == Named(**data)
+    theirs, ours = (request.json for request in last_two(responses, "authorization"))
+    theirs["text"]["format"]["name"] = "answer"
+    assert ours == without_titles(theirs)
+
+
+def test_openai_responses_tools(responses, responses_client):
+    responses.answers = [Calls(("sleep", {"seconds": 0})), "Rested."] * 2
+    tool = {"type": "function", "name": "sleep", "parameters": SLEEP, "strict": False}
+    request = {"model": "m", "tools": [tool], "store": False, "include": ["reasoning.encrypted_content"]}
+    items = [{"role": "user", "content": "Rest."}]
+    items += responses_client.responses.create(input=items, **request).output
+    items.append({"type": "function_call_output", "call_id": items[-1].call_id, "output": "{}"})
+    assert responses_client.responses.create(input=items, **request).output_text == "Rested."
+    outputs_of("llm", model="openai/m", prompt="Rest.", tools=["sleep"])
+    theirs, ours = (responses.requests[n].json | {"tools": None} for n in (1, 3))
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("path", ["", "/", "/chat/completions"])
+def test_azure(services, path):
+    azure = services.openai
+    with openai.AzureOpenAI(api_key=azure.key, azure_endpoint=azure.url, api_version="2024-10-21") as client:
+        headers = {"authorization": f"Bearer {azure.key}"}
+        client.chat.completions.create(model="m", messages=[{"role": "user", "content": "Hi"}], extra_headers=headers)
+    base_url = f"{azure.url}/openai/deployments/m{path}?api-version=2024-10-21"
+    outputs_of("llm", model="openai/m", prompt="Hi", base_url=base_url)
+    theirs, ours = last_two(azure, "api-key")
+    assert (ours.target, ours.json) == (theirs.target, theirs.json)
+
+
+def test_reasoning_effort(services, gemini_client, openai_client, anthropic_client):
+    asked = {"model": "m", "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 50}
+    config = {"max_output_tokens": 50, "thinking_config": {"thinking_level": "HIGH"}}
+    gemini_client.models.generate_content(model="m", contents="Hi", config=config)
+    openai_client.chat.completions.create(**asked, reasoning_effort="high")
+    anthropic_client.messages.create(**asked, output_config={"effort": "high"})
+    for name in ("gemini", "openai", "anthropic"):
+        outputs_of("llm", model=f"{name}/m", prompt="Hi", max_tokens=50, reasoning_effort="high")
+        theirs, ours = last_two(getattr(services, name))
+        assert camel_case(ours.json) == camel_case(theirs.json)
+
+
 def test_openai_pictures(services, openai_client):
     assert openai_client.images.generate(model="m", prompt="Snow", size="1536x864").data[0].b64_json
     outputs_of("image", model="openai/m", prompt="Snow", aspect_ratio="16:9")

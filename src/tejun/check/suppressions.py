@@ -17,7 +17,7 @@ RULES = (
     *("unknown-output", "wrong-type", "unused-config", "literal-code", "unreachable", "endless-loop"),
     *("missing-needs", "unquoted-boolean", "unquoted-number", "cut-at-comment", "pasted-secret"),
     *("bad-schedule", "duplicate-webhook", "missing-price", "missing-file", "bad-code", "bad-ignore"),
-    "unknown-provider",
+    *("unknown-provider", "missing-key"),
 )
 
 

@@ -23,6 +23,8 @@ PAGES_SEARCHED = 10
 LISTING_WAITS = (0, 1, 2, 4)
 """Seconds before each look for a new draft. Hatena does not say how soon one is listed."""
 
+_BLOG_KEY = sdk.KeyScope("HATENA_API_KEY", "api_key", "HATENA_BASE_URL", ("https://blog.hatena.ne.jp",))
+_FOTOLIFE_KEY = _BLOG_KEY._replace(url_variable="HATENA_FOTOLIFE_BASE_URL", urls=("https://f.hatena.ne.jp",))
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _BLOG = re.compile(r"(?:https?://)?(?:blog\.hatena\.ne\.jp/)?(?:([\w-]+)/)?([\w-]+(?:\.[\w-]+)+)(?:/atom.*|/)?")
 _posts_made: WeakKeyDictionary[sdk.Context, int] = WeakKeyDictionary()
@@ -45,7 +47,7 @@ class _Entry(NamedTuple):
     content: str
 
 
-@sdk.traits(idempotent=True, secret="api_key", hidden="base_url", cache_ignores_source=True)
+@sdk.traits(idempotent=True, secret="api_key", hidden="base_url", check=_BLOG_KEY.check, cache_ignores_source=True)
 def publish(
     blog: str,
     title: str,
@@ -72,7 +74,8 @@ def publish(
         raise sdk.PermanentError(f'`blog` is a domain such as me.hatenablog.com, or OWNER/DOMAIN, not "{blog}"')
     if not _clean(content).strip():
         raise sdk.PermanentError("`content` is empty")
-    base = sdk.service_url(base_url, "HATENA_BASE_URL", "https://blog.hatena.ne.jp")
+    _BLOG_KEY.require(base_url, api_key)
+    base = sdk.service_url(base_url, _BLOG_KEY.url_variable, _BLOG_KEY.urls[0])
     collection = f"{base}/{named[1] or account.user}/{named[2].lower()}/atom/entry"
     mark = f"tejun:{ctx.idempotency_key}:{_posts_made.get(ctx, 0)}:"
 
@@ -93,7 +96,7 @@ def publish(
     return {"url": entry.url, "edit_url": entry.edit_url}
 
 
-@sdk.traits(idempotent=False, secret="api_key", hidden="base_url", cache_ignores_source=True)
+@sdk.traits(idempotent=False, secret="api_key", hidden="base_url", check=_FOTOLIFE_KEY.check, cache_ignores_source=True)
 def upload(
     data: Any,
     ctx: sdk.Context,
@@ -118,7 +121,8 @@ def upload(
     SubElement(document, "content", mode="base64", type=_one_line(picture.media_type)).text = picture.base64
     if folder := _one_line(folder):
         SubElement(document, "dc:subject", {"xmlns:dc": "http://purl.org/dc/elements/1.1/"}).text = folder
-    url = sdk.service_url(base_url, "HATENA_FOTOLIFE_BASE_URL", "https://f.hatena.ne.jp") + "/atom/post"
+    _FOTOLIFE_KEY.require(base_url, api_key)
+    url = sdk.service_url(base_url, _FOTOLIFE_KEY.url_variable, _FOTOLIFE_KEY.urls[0]) + "/atom/post"
     if not (image_url := account.request("POST", url, "entry", document).findtext("{*}imageurl")):
         raise sdk.HttpError("Fotolife took the picture, but did not say where it is")
     return {"url": image_url.strip()}

@@ -13,6 +13,9 @@ MAX_TEXT_UNITS = 5000
 MESSAGES_PER_REQUEST = 5
 MAX_MESSAGES = 100
 
+_PUSH = sdk.KeyScope("LINE_CHANNEL_ACCESS_TOKEN", "token", "LINE_BASE_URL", ("https://api.line.me",))
+_CONTENT = _PUSH._replace(url_variable="LINE_DATA_BASE_URL", urls=("https://api-data.line.me",))
+
 SIGNATURE = sdk.SignatureScheme(
     "X-Line-Signature",
     "signed by LINE",
@@ -29,7 +32,7 @@ class ContentOutputs(TypedDict):
     media_type: str
 
 
-@sdk.traits(idempotent=True, secret="token", hidden="base_url", cache_ignores_source=True)
+@sdk.traits(idempotent=True, secret="token", hidden="base_url", check=_PUSH.check, cache_ignores_source=True)
 def push(to: str, text: str, ctx: sdk.Context, *, token: str | None = None, base_url: str | None = None) -> PushOutputs:
     """Send `text` to a LINE user, group or room, and return the `ids` of the messages sent.
 
@@ -38,7 +41,8 @@ def push(to: str, text: str, ctx: sdk.Context, *, token: str | None = None, base
     Safe to retry and resume for 24 hours: each request carries a retry key, by which LINE drops a repeat.
     A wrong token or recipient, and a used-up monthly quota, are never retried.
     """
-    url = sdk.service_url(base_url, "LINE_BASE_URL", "https://api.line.me") + "/v2/bot/message/push"
+    _PUSH.require(base_url, token)
+    url = sdk.service_url(base_url, _PUSH.url_variable, _PUSH.urls[0]) + "/v2/bot/message/push"
     headers = _authorization(ctx, token) | {"content-type": "application/json"}
     messages = [{"type": "text", "text": piece} for piece in sdk.split_message(text, MAX_TEXT_UNITS) if piece.strip()]
     if not messages:
@@ -56,7 +60,7 @@ def push(to: str, text: str, ctx: sdk.Context, *, token: str | None = None, base
     return {"ids": ids}
 
 
-@sdk.traits(idempotent=True, secret="token", hidden="base_url", cache_ignores_source=True)
+@sdk.traits(idempotent=True, secret="token", hidden="base_url", check=_CONTENT.check, cache_ignores_source=True)
 def content(
     message_id: str, ctx: sdk.Context, *, token: str | None = None, base_url: str | None = None
 ) -> ContentOutputs:
@@ -65,7 +69,8 @@ def content(
     `token` defaults to LINE_CHANNEL_ACCESS_TOKEN. LINE deletes content after a while, so fetch it soon.
     Safe to retry, which helps when a video is not ready yet.
     """
-    base = sdk.service_url(base_url, "LINE_DATA_BASE_URL", "https://api-data.line.me")
+    _CONTENT.require(base_url, token)
+    base = sdk.service_url(base_url, _CONTENT.url_variable, _CONTENT.urls[0])
     url = f"{base}/v2/bot/message/{quote(message_id.strip(), safe='')}/content"
     response = sdk.send(ctx, "GET", url, headers=_authorization(ctx, token))
     if response.status == 202:
@@ -76,7 +81,7 @@ def content(
 
 
 def _authorization(ctx: sdk.Context, token: str | None) -> dict[str, str]:
-    return {"authorization": f"Bearer {sdk.credential(ctx, token, 'LINE_CHANNEL_ACCESS_TOKEN', 'token')}"}
+    return {"authorization": f"Bearer {sdk.credential(ctx, token, _PUSH.key_variable, _PUSH.key_input)}"}
 
 
 def _sent_ids(response: sdk.Response) -> list[str]:

@@ -1,12 +1,18 @@
 """Anthropic's Messages API."""
 
+from urllib.parse import urlsplit
+
 from .messages import AnswerError, ChatRequest, Json, Message, Refusal, Reply, ToolCall, ToolResult, cut_off
 from .model import MAX_CONTINUATIONS, Model, sum_counts
-from .schemas import closed
+from .schemas import closed, has_plain_refs, walk
 
 VERSION = "2026-10-21"
 DEFAULT_MAX_TOKENS = 8192
 """The protocol demands a limit."""
+MAX_OPTIONAL_PROPERTIES, MAX_UNIONS = 24, 16
+"""In a schema for the JSON mode."""
+
+_OUT_OF_QUOTA = ("spend_limit_reached", "billing_unavailable", "billing_required")
 
 
 class Anthropic(Model):
@@ -24,14 +30,19 @@ class Anthropic(Model):
             "max_tokens": request.max_tokens or DEFAULT_MAX_TOKENS,
             "messages": [_turn(message) for message in request.messages],
         }
+        output: Json = {}
+        if effort := request.reasoning_effort:
+            output["effort"] = "low" if effort in ("none", "minimal") else effort
         if request.tools:
             conversation["tools"] = [
                 {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
                 for tool in request.tools
             ]
-        elif request.schema and (schema := closed(request.schema)):
-            conversation["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
-        system = request.system if "output_config" in conversation else request.system_with_schema()
+        elif request.schema and (schema := _enforceable(request.schema)):
+            output["format"] = {"type": "json_schema", "schema": schema}
+        if output:
+            conversation["output_config"] = output
+        system = request.system if "format" in output else request.system_with_schema()
         if system:
             conversation["system"] = system
         return conversation
@@ -49,8 +60,9 @@ class Anthropic(Model):
             uses = [block for block in blocks if block["type"] == "tool_use"]
             return Reply(text, [ToolCall(use["id"], str(use["name"]), use.get("input")) for use in uses])
 
+        url = self.url_of(f"{urlsplit(self.base_url).path.removesuffix('/v1')}/v1/messages")
         for _ in range(MAX_CONTINUATIONS):
-            if reply := self.post(f"{self.base_url.removesuffix('/v1')}/v1/messages", conversation, read):
+            if reply := self.post(url, conversation, read):
                 return reply
         raise cut_off(f"still unfinished after {MAX_CONTINUATIONS} parts")
 
@@ -73,7 +85,19 @@ class Anthropic(Model):
 
     def is_out_of_quota(self, error: Json) -> bool:
         details = error.get("details")
-        return isinstance(details, dict) and details.get("error_code") == "enforced_spend_limit_reached"
+        return isinstance(details, dict) and str(details.get("error_code")).endswith(_OUT_OF_QUOTA)
+
+
+def _enforceable(schema: Json) -> Json | None:
+    """The schema for the JSON mode, or None if that would refuse it."""
+    strict = closed(schema)
+    if not (strict and has_plain_refs(strict)):
+        return None
+    parts = list(walk(strict))
+    optional = sum(len({*part.get("properties", ())} - {*part.get("required", ())}) for part in parts)
+    unions = sum("anyOf" in part or isinstance(part.get("type"), list) for part in parts)
+    has_nested_choice = any(isinstance(choice, dict | list) for part in parts for choice in part.get("enum", ()))
+    return None if optional > MAX_OPTIONAL_PROPERTIES or unions > MAX_UNIONS or has_nested_choice else strict
 
 
 def _turn(message: Message) -> Json:
@@ -81,8 +105,7 @@ def _turn(message: Message) -> Json:
         {"type": "image", "source": {"type": "base64", "media_type": each.media_type, "data": each.base64}}
         for each in message.pictures
     ]
-    content = [*pictures, {"type": "text", "text": message.text}] if pictures else message.text
-    return {"role": message.role, "content": content}
+    return {"role": message.role, "content": message.content(pictures, {"type": "text", "text": message.text})}
 
 
 def _check_ending(reason: str | None) -> None:

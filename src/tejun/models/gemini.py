@@ -2,16 +2,18 @@
 
 import re
 from base64 import b64decode
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from tejun.net.messages import Response
 
 from .messages import AnswerError, ChatRequest, Json, Message, Refusal, Reply, ToolCall, ToolResult, cut_off
 from .model import MAX_CONTINUATIONS, Model, sum_counts
 from .pictures import Picture
-from .schemas import COMMON_KEYWORDS, reduced
+from .schemas import COMMON_KEYWORDS, has_plain_refs, reduced, walk
 
 _KEYWORDS = COMMON_KEYWORDS | {"format", "prefixItems", "minItems", "maxItems", "minimum", "maximum"}
+_LEVELS = {"none": "MINIMAL", "max": "XHIGH"}
+_OUT_OF_CREDIT = re.compile("spending cap|credits are depleted")
 _WITHHELD = re.compile("SAFETY|RECITATION|LANGUAGE|BLOCKLIST|PROHIBITED|SPII|ESCALATION|PUP_|MODEL_ARMOR")
 
 
@@ -24,16 +26,18 @@ class Gemini(Model):
     def start_conversation(self, request: ChatRequest) -> Json:
         conversation: Json = {"contents": [_turn(message) for message in request.messages]}
         options: Json = {"temperature": request.temperature, "maxOutputTokens": request.max_tokens}
+        if effort := request.reasoning_effort:
+            options["thinkingConfig"] = {"thinkingLevel": _LEVELS.get(effort, effort.upper())}
         if request.tools:
             declarations = [
-                {"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.schema}
-                for tool in request.tools
+                {"name": name, "description": description, "parametersJsonSchema": reduced(schema, _KEYWORDS)}
+                for name, description, schema, _ in request.tools
             ]
             conversation["tools"] = [{"functionDeclarations": declarations}]
         elif request.schema:
             options["responseMimeType"] = "application/json"
-            options["responseJsonSchema"] = reduced(request.schema, _KEYWORDS)
-        system = request.system_with_schema() if request.tools else request.system
+            options["responseJsonSchema"] = _enforceable(request.schema)
+        system = request.system if options.get("responseJsonSchema") else request.system_with_schema()
         if system:
             conversation["systemInstruction"] = {"parts": [{"text": system}]}
         if options := {name: value for name, value in options.items() if value is not None}:
@@ -87,7 +91,8 @@ class Gemini(Model):
 
     def is_out_of_quota(self, error: Json) -> bool:
         violations = _detail(error, "QuotaFailure").get("violations", ())
-        return any("PerDay" in violation.get("quotaId", "") for violation in violations)
+        is_daily = any("PerDay" in violation.get("quotaId", "") for violation in violations)
+        return is_daily or bool(_OUT_OF_CREDIT.search(str(error.get("message"))))  # Only the words tell these apart.
 
     def retry_after(self, response: Response, error: Json) -> float | None:
         delay = re.fullmatch(r"(\d+(?:\.\d+)?)s", str(_detail(error, "RetryInfo").get("retryDelay")))
@@ -95,13 +100,30 @@ class Gemini(Model):
 
     def _url(self) -> str:
         version = "/v1beta" if self.name.endswith("-latest") else "/v1"  # Only v1beta knows the aliases.
-        base = self.base_url if re.search(r"/v1\w*$", self.base_url) else self.base_url + version
-        return f"{base}/models/{quote(self.name.removeprefix('models/'), safe='')}:generateContent"
+        base = urlsplit(self.base_url).path
+        base += "" if re.search(r"/v1\w*$", base) else version
+        return self.url_of(f"{base}/models/{quote(self.name.removeprefix('models/'), safe='')}:generateContent")
+
+
+def _enforceable(schema: Json) -> Json | None:
+    """The schema for the JSON mode, or None if its structure lies outside Gemini's subset."""
+    subset: Json = reduced(schema, _KEYWORDS)
+    return subset if all(map(_is_in_subset, walk(subset))) and has_plain_refs(subset) else None
+
+
+def _is_in_subset(schema: object) -> bool:
+    if not isinstance(schema, dict) or "definitions" in schema:
+        return False
+    if schema and schema.keys().isdisjoint({"type", "anyOf", "$ref", "enum"}):  # What is left of `allOf`, for one.
+        return False
+    has_plain_choices = all(type(choice) in (str, int, float) for choice in schema.get("enum", ()))
+    return has_plain_choices and {*schema.get("required", ())} <= {*schema.get("properties", ())}
 
 
 def _turn(message: Message) -> Json:
     pictures = [{"inlineData": {"mimeType": each.media_type, "data": each.base64}} for each in message.pictures]
-    return {"role": "user" if message.role == "user" else "model", "parts": [*pictures, {"text": message.text}]}
+    text = [{"text": message.text}] if message.text.strip() else []
+    return {"role": "user" if message.role == "user" else "model", "parts": [*pictures, *text]}
 
 
 def _candidate(body: Json) -> Json:

@@ -10,6 +10,7 @@ from tejun.tasks.errors import PermanentError, RetryableError
 from .pictures import Picture
 
 Json = dict[str, Any]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 class Message(NamedTuple):
@@ -18,6 +19,12 @@ class Message(NamedTuple):
     role: Literal["user", "assistant"]
     text: str
     pictures: Sequence[Picture] = ()
+
+    def content(self, picture_parts: list[Json], text_part: Json) -> str | list[Json]:
+        """The plain text or, with pictures, their parts and then the text's. Providers refuse an empty part."""
+        if not picture_parts:
+            return self.text
+        return [*picture_parts, text_part] if self.text.strip() else picture_parts
 
 
 class ChatRequest(NamedTuple):
@@ -29,6 +36,7 @@ class ChatRequest(NamedTuple):
     max_tokens: int | None
     schema: Json | None
     tools: list[Tool]
+    reasoning_effort: Effort | None = None
 
     def system_with_schema(self) -> str:
         """The system prompt with the schema in it, for a request in which the provider does not enforce one."""

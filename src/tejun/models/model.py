@@ -4,12 +4,15 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, TypedDict, TypeVar
+from urllib.parse import urlsplit
 
 from tejun.net.client import send
 from tejun.net.messages import Response, retry_after, status_error, unexpected_reply
-from tejun.net.services import credential, optional_credential, service_url
+from tejun.net.services import SHORTEST_KEY, credential, optional_credential, service_url
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError, RetryableError
+from tejun.tasks.key_scope import KeyScope
+from tejun.tasks.step_check import StepCheck
 
 from .messages import ChatRequest, Json, Reply, ToolResult
 from .pictures import Picture
@@ -31,12 +34,14 @@ class Model(ABC):
 
     The subclass names the environment variables `KEY_VARIABLE` and `URL_VARIABLE`, and a `DEFAULT_URL`. With
     `NAME_PREFIXES`, such as `("gpt-",)`, a model written without its provider gets a hint. An instance has the
-    model's `name`, the `base_url`, the `key` (empty if there is none) and the step's `ctx`.
+    model's `name`, the `base_url`, the `key` (empty if there is none) and the step's `ctx`. The key in
+    `KEY_VARIABLE` goes only to `DEFAULT_URL`, any `OTHER_URLS`, the address in `URL_VARIABLE`, or loopback.
     """
 
     KEY_VARIABLE: ClassVar[str]
     URL_VARIABLE: ClassVar[str]
     DEFAULT_URL: ClassVar[str]
+    OTHER_URLS: ClassVar[tuple[str, ...]] = ()
     NAME_PREFIXES: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
@@ -46,9 +51,41 @@ class Model(ABC):
         self.full_name = full_name
         self.name = full_name.partition("/")[2]
         self.usage = usage
-        self.base_url = service_url(base_url, self.URL_VARIABLE, self.DEFAULT_URL)
+        self.base_url = self.address(base_url)
         self.key = optional_credential(ctx, api_key, self.KEY_VARIABLE)
+        if len(self.key) >= SHORTEST_KEY:
+            self._key_scope().require(base_url, api_key)
+        self.extra_body: Json = {}
         self.has_run_tools = False
+
+    @staticmethod
+    def full_url(url: str) -> str:
+        """Complete an address that the provider lets people write short. By default, leave it as it is."""
+        return url
+
+    @classmethod
+    def for_address(cls, url: str) -> type["Model"]:
+        """The class that speaks to this address, for a provider with several protocols. By default, this one."""
+        return cls
+
+    @classmethod
+    def address(cls, base_url: str | None) -> str:
+        """The address that a step with this `base_url` calls."""
+        url = cls.full_url(service_url(base_url, cls.URL_VARIABLE, cls.DEFAULT_URL))
+        try:
+            parts = urlsplit(url)
+        except ValueError as error:
+            raise PermanentError(f"the address in `base_url` or {cls.URL_VARIABLE} is not valid: {error}") from None
+        return parts._replace(path=parts.path.rstrip("/")).geturl()
+
+    @classmethod
+    def check(cls, step: StepCheck) -> None:
+        """Report what is wrong with a step whose first model is this provider's. By default, a key that is missing."""
+        cls._key_scope().check(step)
+
+    @classmethod
+    def _key_scope(cls) -> KeyScope:
+        return KeyScope(cls.KEY_VARIABLE, "api_key", cls.URL_VARIABLE, (cls.DEFAULT_URL, *cls.OTHER_URLS), cls.full_url)
 
     @abstractmethod
     def start_conversation(self, request: ChatRequest) -> Json:
@@ -78,6 +115,10 @@ class Model(ABC):
         """Whether an error means spent credit or a daily quota, so that a retry is useless. By default, no."""
         return False
 
+    def amend(self, request: Json, error: Json) -> bool:
+        """Change a request that got a 400, and return whether to send it again. By default, no."""
+        return False
+
     def retry_after(self, response: Response, error: Json) -> float | None:
         """The seconds that an error asks to wait. By default, its `Retry-After` header."""
         return retry_after(response)
@@ -86,12 +127,18 @@ class Model(ABC):
         """The key. Without one, a `PermanentError` tells the user what to set."""
         return credential(self.ctx, self.key, self.KEY_VARIABLE, "api_key")
 
+    def url_of(self, path: str) -> str:
+        """The `base_url` with this path in place of its own. A query, such as Azure's `api-version`, is kept."""
+        return urlsplit(self.base_url)._replace(path=path).geturl()
+
     def post(self, url: str, request: Json, read: Callable[[Json], T]) -> T:
         """Send JSON within the budget, record the tokens spent, and return what `read` makes of the reply's JSON."""
         self.ctx.check_budget(self.full_name)
         headers = {"content-type": "application/json", **self.headers()}
         response = send(self.ctx, "POST", url, headers=headers, body=json.dumps(request).encode())
         body = response.json_object()
+        if response.status == 400 and self.amend(request, _error_in(body)):
+            return self.post(url, request, read)
         try:
             # Some gateways report their upstream's failure under status 200.
             if response.status >= 300 or body.get("error"):
@@ -115,14 +162,18 @@ class Model(ABC):
             self.usage["cost"] = cost + (self.usage["cost"] or 0)
 
     def _error(self, response: Response, body: Json) -> Exception:
-        error = body.get("error") or body
-        error = error if isinstance(error, dict) else {"message": error}
+        error = _error_in(body)
         message = str(status_error(response, str(error["message"]) if error.get("message") else None))
         is_temporary = response.status in (200, 408, 409, 429) or response.status >= 500
         advice = response.headers.get("x-should-retry")
         if self.is_out_of_quota(error) or advice == "false" or not (is_temporary or advice == "true"):
             return PermanentError(message)
         return RetryableError(message, retry_after=self.retry_after(response, error))
+
+
+def _error_in(body: Json) -> Json:
+    error = body.get("error") or body
+    return error if isinstance(error, dict) else {"message": error}
 
 
 def sum_counts(usage: Json | None, *names: str) -> int:

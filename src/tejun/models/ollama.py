@@ -1,20 +1,121 @@
-"""Ollama, through its OpenAI-compatible API."""
+"""Ollama's own chat API. Its OpenAI-compatible one cuts a prompt that is too long, and says nothing."""
 
 import re
+from urllib.parse import urlsplit
 
-from .openai import OpenAI
+from tejun.net.messages import Response
+from tejun.tasks.errors import PermanentError
+from tejun.tasks.secrets import read_secret
+from tejun.tasks.step_check import StepCheck
+
+from .messages import AnswerError, Json, Reply, cut_off
+from .model import sum_counts
+from .openai import OpenAI, reply_in
+
+_OPTION_NAMES = {"temperature": "temperature", "max_tokens": "num_predict"}
+_THINK = {"none": False, "minimal": "low", "xhigh": "max"}
+
+
+class _NoChatApi(Exception):
+    """The address is a gateway's, which passes only the OpenAI-compatible API."""
 
 
 class Ollama(OpenAI):
+    """The conversation is kept as for chat completions, and reworded for each call."""
+
     KEY_VARIABLE = "OLLAMA_API_KEY"
     URL_VARIABLE = "OLLAMA_HOST"
     DEFAULT_URL = "http://127.0.0.1:11434"
+    OTHER_URLS = ("https://ollama.com",)
+    NAME_PREFIXES = ()
+
+    _has_chat_api = True
+
+    @staticmethod
+    def full_url(url: str) -> str:
+        """Read an address as Ollama reads OLLAMA_HOST, where the scheme, the host and the port may each be left out."""
+        scheme, _, rest = ("https://ollama.com" if url == "ollama.com" else url).rpartition("://")
+        authority, slash, path = rest.partition("/")
+        if authority.count(":") > 1 and not re.search(r"[\[@]", authority):
+            authority = f"[{authority}]"
+        # These mean "every interface" to the server, and this machine to a client.
+        authority = re.sub(r"^(0\.0\.0\.0|\[::])?(?=:\d+$|$)", "127.0.0.1", authority, count=1)
+        port = "" if scheme or re.search(r":\d+$", authority) else ":11434"
+        return f"{scheme or 'http'}://{authority}{port}{slash}{path}"
+
+    def reply(self, conversation: Json) -> Reply:
+        if self._has_chat_api:
+            try:
+                message, reply = self.post(self._at_root("api/chat"), _reworded(conversation), _read)
+            except _NoChatApi:
+                self._has_chat_api = False
+                self.ctx.log(f"{self.full_name} has no /api/chat here, so a prompt that is too long may be cut")
+            else:
+                conversation["messages"].append(message)
+                return reply
+        return super().reply(conversation)
+
+    @classmethod
+    def check(cls, step: StepCheck) -> None:
+        if read_secret(cls.KEY_VARIABLE):  # Most servers need no key, and most users have none.
+            super().check(step)
 
     def required_key(self) -> str:
         return self.key  # A local server needs none.
 
+    def count_tokens(self, body: Json) -> tuple[int, int]:
+        if "usage" in body:
+            return super().count_tokens(body)
+        return sum_counts(body, "prompt_eval_count"), sum_counts(body, "eval_count")
+
+    def _error(self, response: Response, body: Json) -> Exception:
+        is_chat_api = response.request.endswith("/api/chat")
+        if is_chat_api and response.status in (404, 405) and "model" not in str(body.get("error")):
+            return _NoChatApi()
+        error = super()._error(response, body)
+        if re.search("context (length|size)", str(error)):
+            return PermanentError(f"{error}; for a larger context, give `extra_body: {{options: {{num_ctx: 32768}}}}`")
+        return error
+
     def _url(self, path: str) -> str:
-        if "://" not in self.base_url:  # OLLAMA_HOST is usually a bare `host` or `host:port`.
-            port = "" if re.search(r":\d+$", self.base_url) else ":11434"
-            self.base_url = f"http://{self.base_url}{port}"
-        return super()._url(path)
+        return self._at_root(f"v1/{path}")
+
+    def _at_root(self, path: str) -> str:
+        root = re.sub(r"/(v1(/chat/completions)?|api(/chat)?)$", "", urlsplit(self.base_url).path)
+        return self.url_of(f"{root}/{path}")
+
+
+def _reworded(conversation: Json) -> Json:
+    body: Json = {"stream": False, "truncate": False, "shift": False} | conversation
+    options = {new: body.pop(old) for old, new in _OPTION_NAMES.items() if old in body}
+    if options := options | body.pop("options", {}):
+        body["options"] = options
+    if described := body.pop("response_format", {}).get("json_schema"):
+        body.setdefault("format", described["schema"])
+    if effort := body.pop("reasoning_effort", None):
+        body.setdefault("think", _THINK.get(effort, effort))
+    names: dict[str, str] = {}
+    body["messages"] = [_message(each, names) for each in body["messages"]]
+    return body
+
+
+def _message(message: Json, tool_names: dict[str, str]) -> Json:
+    """`tool_names` gathers the calls so far by their ids, since a result names its tool."""
+    tool_names |= {call["id"]: call["function"]["name"] for call in message.get("tool_calls") or ()}
+    if message["role"] == "tool":
+        return message | {"tool_name": tool_names[message["tool_call_id"]]}
+    if not isinstance(parts := message.get("content"), list):
+        return message
+    images = [part["image_url"]["url"].partition(",")[2] for part in parts if part["type"] == "image_url"]
+    return message | {"content": "".join(part.get("text", "") for part in parts), "images": images}
+
+
+def _read(body: Json) -> tuple[Json, Reply]:
+    if body.get("done_reason") == "length":
+        raise cut_off("length")
+    if not body["done"]:
+        raise AnswerError("the model did not finish its answer")
+    message = body["message"]
+    for number, call in enumerate(message.get("tool_calls") or ()):
+        call.setdefault("id", f"call_{number}")  # Older servers give none.
+    return message, reply_in(message)

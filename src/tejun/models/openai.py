@@ -1,9 +1,9 @@
-"""OpenAI's chat completions, which Ollama, llama.cpp, vLLM and many others speak too."""
+"""OpenAI's chat completions, which llama.cpp, vLLM and many other servers speak."""
 
 import re
 from base64 import b64decode
 from typing import ClassVar
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from tejun.language import to_text
 from tejun.net.messages import Response, retry_after
@@ -12,9 +12,10 @@ from tejun.tasks.errors import PermanentError
 from .messages import AnswerError, ChatRequest, Json, Message, Refusal, Reply, ToolCall, ToolResult, cut_off
 from .model import Model, sum_counts
 from .pictures import Picture, media_type_of
-from .schemas import closed, walk
+from .schemas import closed, walk, with_items
+from .thinking import without_thinking
 
-_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>\s*|\Z)", re.DOTALL)
+_OUT_OF_QUOTA = re.compile(r"insufficient_quota|credit_balance_exhausted|\w+_(spend|usage)_limit_exceeded")
 # How compatible servers end an answer, under status 200, that failed half-way.
 _BROKEN_OFF = {
     "error",  # vLLM, OpenRouter, Mistral
@@ -34,11 +35,10 @@ class OpenAI(Model):
     NAME_PREFIXES: ClassVar[tuple[str, ...]] = ("gpt-",)
 
     def start_conversation(self, request: ChatRequest) -> Json:
-        is_openai = self.base_url == OpenAI.DEFAULT_URL
         options: Json = {
             "temperature": request.temperature,
-            # Other servers may silently ignore the newer name.
-            "max_completion_tokens" if is_openai else "max_tokens": request.max_tokens,
+            "max_tokens": request.max_tokens,  # Many servers silently ignore the newer name.
+            "reasoning_effort": request.reasoning_effort,
         }
         if request.tools:
             functions = [
@@ -46,24 +46,16 @@ class OpenAI(Model):
                 for tool in request.tools
             ]
             options["tools"] = [{"type": "function", "function": function} for function in functions]
-        elif request.schema and request.schema.get("type") == "object":
-            options["response_format"] = _response_format(request.schema)
-        # Other servers ignore the format, or enforce it without showing it to the model.
-        shows_schema = is_openai and "response_format" in options
-        system = request.system if shows_schema else request.system_with_schema()
+        elif described := described_schema(request.schema):
+            options["response_format"] = {"type": "json_schema", "json_schema": described}
+        # Servers may ignore the format, or enforce it without showing it to the model.
+        system = request.system_with_schema()
         messages = [{"role": "system", "content": system}] if system else []
         conversation = {"model": self.name, "messages": [*messages, *map(_turn, request.messages)]}
         return conversation | {name: value for name, value in options.items() if value is not None}
 
     def reply(self, conversation: Json) -> Reply:
-        try:
-            message, reply = self.post(self._url("chat/completions"), conversation, _read)
-        except PermanentError as error:
-            # A gateway to OpenAI's own models, some of which insist on the newer name.
-            if "max_tokens" not in conversation or "max_completion_tokens" not in str(error):
-                raise
-            conversation["max_completion_tokens"] = conversation.pop("max_tokens")
-            return self.reply(conversation)
+        message, reply = self.post(self._url("chat/completions"), conversation, _read)
         conversation["messages"].append(message)
         return reply
 
@@ -80,7 +72,8 @@ class OpenAI(Model):
 
     def headers(self) -> dict[str, str]:
         key = self.required_key() if self.base_url == self.DEFAULT_URL else self.key
-        return {"authorization": f"Bearer {key}"} if key else {}
+        is_azure = "api-version" in parse_qs(urlsplit(self.base_url).query)
+        return {"authorization": f"Bearer {key}", **({"api-key": key} if is_azure else {})} if key else {}
 
     def count_tokens(self, body: Json) -> tuple[int, int]:
         usage = body.get("usage")
@@ -90,33 +83,65 @@ class OpenAI(Model):
         )
 
     def is_out_of_quota(self, error: Json) -> bool:
-        return "insufficient_quota" in (error.get("type"), error.get("code"))
+        return any(_OUT_OF_QUOTA.fullmatch(str(error.get(key))) for key in ("type", "code"))
+
+    def amend(self, request: Json, error: Json) -> bool:
+        """Which parameters a model takes is not published, so its refusal is the only sign."""
+        message = str(error.get("message"))
+        if "max_tokens" in request and "max_completion_tokens" in message:
+            request["max_completion_tokens"] = request.pop("max_tokens")
+            return True
+        for name in request.keys() & {"temperature", "include"}:
+            if (error.get("param") == name or f"'{name}'" in message) and re.search("not support|nsupported", message):
+                self.ctx.log(f"{self.full_name} takes no `{name}`, so it is left out")
+                del request[name]
+                return True
+        return False
 
     def retry_after(self, response: Response, error: Json) -> float | None:
         milliseconds = retry_after(response, "retry-after-ms")
         return super().retry_after(response, error) if milliseconds is None else milliseconds / 1000
 
+    def _error(self, response: Response, body: Json) -> Exception:
+        error = super()._error(response, body)
+        if response.request.endswith("/chat/completions") and "v1/responses" in str(error):
+            return PermanentError(f"{error}; to use that API, end the server's address with /responses")
+        return error
+
     def _url(self, path: str) -> str:
-        base = self.base_url.removesuffix("/chat/completions")  # Servers' manuals often give the whole address.
-        return f"{base}{'' if urlsplit(base).path else '/v1'}/{path}"
+        # Servers' manuals often give the whole address.
+        base = re.sub("/(chat/completions|responses)$", "", whole := urlsplit(self.base_url).path)
+        return self.url_of(f"{base if whole else '/v1'}/{path}")
 
 
-def _turn(message: Message) -> Json:
-    pictures = [
-        {"type": "image_url", "image_url": {"url": f"data:{each.media_type};base64,{each.base64}"}}
-        for each in message.pictures
-    ]
-    content = [*pictures, {"type": "text", "text": message.text}] if pictures else message.text
-    return {"role": message.role, "content": content}
+def described_schema(schema: Json | None) -> Json | None:
+    """A schema as OpenAI's JSON mode takes it, which is only for a map.
 
-
-def _response_format(schema: Json) -> Json:
-    """Strict where that changes no meaning: it allows no optional property and no open list or map."""
+    It is strict where that changes no meaning: strict allows no optional property and no open list or map.
+    """
+    if not schema or schema.get("type") != "object":
+        return None
     strict = closed(schema)
     if strict and any({*part.get("properties", ())} - {*part.get("required", ())} for part in walk(strict)):
         strict = None
-    described = {"name": "answer", "schema": strict or schema, "strict": bool(strict)}
-    return {"type": "json_schema", "json_schema": described}
+    return {"name": "answer", "schema": strict or with_items(schema), "strict": bool(strict)}
+
+
+def reply_in(message: Json) -> Reply:
+    """The answer and the tool calls in a message from the model."""
+    calls = [
+        ToolCall(call.get("id"), str(call["function"]["name"]), call["function"].get("arguments"))
+        for call in message.get("tool_calls") or ()
+    ]
+    text = message.get("content") or ""
+    if isinstance(text, list):  # Some servers send parts, with the thinking among them.
+        text = "".join(part["text"] for part in text if part["type"] == "text")
+    return Reply(without_thinking(text), calls)
+
+
+def _turn(message: Message) -> Json:
+    pictures = [{"type": "image_url", "image_url": {"url": each.data_url}} for each in message.pictures]
+    return {"role": message.role, "content": message.content(pictures, {"type": "text", "text": message.text})}
 
 
 def _read(body: Json) -> tuple[Json, Reply]:
@@ -128,14 +153,7 @@ def _read(body: Json) -> tuple[Json, Reply]:
         raise cut_off(reason)
     if reason in _BROKEN_OFF or choice.get("error"):
         raise AnswerError(f"the model did not finish its answer ({to_text(choice.get('error') or reason)})")
-    calls = [
-        ToolCall(call.get("id"), str(call["function"]["name"]), call["function"].get("arguments"))
-        for call in message.get("tool_calls") or ()
-    ]
-    text = message.get("content") or ""
-    if isinstance(text, list):  # Some servers send parts, with the thinking among them.
-        text = "".join(part["text"] for part in text if part["type"] == "text")
-    return message, Reply(_THINKING.sub("", text), calls)
+    return message, reply_in(message)
 
 
 def _size(width: int, height: int) -> str:

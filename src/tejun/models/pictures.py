@@ -22,6 +22,10 @@ class Picture(NamedTuple):
     def base64(self) -> str:
         return b64encode(self.data).decode()
 
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
+
 
 def media_type_of(data: bytes) -> str | None:
     return next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)

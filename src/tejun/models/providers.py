@@ -12,6 +12,7 @@ from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError, RetryableError
 from tejun.tasks.step_check import StepCheck
 
+from .messages import Json
 from .model import Model, TokenUsage
 
 T = TypeVar("T")
@@ -20,7 +21,7 @@ PROVIDERS: Registry[type[Model]] = Registry(
     "tejun.providers",
     {
         "gemini": "tejun.models.gemini:Gemini",
-        "openai": "tejun.models.openai:OpenAI",
+        "openai": "tejun.models.openai_responses:OpenAIResponses",
         "anthropic": "tejun.models.anthropic:Anthropic",
         "ollama": "tejun.models.ollama:Ollama",
     },
@@ -33,19 +34,24 @@ class UnknownProvider(Exception):
 
 def check_models(step: StepCheck) -> None:
     """The check of a task that takes a `model`, or a list of them."""
-    given = step.inputs.get("model")
-    for model in given if isinstance(given, list) else [given]:
+    for number, model in enumerate(step.elements("model")):
+        if not isinstance(model, str):
+            continue
         try:
-            if isinstance(model, str):
-                _provider_of(model.strip())
+            provider = _provider_of(model.strip())
         except UnknownProvider as error:
-            step.report("model", *error.args, text=str(model), rule="unknown-provider")
+            step.report("model", *error.args, text=model, rule="unknown-provider")
+        else:
+            if number == 0:
+                provider.check(step)
 
 
-def choose_models(ctx: Context, model: str | list[str], base_url: str | None, api_key: str | None) -> list[Model]:
+def choose_models(
+    ctx: Context, model: str | list[str], base_url: str | None, api_key: str | None, extra_body: Json | None = None
+) -> list[Model]:
     """The models to try, which all add to one `usage`.
 
-    `base_url` and `api_key` belong to the first model's provider, so that no provider gets another's key.
+    `base_url`, `api_key` and `extra_body` belong to the first model's provider, so that none gets another's key.
     """
     names = [name.strip() for name in ([model] if isinstance(model, str) else model)]
     if not names:
@@ -55,10 +61,12 @@ def choose_models(ctx: Context, model: str | list[str], base_url: str | None, ap
     except UnknownProvider as error:
         raise PermanentError("; ".join(error.args)) from None
     usage = TokenUsage(input_tokens=0, output_tokens=0, cost=None)
-    return [
-        provider(ctx, name, usage, base_url, api_key) if provider is providers[0] else provider(ctx, name, usage)
-        for name, provider in zip(names, providers, strict=True)
-    ]
+    models = []
+    for name, provider in zip(names, providers, strict=True):
+        url, key, extra = (base_url, api_key, extra_body) if provider is providers[0] else (None, None, None)
+        models.append(provider.for_address(provider.address(url))(ctx, name, usage, url, key))
+        models[-1].extra_body = extra or {}
+    return models
 
 
 def first_success(models: list[Model], use: Callable[[Model], T]) -> T:

@@ -1,6 +1,7 @@
 """Fits a JSON Schema to the part of the standard that a provider can enforce."""
 
 from collections.abc import Callable, Iterator, Set
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from tejun.language import to_json
@@ -35,6 +36,26 @@ def closed(schema: Json) -> Json | None:
     return _close(schema) if all(map(_is_fully_typed, walk(schema))) else None
 
 
+def with_items(schema: Any) -> Any:
+    """The schema with `items` for every list, which providers demand. The one that is added allows anything."""
+    if not isinstance(schema, dict):
+        return schema
+    return ({"items": {}} if "array" in schema.get("type", "") else {}) | _map(schema, with_items)
+
+
+def has_plain_refs(schema: Json) -> bool:
+    """Whether each `$ref` names an entry of `$defs` or `definitions`, and none leads back to itself."""
+    sections = ("$defs", "definitions")
+    targets = {f"#/{key}/{name}": part for key in sections for name, part in schema.get(key, {}).items()}
+    if not _refs_in(schema) <= targets.keys():
+        return False
+    try:
+        TopologicalSorter({ref: _refs_in(part) for ref, part in targets.items()}).prepare()
+    except CycleError:
+        return False
+    return True
+
+
 def walk(schema: Any) -> Iterator[Any]:
     """The schema and all those inside it."""
     yield schema
@@ -45,8 +66,14 @@ def walk(schema: Any) -> Iterator[Any]:
             yield from walk(part)
 
 
+def _refs_in(schema: Any) -> set[str]:
+    return {part["$ref"] for part in walk(schema) if isinstance(part, dict) and "$ref" in part}
+
+
 def _is_fully_typed(schema: Any) -> bool:
     if not isinstance(schema, dict) or schema.keys().isdisjoint({"type", "anyOf", "$ref"}):
+        return False
+    if "anyOf" in schema and "type" in schema:  # Strict modes take one or the other.
         return False
     if "object" in schema.get("type", ""):
         return bool(schema.get("properties")) and schema.get("additionalProperties", False) is False
@@ -54,7 +81,12 @@ def _is_fully_typed(schema: Any) -> bool:
 
 
 def _close(schema: Json) -> Json:
-    return _map(schema, _close) | ({"additionalProperties": False} if "properties" in schema else {})
+    schema = _map(schema, _close)
+    if "properties" not in schema:
+        return schema
+    # Anthropic's models must write the required properties first, and pass over an optional one listed before them.
+    ordered = sorted(schema["properties"].items(), key=lambda item: item[0] not in schema.get("required", ()))
+    return schema | {"properties": dict(ordered), "additionalProperties": False}
 
 
 def _map(schema: Json, change: Callable[[Any], Any]) -> Json:
@@ -65,6 +97,6 @@ def _map(schema: Json, change: Callable[[Any], Any]) -> Json:
             copy[key] = {name: change(part) for name, part in value.items()}
         elif key in ("anyOf", "prefixItems"):
             copy[key] = [change(part) for part in value]
-        elif key == "items":
+        elif key == "items" or (key == "additionalProperties" and isinstance(value, dict)):
             copy[key] = change(value)
     return copy

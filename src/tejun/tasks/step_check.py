@@ -49,6 +49,12 @@ class StepCheck:
         written = self._step.inputs.get(name) or {}
         return list(written) if type(written) is dict else None
 
+    def elements(self, name: str) -> list[Any]:
+        """The elements of an input that is a list, or else the input alone. None stands for each expression."""
+        written = self._step.inputs.get(name)
+        elements = written if type(written) is list else [written]
+        return [None if any(expressions_in(each)) else each for each in elements]
+
     def report(
         self,
         name: str,

@@ -14,7 +14,8 @@ from support.standins.base import JPEG, LOST, PNG, Calls, CutOff, Refused, Stand
 from support.standins.gemini import Gemini
 from support.standins.hatena import Hatena
 from support.standins.line import Line
-from support.standins.openai import Ollama, OpenAI
+from support.standins.ollama import Ollama
+from support.standins.openai import OpenAI
 
 __all__ = ["JPEG", "LOST", "PNG", "Calls", "CutOff", "Refused", "Services", "StandIn"]
 

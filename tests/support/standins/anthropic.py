@@ -47,9 +47,12 @@ class Anthropic(ModelStandIn):
         self._check_messages(body["messages"])
         for tool in body.get("tools", ()):
             require(NAME.fullmatch(tool["name"]) and tool["input_schema"]["type"] == "object", "invalid tool")
-        schema = body["output_config"]["format"]["schema"] if "output_config" in body else None
+        schema = body.get("output_config", {}).get("format", {}).get("schema")
+        for name, part in (schema or {}).get("$defs", {}).items():
+            require(all(each.get("$ref") != f"#/$defs/{name}" for each in schemas_in(part)), "a recursive schema")
         for part in schemas_in(schema) if schema else ():
             require(part.keys() & {"type", "anyOf", "$ref"}, "a schema needs a type")
+            require(not {"type", "anyOf"} <= part.keys() and part.get("$ref") != "#", "unsupported schema")
             require(part.keys().isdisjoint({"minimum", "maximum", "oneOf"}), "unsupported schema keyword")
             require(part.get("type") != "object" or part["additionalProperties"] is False, "an open object")
         return self.next_answer(body, schema, self._render)
@@ -60,6 +63,7 @@ class Anthropic(ModelStandIn):
         for message in messages:
             require(message["role"] in ("user", "assistant") and message["content"], "invalid message")
             blocks = message["content"] if isinstance(message["content"], list) else []
+            require(all(block["text"].strip() for block in blocks if block["type"] == "text"), "an empty text block")
             answered = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
             require(answered == awaited, "each tool_use needs its tool_result")
             awaited = [block["id"] for block in blocks if block["type"] == "tool_use"]

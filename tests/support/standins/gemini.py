@@ -70,14 +70,20 @@ class Gemini(ModelStandIn):
             "responseJsonSchema",
             "responseModalities",
             "imageConfig",
+            "thinkingConfig",
+            "seed",
         )
         if schema := options.get("responseJsonSchema"):
             require(options.get("responseMimeType") == "application/json", "a schema needs application/json")
             for part in schemas_in(schema):
                 require(part.keys().isdisjoint({"pattern", "minLength", "const"}), "unsupported schema keyword")
+                require("definitions" not in part and part.get("$ref") != "#", "unsupported reference")
+                require(all(type(each) in (str, int, float) for each in part.get("enum", ())), "unsupported enum")
         for tool in body.get("tools", ()):
             for function in tool["functionDeclarations"]:
                 require(re.fullmatch(r"[A-Za-z_][\w.:-]{0,63}", function["name"], re.ASCII), "invalid name")
+                for part in schemas_in(function.get("parametersJsonSchema", {})):
+                    require(part.get("type") != "array" or "items" in part, "items: missing field")
         if options.get("responseModalities") == ["IMAGE"]:
             picture = {"inlineData": {"mimeType": "image/png", "data": b64encode(PNG).decode()}}
             return Reply(json=self.candidate([{"text": "Here it is."}, picture]))
@@ -85,6 +91,8 @@ class Gemini(ModelStandIn):
 
     def _check_turns(self, turns):
         require(turns, "contents is not specified")
+        require(turns[-1]["role"] == "user", "Requests ending with a model turn are not supported.")
+        require(all(part.get("text") != "" for turn in turns for part in turn["parts"]), "an empty text part")
         awaited = []
         for turn in turns:
             require(turn["role"] in ("user", "model") and turn["parts"], "a turn needs a valid role and parts")

@@ -20,6 +20,12 @@ from support.standins.base import (
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
+def check_parameters(schema):
+    require(schema["type"] == "object", "parameters must be an object")
+    for part in schemas_in(schema):
+        require(part.get("type") != "array" or "items" in part, "array schema missing items")
+
+
 class OpenAI(ModelStandIn):
     """A model whose name starts with `o-` refuses `max_tokens`, as the o-series does."""
 
@@ -38,12 +44,13 @@ class OpenAI(ModelStandIn):
         require(not self.key or sent == f"Bearer {self.key}", f"Incorrect API key provided: {sent}", 401)
         if request.path == "/v1/images/generations":
             return self._draw(json_body(request))
-        require(request.path == "/v1/chat/completions", "not found", 404)
-        body = json_body(request)
+        return self.chat(request.path, json_body(request))
+
+    def chat(self, path, body):
+        require(re.fullmatch(r"(/v1|/openai/deployments/\w+)/chat/completions", path), "not found", 404)
         require(not body.pop("stream", False), "this stand-in does not stream")
-        only(
-            body, "model", "messages", "temperature", "max_tokens", "max_completion_tokens", "tools", "response_format"
-        )
+        limits = "max_tokens", "max_completion_tokens", "reasoning_effort"
+        only(body, "model", "messages", "temperature", "tools", "response_format", *limits)
         require(
             not (body["model"].startswith("o-") and "max_tokens" in body),
             "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
@@ -51,7 +58,7 @@ class OpenAI(ModelStandIn):
         self._check_messages(body["messages"])
         for tool in body.get("tools", ()):
             require(tool["type"] == "function" and NAME.fullmatch(tool["function"]["name"]), "invalid tool")
-            require(tool["function"]["parameters"]["type"] == "object", "parameters must be an object")
+            check_parameters(tool["function"]["parameters"])
         schema = self._checked_schema(body["response_format"]["json_schema"]) if "response_format" in body else None
         return self.next_answer(body, schema, self._render)
 
@@ -108,11 +115,3 @@ class OpenAI(ModelStandIn):
         require(655_360 <= width * height <= 8_294_400, "invalid size")
         usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
         return Reply(json={"created": 1, "data": [{"b64_json": b64encode(PNG).decode()}], "usage": usage})
-
-
-class Ollama(OpenAI):
-    key = None
-
-    @property
-    def env(self):
-        return {"OLLAMA_HOST": self.url.removeprefix("http://")}

@@ -3,9 +3,8 @@
 from typing import Any, TypedDict
 
 from tejun.builtin.inputs import one_of
-from tejun.builtin.pictures import read_picture
-from tejun.language import jsonable, to_text
-from tejun.models.messages import ChatRequest, Message
+from tejun.language import jsonable
+from tejun.models.messages import ChatRequest, Effort
 from tejun.models.model import Model, TokenUsage
 from tejun.models.providers import check_models, choose_models, first_success
 from tejun.tasks.context import Context
@@ -15,6 +14,7 @@ from tejun.tasks.traits import builtin_traits
 
 from .agent import find_tools, run_conversation
 from .answers import Shape, shape_of_fields, shape_of_schema
+from .turns import read_turns
 
 
 class LlmOutputs(TypedDict):
@@ -34,7 +34,7 @@ def _check(step: StepCheck) -> None:
     model_input="model",
     tools_input="tools",
     secret="api_key",
-    hidden=("base_url", "tools", "images"),
+    hidden=("base_url", "extra_body", "tools", "images"),
     check=_check,
 )
 def llm(
@@ -47,18 +47,21 @@ def llm(
     images: Any = None,
     temperature: float | None = None,
     max_tokens: int | None = None,
+    reasoning_effort: Effort | None = None,
     fields: dict[str, Any] | None = None,
     schema: dict[str, Any] | None = None,
     tools: list[str] | None = None,
     max_turns: int = 10,
     base_url: str | None = None,
     api_key: str | None = None,
+    extra_body: dict[str, Any] | None = None,
 ) -> LlmOutputs:
     """Ask a language model, and return its `text`, its `data`, the `model` that answered and the `usage`.
 
     `model` is `PROVIDER/NAME`, as in `gemini/NAME`; a list falls back in order. The key comes from the
     provider's usual variable, such as GEMINI_API_KEY. Give a `prompt`, or `messages` of
     `role` and `content`. `images` are paths, bytes, or maps of `data` and `media_type`.
+    `reasoning_effort` says how much to think, and `extra_body` adds a provider's own options to its request.
 
     With `fields` (typed like workflow inputs) or a JSON `schema` (which needs the `ai` extra), `data` is
     the checked answer. With `tools` (task names or workflow files) the model may call those, and has
@@ -71,16 +74,20 @@ def llm(
     for name, limit in (("max_tokens", max_tokens), ("max_turns", max_turns)):
         if limit is not None and limit < 1:
             raise PermanentError(f"`{name}` must be at least 1, not {limit}")
-    models = choose_models(ctx, model, base_url, api_key)
+    if extra_body and extra_body.get("stream"):
+        raise PermanentError("`extra_body` cannot turn on `stream`; leave it out")
+    models = choose_models(ctx, model, base_url, api_key, jsonable(extra_body))
     shape = _shape(fields, schema)
-    instructions, turns = _turns([{"role": "user", "content": prompt}] if messages is None else messages)
+    messages = [{"role": "user", "content": prompt}] if messages is None else messages
+    instructions, turns = read_turns(ctx, messages, images)
     request = ChatRequest(
         "\n\n".join(filter(None, [system, *instructions])),
-        _with_pictures(ctx, turns, images),
+        turns,
         None if temperature is None else float(temperature),
         max_tokens,
         shape.schema if shape else None,
         find_tools(ctx, tools or []),
+        reasoning_effort,
     )
 
     def ask(chosen: Model) -> LlmOutputs:
@@ -96,29 +103,3 @@ def _shape(fields: dict[str, Any] | None, schema: dict[str, Any] | None) -> Shap
     if fields is not None:
         return shape_of_fields(fields)
     return None if schema is None else shape_of_schema(jsonable(schema))
-
-
-def _turns(messages: list[dict[str, Any]]) -> tuple[list[str], list[Message]]:
-    """The texts of the system messages, and the other messages."""
-    instructions, turns = [], []
-    for number, message in enumerate(messages):
-        role, text = to_text(message.get("role")).lower(), to_text(message.get("content"))
-        if role not in ("system", "user", "assistant") or "content" not in message:
-            raise PermanentError(f"messages[{number}] needs a `role` (system, user or assistant) and `content`")
-        if role == "system":
-            instructions.append(text)
-        elif text.strip():  # Providers refuse an empty turn.
-            turns.append(Message("user" if role == "user" else "assistant", text))
-    if all(turn.role != "user" for turn in turns):
-        raise PermanentError("there is nothing to ask: the prompt, or every message from the user, is empty")
-    return instructions, turns
-
-
-def _with_pictures(ctx: Context, turns: list[Message], images: Any) -> list[Message]:
-    """The pictures go with the user's last message."""
-    if images is None:
-        return turns
-    given = images if isinstance(images, list) else [images]
-    pictures = [read_picture(ctx, image, f"images[{number}]") for number, image in enumerate(given)]
-    last = max(number for number, turn in enumerate(turns) if turn.role == "user")
-    return [*turns[:last], turns[last]._replace(pictures=pictures), *turns[last + 1 :]]

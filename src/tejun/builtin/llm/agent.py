@@ -1,15 +1,21 @@
 """A conversation in which the model may call tools before it answers."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from tejun.language import describe, to_json
+from tejun.language.values import fields_of
 from tejun.models.messages import AnswerError, ChatRequest, Json, ToolCall, ToolResult
 from tejun.models.model import Model
+from tejun.models.pictures import media_type_of
+from tejun.models.schemas import with_items
 from tejun.tasks.channel import Tool
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 
 from .answers import parse_json
+from .text_calls import is_tool_call
 
 MAX_RESULT_CHARACTERS = 100_000
 LOGGED_CHARACTERS = 500
@@ -23,19 +29,25 @@ def find_tools(ctx: Context, names: list[str]) -> list[Tool]:
         name = name if name[0].isalpha() else f"tool_{name}"
         while name in tools:
             name += "_"
-        tools[name] = tool._replace(name=name)
+        tools[name] = tool._replace(name=name, schema=with_items(tool.schema))
     return list(tools.values())
 
 
 def run_conversation(model: Model, request: ChatRequest, max_turns: int) -> str:
     """Run the tools that the model calls until it answers, and return its text."""
-    conversation = model.start_conversation(request)
+    conversation = _merged(model.start_conversation(request), model.extra_body)
     tools = {tool.name: tool for tool in request.tools}
     for turn in range(1, max_turns + 1):
         text, calls = model.reply(conversation)
         if not (calls and tools):
             if not text.strip():
                 raise AnswerError("the answer is empty")
+            if tools and is_tool_call(text, request):
+                # It is not run: the text may be a quotation from something that the model has read.
+                raise AnswerError(
+                    f"the model wrote a tool call as text, {describe(text)}; "
+                    "check that the model supports tools, and that its server has them turned on"
+                )
             return text
         if turn < max_turns:  # After the last turn, the model would not see the results.
             model.add_tool_results(conversation, [_call_tool(model, tools, call) for call in calls])
@@ -52,7 +64,7 @@ def _call_tool(model: Model, tools: dict[str, Tool], call: ToolCall) -> ToolResu
             raise LookupError(f"there is no such tool; the tools are: {', '.join(tools)}")
         arguments = _arguments(call)
         model.has_run_tools = True
-        text, failed = ctx.mask(to_json(tools[call.name].call(arguments))), False
+        text, failed = ctx.mask(to_json(_without_bytes(tools[call.name].call(arguments)))), False
     except Exception as error:
         text, failed = ctx.mask(str(error) or type(error).__name__), True
     ctx.log(f"tool {call.name} {'failed' if failed else 'returned'}: {_shortened(text, LOGGED_CHARACTERS)}")
@@ -65,9 +77,28 @@ def _arguments(call: ToolCall) -> Json:
         arguments = parse_json(call.arguments_text.strip() or "{}")
     except ValueError as error:
         raise ValueError(f"the arguments are not valid JSON: {error}") from None
+    if arguments is None:
+        return {}
     if not isinstance(arguments, dict):
         raise ValueError(f"the arguments must be a JSON object, not {describe(arguments)}")
     return arguments
+
+
+def _without_bytes(value: Any) -> Any:
+    """Bytes become a few words. As base64 they would cost many tokens, and tell the model nothing."""
+    if isinstance(value, bytes | bytearray | memoryview):
+        return f"({media_type_of(bytes(value[:16])) or 'binary data'}, {len(value):,} bytes, not shown)"
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_without_bytes(each) for each in value]
+    fields = value if isinstance(value, Mapping) else fields_of(value)
+    return value if fields is None else {key: _without_bytes(each) for key, each in fields.items()}
+
+
+def _merged(body: Any, extra: Any) -> Any:
+    """Maps are merged key by key, and lists joined. Anything else in `extra` takes the place of ours."""
+    if isinstance(body, dict) and isinstance(extra, dict):
+        return body | {key: _merged(body.get(key), each) for key, each in extra.items()}
+    return [*body, *extra] if isinstance(body, list) and isinstance(extra, list) else extra
 
 
 def _shortened(text: str, most: int) -> str:

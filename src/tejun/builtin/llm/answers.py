@@ -9,8 +9,13 @@ from typing import Any, NamedTuple
 
 from tejun.language import Workflow, WorkflowError, accept_inputs, describe, inputs_schema
 from tejun.models.messages import AnswerError, Json
+from tejun.models.schemas import with_items
+from tejun.models.thinking import without_thinking
 from tejun.tasks.errors import PermanentError, import_extra
 from tejun.tasks.loading import load_workflow
+
+from .formats import format_checker
+from .repairs import respelled, spelled_as_in, unwrapped
 
 _OPENING = re.compile(r"""\{\s*["'}]|\[\s*(?:[]\[{"\d-]|true|false|null)""")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.?)*+(?:"|\Z)|[][{}]', re.DOTALL)
@@ -24,7 +29,8 @@ class Shape(NamedTuple):
     accept: Callable[[Any], Any]
 
     def read(self, text: str) -> Any:
-        return self.accept(_find_json(text, {"object": "{", "array": "["}.get(str(self.schema.get("type")))))
+        bracket = {"object": "{", "array": "["}.get(str(self.schema.get("type")))
+        return self.accept(unwrapped(_find_json(without_thinking(text), bracket), self.schema))
 
 
 def shape_of_fields(fields: Json) -> Shape:
@@ -38,11 +44,7 @@ def shape_of_fields(fields: Json) -> Shape:
         raise PermanentError(
             f"`fields` is not valid: {_about_fields(problems or str(error))} (nested data needs `schema`)"
         ) from None
-    schema = inputs_schema(form)
-    for field in schema["properties"].values():
-        if field.get("type") == "array":
-            field["items"] = {}  # Providers demand `items`; this one allows anything.
-    return Shape(schema, partial(_accept_fields, form))
+    return Shape(with_items(inputs_schema(form)), partial(_accept_fields, form))
 
 
 def shape_of_schema(schema: Json) -> Shape:
@@ -53,10 +55,12 @@ def shape_of_schema(schema: Json) -> Shape:
         kind.check_schema(schema)
     except jsonschema.SchemaError as error:
         raise PermanentError(f"`schema` is not a JSON Schema: at {error.json_path}, {error.message}") from None
-    validator = kind(schema, registry=referencing.Registry())  # An empty registry fetches no remote $ref.
+    # An empty registry fetches no remote $ref.
+    validator = kind(schema, registry=referencing.Registry(), format_checker=format_checker(jsonschema))
 
     def accept(value: Any) -> Any:
         try:
+            value = respelled(value, list(validator.iter_errors(value)))
             problem = jsonschema.exceptions.best_match(validator.iter_errors(value))
         except referencing.exceptions.Unresolvable as error:
             raise PermanentError(f'`schema` has a $ref to "{error.ref}", which is not inside it') from None
@@ -84,8 +88,10 @@ def parse_json(text: str) -> Any:
 def _accept_fields(form: Workflow, value: Any) -> Json:
     if not isinstance(value, dict):
         raise AnswerError(f"the answer must be a map of `fields`, not {describe(value)}")
+    fields = (form.inputs or {}).items()
+    given = {name: spelled_as_in(field.enum or (), value[name]) for name, field in fields if name in value}
     try:
-        return accept_inputs(form, {name: value[name] for name in form.inputs or () if name in value})
+        return accept_inputs(form, given)
     except WorkflowError as error:
         problems = "; ".join(_about_fields(each.message) for each in error.diagnostics)
         raise AnswerError(f"the answer does not fit `fields`: {problems}") from None
@@ -103,7 +109,7 @@ def _find_json(text: str, bracket: str | None) -> Any:
     try:
         return parse_json(re.sub(r"\A```\w*\n|\n```\Z", "", text.strip()))
     except ValueError:
-        spans = [span for span in _outermost_values(text) if bracket in (None, text[span.start])]
+        spans = [span for span in outermost_values(text) if bracket in (None, text[span.start])]
     fenced = [span for span in spans if _FENCE_BEFORE.search(text, max(span.start - 40, 0), span.start)]
     if not spans:
         raise AnswerError(f"the answer holds no JSON of the kind asked for; it is {describe(text)}")
@@ -113,7 +119,7 @@ def _find_json(text: str, bracket: str | None) -> Any:
         raise AnswerError(f"the answer's JSON is broken or cut off: {error}") from None
 
 
-def _outermost_values(text: str) -> Iterator[slice]:
+def outermost_values(text: str) -> Iterator[slice]:
     """Where each list or map lies, valid or not. One that is never closed runs to the end."""
     end = 0
     while opening := _OPENING.search(text, end):

@@ -77,7 +77,7 @@ class LineImporter(Module):
         def query(statement: str, **params: Any) -> Any:
             return sql(self.config["database"], statement, ctx, params=params)["rows"]
 
-        events = sorted(inputs["events"], key=lambda event: event["timestamp"])  # They may arrive in any order.
+        events = self.in_order(inputs["events"])
         user_id = query(TABLES + self.ADD_USER, line_id=events[0]["source"]["userId"])[0]["id"]
         unsent = [event["unsend"]["messageId"] for event in events if event["type"] == "unsend"]
         new = []
@@ -91,6 +91,15 @@ class LineImporter(Module):
         query(self.FORGET, user_id=user_id, ids=unsent)
         stored = query(self.FIND, user_id=user_id, ids=new)
         return {"user_id": user_id, "message_ids": [row["id"] for row in stored]}
+
+    @staticmethod
+    def in_order(events: list[Values]) -> list[Values]:
+        """Events arrive in any order. Photos sent as one set stand together, by their `index`, whatever their times."""
+        groups: dict[Any, list[tuple[int, Values]]] = {}
+        for number, event in enumerate(sorted(events, key=lambda event: event["timestamp"])):
+            photos = event.get("message", {}).get("imageSet") or {}
+            groups.setdefault(photos.get("id", number), []).append((photos.get("index") or 0, event))
+        return [event for group in groups.values() for _, event in sorted(group, key=lambda pair: pair[0])]
 
     def content_of(self, message: Values, ctx: Context) -> Values | None:
         """None for stickers, videos and the like."""

@@ -1,0 +1,80 @@
+"""Mends the slips in an answer that have only one reading, and refuses those that would pass for a valid answer."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tejun.models.messages import AnswerError, Json
+
+_WRAPPERS = {"answer", "arguments", "data", "json", "output", "parameters", "properties", "response", "result"}
+
+
+def unwrapped(value: Any, schema: Json) -> Any:
+    """The answer without a wrapper around it. Where every field is optional, the wrapper would fit as it is."""
+    parts = list(_alternatives(schema, schema, []))
+    names = {name for part in parts for name in part.get("properties", ())}
+    takes_any = any(
+        part.get("additionalProperties", False) is not False or "patternProperties" in part for part in parts
+    )
+    if not names or takes_any:
+        return value
+    while isinstance(value, dict) and len(value) == 1:
+        [(key, inside)] = value.items()
+        if key in names or key.lower() not in _WRAPPERS or not isinstance(inside, dict):
+            break
+        value = inside
+    if isinstance(value, dict):
+        missing = {name.casefold() for name in names - value.keys()}
+        for key in value:
+            if key not in names and (names.isdisjoint(value) or not missing.isdisjoint(_keys_in({key: value[key]}))):
+                raise AnswerError(f'the answer has "{key}" in place of what was asked for: {", ".join(sorted(names))}')
+    return value
+
+
+def spelled_as_in(choices: Iterable[Any], value: Any) -> Any:
+    """The one choice that differs from the value only in letter case, which Anthropic does not keep; else the value."""
+    if not isinstance(value, str):
+        return value
+    alike = [each for each in choices if isinstance(each, str) and each.casefold() == value.casefold()]
+    return alike[0] if len(alike) == 1 else value
+
+
+def respelled(value: Any, errors: Iterable[Any]) -> Any:
+    """Apply `spelled_as_in` wherever one of jsonschema's errors is about a choice."""
+    root = [value]
+    for error in errors:
+        root[0] = respelled(root[0], error.context)
+        if error.validator in ("enum", "const") and isinstance(error.instance, str):
+            holder: Any = root
+            *path, last = [0, *error.absolute_path]
+            for step in path:
+                holder = holder[step]
+            choices = error.validator_value if error.validator == "enum" else [error.validator_value]
+            holder[last] = spelled_as_in(choices, holder[last])
+    return root[0]
+
+
+def _alternatives(schema: Any, root: Json, followed: list[str]) -> Iterator[Json]:
+    """The schema, and those that describe the same value through `$ref`, `allOf` and the like."""
+    if not isinstance(schema, dict):
+        return
+    yield schema
+    inside = [part for key in ("allOf", "anyOf", "oneOf") for part in schema.get(key, ())]
+    inside += [schema.get("then"), schema.get("else")]
+    if (ref := schema.get("$ref", "")).startswith(("#/$defs/", "#/definitions/")) and ref not in followed:
+        followed.append(ref)
+        _, section, name = ref.split("/", 2)
+        inside.append(root.get(section, {}).get(name))
+    for part in inside:
+        yield from _alternatives(part, root, followed)
+
+
+def _keys_in(value: Any) -> Iterator[str]:
+    """The keys at every depth, in one letter case."""
+    waiting = [value]
+    while waiting:
+        each = waiting.pop()
+        if isinstance(each, dict):
+            yield from map(str.casefold, each)
+            waiting += each.values()
+        elif isinstance(each, list):
+            waiting += each

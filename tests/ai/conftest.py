@@ -27,10 +27,13 @@ def responses(services, monkeypatch):
 
 
 @pytest.fixture(params=["gemini", "openai", "responses", "anthropic", "ollama"])
-def provider(request, services):
+def provider(request, services, monkeypatch):
     """Each protocol's stand-in in turn, with the name of a `model` there."""
     is_responses = request.param == "responses"
     stand_in = request.getfixturevalue("responses") if is_responses else getattr(services, request.param)
+    if request.param == "ollama":
+        stand_in.key = "ollama-key-7a90c3e2"
+        monkeypatch.setenv("OLLAMA_API_KEY", stand_in.key)
     stand_in.model = f"{'openai' if is_responses else request.param}/some-model"
     return stand_in
 

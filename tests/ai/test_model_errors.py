@@ -47,8 +47,8 @@ def test_each_providers_wait_is_read(services):
         ("gemini", lambda it: Reply(400, json=[it.error(400, "Quota exceeded.").json])),
         ("openai", lambda it: it.error(429, "Quota exceeded.", "insufficient_quota")),
         ("openai", lambda it: it.error(429, "Quota exceeded.", "project_spend_limit_exceeded")),
-        ("gemini", lambda it: it.error(429, "Quota exceeded. Your project has exceeded its monthly spending cap.")),
-        ("gemini", lambda it: it.error(429, "Quota exceeded. Your prepayment credits are depleted.")),
+        ("gemini", lambda it: it.error(429, "Past its monthly spending cap: Quota exceeded.")),
+        ("gemini", lambda it: it.error(429, "Prepayment credits are depleted: Quota exceeded.")),
         *[
             ("anthropic", lambda it, code=code: it.error(429, "Quota exceeded.", details={"error_code": code}))
             for code in ("contract_spend_limit_reached", "linked_organization_billing_unavailable")
@@ -78,6 +78,7 @@ def test_a_wrong_key_is_not_retried_or_shown(provider):
     assert "a-wrong-key" not in failure.message
 
 
+@pytest.mark.parametrize("provider", ["gemini", "openai", "responses", "anthropic"], indirect=True)
 def test_a_refusal_is_not_retried_but_is_counted(provider):
     provider.answers = [Refused]
     result = run_step("llm", {"retries": 2}, model=provider.model, prompt="Hi")

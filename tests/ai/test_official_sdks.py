@@ -1,6 +1,9 @@
 """Keeps the stand-ins honest: the official SDKs work against them, and send what we send."""
 
+import re
 from base64 import b64encode, urlsafe_b64encode
+from pathlib import Path
+from typing import get_args
 
 import anthropic
 import linebot.v3.messaging as line_sdk
@@ -12,6 +15,8 @@ from linebot.v3 import WebhookParser
 from support.one_step import outputs_of
 from support.standins import JPEG, PNG, Calls
 from support.standins.gemini import camel_case
+
+from tejun.models.examples import EXAMPLE_IMAGE_MODEL, EXAMPLE_MODELS
 
 ASK = {"prompt": "Name it.", "system": "Be brief.", "images": [JPEG], "max_tokens": 50}
 FIELDS = {"name": "string"}
@@ -246,3 +251,16 @@ def test_line_webhook_and_content(services):
     api = line_sdk.MessagingApiBlob(line_sdk.ApiClient(line_sdk.Configuration(host=line.url, access_token=line.token)))
     assert api.get_message_content(photo.message.id) == outputs_of("line.content", message_id=photo.message.id)["data"]
     last_two(line, "authorization")
+
+
+def test_the_sdks_know_the_example_models():
+    assert EXAMPLE_MODELS["openai"] in get_args(openai.types.ChatModel)
+    assert repr(EXAMPLE_MODELS["anthropic"]) in repr(anthropic.types.Model)
+
+
+def test_no_other_model_is_named():
+    root = Path(__file__).parents[2]
+    files = [root / "README.md", *(root / "docs").rglob("*.md"), *(root / "src").rglob("*.*")]
+    texts = (file.read_text("utf-8") for file in files if file.suffix in (".md", ".py", ".yaml"))
+    named = {name for text in texts for name in re.findall(r"\b(?:gpt-|gemini-|claude-\w+-|llama|qwen)\d[\w.-]*\b", text)}
+    assert named == {*EXAMPLE_MODELS.values(), EXAMPLE_IMAGE_MODEL}

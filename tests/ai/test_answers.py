@@ -2,6 +2,8 @@ import subprocess
 import sys
 
 import pytest
+from fuzz.answer_target import ANSWER_SEEDS, answer as answer_target
+from hypothesis import given, settings, strategies as st
 from support.one_step import failure_of, outputs_of
 from support.standins import CutOff
 
@@ -231,3 +233,10 @@ def test_a_schema_that_a_provider_refuses_goes_into_the_prompt(services, model, 
     stand_in.answers = [answer]
     assert outputs_of("llm", model=f"{model}/m", prompt="Hi", schema=schema)["data"] == answer
     assert b"fitting this JSON Schema" in stand_in.requests[0].body
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(st.sampled_from(ANSWER_SEEDS), st.integers(0, 100), st.integers(0, 10), st.binary(max_size=4))
+def test_a_damaged_answer_fits_or_is_refused(seed, at, length, put):
+    assert answer_target(seed)
+    answer_target(seed[:at] + put + seed[at + length :])

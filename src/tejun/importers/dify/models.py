@@ -5,6 +5,7 @@ from typing import Any
 
 from tejun.importers.credentials import variable_name
 from tejun.importers.escaping import Code, escape, literal, member
+from tejun.models.examples import EXAMPLE_MODELS
 
 from .app import Step, TypedCode
 from .node_writer import NULL, REFERENCE, NodeWriter, Parts, UnsupportedError, as_text, is_fixed, text_code, text_value
@@ -23,7 +24,7 @@ _COMPATIBLE = {
     "mistralai": "https://api.mistral.ai/v1",
     "x": "https://api.x.ai/v1",
 }
-_UNNAMED_MODEL = "openai/gpt-4o-mini"
+_UNNAMED_MODEL = f"openai/{EXAMPLE_MODELS['openai']}"
 _PARAMETERS = {"temperature": "temperature"} | dict.fromkeys(
     ["max_tokens", "max_completion_tokens", "max_output_tokens", "max_tokens_to_sample", "num_predict"], "max_tokens"
 )

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from tejun.importers.escaping import escape
+from tejun.models.examples import EXAMPLE_MODELS
 
 from .export import N8nNode, Parameters, Unsupported
 from .node_builder import NodeBuilder
@@ -18,14 +19,14 @@ class Provider(NamedTuple):
 
 
 _PROVIDERS = {
-    "lc.lmChatOpenAi": Provider("openai", "OPENAI_API_KEY", "gpt-4o-mini"),
-    "lc.lmChatGoogleGemini": Provider("gemini", "GEMINI_API_KEY", "gemini-2.5-flash"),
+    "lc.lmChatOpenAi": Provider("openai", "OPENAI_API_KEY", EXAMPLE_MODELS["openai"]),
+    "lc.lmChatGoogleGemini": Provider("gemini", "GEMINI_API_KEY", EXAMPLE_MODELS["gemini"]),
     "lc.lmChatAnthropic": Provider("anthropic", "ANTHROPIC_API_KEY"),
-    "lc.lmChatOllama": Provider("ollama", "", "llama3.2"),
-    "lc.lmOllama": Provider("ollama", "", "llama3.2"),
+    "lc.lmChatOllama": Provider("ollama", "", EXAMPLE_MODELS["ollama"]),
+    "lc.lmOllama": Provider("ollama", "", EXAMPLE_MODELS["ollama"]),
     "lc.lmChatOpenRouter": Provider("openai", "OPENROUTER_API_KEY", "", "https://openrouter.ai/api/v1"),
     "lc.lmChatGroq": Provider("openai", "GROQ_API_KEY", "", "https://api.groq.com/openai/v1"),
-    "lc.lmChatDeepSeek": Provider("openai", "DEEPSEEK_API_KEY", "deepseek-chat", "https://api.deepseek.com/v1"),
+    "lc.lmChatDeepSeek": Provider("openai", "DEEPSEEK_API_KEY", "", "https://api.deepseek.com/v1"),
     "lc.lmChatMistralCloud": Provider("openai", "MISTRAL_API_KEY", "", "https://api.mistral.ai/v1"),
     "lc.lmChatXAiGrok": Provider("openai", "XAI_API_KEY", "", "https://api.x.ai/v1"),
 }

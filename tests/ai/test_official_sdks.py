@@ -7,6 +7,7 @@ from typing import get_args
 
 import anthropic
 import linebot.v3.messaging as line_sdk
+import ollama
 import openai
 import pydantic
 import pytest
@@ -219,6 +220,33 @@ def test_anthropic_tools(services, anthropic_client):
     anthropic_client.messages.create(messages=messages, **request)
     outputs_of("llm", model="anthropic/m", prompt="Rest.", tools=["sleep"])
     assert services.anthropic.requests[3].json["messages"] == services.anthropic.requests[1].json["messages"]
+
+
+OLLAMA_LIMITS = {"truncate": False, "shift": False}  # The server's own options, which its SDK does not offer.
+
+
+def test_ollama(services):
+    outputs = outputs_of("llm", model="ollama/m", schema=SCHEMA, reasoning_effort="low", **ASK)
+    system = services.ollama.requests[0].json["messages"][0]
+    messages = [system, {"role": "user", "content": "Name it.", "images": [JPEG]}]
+    with ollama.Client(services.ollama.url) as client:
+        reply = client.chat("m", messages, format=SCHEMA, think="low", options={"num_predict": 50})
+    assert reply.message.content == outputs["text"]
+    ours, theirs = last_two(services.ollama)
+    assert ours.json | {"tools": []} == theirs.json | OLLAMA_LIMITS
+
+
+def test_ollama_tools(services):
+    services.ollama.answers = [Calls(("sleep", {"seconds": 0})), "Rested."] * 2
+    tools = [{"type": "function", "function": {"name": "sleep", "parameters": SLEEP}}]
+    messages = [{"role": "user", "content": "Rest."}]
+    with ollama.Client(services.ollama.url) as client:
+        messages.append(client.chat("m", messages, tools=tools).message)
+        client.chat("m", [*messages, {"role": "tool", "tool_name": "sleep", "content": "{}"}], tools=tools)
+    outputs_of("llm", model="ollama/m", prompt="Rest.", tools=["sleep"])
+    theirs, ours = (services.ollama.requests[n].json["messages"] for n in (1, 3))
+    assert ours[1]["tool_calls"][0].pop("id") == ours[2].pop("tool_call_id")  # The SDK drops these too.
+    assert ours == [{"content": ""} | message for message in theirs]
 
 
 def test_the_sdks_read_the_stand_ins_errors(services, gemini_client, openai_client, anthropic_client):

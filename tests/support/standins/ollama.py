@@ -28,12 +28,13 @@ class Ollama(OpenAI):
         require(body.get("think", False) in (False, True, "low", "medium", "high", "max"), "invalid think value")
         for message in body["messages"]:
             only(message, "role", "content", "thinking", "images", "tool_calls", "tool_name", "tool_call_id")
-            require(isinstance(message["content"], str), "content is text")
+            require(isinstance(message.get("content", ""), str), "content is text")
             require(all(b64decode(image, validate=True) for image in message.get("images", ())), "invalid image")
             require(all(isinstance(c["function"]["arguments"], dict) for c in message.get("tool_calls", ())), "a map")
         for tool in body.get("tools", ()):
             check_parameters(tool["function"]["parameters"])
-        fits = sum(len(each["content"]) for each in body["messages"]) <= body.get("options", {}).get("num_ctx", CONTEXT)
+        length = sum(len(each.get("content", "")) for each in body["messages"])
+        fits = length <= body.get("options", {}).get("num_ctx", CONTEXT)
         require(fits or body.get("truncate", True), "request exceeds the available context size")
         return self.next_answer(body, body.get("format"), self._render_own)
 

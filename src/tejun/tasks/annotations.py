@@ -1,6 +1,8 @@
 """What a Python annotation asks of a value."""
 
 import collections.abc
+import dataclasses
+import datetime
 import types
 import typing
 from decimal import Decimal
@@ -21,6 +23,7 @@ _TYPE_NAMES: dict[Any, str] = {
     dict: "object",
     collections.abc.Mapping: "object",
 }
+_TEXT_FORMATS: dict[Any, str] = {datetime.date: "date", datetime.datetime: "date-time", datetime.time: "time"}
 
 
 def is_model(annotation: Any) -> bool:
@@ -62,27 +65,70 @@ def coerce(value: Any, annotation: Any) -> Any:
     return origin(value) if origin in (tuple, set) else value
 
 
-def schema_of(annotation: Any) -> dict[str, Any]:
-    """The JSON Schema for an annotation; empty where it does not say."""
+def schema_of(annotation: Any, _inside: tuple[Any, ...] = ()) -> dict[str, Any]:
+    """The JSON Schema for an annotation, with no `$ref`; empty where it does not say."""
     origin, arguments = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+    parts = (schema_of(each, _inside) for each in arguments if each not in (type(None), ...))
     if origin is typing.Union or origin is types.UnionType:
-        choices = [schema_of(each) for each in arguments if each is not type(None)]
-        return {} if {} in choices else choices[0] if len(choices) == 1 else {"anyOf": choices}
+        return _any_of(parts)
     if origin is typing.Literal:
-        return schema_of(type(arguments[0])) | {"enum": list(arguments)}
+        return _any_of(schema_of(type(each)) for each in arguments if each is not None) | {"enum": list(arguments)}
+    if not isinstance(origin, type):
+        return {}
     if isinstance(origin, EnumType):
         return schema_of(typing.Literal[tuple(member.value for member in origin)])  # type: ignore[var-annotated]
-    if is_model(origin) or typing.is_typeddict(origin) or hasattr(origin, "__dataclass_fields__"):
-        return {"type": "object"}
-    if origin is list and arguments:
-        return {"type": "array", "items": schema_of(arguments[0])}
-    return {"type": _TYPE_NAMES[origin]} if isinstance(origin, type) and origin in _TYPE_NAMES else {}
+    if is_model(origin):
+        schema = origin.model_json_schema()  # type: ignore[attr-defined]
+        return dict(_inlined(schema, schema.pop("$defs", {})))
+    if dataclasses.is_dataclass(origin) or hasattr(origin, "__required_keys__"):
+        return {"type": "object"} | ({} if origin in _inside else _fields_schema(origin, (*_inside, origin)))
+    if origin in _TEXT_FORMATS:
+        return {"type": "string", "format": _TEXT_FORMATS[origin]}
+    if origin.__name__ in ("Path", "UUID"):
+        return {"type": "string"}
+    if _TYPE_NAMES.get(origin) == "array":
+        return {"type": "array", "items": _any_of(parts)}
+    return {"type": _TYPE_NAMES[origin]} if origin in _TYPE_NAMES else {}
+
+
+def _any_of(schemas: collections.abc.Iterable[dict[str, Any]]) -> dict[str, Any]:
+    choices = list({to_json(each): each for each in schemas}.values())
+    return {} if {} in choices or not choices else choices[0] if len(choices) == 1 else {"anyOf": choices}
+
+
+def _fields_schema(kind: Any, inside: tuple[Any, ...]) -> dict[str, Any]:
+    """The fields of a dataclass or a TypedDict."""
+    hints = _inherited_hints(kind)
+    if dataclasses.is_dataclass(kind):
+        fields = [field for field in dataclasses.fields(kind) if field.init]
+        hints = {field.name: hints[field.name] for field in fields}
+        required = [field.name for field in fields if field.default is field.default_factory is dataclasses.MISSING]
+    else:
+        required = [name for name in hints if name in kind.__required_keys__]
+    return {"properties": {name: schema_of(hint, inside) for name, hint in hints.items()}, "required": required}
+
+
+def _inherited_hints(kind: type) -> dict[str, Any]:
+    return {name: hint for base in reversed(kind.__mro__) for name, hint in hints_of(base).items()}
+
+
+def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
+    """Pydantic's schema with each `$ref` written out, as a part of a larger one must be. A repeat inside is any map."""
+    if isinstance(schema, list):
+        return [_inlined(each, definitions) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    inlined = {key: _inlined(each, definitions) for key, each in schema.items()}
+    if not isinstance(schema.get("$ref"), str):
+        return inlined
+    others = dict(definitions)
+    return _inlined(others.pop(inlined.pop("$ref").rpartition("/")[2], {"type": "object"}), others) | inlined
 
 
 def _build(value: Any, kind: Any) -> Any:
     """Make a dataclass of a map, and an enum's member, date, time, path, decimal or UUID of what spells one."""
     if hasattr(kind, "__dataclass_fields__") and type(value) is dict:
-        hints = hints_of(kind)
+        hints = _inherited_hints(kind)
         try:
             return kind(**{key: _coerce_part(key, each, hints.get(key, Any)) for key, each in value.items()})
         except TypeError as error:

@@ -1,7 +1,6 @@
 """What a Python annotation asks of a value."""
 
 import collections.abc
-import dataclasses
 import datetime
 import types
 import typing
@@ -78,9 +77,12 @@ def schema_of(annotation: Any, _inside: tuple[Any, ...] = ()) -> dict[str, Any]:
     if isinstance(origin, EnumType):
         return schema_of(typing.Literal[tuple(member.value for member in origin)])  # type: ignore[var-annotated]
     if is_model(origin):
-        schema = origin.model_json_schema()  # type: ignore[attr-defined]
+        try:
+            schema = origin.model_json_schema()  # type: ignore[attr-defined]
+        except (TypeError, RuntimeError):  # A field has a type that JSON cannot describe.
+            return {"type": "object"}
         return dict(_inlined(schema, schema.pop("$defs", {})))
-    if dataclasses.is_dataclass(origin) or hasattr(origin, "__required_keys__"):
+    if hasattr(origin, "__dataclass_fields__") or hasattr(origin, "__required_keys__"):
         return {"type": "object"} | ({} if origin in _inside else _fields_schema(origin, (*_inside, origin)))
     if origin in _TEXT_FORMATS:
         return {"type": "string", "format": _TEXT_FORMATS[origin]}
@@ -98,6 +100,8 @@ def _any_of(schemas: collections.abc.Iterable[dict[str, Any]]) -> dict[str, Any]
 
 def _fields_schema(kind: Any, inside: tuple[Any, ...]) -> dict[str, Any]:
     """The fields of a dataclass or a TypedDict."""
+    import dataclasses  # Slow to import, and most runs never come here.
+
     hints = _inherited_hints(kind)
     if dataclasses.is_dataclass(kind):
         fields = [field for field in dataclasses.fields(kind) if field.init]

@@ -45,11 +45,11 @@ def respelled(value: Any, errors: Iterable[Any]) -> Any:
         root[0] = respelled(root[0], error.context)
         if error.validator in ("enum", "const") and isinstance(error.instance, str):
             holder: Any = root
-            *path, last = [0, *error.absolute_path]
-            for step in path:
+            path = [0, *error.absolute_path]
+            for step in path[:-1]:
                 holder = holder[step]
             choices = error.validator_value if error.validator == "enum" else [error.validator_value]
-            holder[last] = spelled_as_in(choices, holder[last])
+            holder[path[-1]] = spelled_as_in(choices, holder[path[-1]])
     return root[0]
 
 

@@ -20,7 +20,7 @@ with atheris.instrument_imports(include=["tejun"]):
     import tejun.importers.n8n
     import tejun.importers.project  # noqa: F401
 
-    from . import mutations, table_target, targets, wire
+    from . import answer_target, mutations, table_target, targets, wire
 
 BUILD = targets.ROOT / "build" / "fuzz"
 TARGETS = {
@@ -29,6 +29,7 @@ TARGETS = {
     "date": targets.date,
     "path": targets.path,
     "table": table_target.table,
+    "answer": answer_target.answer,
     "body": wire.body,
     "url": wire.url,
     "query": wire.query,
@@ -36,7 +37,9 @@ TARGETS = {
     "dify": targets.export,
     "n8n": targets.export,
 }
-SHORT_SEEDS = targets.VALUE_SEEDS | wire.SEEDS | {"table": table_target.TABLE_SEEDS}
+SHORT_SEEDS = (
+    targets.VALUE_SEEDS | wire.SEEDS | {"table": table_target.TABLE_SEEDS, "answer": answer_target.ANSWER_SEEDS}
+)
 
 
 def seeds_for(name):

@@ -35,6 +35,7 @@ FAILING = """
       - {id: h, module: file.read, inputs: {path: absent.csv}}
       - {id: i, module: shell, idempotent: false, inputs: {command: ["false"]}}
       - {id: j, module: set, while: "true", max_visits: 2}
+      - {id: k, module: line.content, inputs: {message_id: "1", base_url: elsewhere}}
 """
 
 

@@ -292,7 +292,7 @@ def test_a_resumed_block_lasts_as_long_as_the_steps_in_it(world):
 
 def test_a_step_that_did_take_effect_is_passed_over_by_an_edit(world):
     failed = world.run(steps(do("send", "idempotent: false"), do("b")), ["send"])
-    assert "give it `if: false`" in failed.error.message
+    assert "resume with --done send" in failed.error.message
     world.folder.write("flow.yaml", steps(do("send", "idempotent: false, if: false"), do("b")))
     assert (world.resume().status, world.calls) == ("succeeded", ["b"])
 

@@ -22,7 +22,7 @@ triggers:
     inputs: {name: "${event}"}
 steps:
   - {id: before, module: shell, inputs: {script: "echo before >> done.txt"}}
-  - {id: hold, module: gate, inputs: {name: "${initial_input.name}"}}
+  - {id: hold, module: gate, idempotent: true, inputs: {name: "${initial_input.name}"}}
   - {id: after, module: shell, idempotent: false, inputs: {script: "echo after >> done.txt"}}
 finally:
   - {id: tidy, module: shell, inputs: {script: "echo tidy >> done.txt"}}
@@ -197,7 +197,7 @@ def test_stopping_lets_the_step_finish_and_the_next_start_goes_on_from_there(fol
 
 def test_a_command_that_outlasts_the_grace_is_stopped_and_repeated_later(folder, serve):
     script = "echo $$ >> entered.txt; until [ -e gate ]; do sleep 0.05; done"
-    steps = [{"id": "hold", "module": "shell", "inputs": {"script": script}}]
+    steps = [{"id": "hold", "module": "shell", "idempotent": True, "inputs": {"script": script}}]
     tidy = [{"id": "tidy", "module": "shell", "inputs": {"script": "echo tidy >> done.txt"}}]
     folder.write("slow.json", json.dumps({"steps": steps, "finally": tidy}))
     server = serve("--grace-seconds", 0)
@@ -217,7 +217,9 @@ def test_a_concurrent_loop_that_is_stopped_repeats_only_its_unfinished_elements(
         "loop.yaml",
         """
         tasks: [gate.py]
-        steps: [{id: each, foreach: [., a, b], max_concurrency: 2, module: gate, inputs: {name: "${item}"}}]
+        defaults: {idempotent: true}
+        steps:
+          - {id: each, foreach: [., a, b], max_concurrency: 2, module: gate, inputs: {name: "${item}"}}
         finally: [{id: tidy, module: shell, inputs: {script: "echo tidy >> done.txt"}}]
         """,
     )

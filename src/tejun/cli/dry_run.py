@@ -53,5 +53,5 @@ def _options(step: Step) -> Iterator[str]:
         yield f"retries: {step.retries}"
     if step.timeout_seconds:
         yield f"timeout_seconds: {step.timeout_seconds:g}"
-    if not step.idempotent:
+    if step.idempotent is False:
         yield "idempotent: false"

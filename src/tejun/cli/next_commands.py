@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from tejun.engine.result import RunResult
 
+_CHOICES = "--done", "--from"
 _TO_APPROVE = "To approve (or add --reject):"
 
 
@@ -26,7 +27,10 @@ def next_commands(result: RunResult, temporal: str | None, env_files: Iterable[s
         return _TO_APPROVE + line("approve")
     if temporal is not None:
         return ""
-    error = result.error
-    if error and error.outcome_unknown:
-        return "Once you have made sure that it did not take effect:" + line("resume", "--from", error.causes[0])
+    if paths := [each.path for each in result.unknown]:
+        done, again = (line("resume", *(word for path in paths for word in (flag, path))) for flag in _CHOICES)
+        if len(paths) == 1:
+            return f'Find out whether "{paths[0]}" took effect. If it did:{done}\nIf not, to run it again:{again}'
+        question = f"Find out which of these {len(paths)} took effect, and give each one of the two flags."
+        return f"{question} If all did:{done}\nIf none did, to run them again:{again}"
     return "To go on from there:" + line("resume")

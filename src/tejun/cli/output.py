@@ -15,7 +15,13 @@ from tejun.runtimes.errors import ArgumentNeeded
 
 SUCCEEDED, FAILED, COULD_NOT_START, WAITING = range(4)
 
-_OPTION_NAMES = {"from_step": "--from", "step": "--step", "pinned": "--pinned"}
+_OPTION_NAMES = {
+    "from_step": "--from",
+    "done": "--done",
+    "outputs": "--outputs",
+    "step": "--step",
+    "pinned": "--pinned",
+}
 
 
 def iso_time(moment: float | None) -> str | None:

@@ -238,7 +238,7 @@ class RunPool:
         on_event, context = (subscriber.on_event, subscriber.context) if subscriber else (None, Context())
         try:
             runner = self.runner_of(run_id, on_event=on_event)
-            run = runner.prepare_resume(run_id, holder=self.holder)
+            run = runner.prepare_resume(run_id, unattended=True, holder=self.holder)
             with self._lock:
                 self._active[job] = run
                 if self._stopping:

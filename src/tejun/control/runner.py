@@ -1,7 +1,7 @@
 """`TaskRunner`: runs a workflow from Python."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -25,10 +25,14 @@ from .listeners import listeners_for
 from .preflight import preflight
 
 if TYPE_CHECKING:
+    from tejun.runtimes.journaled.resume import Choices
     from tejun.storage.locks import Holder
     from tejun.storage.store import Store
 
     StoreLike = str | os.PathLike[str] | bool | Store | None
+
+Paths = str | Iterable[str]
+Done = Paths | Mapping[str, Mapping[str, Any] | None]
 
 
 class TaskRunner:
@@ -92,10 +96,16 @@ class TaskRunner:
         loop, run = asyncio.get_running_loop(), self.prepare(initial_inputs)
         return await in_thread(partial(self._execute, run, threaded=True, loop=loop), run.cancel)
 
-    def resume(self, run_id: str, *, from_step: str | None = None, pinned: bool = False) -> RunResult:
-        """Go on with a stored run, repeating nothing that it finished, or only what ran from `from_step` on."""
+    def resume(
+        self, run_id: str, *, from_step: Paths | None = None, done: Done | None = None, pinned: bool = False
+    ) -> RunResult:
+        """Go on with a stored run, repeating nothing that it finished, or only what ran from `from_step` on.
+
+        `done` says which steps with an unknown outcome did take effect: a path, several, or a map of each to its
+        outputs. `from_step` may also name several.
+        """
         workflow = self._store().workflow(run_id) if pinned else self._as_it_is_now()
-        return self._execute(self._take_over(run_id, workflow, None, from_step=from_step))
+        return self._execute(self._take_over(run_id, workflow, None, choices=_choices(from_step, done)))
 
     def approve(
         self, run_id: str, *, step: str | None = None, reject: bool = False, comment: str = "", by: str = ""
@@ -134,9 +144,20 @@ class TaskRunner:
             journal = start(self.store, plan, secrets, origin, holder)
         return Run(plan, catalog, secrets, self._listeners(), ask=self._ask, journal=journal)
 
-    def prepare_resume(self, run_id: str, from_step: str | None = None, *, holder: "Holder | None" = None) -> Run:
-        """Take hold of a stored run, to go on with this runner's workflow."""
-        return self._take_over(run_id, self.definition, holder, from_step=from_step)
+    def prepare_resume(
+        self,
+        run_id: str,
+        from_step: Paths | None = None,
+        *,
+        done: Done | None = None,
+        unattended: bool = False,
+        holder: "Holder | None" = None,
+    ) -> Run:
+        """Take hold of a stored run, to go on with this runner's workflow.
+
+        If no person asked for it, pass `unattended`: only what is known to be safe is then repeated.
+        """
+        return self._take_over(run_id, self.definition, holder, choices=_choices(from_step, done, unattended))
 
     def prepare_answer(
         self, run_id: str, answer: Answer, step: str | None = None, *, holder: "Holder | None" = None
@@ -164,7 +185,7 @@ class TaskRunner:
         secrets = Secrets(workflow.names_read("secrets"))
         if problems := catalog.missing(workflow):
             raise WorkflowError(problems)
-        journal, plan = take_over(store, run_id, workflow, self._tasks, secrets, holder, **purpose)
+        journal, plan = take_over(store, run_id, workflow, catalog, self._tasks, secrets, holder, **purpose)
         return Run(plan, catalog, secrets, self._listeners(), ask=self._ask, journal=journal)
 
     def _as_it_is_now(self) -> Workflow:
@@ -181,6 +202,17 @@ class TaskRunner:
         if self.store is None:
             raise WorkflowError("this runner keeps no journal; give it store=True, or a directory")
         return self.store
+
+
+def _choices(from_step: Paths | None, done: Done | None, unattended: bool = False) -> "Choices":
+    from tejun.runtimes.journaled.resume import Choices
+
+    def listed(paths: Paths | None) -> list[str]:
+        return [path for path in ([paths] if isinstance(paths, str) else paths or ()) if path]
+
+    given = done if isinstance(done, Mapping) else dict.fromkeys(listed(done))
+    outputs = {path: {} if each is None else each for path, each in given.items()}
+    return Choices(listed(from_step), outputs, unattended)
 
 
 def _open_store(store: "StoreLike") -> "Store":

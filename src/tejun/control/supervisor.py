@@ -12,7 +12,7 @@ from tejun.tasks.approval import Answer
 
 from .cancellation import ask_holder_to_cancel, wait_while_running
 from .pool import RETRY_SECONDS, QueuedRun, QueueFull, RunPool
-from .runner import TaskRunner
+from .runner import Done, Paths, TaskRunner
 from .workflow_folder import WorkflowFolder
 
 log = logging.getLogger(__name__)
@@ -37,11 +37,11 @@ class Supervisor:
         with self._taking_over(run_id) as runner:
             runner.prepare_answer(run_id, answer, step, holder=self._pool.holder)
 
-    def resume(self, run_id: str, from_step: str | None = None) -> None:
+    def resume(self, run_id: str, from_step: Paths | None = None, done: Done | None = None) -> None:
         """Like `tejun resume`, this takes the file as it is now, which may have been edited to fix the run."""
         is_served = self._folder.at(self._store.info(run_id).file) is not None
         with self._taking_over(run_id, pinned=not is_served) as runner:
-            runner.prepare_resume(run_id, from_step, holder=self._pool.holder)
+            runner.prepare_resume(run_id, from_step, done=done, holder=self._pool.holder)
 
     def cancel(self, run_id: str) -> None:
         if ask_holder_to_cancel(self._store, run_id, CANCEL_SECONDS, self._pool.cancel_now):
@@ -63,7 +63,7 @@ class Supervisor:
                 with self._taking_over(run.id) as runner:
                     if self._store.info(run.id).status != "waiting":
                         raise RunStateError(f"run {run.id} is no longer waiting")
-                    runner.prepare_resume(run.id, holder=self._pool.holder)
+                    runner.prepare_resume(run.id, unattended=True, holder=self._pool.holder)
             except (RunStateError, QueueFull):
                 continue  # Somebody has just answered it, or the server is stopping.
             except WorkflowError as error:

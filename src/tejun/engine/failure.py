@@ -28,9 +28,11 @@ class Failure(NamedTuple):
     causes: tuple[str, ...] = ()
     """The paths that `resume` must forget to get past this failure. The first also identifies it."""
     outcome_unknown: bool = False
-    """An `idempotent: false` step may have taken effect, so only a resume from `causes[0]` runs it again."""
+    """The step may have taken effect, and a person must say whether it did."""
     unset: tuple[str, ...] = ()
     """For an `UnsetError`, the name and keys of the value that is not set."""
+    held_up_by: str = ""
+    """The path whose unknown outcome kept this step from starting."""
 
     def __str__(self) -> str:
         return f'step "{self.step}" failed: {self.message}' if self.step else self.message

@@ -37,6 +37,7 @@ class Frame(NamedTuple):
     cleanup: str = ""
     depth: int = 0
     elements: tuple[Any, ...] = ()
+    recovers: bool = False
 
     def nested(self, **fixed: Any) -> "Frame":
         return self._replace(scope=Scope(self.scope, fixed))
@@ -62,7 +63,9 @@ class Frame(NamedTuple):
     def call(self, step: Step, path: str) -> Call:
         """The first attempt at a step's task."""
         asked = step, self.workflow, self.name_of(step), path, self.value(step.inputs), self.value(step.config)
-        return Call(*asked, self.budgets, self.handling(), self.cleanup, elements=self.elements)
+        around = self.budgets, self.handling(), self.cleanup
+        recovers = self.recovers or step.recovers
+        return Call(*asked, *around, elements=self.elements, idempotent=step.idempotent, recovers=recovers)
 
     def name_of(self, step: Step) -> str:
         return self.name_prefix + step.id

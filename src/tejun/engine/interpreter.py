@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from tejun.language import ExpressionError, Step, StepList, Workflow, WorkflowError, accept_inputs, describe, suggest
 
+from .effects import idempotent_of
 from .events import Event, EventKind
 from .failure import Cancelled, Failed, Failure, Suspended, Waiting, combined, expression_failure
 from .frame import Frame
@@ -150,7 +151,8 @@ class Interpreter:
             outputs = await self._task(step, frame, path)
         else:
             block = self._sub_workflow if step.kind == "workflow" else self._block
-            outputs = await self._within(step.timeout_seconds, path, block(step, frame._replace(parent=path), path))
+            inside = frame._replace(parent=path, recovers=frame.recovers or step.recovers)
+            outputs = await self._within(step.timeout_seconds, path, block(step, inside, path))
         for key in step.outputs:
             if key not in outputs:
                 hint = suggest(key, outputs, "keys") or "it is empty"
@@ -161,14 +163,15 @@ class Interpreter:
     async def _task(self, step: Step, frame: Frame, path: str) -> Outputs:
         name, call = frame.name_of(step), frame.call(step, path)
         while True:
-            attempt, outputs, failure, cached, replayed = await self.runtime.call(call)
+            attempt, outputs, failure, cached, replayed, trait = await self.runtime.call(call)
             status, how = "failed" if failure else "succeeded", {"cached": cached, "replayed": replayed}
             self._emit("attempt_finished", name, path, attempt=attempt, status=status, failure=failure, data=how)
             if failure is None:
                 return outputs or {}
-            delay = retry_delay(step, failure, attempt, self.facts.id + path)
+            idempotent = idempotent_of(step, trait)
+            delay = retry_delay(step, failure, idempotent, attempt, self.facts.id + path)
             if delay is None:
-                raise Failed(given_up(step, failure, path, self.can_resume))
+                raise Failed(given_up(step, failure, idempotent, path, self.can_resume))
             self._emit("retry_scheduled", name, path, attempt=attempt + 1, failure=failure, data={"seconds": delay})
             call = call._replace(attempt=attempt + 1, delay=delay)
 

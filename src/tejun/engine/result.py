@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from tejun.language import WorkflowError, jsonable
 
+from .effects import UnknownOutcome
 from .failure import Failure
 
 
@@ -74,6 +75,9 @@ class RunResult(dict[str, Any]):
     `error` (a `Failure`), `steps` (a `StepResult` for each visit), `seconds`, `waiting` (each approval's `step`,
     `path` and `message`) and `usage` (`input_tokens`, `output_tokens` and `cost`).
 
+    `unknown` has the `path` and `message` of each step that may have taken effect, and a run that has failed for
+    that `needs_person`.
+
     The values are the real ones. `to_dict()` and `repr()` mask secrets.
     """
 
@@ -89,6 +93,7 @@ class RunResult(dict[str, Any]):
         error: Failure | None = None,
         last_error_message: str | None = None,
         waiting: tuple[Question, ...] = (),
+        unknown: tuple[UnknownOutcome, ...] = (),
         usage: Usage | None = None,
         seconds: float = 0,
         mask: Callable[[Any], Any] = jsonable,
@@ -105,9 +110,15 @@ class RunResult(dict[str, Any]):
         """`steps`, and also one entry for each step inside a `foreach`."""
         self.steps = [step for step in all_steps if not step.repeated]
         self.waiting = waiting
+        self.unknown = unknown
         self.usage = usage
         self.seconds = seconds
         self._mask = mask
+
+    @property
+    def needs_person(self) -> bool:
+        """Whether it failed, and can go on only once somebody has said whether a step took effect."""
+        return self.status == "failed" and bool(self.unknown or (self.error and self.error.outcome_unknown))
 
     def __repr__(self) -> str:
         return repr(self._shown("context"))
@@ -125,7 +136,7 @@ class RunResult(dict[str, Any]):
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints: JSON values only, with secrets masked."""
-        summary = {
+        summary: dict[str, Any] = {
             "run_id": self.run_id,
             "status": self.status,
             "outputs": self._shown("outputs"),
@@ -135,6 +146,10 @@ class RunResult(dict[str, Any]):
         }
         if self.waiting:
             summary["waiting"] = [question._asdict() for question in self.waiting]
+        if self.needs_person:
+            summary["needs_person"] = True
+        if self.unknown:
+            summary["unknown"] = [each._asdict() for each in self.unknown]
         if self.usage:
             summary["usage"] = self.usage._asdict()
         return summary

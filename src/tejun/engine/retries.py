@@ -4,13 +4,14 @@ from zlib import crc32
 
 from tejun.language import Step
 
+from .effects import is_unknown
 from .failure import Failure
 
 
-def retry_delay(step: Step, failure: Failure, attempt: int, seed: str) -> float | None:
+def retry_delay(step: Step, failure: Failure, idempotent: bool | None, attempt: int, seed: str) -> float | None:
     """The wait before the attempt after this one, or None if there is to be none."""
     wanted = not step.retry_on or not {failure.type, *failure.bases}.isdisjoint(step.retry_on)
-    safe = step.idempotent or failure.harmless
+    safe = idempotent is not False or failure.harmless
     if attempt > step.retries or not (failure.retryable and wanted and safe) or _asks_too_much(step, failure):
         return None
     try:
@@ -22,13 +23,14 @@ def retry_delay(step: Step, failure: Failure, attempt: int, seed: str) -> float 
     return max(delay * (1 + jitter), failure.retry_after or 0)
 
 
-def given_up(step: Step, failure: Failure, path: str, can_resume: bool) -> Failure:
+def given_up(step: Step, failure: Failure, idempotent: bool | None, path: str, can_resume: bool) -> Failure:
     """The last attempt's failure, with the reason for stopping where that would be a surprise."""
-    if not step.idempotent and not failure.harmless:
-        note = "the outcome is unknown, and the step is `idempotent: false`, so it is not run again"
+    if is_unknown(failure, idempotent):
+        note = "the outcome is unknown: the step may have taken effect, so it is not run again"
         failure = failure._replace(outcome_unknown=True)
         if can_resume:
-            note += f"; if it did not take effect, resume with --from {path}; if it did, give it `if: false` and resume"
+            word = f"'{path}'" if "[" in path else path
+            note += f"; if it did, resume with --done {word}; if not, resume with --from {word}"
     elif step.retries and _asks_too_much(step, failure):
         note = f"not retried: the wait asked for, {failure.retry_after:g} s, exceeds retry_max_delay_seconds"
     else:

@@ -43,6 +43,10 @@ class Call(NamedTuple):
     delay: float = 0
     elements: tuple[Any, ...] = ()
     """The current element of each `foreach` around it."""
+    idempotent: bool | None = None
+    """The step's own key. Where that is None, a runtime that knows the task fills in its trait."""
+    recovers: bool = False
+    """Whether it is, or is inside, a handler with `recovers`."""
 
 
 class Outcome(NamedTuple):
@@ -53,6 +57,8 @@ class Outcome(NamedTuple):
     failure: Failure | None = None
     cached: bool = False
     replayed: tuple[float, float] | None = None
+    idempotent: bool | None = None
+    """With a failure, whether the task said that this call is safe to repeat."""
 
 
 class Expired(Exception):

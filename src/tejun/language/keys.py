@@ -57,7 +57,7 @@ DEFAULTS_KEYS = {
         kinds=_TASK,
         keys=CACHE_KEYS,
     ),
-    "idempotent": Key("boolean", "False if running twice does harm, as sending does.", True, kinds=_TASK),
+    "idempotent": Key("boolean", "Whether it is safe to run twice. By default its task says.", kinds=_TASK),
     "isolation": Key(
         "string",
         "`process` runs the task in a process of its own, which a timeout can kill.",

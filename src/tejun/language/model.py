@@ -81,7 +81,8 @@ class Step(NamedTuple):
     rate_limit: float | None
     """Seconds from one attempt to the next."""
     cache: CachePolicy | None
-    idempotent: bool
+    idempotent: bool | None
+    """None leaves it to the task."""
     isolation: str
     has_secrets: bool
     traits: StepTraits

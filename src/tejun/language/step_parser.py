@@ -129,7 +129,7 @@ class StepParser(Reader):
             inputs=inputs,
             config=config,
             outputs=fields["outputs"] or {},
-            cache=fields["cache"] if fields["idempotent"] or "cache" in given else None,
+            cache=fields["cache"] if fields["idempotent"] is not False or "cache" in given else None,
             has_secrets=self._any_secret_since(expressions_before) and self.allow_secrets([inputs, config]),
         )
         return Step._make(fields.values())

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 
+from tejun.engine.effects import UnknownOutcome, UnknownOutcomes, is_unknown
 from tejun.engine.events import Listener
-from tejun.engine.failure import Failure, Waiting
+from tejun.engine.failure import Cancelled, Failure, Waiting
 from tejun.engine.runtime import Call, Outcome, Work
 
 from .shared.attempts import RunResources
+from .shared.effects import with_trait
 from .shared.runtime import BaseRuntime
 
 Attempt = Callable[[Call], Work[Outcome]]
@@ -20,16 +22,43 @@ _CANNOT_PARK = Failure(
 class LocalRuntime(BaseRuntime):
     def __init__(self, run: RunResources, attempt: Attempt, emit: Listener = lambda event: None) -> None:
         super().__init__(run.id, run.scheduler, run.secrets, emit)
-        self.attempt = attempt
+        self.unknown = UnknownOutcomes()
+        self._attempt = attempt
+        self._catalog = run.catalog
         self._last_start: dict[str, float] = {}
         self._queue_ends: dict[str, float] = {}
 
     async def call(self, call: Call) -> Outcome:
+        call = with_trait(call, self._catalog, self.secrets)
+        if refusal := self.unknown.refusal(call):
+            return Outcome(call.attempt, failure=refusal)
         await self.take_turn(call)
         try:
-            return await self.attempt(call)
+            return self.noted(call, await self.attempt(call))
         except Waiting:
             return Outcome(call.attempt, failure=_CANNOT_PARK)
+
+    async def attempt(self, call: Call) -> Outcome:
+        try:
+            return await self._attempt(call)
+        except Cancelled:
+            if call.idempotent is False:
+                self.unknown.add(call)
+            raise
+
+    def noted(self, call: Call, outcome: Outcome) -> Outcome:
+        """The outcome with the call's trait, kept track of if it is unknown."""
+        if outcome.attempt > 1:
+            self.unknown.discard(call.path)
+        if outcome.failure is None:
+            return outcome
+        if is_unknown(outcome.failure, call.idempotent):
+            self.unknown.add(call, outcome.failure)
+        return outcome._replace(idempotent=call.idempotent)
+
+    def unknown_outcomes(self, error: Failure | None) -> list[UnknownOutcome]:
+        """What a person must settle before a run that ended so can go on."""
+        return self.unknown.in_the_way(error)
 
     async def take_turn(self, call: Call, *, paced: bool = True) -> None:
         """Wait until the attempt is due, and announce it."""

@@ -72,7 +72,9 @@ class Run:
         scheduler.root.threaded = threaded
         recording = journal.recording(self._tracker, self._cancel_by_request) if journal else nullcontext()
         with closing(Workers(loop)) as workers, recording:
-            interpreter = Interpreter(self._runtime(workers), plan.facts)
+            runtime = self._runtime(workers)
+            interpreter = Interpreter(runtime, plan.facts)
+            interpreter.can_resume = journal is not None
             resumed = bool(journal and journal.resumed)
             self._announce("run_started", data={"workflow": plan.workflow, "resumed": resumed})
             for message in journal.warnings if journal else ():
@@ -83,6 +85,9 @@ class Run:
             if result.status == "interrupted":
                 self.checkpoint()
                 return result
+            if result.status in ("failed", "cancelled"):
+                unknown = runtime.unknown_outcomes(result.error)
+                result.unknown = tuple(each._replace(message=self._secrets.mask_text(each.message)) for each in unknown)
             if journal:
                 journal.end_run(result)
         self._announce("run_finished", status=result.status, failure=result.error, data={"result": result})

@@ -2,6 +2,7 @@
 
 Writes gather until `commit`, which comes before any task starts and before the run waits or ends. So an
 attempt's end shares a commit with the next one's start, and nothing acts on a result that is not recorded.
+A commit that holds the start or end of a step that acts is synced to disk, and many such steps share one.
 Writes that fail to commit stay gathered, in order, for the next commit.
 Only the `steps` table, which is for display, may lag: a long run leaves it to a watcher thread.
 """
@@ -23,11 +24,12 @@ from tejun.tasks.catalog import Catalog
 from tejun.tasks.secrets import Secrets
 
 from .cache import Cache
-from .codec import Unstorable, encode
+from .codec import Unstorable
 from .database import StoreError
+from .elements import ElementDigests
 from .locks import Holder, cancel_request_path
-from .packing import Packer, digest, dumps
-from .records import Record, Records
+from .packing import Packer, dumps
+from .records import STORED_IDEMPOTENT, Record, Records
 from .steps import writing_steps
 from .store import Store
 
@@ -53,11 +55,14 @@ class Journal:
         self._deadlines: dict[str, float] = {}
         self._unwritten: list[tuple[str, tuple[object, ...]]] = []
         self._last_number = 0
-        self._has_begun = False
+        self._has_begun = self._must_sync = False
+        self._element_digest = ElementDigests(secrets)
+        self._met: set[tuple[str, str | None]] | None = None
 
     def open(self, plan: Plan) -> None:
         """Mark the run as running, with this plan."""
         columns = "status = 'running', holder = ?2, plan = ?3, ended = NULL, deadline = NULL, summary = NULL"
+        columns += ", needs_person = 0"
         self._write(f"UPDATE runs SET {columns} WHERE number = ?1", self._holder.name, self._pack_plan(plan))
         self.commit()
 
@@ -110,28 +115,44 @@ class Journal:
         return dumps([call.definition.module, inputs, config, call.cleanup])
 
     def element_of(self, call: Call) -> str | None:
-        """For an `idempotent: false` step in a loop, a digest of what it is acting on."""
-        if call.definition.idempotent or not call.elements:
-            return None
-        return digest(dumps(encode(call.elements, self._packer.secrets, lossy=True)))
+        """For a step that acts in a loop, a digest of what it is acting on."""
+        return self._element_digest(call.elements) if call.idempotent is False and call.elements else None
 
     def has_met(self, call: Call) -> bool:
-        """Whether any attempt, even a forgotten one, was made at this path on this element."""
-        sql = "SELECT 1 FROM attempts WHERE run = ? AND path = ? AND element = ?"
-        return bool(self._database.query(sql, self._run, call.path, self.element_of(call)))
+        """Whether an earlier attempt, even a forgotten one, was made at this path on this element."""
+        if self._met is None:
+            rows = self._database.query("SELECT path, element FROM attempts WHERE run = ?", self._run)
+            self._met = set(map(tuple, rows))
+        return (call.path, self.element_of(call)) in self._met
 
     def begin(self, call: Call, described: str, started: float, stale: Iterable[Record]) -> int:
-        """Commit that an attempt is about to start, in place of the `stale` ones. Returns its number."""
-        self._has_begun, earlier = True, len(self._unwritten)
+        """Record that an attempt is about to start, in place of the `stale` ones. Returns its number.
+
+        Then `commit` and start it, or else `retract` it.
+        """
+        self._has_begun = True
+        self._must_sync |= call.idempotent is False
         self.forget(stale)
-        facts = described, int(call.definition.idempotent), "\n".join(call.handling), self.element_of(call)
-        number = self._insert(call.path, call.step, call.attempt, "running", started, *facts)
-        try:
-            self.commit(durable=not call.definition.idempotent)
-        except StoreError:
-            del self._unwritten[earlier:]  # It will not start, so no later commit may say that it did.
-            raise
-        return number
+        facts = described, STORED_IDEMPOTENT[call.idempotent], "\n".join(call.handling), self.element_of(call)
+        return self._insert(call.path, call.step, call.attempt, "running", started, *facts)
+
+    def retract(self, number: int, stale: Iterable[Record]) -> None:
+        """Undo `begin`, for an attempt that will not start."""
+        self._write("DELETE FROM attempts WHERE run = ? AND number = ?", number)
+        for record in stale:
+            self._write("UPDATE attempts SET forgotten = 0 WHERE run = ? AND number = ?", record.number)
+
+    def sync_next_commit(self) -> None:
+        self._must_sync = True
+
+    def settle(self, record: Record, outputs: dict[str, Any]) -> None:
+        """Record a person's word that the attempt took effect, so that no edit repeats it. May raise `Unstorable`."""
+        self._end(record.number, "succeeded", {"outputs": self._packer.pack(outputs), "settled": True})
+        self.mark(record, idempotent=False)
+
+    def mark(self, record: Record, *, idempotent: bool) -> None:
+        sql = "UPDATE attempts SET idempotent = ?3 WHERE run = ?1 AND number = ?2"
+        self._write(sql, record.number, STORED_IDEMPOTENT[idempotent])
 
     def expire(self, path: str) -> None:
         """Record that a block ran out of time."""
@@ -180,6 +201,7 @@ class Journal:
                 self.commit()
 
     def commit(self, *, durable: bool = False, whole: bool = False) -> None:
+        durable = durable or self._must_sync
         if self._tracker.changed and (whole or self._last_number <= LONG_RUN_ATTEMPTS):
             transaction = writing_steps(self._database, self._run, self._tracker, durable=durable)
         elif self._unwritten:
@@ -190,6 +212,7 @@ class Journal:
             for sql, parameters in self._unwritten:
                 connection.execute(sql, parameters)
         self._unwritten.clear()
+        self._must_sync = False
 
     def spending(self) -> list[tuple[str, dict[str, Any]]]:
         """The path and usage of every model call so far, forgotten attempts included."""
@@ -207,6 +230,7 @@ class Journal:
             "error": result.error and result.error._asdict(),
             "last_error_message": result.get("last_error_message"),
             "waiting": result.waiting,
+            "unknown": result.unknown,
             "usage": result.usage,
             "seconds": result.seconds,
         }
@@ -214,6 +238,8 @@ class Journal:
         ended = None if result.waiting else time.time()
         sql = "UPDATE runs SET status = ?2, holder = NULL, ended = ?3, deadline = ?4, summary = ?5 WHERE number = ?1"
         self._write(sql, result.status, ended, min(deadlines, default=None), dumps(summary))
+        if result.needs_person:
+            self._write("UPDATE runs SET needs_person = 1 WHERE number = ?")
         self.commit(whole=True)
 
     def _pack_plan(self, plan: Plan) -> str:

@@ -44,7 +44,12 @@ CREATE TABLE batched (
 CREATE INDEX batched_by_key ON batched (file, origin, key, time);
 """
 
-MIGRATIONS: list[str | Callable[[sqlite3.Connection], object]] = [_FIRST_SCHEMA]
+_SECOND_SCHEMA = """
+ALTER TABLE runs ADD COLUMN needs_person INTEGER NOT NULL DEFAULT 0;
+UPDATE runs SET needs_person = 1 WHERE status = 'failed' AND json_extract(summary, '$.error.outcome_unknown');
+"""
+
+MIGRATIONS: list[str | Callable[[sqlite3.Connection], object]] = [_FIRST_SCHEMA, _SECOND_SCHEMA]
 
 
 def format_of(connection: sqlite3.Connection) -> int:

@@ -9,6 +9,9 @@ from .codec import Unstorable
 from .database import Database
 from .packing import Damaged, Unpacker
 
+STORED_IDEMPOTENT = {False: 0, True: 1, None: 2}
+_IDEMPOTENT = {number: trait for trait, number in STORED_IDEMPOTENT.items()}
+
 
 class Record(NamedTuple):
     """One attempt that is not forgotten. A success without `outputs` had a result that could not be stored."""
@@ -22,15 +25,22 @@ class Record(NamedTuple):
     ended: float | None
     call: str
     module: str
-    idempotent: bool
+    idempotent: bool | None
     handling: tuple[str, ...]
     cleanup: str
     element: str | None
     outputs: dict[str, Any] | None
     failure: Failure | None
     deadline: float | None
+    settled: bool
+    """Whether it succeeded by a person's word."""
     damaged: bool
     """Whether the journal has lost the result since."""
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether it started, and left neither a result nor a failure to replay."""
+        return self.status != "waiting" and self.outputs is None and self.failure is None
 
     @property
     def may_have_acted(self) -> bool:
@@ -55,10 +65,11 @@ def read_records(database: Database, run: int, unpacker: Unpacker) -> Records:
             **{name: row[name] for name in ("number", "path", "step", "attempt", "status", "started", "ended")},
             call=row["call"],
             element=row["element"],
-            idempotent=bool(row["idempotent"]),
+            idempotent=_IDEMPOTENT[row["idempotent"]],
             handling=tuple(row["handling"].split("\n")),
             module=module,
             cleanup=cleanup,
+            settled="settled" in outcome,
             outputs=outputs,
             failure=Failure.from_dict(outcome["failure"]) if "failure" in outcome else None,
             damaged=damaged,

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from tejun.engine.effects import UnknownOutcome
 from tejun.engine.failure import Failure
 from tejun.engine.result import Question, RunResult, Usage
 from tejun.engine.runtime import RunFacts
@@ -23,7 +24,7 @@ from .trigger_events import TriggerEvents
 RUN_STATUSES = ("running", "waiting", "succeeded", "failed", "cancelled", "interrupted")
 
 _OF_STEP = "coalesce(? IN (step, path), 1)"
-_INFO = "SELECT number, id, name, file, status, holder, origin, started, ended, deadline FROM runs"
+_INFO = "SELECT number, id, name, file, status, holder, origin, started, ended, deadline, needs_person FROM runs"
 
 
 class UnknownRun(WorkflowError):
@@ -31,7 +32,10 @@ class UnknownRun(WorkflowError):
 
 
 class RunInfo(NamedTuple):
-    """A run at a glance. Times are Unix times; `deadline` is when its first waiting approval times out."""
+    """A run at a glance. Times are Unix times; `deadline` is when its first waiting approval times out.
+
+    One that `needs_person` has failed at a step that may have taken effect.
+    """
 
     id: str
     name: str
@@ -41,6 +45,7 @@ class RunInfo(NamedTuple):
     started: float
     ended: float | None
     deadline: float | None
+    needs_person: bool = False
 
 
 class AttemptInfo(NamedTuple):
@@ -129,6 +134,8 @@ class Store:
         usage = summary.get("usage") and Usage(*summary["usage"])
         for spent in (step.usage for step in steps if step.usage and not summary):
             usage = (usage or Usage()).plus(*spent)
+        error = summary.get("error") and Failure.from_dict(summary["error"])
+        in_format_1 = [(error.causes[0], error.message)] if error and error.outcome_unknown else []
         return RunResult(
             row["id"],
             self._status(row, {}),
@@ -136,9 +143,10 @@ class Store:
             variables=unpack(summary.get("variables", [])),
             outputs=unpack(summary.get("outputs", [])),
             all_steps=steps,
-            error=summary.get("error") and Failure.from_dict(summary["error"]),
+            error=error,
             last_error_message=summary.get("last_error_message"),
             waiting=tuple(Question(*each) for each in summary.get("waiting", ())),
+            unknown=tuple(UnknownOutcome(*each) for each in summary.get("unknown", in_format_1)),
             usage=usage,
             seconds=summary.get("seconds", 0),
         )
@@ -203,11 +211,12 @@ class Store:
     def prune(self, older_than_seconds: float, *, keep: int = 0, cache: bool = False) -> int:
         """Delete the runs that ended that long ago, but for the latest `keep` runs. Returns how many.
 
-        Running, waiting and interrupted runs stay. With `cache`, results cached that long ago go too.
+        Queued, running, waiting and interrupted runs stay, as do those that need a person. With `cache`, results
+        cached that long ago go too.
         """
         cutoff = time.time() - older_than_seconds
         latest = "SELECT number FROM runs ORDER BY number DESC LIMIT ?"
-        sql = f"SELECT number FROM runs WHERE ended <= ? AND number NOT IN ({latest})"
+        sql = f"SELECT number FROM runs WHERE ended <= ? AND NOT needs_person AND number NOT IN ({latest})"
         numbers, deleted = [row["number"] for row in self.database.query(sql, cutoff, keep)], 0
         for start in range(0, len(numbers), 200):  # In batches, so that live runs get their turn to write.
             with self.database.transaction() as connection:
@@ -249,7 +258,12 @@ class Store:
     def _infos(self, clauses: str, *parameters: object) -> list[RunInfo]:
         alive: dict[str, bool] = {}
         return [
-            RunInfo(row["id"], row["name"], self.database.absolute(row["file"]), self._status(row, alive), *row[-4:])
+            RunInfo(
+                **{name: row[name] for name in ("id", "name", "origin", "started", "ended", "deadline")},
+                file=self.database.absolute(row["file"]),
+                status=self._status(row, alive),
+                needs_person=bool(row["needs_person"]),
+            )
             for row in self.database.query(f"{_INFO} {clauses}", *parameters)
         ]
 

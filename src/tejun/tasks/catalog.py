@@ -11,6 +11,7 @@ from .definition import Task
 from .registry import ServiceRegistry, Target, service_registry
 from .sources import TaskSources, import_tasks, is_file, list_sources
 from .tracebacks import user_traceback
+from .traits import Traits
 
 _ADVICE = "name the file that defines it under `tasks:`, or with --tasks"
 
@@ -79,11 +80,16 @@ class Catalog:
                 return task
         return None
 
+    def traits(self, name: str, path: str) -> Traits:
+        """The traits of the task that has this name in the file at `path`. One that is not there declares none."""
+        try:
+            task = self._find(name, path)
+        except Exception:
+            task = None
+        return task.traits if task else Traits()
+
     def step_traits(self, path: str, name: str) -> StepTraits:
-        with suppress(Exception):
-            if task := self._find(name, path):
-                return task.traits.for_steps()
-        return StepTraits()
+        return self.traits(name, path).for_steps()
 
     def _find(self, name: str, path: str) -> Task | None:
         key = name, path

@@ -50,6 +50,12 @@ class Traits(NamedTuple):
     """It returns its inputs, and each becomes a variable unless the step has `outputs`."""
     fails: bool | None = None
     """True if it always fails, and false if it never does."""
+    writes: bool | Callable[[Mapping[str, Any]], bool] = False
+    """It writes or sends although it is safe to repeat, so it is never cached. It too may be a function."""
+
+    def does_write(self, inputs: Mapping[str, Any]) -> bool:
+        """Whether a call with these inputs writes or sends, even if a step says that it is safe to repeat."""
+        return self.writes(inputs) if callable(self.writes) else self.writes
 
     def is_idempotent(self, inputs: Mapping[str, Any]) -> bool | None:
         """Whether a call with these inputs is safe to repeat, or None if that is not known."""

@@ -15,6 +15,7 @@ from tejun.runtimes.shared.calling import timed_out
 from tejun.storage.codec import TAG, encode
 from tejun.storage.store import AttemptInfo, Store
 from tejun.tasks.catalog import Catalog
+from tejun.tasks.effects import is_idempotent_as_written
 from tejun.tasks.secrets import Secrets
 
 from . import run_case
@@ -129,7 +130,10 @@ class _Recording:
 
     def _was_to_be_retried(self, attempt: AttemptInfo) -> bool:
         step, failure = self.workflow.find_step(attempt.step), attempt.failure
-        return bool(step and failure and retry_delay(step, failure, attempt.attempt, "") is not None)
+        if not (step and failure):
+            return False
+        traits = self._catalog.traits(step.module, file_of(self.workflow, attempt.step).path)
+        return retry_delay(step, failure, is_idempotent_as_written(step, traits), attempt.attempt, "") is not None
 
     def _needs_mock(self, name: str) -> bool:
         step = self.workflow.find_step(name)

@@ -1,46 +1,96 @@
 """Decides which recorded attempts a resume forgets, so that they are made again."""
 
+from collections.abc import Sequence
+from typing import Any
+
+from tejun.engine.effects import idempotent_of
 from tejun.engine.failure import Failure
-from tejun.language import Workflow, WorkflowError, suggest
+from tejun.language import Step, Workflow, WorkflowError, suggest
 from tejun.runtimes.errors import ArgumentNeeded
-from tejun.storage.records import Records
+from tejun.storage.records import Record, Records
+from tejun.tasks.catalog import Catalog
+from tejun.tasks.effects import is_idempotent_as_written
+
+
+def has_acted(record: Record, workflow: Workflow) -> bool:
+    """Whether the attempt may have taken effect, and is not safe to repeat."""
+    step = workflow.find_step(record.step)
+    return record.may_have_acted and (idempotent_of(step, record.idempotent) if step else record.idempotent) is False
 
 
 def paths_to_forget(
-    records: Records, workflow: Workflow, status: str, error: Failure | None, from_step: str | None
+    records: Records, workflow: Workflow, status: str, error: Failure | None, from_steps: Sequence[str], settles: bool
 ) -> set[str]:
-    """The failure that ended the run, what handled it, and all from `from_step` on.
+    """The failure that ended the run, what handled it, and all from the first of `from_steps` on.
 
-    An `idempotent: false` step that may have acted is forgotten only if `from_step` names it.
+    A step that has acted is forgotten only if `from_steps` names it. `settles` says that the resume has a `done`.
     """
     causes = set(error.causes if error else ())
-    named, start = _find_start(records, workflow, from_step) if from_step else (set(), float("inf"))
-    forgotten = set(named)
+    starts = [_find_start(records, workflow, each) for each in from_steps]
+    forgotten = {path for named, _ in starts for path in named}
+    start = min((number for _, number in starts), default=float("inf"))
     for path, (*_, last) in records.items():
         handler = not causes.isdisjoint(last.handling)
         undone = last.cleanup == "cancelled" and status in ("failed", "cancelled")
         if not (path in causes or handler or undone or last.number >= start):
             continue
-        step = workflow.find_step(last.step)
-        if (last.idempotent if step is None else step.idempotent) or not last.may_have_acted:
+        if not has_acted(last, workflow):
             forgotten.add(path)
-        elif handler and last.status == "succeeded" and not last.cleanup and not from_step:
-            problem = f'the handler "{last.step}" is `idempotent: false` and has already acted on this failure'
+        elif handler and last.status == "succeeded" and not (last.cleanup or from_steps or settles):
+            problem = f'the handler "{last.step}" has already acted on this failure, and is not safe to repeat'
             advice = "if the run should go on all the same, say where"
-            raise ArgumentNeeded(problem, advice, "from_step", [error.step] if error and error.step else [])
+            raise ArgumentNeeded(problem, advice, "from_step", error.causes[:1] if error else ())
     return forgotten
 
 
-def refuse_renamed_steps(records: Records, workflow: Workflow) -> None:
-    """Under a new id, an `idempotent: false` step has no record, and would act again."""
-    ran = {last.step.rpartition("/")[2] for *_, last in records.values()}
-    steps = (step for file in workflow.files.values() for step in file.all_steps.values())
-    for_the_first_time = {step.module for step in steps if not step.idempotent and step.id not in ran}
-    for *_, last in records.values():
-        is_gone = not last.idempotent and last.may_have_acted and workflow.find_step(last.step) is None
-        if is_gone and last.module in for_the_first_time:
-            problem = f'"{last.step}" is `idempotent: false` and has run, but the workflow no longer has it'
-            raise ArgumentNeeded(problem, "if it was renamed, change its id back; if not, name a step", "from_step")
+def renamed_paths(records: Records, workflow: Workflow, catalog: Catalog, from_steps: Sequence[str]) -> set[str]:
+    """Under a new id, a step that acts has no record, and would act again. So refuse, unless either id is named.
+
+    Returns the paths of the old id's records, to forget.
+    """
+    lasts = [last for *_, last in records.values()]
+    gone = {name for name in {last.step for last in lasts} if workflow.find_step(name) is None}
+    orphans = [last for last in lasts if last.step in gone and last.idempotent is False and last.may_have_acted]
+    if not orphans:
+        return set()
+    ran = {last.step.rpartition("/")[2] for last in lasts if last.step not in gone}
+    named = {each.rpartition("/")[2] for each in from_steps}
+    new: dict[str, list[Step]] = {}
+    for file in workflow.files.values():
+        for step in file.all_steps.values():
+            if step.id not in ran and not is_idempotent_as_written(step, catalog.traits(step.module, file.path)):
+                new.setdefault(step.module, []).append(step)
+    orphans = [last for last in orphans if last.module in new]
+    for last in orphans:
+        if named.isdisjoint(step.id for step in new[last.module]) and last.step not in from_steps:
+            problem = f'"{last.step}" has acted, but the workflow no longer has it'
+            advice = "if it was renamed, change its id back; if not, name it"
+            raise ArgumentNeeded(problem, advice, "from_step", [last.step])
+    return {last.path for last in orphans}
+
+
+def record_to_settle(records: Records, workflow: Workflow, path: str, outputs: Any) -> Record:
+    """The attempt that `done` names, if a person can say that it took effect with these outputs."""
+
+    def is_in_doubt(last: Record) -> bool:
+        step = workflow.find_step(last.step)
+        is_question = step is not None and step.traits.waits_for_person
+        return bool(last.step) and last.may_have_acted and (last.outputs is None or last.settled) and not is_question
+
+    if path not in records or not is_in_doubt(records[path][-1]):
+        others = [each for each, (*_, last) in records.items() if is_in_doubt(last) and not last.settled]
+        problem = f'"{path}" has no unknown outcome to settle'
+        if not others:
+            raise WorkflowError(f"{problem}, nor has any other step of this run")
+        raise ArgumentNeeded(problem, "name one of these", "done", others[:20])
+    if not isinstance(outputs, dict):
+        raise WorkflowError(f'the outputs of "{path}" must be a map, such as {{"id": 7}}')
+    step = workflow.find_step(records[path][-1].step)
+    if missing := [key for key in (step.outputs if step else ()) if key not in outputs]:
+        example = ", ".join(f'"{key}": ...' for key in missing)
+        problem = f'"{path}" sets variables from its result'
+        raise ArgumentNeeded(problem, "give what it would have returned", "outputs", [f"{{{example}}}"])
+    return records[path][-1]
 
 
 def _find_start(records: Records, workflow: Workflow, from_step: str) -> tuple[set[str], float]:

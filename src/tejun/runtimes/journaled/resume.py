@@ -1,8 +1,8 @@
 """Takes over a stored run, to resume, answer or cancel it."""
 
 import time
-from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tejun.engine.plan import Plan
 from tejun.language import Workflow, WorkflowError
@@ -13,22 +13,37 @@ from tejun.storage.codec import Unstorable
 from tejun.storage.journal import Journal
 from tejun.storage.locks import Holder
 from tejun.storage.ownership import StoredRun, holding
+from tejun.storage.records import Records
 from tejun.storage.store import Store
 from tejun.tasks.approval import Answer
+from tejun.tasks.catalog import Catalog
 from tejun.tasks.secrets import Secrets
 
-from .replay import paths_to_forget, refuse_renamed_steps
+from .replay import has_acted, paths_to_forget, record_to_settle, renamed_paths
+
+
+class Choices(NamedTuple):
+    """What the person who resumes a run has said. A run that goes on `unattended` has no such person."""
+
+    from_steps: Sequence[str] = ()
+    done: Mapping[str, Any] = {}
+    """The outputs of each path that took effect."""
+    unattended: bool = False
+
+
+_NO_CHOICES = Choices()
 
 
 def take_over(
     store: Store,
     run_id: str,
     workflow: Workflow,
+    catalog: Catalog,
     tasks: tuple[str, ...],
     secrets: Secrets,
     holder: Holder | None,
     *,
-    from_step: str | None = None,
+    choices: Choices = _NO_CHOICES,
     answer: tuple[Answer, str | None] | None = None,
     to_cancel: bool = False,
 ) -> tuple[Journal, Plan]:
@@ -37,14 +52,16 @@ def take_over(
         run = StoredRun(store, run_id, secrets, holder)
         if run.is_held_elsewhere:
             raise RunStateError(f"run {run_id} is running in another process; wait for it, or cancel it")
-        if (run.status == "succeeded" and not from_step) or (to_cancel and run.status in ("failed", "cancelled")):
+        if (run.status == "succeeded" and not choices.from_steps) or (
+            to_cancel and run.status in ("failed", "cancelled")
+        ):
             problem = f"run {run_id} is over (it {'was cancelled' if run.status == 'cancelled' else run.status})"
             if to_cancel or answer:
                 raise RunStateError(problem)
             raise ArgumentNeeded(problem, "to run a part of it again, name a step", "from_step")
         warnings = _record_answer(run, *answer, secrets) if answer else []
         plan = _updated_plan(run, workflow, tasks)
-        _reopen(run, plan, from_step, warnings)
+        _reopen(run, plan, catalog, choices, warnings)
     return run.journal, plan
 
 
@@ -75,20 +92,41 @@ def _updated_plan(run: StoredRun, workflow: Workflow, tasks: tuple[str, ...]) ->
     return plan._replace(inputs=inputs, facts=plan.facts._replace(env=env))
 
 
-def _reopen(run: StoredRun, plan: Plan, from_step: str | None, warnings: list[str]) -> None:
+def _reopen(run: StoredRun, plan: Plan, catalog: Catalog, choices: Choices, warnings: list[str]) -> None:
     """Forget what must be done again, and keep the rest for replay."""
-    records = run.records()
-    if not from_step:
-        refuse_renamed_steps(records, plan.workflow)
-    paths = paths_to_forget(records, plan.workflow, run.status, run.error, from_step)
+    records, workflow = run.records(), plan.workflow
+    paths = paths_to_forget(records, workflow, run.status, run.error, choices.from_steps, bool(choices.done))
+    paths |= renamed_paths(records, workflow, catalog, choices.from_steps)
+    _settle(run, records, workflow, choices)
+    paths -= choices.done.keys()
     forgotten = [record for path in paths for record in records.pop(path)]
     if any(record.cleanup for record in forgotten):
         warnings = [*warnings, "`finally` has already run, and may have removed things that later steps need"]
+    if run.status in ("failed", "cancelled"):
+        kept = {last.step: None for *_, last in records.values() if last.cleanup and has_acted(last, workflow)}
+        warnings = [*warnings, *(f'"{step}" has already acted in `finally`, and does not run again' for step in kept)]
     if lost := [f'"{path}"' for path, (*_, last) in records.items() if last.damaged]:
         names = ", ".join(lost[:20])
         warnings = [*warnings, f"the journal has lost the result of {names}; what is safe to repeat runs again"]
     run.journal.forget(forgotten)
     run.journal.reopen(plan, records, warnings)
+
+
+def _settle(run: StoredRun, records: Records, workflow: Workflow, choices: Choices) -> None:
+    """Record what took effect. A person's resume also lets a step repeat that is not known to be safe."""
+    for path, outputs in choices.done.items():
+        last = record_to_settle(records, workflow, path, outputs)
+        if path in choices.from_steps or last.step in choices.from_steps:
+            raise WorkflowError(f'"{path}" cannot both be done and run again; name each element by its own path')
+        try:
+            run.journal.settle(last, outputs)
+        except Unstorable as kind:
+            raise WorkflowError(f'the outputs of "{path}" hold {kind}, which cannot be stored') from None
+        records[path][-1] = last._replace(status="succeeded", outputs=outputs, failure=None, idempotent=False)
+    for attempts in () if choices.unattended else records.values():
+        if attempts[-1].idempotent is None and attempts[-1].is_unfinished:
+            run.journal.mark(attempts[-1], idempotent=True)
+            attempts[-1] = attempts[-1]._replace(idempotent=True)
 
 
 class _AtAStep(Protocol):

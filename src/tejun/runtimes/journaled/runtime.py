@@ -3,17 +3,20 @@
 import time
 from typing import Any
 
+from tejun.engine.effects import CUT_SHORT, UnknownOutcome, idempotent_of
 from tejun.engine.events import Event
-from tejun.engine.failure import Cancelled, Failure, Waiting
+from tejun.engine.failure import Cancelled, Failure, Suspended, Waiting
 from tejun.engine.runtime import Call, Expired, Outcome, T, Work
 from tejun.runtimes.local import Attempt, LocalRuntime
 from tejun.runtimes.shared.attempts import RunResources
 from tejun.runtimes.shared.calling import unanswered
+from tejun.runtimes.shared.effects import with_trait
 from tejun.storage.journal import Journal
 from tejun.storage.records import Record
 
-_INTERRUPTED = Failure("the run was stopped in the middle of this step", "UnknownOutcome", harmless=False)
-_RESULT_LOST = Failure("it succeeded, but the journal does not have its result", "UnknownOutcome", harmless=False)
+_UNKNOWN = Failure("", "UnknownOutcome", retryable=True, harmless=False, outcome_unknown=True)
+_INTERRUPTED = _UNKNOWN._replace(message="the run was stopped in the middle of this step")
+_RESULT_LOST = _UNKNOWN._replace(message="it succeeded, but the journal does not have its result")
 
 
 class JournaledRuntime(LocalRuntime):
@@ -23,9 +26,10 @@ class JournaledRuntime(LocalRuntime):
         self._cache = journal.cache(run.catalog, run.directory)
         self._records = dict(journal.records)  # Those that replay has not reached yet.
         self._acted_at = {
-            (last.step, last.element): path
+            (last.step, what): path
             for path, (*_, last) in self._records.items()
-            if last.element and last.may_have_acted
+            for what in (last.element, last.call)
+            if what and last.idempotent is False and last.may_have_acted
         }
         self._unstored = ""
         self._spent_before: dict[str, list[dict[str, Any]]] = {}
@@ -38,27 +42,31 @@ class JournaledRuntime(LocalRuntime):
             self.emit(Event("usage", self.run_id, self.now(), call.step, call.path, data=usage))
         described = self._journal.describe(call)
         records = self._records.pop(call.path, [])
-        last = records[-1] if records else None
-        must_not_repeat = last and last.may_have_acted and not call.definition.idempotent
-        if last is None or (last.call != described and not must_not_repeat):
-            if self._records and not call.definition.idempotent:
-                await self.raise_if_cancelled()
-                if self._was_done_elsewhere(call):
-                    return Outcome(call.attempt, failure=_list_changed(call))
-            return await self._live(call, described, records)
-        if last.call != described and last.element not in (None, self._journal.element_of(call)):
-            return Outcome(call.attempt, failure=_list_changed(call))
-        times = records[0].started, last.ended or last.started
+        asked = with_trait(call, self._catalog, self.secrets)
+        if not records:
+            return await self._anew(asked, described, records)
+        last = records[-1]
+        recorded = call._replace(idempotent=idempotent_of(call.definition, last.idempotent))
+        if last.call != described:
+            if recorded.idempotent is not False or not last.may_have_acted:
+                return await self._anew(asked, described, records)
+            if last.element not in (None, self._journal.element_of(recorded)):
+                self._records[call.path] = records  # Its element may come up at another place.
+                return Outcome(call.attempt, failure=_list_changed(call))
+        if last.is_unfinished and not recorded.idempotent:
+            last = await self._give_up_on(recorded, last)
         if last.failure or last.outputs is not None:
             self._journal.reuse(records)
-            return Outcome(last.attempt, last.outputs, last.failure, replayed=times)
-        if must_not_repeat:
-            await self.raise_if_cancelled()  # If a sibling's failure cancelled it before, that happens again first.
-            failure = _RESULT_LOST if last.status == "succeeded" else _INTERRUPTED
-            return Outcome(last.attempt, failure=failure, replayed=times)
+            times = records[0].started, last.ended or last.started
+            return self.noted(recorded, Outcome(last.attempt, last.outputs, last.failure, replayed=times))
         # An attempt that was cut short is made again, and uses up no retry.
-        asked = last.started if last.status == "waiting" else None
-        return await self._live(call._replace(attempt=last.attempt), described, [last], asked)
+        since = last.started if last.status == "waiting" else None
+        return await self._live(asked._replace(attempt=last.attempt), described, [last], since)
+
+    def unknown_outcomes(self, error: Failure | None) -> list[UnknownOutcome]:
+        """Those too that replay did not reach, as the run failed first."""
+        unreached = [last for *_, last in self._records.values() if last.idempotent is False and last.is_unfinished]
+        return [*super().unknown_outcomes(error), *(UnknownOutcome(last.path, CUT_SHORT) for last in unreached)]
 
     async def bound(self, seconds: float, path: str, work: Work[T]) -> T:
         recorded = self._records.pop(path, None)
@@ -69,13 +77,49 @@ class JournaledRuntime(LocalRuntime):
                 self._journal.expire(path)
             raise
 
+    async def _anew(self, call: Call, described: str, stale: list[Record]) -> Outcome:
+        """Make a call that no record answers, unless it would repeat what the step did under another path."""
+        if self._acted_at and self._records and call.idempotent is False:
+            await self.raise_if_cancelled()
+            if self._was_done_elsewhere(call, described):
+                return Outcome(call.attempt, failure=_list_changed(call))
+        if refusal := self.unknown.refusal(call):
+            return Outcome(call.attempt, failure=refusal)
+        return await self._live(call, described, stale)
+
+    async def _give_up_on(self, call: Call, record: Record) -> Record:
+        """Fail an attempt that has no result, and is not known to be safe to repeat."""
+        if call.idempotent is False:
+            self.unknown.add(call)
+        await self.raise_if_cancelled()  # If a sibling's failure cancelled it before, that happens again first.
+        failure = _RESULT_LOST if record.status == "succeeded" else _INTERRUPTED
+        if call.idempotent is None:  # Or a person's resume would repeat it after its failure has been handled.
+            self._journal.end(record.number, Outcome(record.attempt, failure=failure))
+        return record._replace(failure=failure)
+
+    async def _begin(self, call: Call, described: str, started: float, stale: list[Record]) -> int:
+        """Commit the attempt's start. A step that acts first lets the others catch up, to share a sync to disk."""
+        number, scheduler = self._journal.begin(call, described, started, stale), self.scheduler
+        try:
+            if call.idempotent is False:
+                await scheduler.settle()
+            self._journal.commit()
+            if scheduler.current.scope.cancelled:
+                raise Cancelled
+            if scheduler.stops_attempts:
+                raise Suspended
+        except BaseException:
+            self._journal.retract(number, stale)
+            raise
+        return number
+
     async def _live(self, call: Call, described: str, stale: list[Record], asked: float | None = None) -> Outcome:
         step, journal = call.definition, self._journal
         key, cached = self._cache.look_up(call)
         await self.take_turn(call, paced=cached is None)
         started = asked or time.time()
         deadline = step.timeout_seconds and started + step.timeout_seconds
-        number = journal.begin(call, described, started, stale)
+        number = await self._begin(call, described, started, stale)
         try:
             if cached is not None:
                 outcome = Outcome(call.attempt, cached, cached=True)
@@ -95,9 +139,9 @@ class JournaledRuntime(LocalRuntime):
             self._unstored = f'the result of "{call.step}" holds {lost}, which cannot be stored'
         elif key and not (outcome.failure or outcome.cached):
             self._cache.put(key, outcome.outputs or {})
-        if not step.idempotent:
-            journal.commit(durable=True)
-        return outcome
+        if call.idempotent is False:
+            journal.sync_next_commit()
+        return self.noted(call, outcome)
 
     def _why_not_park(self) -> Failure | None:
         if self.scheduler.root.cancelled:  # And this is its `finally`.
@@ -109,18 +153,18 @@ class JournaledRuntime(LocalRuntime):
         self._journal.park(number, call.path, deadline)
         self.emit(Event("approval_requested", self.run_id, self.now(), call.step, call.path, data={"message": message}))
 
-    def _was_done_elsewhere(self, call: Call) -> bool:
-        """Whether the step has acted on this element at another place in its list, which was then reordered.
+    def _was_done_elsewhere(self, call: Call, described: str) -> bool:
+        """Whether the step has acted on this element, or with these inputs, at another place in a list that changed.
 
         Ask once all replay has caught up. An element that was also met here is in the list twice.
         """
-        path = self._acted_at.get((call.step, self._journal.element_of(call) or ""))
-        return path in self._records and not self._journal.has_met(call)
+        paths = (self._acted_at.get((call.step, what or "")) for what in (self._journal.element_of(call), described))
+        return any(path in self._records for path in paths) and not self._journal.has_met(call)
 
 
 def _list_changed(call: Call) -> Failure:
     message = (
-        "the list has changed since this `idempotent: false` step acted on some of it; keep each element in its "
+        "the list has changed since this step acted on some of it; keep each element in its "
         f"place and add new ones at the end, or resume with --from {call.step} to do them all again"
     )
     return Failure(message, "InputError", fatal=True)

@@ -1,13 +1,13 @@
 """Carries out one attempt at a task, and stops it at its timeout or on cancellation."""
 
 import os
-import re
 import threading
 import weakref
 from collections.abc import Awaitable, Callable
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
+from tejun.engine.effects import held_up_by, place_of
 from tejun.engine.events import Event, EventKind, Listener
 from tejun.engine.failure import Cancelled, Failure, Suspended, Waiting
 from tejun.engine.runtime import Call, Outcome
@@ -26,11 +26,15 @@ from .workers import CLEANUP_SECONDS, Workers
 
 _folder_of = lru_cache(os.path.dirname)
 
+FINISH_SECONDS = 5
+"""How long a step that acts may go on after a branch beside it has failed, so that its outcome is known."""
+
+_TO_STOP_IT = "add `isolation: process` so that it can be killed, or have the task check ctx.cancelled"
 _STILL_RUNNING = Failure(
-    "the attempt that timed out is still running, and two must not overlap; "
-    "add `isolation: process` so that it can be killed, or have the task check ctx.cancelled",
+    f"the attempt that timed out is still running, and two must not overlap; {_TO_STOP_IT}",
     "TimeoutError",
     harmless=False,
+    outcome_unknown=True,
 )
 
 
@@ -101,17 +105,17 @@ class Attempts:
         self._scheduler = run.scheduler
         self._thread = threading.get_ident()
         self._inline: tuple[Context, CancelScope] | None = None
-        self._left_behind: dict[str, _Job] = {}
+        self._left_behind: dict[str, tuple[Call, _Job]] = {}
 
     async def __call__(self, call: Call) -> Outcome:
-        if self._left_behind and await self._still_running(call):
-            return Outcome(call.attempt, failure=_STILL_RUNNING)
+        if self._left_behind and (obstacle := await self._still_running(call)):
+            return Outcome(call.attempt, failure=obstacle)
         scope, timeout = self._scheduler.current.scope, call.definition.timeout_seconds
         job = self._start(call, scope)
         if job.in_background:
-            await self._wait(job, lambda: job.done or self._must_stop(scope), timeout)
+            await self._wait_for_end(job, call, scope)
         if not job.done:
-            self._left_behind[_place(call)] = job
+            self._left_behind[place_of(call.path)] = call, job
             self._run.workers.submit(job.stop)
             await self._wait(job, lambda: job.stopped)
             self._raise_if_stopped(scope)
@@ -119,7 +123,8 @@ class Attempts:
             return Outcome(call.attempt, failure=too_late(timeout or 0))
         if job.error is None:
             return Outcome(call.attempt, job.outputs)
-        self._raise_if_stopped(scope)
+        if not self._may_finish(call, scope):
+            self._raise_if_stopped(scope)
         if isinstance(job.error, ApprovalNeeded):
             raise Waiting(self._run.secrets.mask_text(job.error.message))
         return Outcome(call.attempt, failure=failure_of(job.error, self._run.secrets, call))
@@ -139,6 +144,9 @@ class Attempts:
 
     def _must_stop(self, scope: CancelScope) -> bool:
         return scope.cancelled or self._scheduler.stops_attempts
+
+    def _may_finish(self, call: Call, scope: CancelScope) -> bool:
+        return call.idempotent is False and not (scope.is_urgent or self._scheduler.stops_attempts)
 
     def _raise_if_stopped(self, scope: CancelScope) -> None:
         if self._must_stop(scope):
@@ -216,6 +224,14 @@ class Attempts:
         else:
             self._scheduler.post(partial(self._run.emit, event))
 
+    async def _wait_for_end(self, job: _Job, call: Call, scope: CancelScope) -> None:
+        timeout, clock = call.definition.timeout_seconds, self._scheduler.clock
+        started = clock()
+        await self._wait(job, lambda: job.done or self._must_stop(scope), timeout)
+        if not job.done and scope.cancelled:
+            seconds = min(FINISH_SECONDS, started + timeout - clock()) if timeout else FINISH_SECONDS
+            await self._wait(job, lambda: job.done or not self._may_finish(call, scope), seconds)
+
     async def _wait(self, job: _Job, condition: Callable[[], object], seconds: float | None = None) -> None:
         scheduler = self._scheduler
         job.wake = partial(scheduler.post, partial(scheduler.wake, scheduler.current))
@@ -224,13 +240,22 @@ class Attempts:
         scheduler.tasks_running -= 1
         await scheduler.catch_up()  # What the task logged comes before its end.
 
-    async def _still_running(self, call: Call) -> bool:
-        job = self._left_behind.get(_place(call))
-        if job:
-            await self._wait(job, lambda: job.done, CLEANUP_SECONDS if job.cooperates else 0.1)
-        return job is not None and not job.done
+    async def _still_running(self, call: Call) -> Failure | None:
+        """Why the call cannot start beside a function that was left behind."""
+        if await self._may_yet_act(place_of(call.path)):
+            return _STILL_RUNNING
+        handled_lists = tuple(path[: path.rfind("/") + 1] for path in call.handling)
+        for place, (earlier, _) in list(self._left_behind.items()) if call.recovers else ():
+            if earlier.path.startswith(handled_lists) and await self._may_yet_act(place):
+                message = f'"{earlier.path}" is still running and may yet take effect, so the outcome is unknown'
+                return held_up_by(earlier.path, f"{message}; {_TO_STOP_IT}")
+        return None
 
-
-def _place(call: Call) -> str:
-    """The same for all visits to a step, but not for all elements."""
-    return re.sub(r"@\d+", "", call.path)
+    async def _may_yet_act(self, place: str) -> bool:
+        if place not in self._left_behind:
+            return False
+        call, job = self._left_behind[place]
+        await self._wait(job, lambda: job.done, CLEANUP_SECONDS if job.cooperates else 0.1)
+        if job.done or call.idempotent:
+            self._left_behind.pop(place, None)
+        return place in self._left_behind

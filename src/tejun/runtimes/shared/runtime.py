@@ -74,6 +74,7 @@ class _BranchGroup:
         self._scheduler = scheduler
         self._parent = scheduler.current
         self._scope = CancelScope(self._parent.scope, threaded=limit > 1)
+        self._scope.holds_branches = True
         self._places = limit
         self._ended: list[Fiber] = []
         self._interruptions: dict[type, BaseException] = {}

@@ -30,10 +30,17 @@ class CancelScope:
         self.timed: bool = timed or (parent is not None and parent.timed)
         self.threaded: bool = threaded or timed or (parent is not None and parent.threaded)
         self.cancel_called = False
+        self.holds_branches = False
+        """Whether it is cancelled when one of its branches fails, and not by a clock or a person."""
 
     @property
     def cancelled(self) -> bool:
         return self.cancel_called or (self.parent is not None and self.parent.cancelled)
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether it is cancelled by more than a failed branch."""
+        return (self.cancel_called and not self.holds_branches) or (self.parent is not None and self.parent.is_urgent)
 
 
 class Fiber:

@@ -198,7 +198,7 @@ class TemporalRuntime(BaseRuntime):
         )
         await self.make_room(len(request.payload.data), is_cleanup=bool(call.cleanup))
         self.announce("attempt_started", call)
-        attempts = MAX_WORKERS_LOST if step.idempotent else 1
+        attempts = 1 if step.idempotent is False else MAX_WORKERS_LOST
         handle = start_activity(call.step, request, attempts, call.path[-90:] if call.path != call.step else None)
         with self.pending():
             in_time = await self.scheduler.finished(handle, cancellable=True)

@@ -74,7 +74,6 @@ class Run:
         with closing(Workers(loop)) as workers, recording:
             runtime = self._runtime(workers)
             interpreter = Interpreter(runtime, plan.facts)
-            interpreter.can_resume = journal is not None
             resumed = bool(journal and journal.resumed)
             self._announce("run_started", data={"workflow": plan.workflow, "resumed": resumed})
             for message in journal.warnings if journal else ():

@@ -8,7 +8,7 @@ import pytest
 from support.http_server import HttpServer, Reply
 from support.one_step import failure_of, outputs_of
 
-from tejun import TaskRunner
+from tejun import PermanentError, TaskRunner
 from tejun.net.proxies import proxy_for
 from tejun.net.urls import parse_url
 
@@ -32,6 +32,7 @@ def no_proxies(monkeypatch):
     ("label", "text", "codec"),
     [
         *((label, "①髙", "cp932") for label in ("Shift_JIS", '"x-sjis"', "Windows-31J", "sjis")),
+        ("sjis, application/json; charset=sjis", "①", "cp932"),
         ("utf8mb4", "🍵", "utf-8"),
         ("ISO-8859-1", "“€”", "cp1252"),
         ("us-ascii", "é\x81", "latin-1"),
@@ -197,6 +198,12 @@ def test_no_proxy(monkeypatch, no_proxies, exceptions, direct, proxied):
     monkeypatch.setenv("NO_PROXY", exceptions)
     assert proxy_for(parse_url(f"http://{direct}/")) is None
     assert proxy_for(parse_url(f"http://{proxied}/")).port == 1
+
+
+@pytest.mark.parametrize("host", ["[::1]é", "a.invalid[::1]", "[v1.invalid]"])
+def test_brackets_hold_only_an_address(host):
+    with pytest.raises(PermanentError, match="not valid"):
+        parse_url(f"http://{host}/")
 
 
 def test_a_proxy_of_another_kind_is_not_passed_by(monkeypatch, no_proxies):

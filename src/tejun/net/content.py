@@ -2,12 +2,15 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
-from email.message import Message
 
 MAX_LAYERS = 4
+
+# A header that was sent twice arrives joined by a comma, so a comma ends a value too.
+_PARAMETER = re.compile(r""";\s*([\w*-]+)\s*=\s*("(?:[^"\\]|\\.)*"|[^;,]*)""")
 
 
 class BodyTooLarge(Exception):
@@ -34,10 +37,8 @@ def media_type_of(headers: Mapping[str, str]) -> str:
 
 
 def charset_of(headers: Mapping[str, str]) -> str | None:
-    message = Message()
-    message["content-type"] = headers.get("content-type", "")
-    # A header that was sent twice arrives joined by a comma.
-    return message.get_content_charset("").partition(",")[0].strip("'\" ") or None
+    parameters = _PARAMETER.findall(headers.get("content-type", "").lower())
+    return next((value.strip("'\" \t") for name, value in parameters if name == "charset"), None) or None
 
 
 def is_text(media_type: str) -> bool:

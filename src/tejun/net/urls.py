@@ -12,6 +12,7 @@ from .hosts import ascii_host
 CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_IPV6_AND_PORT = re.compile(r"\[[0-9a-f:.]+(%[\w.-]+)?\](:\d*)?", re.IGNORECASE | re.ASCII)
 _STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 
 
@@ -24,7 +25,10 @@ def parse_url(url: str) -> SplitResult:
         if parts.scheme not in _DEFAULT_PORTS or not parts.hostname:
             raise PermanentError("only URLs that start with http:// or https:// and name a host are opened")
         login, at, address = parts.netloc.rpartition("@")
-        if not address.startswith("["):  # `hostname` will not do: it lowers a final sigma by another rule
+        if "[" in address or "]" in address:
+            if not _IPV6_AND_PORT.fullmatch(address):
+                raise ValueError("only an IPv6 address stands in brackets, as in http://[::1]:8080")
+        else:  # `hostname` will not do: it lowers a final sigma by another rule
             host, colon, port = address.partition(":")
             parts = parts._replace(netloc=login + at + ascii_host(host) + colon + port)
         origin_of(parts)  # checks the port

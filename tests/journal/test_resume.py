@@ -177,7 +177,7 @@ def test_a_cancelled_run_goes_on_and_tidies_up_again(world):
     assert (world.resume().status, world.calls) == ("succeeded", ["b", "tidy"])
 
 
-def test_rotating_a_secret_repeats_nothing_and_env_stays_as_it_was(world, monkeypatch):
+def test_rotating_a_secret_repeats_only_the_step_that_returned_it_and_env_stays_as_it_was(world, monkeypatch):
     flow = """
         steps:
           - {id: a, module: do, inputs: {name: "${env.STAGE}", value: "Bearer ${secrets.KEY}"}, outputs: {value: auth}}
@@ -192,7 +192,7 @@ def test_rotating_a_secret_repeats_nothing_and_env_stays_as_it_was(world, monkey
         world.resume()
     monkeypatch.setenv("KEY", "new-key")
     monkeypatch.setenv("STAGE", "prod")
-    assert (world.resume()["auth"], world.calls) == ("Bearer new-key", ["c"])
+    assert (world.resume()["auth"], world.calls) == ("Bearer new-key", ["dev", "c"])
 
 
 def test_a_secret_that_is_also_a_word_of_the_file_leaves_the_stored_copy_whole(world, monkeypatch):

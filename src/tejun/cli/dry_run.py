@@ -6,6 +6,8 @@ from typing import Any
 from tejun.console.summary import named_values, paragraphs
 from tejun.console.text import indented, one_line, table
 from tejun.language import Step, StepList, Workflow, to_text
+from tejun.tasks import credentials
+from tejun.tasks.secrets import Secrets
 
 from .output import SUCCEEDED, print_json, say, unstarted
 
@@ -13,6 +15,9 @@ _CONTROL_FLOW_KEYS = ("if", "foreach", "while", "needs", "on_success", "on_failu
 
 
 def show_plan(workflow: Workflow, inputs: dict[str, Any], unset_secrets: list[str], as_json: bool) -> int:
+    secrets = Secrets.of(workflow)
+    secrets.hold(credentials.of_workflow_inputs(workflow, inputs))
+    inputs = secrets.mask(inputs) if secrets else inputs
     if as_json:
         steps = [{"id": name, "status": "pending", "attempts": 0, "seconds": 0} for name in workflow.all_steps]
         print_json(unstarted("pending") | {"steps": steps, "inputs": inputs, "unset_secrets": unset_secrets})

@@ -134,7 +134,7 @@ class TaskRunner:
         catalog = self.catalog()
         workflow = self.definition = catalog.bind(self.definition)
         inputs = preflight(workflow, initial_inputs or {}, catalog)
-        facts, secrets = new_facts(workflow), Secrets(workflow.names_read("secrets"))
+        facts, secrets = new_facts(workflow), Secrets.of(workflow)
         facts = facts._replace(url=url and url.replace("{id}", facts.id))
         plan = Plan(workflow, inputs, facts, os.getcwd(), self._tasks)
         journal = None
@@ -182,7 +182,7 @@ class TaskRunner:
         run_id = store.find(run_id)
         catalog = Catalog(workflow, self._registry, self._tasks)
         workflow = catalog.bind(workflow)
-        secrets = Secrets(workflow.names_read("secrets"))
+        secrets = Secrets.of(workflow)
         if problems := catalog.missing(workflow):
             raise WorkflowError(problems)
         journal, plan = take_over(store, run_id, workflow, catalog, self._tasks, secrets, holder, **purpose)

@@ -55,6 +55,7 @@ class Interpreter:
 
     async def _workflow(self, frame: Frame) -> Outputs:
         workflow = frame.workflow
+        self.runtime.hold_inputs(workflow, frame.inputs)
         if workflow.budget:
             frame = frame._replace(budgets=(*frame.budgets, (frame.path_prefix, workflow.budget)))
         try:

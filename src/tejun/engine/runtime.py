@@ -96,3 +96,6 @@ class Runtime(Protocol):
 
     def unseal(self, value: Any) -> Any:
         """Put the secrets into a sub-workflow's inputs. Raises `ExpressionError`."""
+
+    def hold_inputs(self, workflow: Workflow, inputs: dict[str, Any]) -> None:
+        """Mask from now on the secrets among the inputs of a workflow that is about to start."""

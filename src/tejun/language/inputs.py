@@ -36,7 +36,8 @@ def accept_inputs(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any
             try:
                 accepted[name] = accept_value(spec, given[name])
             except ValueError as error:
-                problems.append(Diagnostic(spec.at, "bad-input", f'the input "{name}" {error}', name=name))
+                problem = f"must be {_expected(spec)}" if spec.secret else error  # The error quotes the value.
+                problems.append(Diagnostic(spec.at, "bad-input", f'the input "{name}" {problem}', name=name))
     if problems:
         raise WorkflowError(problems)
     return accepted
@@ -49,13 +50,18 @@ def accept_value(spec: Input, value: Any) -> Any:
     return value
 
 
+def _expected(spec: Input) -> str:
+    return f"of type {spec.type}" if spec.enum is None else "one of its choices"
+
+
 def inputs_schema(workflow: Workflow) -> dict[str, Any]:
     """A JSON Schema for the workflow's inputs."""
     if workflow.inputs is None:
         return {"type": "object", "properties": {}}
     properties = {}
     for name, spec in workflow.inputs.items():
-        facts = {"type": spec.type, "enum": spec.enum, "description": spec.description or None}
-        properties[name] = {key: fact for key, fact in (facts | {"default": spec.default}).items() if fact is not None}
+        facts: dict[str, Any] = {"type": spec.type, "enum": spec.enum, "description": spec.description or None}
+        facts |= {"writeOnly": True} if spec.secret else {"default": spec.default}
+        properties[name] = {key: fact for key, fact in facts.items() if fact is not None}
     required = [name for name, spec in workflow.inputs.items() if spec.required]
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}

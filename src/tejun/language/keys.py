@@ -79,6 +79,7 @@ STEP_KEYS = {
     "inputs": Key("values", "What the task or workflow receives.", kinds=("module", "workflow")),
     "config": Key("values", "Settings for a task class's constructor.", kinds=_TASK),
     "outputs": Key("variables", "For each key of the result to keep, the variable to keep it in."),
+    "secret": Key("boolean", "Its result is masked and never stored, so a resume runs it again.", False, kinds=_TASK),
     "if": Key("condition", "Skip the step unless this holds; with `then`, choose the list."),
     "foreach": Key("value", "A list: run the step once for each element."),
     "as": Key("variable", "The name of `foreach`'s current element.", "item"),
@@ -100,6 +101,7 @@ INPUT_KEYS = {
     "type": Key("string", "The type that the value is converted to.", choices=TYPES),
     "default": Key("data", "The value when none is given. Without one, the input is required."),
     "enum": Key("array", "The values allowed."),
+    "secret": Key("boolean", "Mask it, and keep it out of the journal. `password` and `api_key` always are.", False),
     "description": Key("string", "What the input is for.", ""),
 }
 

@@ -4,7 +4,7 @@ A field named after a key holds that key's parsed value; `keys.py` says what eac
 hold `${...}` are plain data with `Expression` and `Template` leaves.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from .diagnostics import Diagnostic, Position, Source
@@ -40,6 +40,7 @@ class StepTraits(NamedTuple):
     sets_variables: bool = False
     fails: bool | None = None
     waits_for_person: bool = False
+    secret: Sequence[str] = ()
 
 
 TraitsOf = Callable[[str, str], StepTraits]
@@ -60,6 +61,7 @@ class Step(NamedTuple):
     inputs: dict[str, Any]
     config: dict[str, Any]
     outputs: dict[str, str]
+    secret: bool
     condition: Expression | None
     foreach: Any
     item_name: str
@@ -139,6 +141,7 @@ class Input(NamedTuple):
     enum: list[Any] | None
     description: str
     at: Position
+    secret: bool = False
 
 
 class Budget(NamedTuple):
@@ -236,6 +239,10 @@ class Workflow(NamedTuple):
         """Whether some expression of this file can read `steps.ID.outputs`."""
         wanted = ("steps", step_id, "outputs")
         return wanted in self.reads or wanted[:2] in self.reads or wanted[:1] in self.reads
+
+    def can_read_result(self, step: Step, key: str) -> bool:
+        """Whether this key of a step's result may reach the rest of the run."""
+        return key in step.outputs or self.reads_outputs_of(step.id)
 
     def names_read(self, root: Literal["env", "secrets"]) -> set[str]:
         """The environment variables or secrets that this workflow and its sub-workflows name."""

@@ -6,7 +6,7 @@ from typing import Any
 from .diagnostics import MAX_EXPLAINED, Diagnostic, Source, suggest
 from .document import Node, format_of, parse_document
 from .expressions import Expression
-from .inputs import accept_value
+from .inputs import CREDENTIAL_INPUTS, accept_value
 from .keys import BUDGET_KEYS, DEFAULTS_KEYS, INPUT_KEYS, PRICE_KEYS, RUN_FIELDS, STEP_FIELDS, WORKFLOW_KEYS, Key
 from .model import Budget, Input, StepList, TraitsOf, Trigger, Workflow
 from .step_parser import StepParser
@@ -92,7 +92,8 @@ class _WorkflowParser(StepParser):
             node = node.holding({"type": node})
         found = self.fields(node, INPUT_KEYS, f'the input "{name}"')
         kind = found["type"] or type_of(found["default"])
-        spec = Input(kind, "default" not in node.value, None, None, found["description"], at)
+        secret = found["secret"] or name in CREDENTIAL_INPUTS
+        spec = Input(kind, "default" not in node.value, None, None, found["description"], at, secret)
         try:
             if found["enum"] is not None:
                 choices = [self._literal(each, kind) for each in self.elements(node.find("enum"))]

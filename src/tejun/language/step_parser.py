@@ -118,6 +118,9 @@ class StepParser(Reader):
             fields["outputs"] = {name: self.check_variable(name, at) for name, at in places.items()}
         if fields["workflow"]:
             fields["workflow"] = os.path.normpath(os.path.join(os.path.dirname(self.path), fields["workflow"]))
+        if fields["secret"]:
+            self._check_secret_result(node, given)
+            fields.update(idempotent=True, cache=None)
         if config:
             self._check_config(node.find("config"))
         fields.update(
@@ -133,6 +136,12 @@ class StepParser(Reader):
             has_secrets=self._any_secret_since(expressions_before) and self.allow_secrets([inputs, config]),
         )
         return Step._make(fields.values())
+
+    def _check_secret_result(self, node: Node, given: dict[str, Any]) -> None:
+        for key, conflicts in {"cache": given.get("cache"), "idempotent": given.get("idempotent") is False}.items():
+            if conflicts:
+                message = "a secret result is never stored, so its step runs again on every run and resume"
+                self.report(node.find(key).key_at, "misplaced-key", message, f"remove `{key}`")
 
     def _any_secret_since(self, start: int) -> bool:
         return any(expression.is_secret for expression in self.expressions[start:])

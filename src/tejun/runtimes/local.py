@@ -1,11 +1,14 @@
 """The `Runtime` that makes each attempt in this process, and keeps no record of it."""
 
 from collections.abc import Callable
+from typing import Any
 
 from tejun.engine.effects import UnknownOutcome, UnknownOutcomes, is_unknown
 from tejun.engine.events import Listener
 from tejun.engine.failure import Cancelled, Failure, Waiting
 from tejun.engine.runtime import Call, Outcome, Work
+from tejun.language import Workflow
+from tejun.tasks import credentials
 
 from .shared.attempts import RunResources
 from .shared.effects import with_trait
@@ -29,6 +32,7 @@ class LocalRuntime(BaseRuntime):
         self._queue_ends: dict[str, float] = {}
 
     async def call(self, call: Call) -> Outcome:
+        self.hold_credentials(call)
         call = with_trait(call, self._catalog, self.secrets)
         if refusal := self.unknown.refusal(call):
             return Outcome(call.attempt, failure=refusal)
@@ -40,11 +44,21 @@ class LocalRuntime(BaseRuntime):
 
     async def attempt(self, call: Call) -> Outcome:
         try:
-            return await self._attempt(call)
+            outcome = await self._attempt(call)
         except Cancelled:
             if call.idempotent is False:
                 self.unknown.add(call)
             raise
+        if call.definition.secret and outcome.outputs:
+            self.secrets.hold(credentials.of_result(call.workflow, call.definition, outcome.outputs))
+        return outcome
+
+    def hold_inputs(self, workflow: Workflow, inputs: dict[str, Any]) -> None:
+        self.secrets.hold(credentials.of_workflow_inputs(workflow, inputs))
+
+    def hold_credentials(self, call: Call) -> None:
+        for values in filter(None, (call.inputs, call.config)):
+            self.secrets.hold(credentials.of_step_inputs(values, call.definition.traits.secret))
 
     def noted(self, call: Call, outcome: Outcome) -> Outcome:
         """The outcome with the call's trait, kept track of if it is unknown."""

@@ -162,6 +162,7 @@ def _workflow_tool(file: str, caller: Caller) -> Tool:
         raise _cannot_wait(file)
     for secret in workflow.names_read("secrets"):
         caller.ctx.secret(secret)
+    caller.channel.secrets.hold_env(workflow)
     name = os.path.splitext(os.path.basename(file))[0]
     call = _with_own_context(file, caller, partial(_call_workflow, name, workflow, catalog))
     return Tool(name, workflow.description or workflow.name, inputs_schema(workflow), call)

@@ -36,7 +36,7 @@ def encode(value: Any, secrets: Secrets, *, lossy: bool = False, salt: str = "")
     stays the same when a secret changes, which suits a comparison but not a value that is to be decoded.
     """
     try:
-        return _encode(value, secrets, lossy, salt)
+        return _encode(value, secrets, lossy, salt or secrets.salt)
     except RecursionError:
         return _give_up("a value that contains itself", lossy)
 

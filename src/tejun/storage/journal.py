@@ -20,9 +20,11 @@ from tejun.engine.plan import Plan
 from tejun.engine.result import RunResult, Usage
 from tejun.engine.runtime import Call, Outcome
 from tejun.engine.tracker import Tracker
+from tejun.tasks import credentials
 from tejun.tasks.catalog import Catalog
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.secrets import MASK, Secrets
 
+from . import secret_inputs
 from .cache import Cache
 from .codec import Unstorable
 from .database import StoreError
@@ -30,6 +32,9 @@ from .elements import ElementDigests
 from .locks import Holder, cancel_request_path
 from .packing import Packer, dumps
 from .records import STORED_IDEMPOTENT, Record, Records
+from .restoring import Restorer
+from .sealed_names import SealedNames
+from .source_secrets import SourceSecrets
 from .steps import writing_steps
 from .store import Store
 
@@ -50,7 +55,9 @@ class Journal:
         self._run_id = run_id
         self._run = number
         self._holder = holder
-        self._packer = Packer(secrets, self._write_blob)
+        self._packer = Packer(secrets, self._write_blob, salt=run_id)
+        self._shortened = SealedNames(secrets).shortened
+        self.restorer = Restorer(store.database, number, secrets, self._shortened)
         self._tracker = Tracker(secrets.mask)
         self._deadlines: dict[str, float] = {}
         self._unwritten: list[tuple[str, tuple[object, ...]]] = []
@@ -61,6 +68,10 @@ class Journal:
 
     def open(self, plan: Plan) -> None:
         """Mark the run as running, with this plan."""
+        written = [text for file in plan.workflow.files.values() for text in credentials.written_in(file)]
+        if texts := [*credentials.of_workflow_inputs(plan.workflow, plan.inputs), *written]:
+            self._packer.secrets.hold(texts)
+            secret_inputs.keep(self._database.directory, self._run_id, texts)
         columns = "status = 'running', holder = ?2, plan = ?3, ended = NULL, deadline = NULL, summary = NULL"
         columns += ", needs_person = 0"
         self._write(f"UPDATE runs SET {columns} WHERE number = ?1", self._holder.name, self._pack_plan(plan))
@@ -110,6 +121,8 @@ class Journal:
     def describe(self, call: Call) -> str:
         """What was asked, as it is stored. A record answers a call for as long as this is the same."""
         pack = self._packer.pack
+        if call.definition.has_secrets:
+            call = call._replace(inputs=self._shortened(call.inputs), config=self._shortened(call.config))
         inputs = pack(dict(sorted(call.inputs.items())), lossy=True)
         config = pack(dict(sorted(call.config.items())), lossy=True) if call.config else []
         return dumps([call.definition.module, inputs, config, call.cleanup])
@@ -158,12 +171,15 @@ class Journal:
         """Record that a block ran out of time."""
         self._insert(path, "", 1, "failed", time.time(), dumps(["", [], [], ""]), 1, "", None)
 
-    def end(self, number: int, outcome: Outcome) -> Unstorable | None:
+    def end(self, number: int, outcome: Outcome, *, secret: bool = False) -> Unstorable | None:
         """Record how an attempt ended. Returns what kept its result from being stored whole, if anything did."""
         if outcome.failure:
             self._end(number, "failed", {"failure": outcome.failure._asdict()})
             return None
         outputs, cached = outcome.outputs or {}, {"cached": True} if outcome.cached else {}
+        if secret:
+            self._end(number, "succeeded", {"outputs": self._packer.pack(dict.fromkeys(outputs, MASK)), "lost": True})
+            return None
         try:
             self._end(number, "succeeded", {"outputs": self._packer.pack(outputs), **cached})
         except Unstorable as kind:
@@ -241,15 +257,17 @@ class Journal:
         if result.needs_person:
             self._write("UPDATE runs SET needs_person = 1 WHERE number = ?")
         self.commit(whole=True)
+        if result.status == "succeeded":  # Any other can be resumed.
+            secret_inputs.remove(self._database.directory, self._run_id)
 
     def _pack_plan(self, plan: Plan) -> str:
         portable, pack = self._database.portable, self._packer.pack
         sources = {portable(path): file.source.text for path, file in plan.workflow.files.items()}
+        source_packer = Packer(SourceSecrets(plan.workflow, self._packer.secrets), self._write_blob, self._run_id)
         packed = {
             "directory": portable(plan.directory),
             "tasks": [portable(source) for source in plan.tasks],
-            # A short secret may be a word of the file by chance, and must not change it when rotated.
-            "sources": Packer(self._packer.secrets.long_ones(), self._write_blob).pack(sources),
+            "sources": source_packer.pack(sources),
             "inputs": pack(plan.inputs, lossy=True),
             "env": pack(plan.facts.env, lossy=True),
             "started_at": plan.facts.started_at,

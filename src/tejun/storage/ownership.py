@@ -4,18 +4,21 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from tejun.engine.failure import Failure
 from tejun.engine.plan import Plan
 from tejun.engine.result import Question
 from tejun.engine.runtime import RunFacts
-from tejun.language import Workflow
-from tejun.tasks.secrets import Secrets
+from tejun.language import Workflow, WorkflowError
+from tejun.tasks.secrets import SecretChanged, Secrets
 
+from . import secret_inputs
 from .journal import Journal
 from .locks import Holder, is_alive
 from .packing import Unpacker
 from .records import Records, read_records
+from .restoring import Unchanged, restore_env
 from .store import Store
 
 
@@ -46,7 +49,9 @@ class StoredRun:
     def __init__(self, store: Store, run_id: str, secrets: Secrets, holder: Holder) -> None:
         self._database = database = store.database
         [self._row] = database.query("SELECT * FROM runs WHERE id = ?", run_id)
+        self._secrets = secrets
         self._unpacker = Unpacker(database, self._row["number"], secrets)
+        secrets.hold(secret_inputs.read(store.directory, run_id))
         summary = json.loads(self._row["summary"] or "{}")
         self.id = run_id
         self.status: str = self._row["status"]
@@ -58,8 +63,21 @@ class StoredRun:
     def plan(self, workflow: Workflow, tasks: tuple[str, ...]) -> Plan:
         """The inputs, facts and directory that it started with, for this workflow. May raise `Unstorable`."""
         stored, unpack = json.loads(self._row["plan"]), self._unpacker.unpack
-        facts = RunFacts(self.id, stored["started_at"], stored["url"], unpack(stored["env"]), stored.get("language", 1))
-        return Plan(workflow, unpack(stored["inputs"]), facts, self._database.absolute(stored["directory"]), tasks)
+        env = restore_env(stored["env"], lambda value: unpack([["", value]])[""])
+        facts = RunFacts(self.id, stored["started_at"], stored["url"], env, stored.get("language", 1))
+        return Plan(
+            workflow, self._inputs(stored["inputs"]), facts, self._database.absolute(stored["directory"]), tasks
+        )
 
     def records(self) -> Records:
-        return read_records(self._database, self._row["number"], self._unpacker)
+        number = self._row["number"]
+        return read_records(self._database, number, Unpacker(self._database, number, Unchanged(self._secrets)))
+
+    def _inputs(self, stored: list[list[Any]]) -> dict[str, Any]:
+        try:
+            return self._unpacker.unpack(stored)
+        except SecretChanged as change:
+            problem = "its secret inputs are no longer kept; start a new run"
+            if change.name:
+                problem = f"its inputs held {change.secret}, which has changed since; set the old value, or run anew"
+            raise WorkflowError(f"run {self.id} cannot go on: {problem}") from None

@@ -4,6 +4,7 @@ import json
 from typing import Any, NamedTuple
 
 from tejun.engine.failure import Failure
+from tejun.tasks.secrets import SecretChanged
 
 from .codec import Unstorable
 from .database import Database
@@ -36,11 +37,15 @@ class Record(NamedTuple):
     """Whether it succeeded by a person's word."""
     damaged: bool
     """Whether the journal has lost the result since."""
+    withheld: list[list[Any]] | None = None
+    """The result as it is stored, if it holds a secret that is not known before replay reaches it."""
+    secret_changed: str = ""
+    """That secret, in words, if it is not known then either."""
 
     @property
     def is_unfinished(self) -> bool:
         """Whether it started, and left neither a result nor a failure to replay."""
-        return self.status != "waiting" and self.outputs is None and self.failure is None
+        return self.status != "waiting" and self.outputs is None and not (self.failure or self.withheld)
 
     @property
     def may_have_acted(self) -> bool:
@@ -55,10 +60,12 @@ def read_records(database: Database, run: int, unpacker: Unpacker) -> Records:
     records: Records = {}
     for row in database.query("SELECT * FROM attempts WHERE run = ? AND NOT forgotten ORDER BY number", run):
         (module, *_, cleanup), outcome = json.loads(row["call"]), json.loads(row["outcome"] or "{}")
-        outputs, damaged = None, False
+        outputs, damaged, withheld = None, False, None
         try:
             if "outputs" in outcome and "lost" not in outcome:
                 outputs = unpacker.unpack(outcome["outputs"])
+        except SecretChanged:
+            withheld = outcome["outputs"]
         except (Unstorable, Damaged) as error:
             damaged = isinstance(error, Damaged)
         record = Record(
@@ -73,6 +80,7 @@ def read_records(database: Database, run: int, unpacker: Unpacker) -> Records:
             outputs=outputs,
             failure=Failure.from_dict(outcome["failure"]) if "failure" in outcome else None,
             damaged=damaged,
+            withheld=withheld,
             deadline=outcome.get("deadline"),
         )
         records.setdefault(record.path, []).append(record)

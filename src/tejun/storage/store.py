@@ -12,12 +12,13 @@ from tejun.engine.result import Question, RunResult, Usage
 from tejun.engine.runtime import RunFacts
 from tejun.language import Workflow, WorkflowError, shown_path
 from tejun.tasks.loading import load_workflow
-from tejun.tasks.secrets import Secrets
 from tejun.tasks.sources import is_file
 
+from . import secret_inputs
 from .database import Database
 from .locks import Holder, cancel_request_path, is_alive
-from .packing import Damaged, Unpacker
+from .packing import Unpacker
+from .source_secrets import SourceSpeller
 from .steps import step_of
 from .trigger_events import TriggerEvents
 
@@ -186,12 +187,8 @@ class Store:
         """The copy of the workflow that the run last ran with."""
         row = self._row(run)
         stored = json.loads(row["plan"])["sources"]
-        try:
-            sources = Unpacker(self.database, row["number"], Secrets()).unpack(stored)
-        except Damaged:
-            raise
-        except WorkflowError:  # A secret was pasted into the file, and is not set here.
-            sources = Unpacker(self.database, row["number"], None).unpack(stored)
+        speller = SourceSpeller(secret_inputs.read(self.directory, row["id"]))
+        sources = Unpacker(self.database, row["number"], speller).unpack(stored)
         texts = {self.database.absolute(path): text for path, text in sources.items()}
         # It was valid when it ran, so a problem is only text in a literal input of a task that is not imported here.
         return load_workflow(shown_path(self.database.absolute(row["file"])), texts=texts, problems=[])
@@ -227,6 +224,7 @@ class Store:
                         deleted += 1
                         for table in ("attempts", "steps", "notes", "blobs"):
                             connection.execute(f"DELETE FROM {table} WHERE run = ?", (number,))
+        self._remove_secret_inputs()
         if cache:
             self.database.query("DELETE FROM cache WHERE stored <= ?", cutoff)
         self.database.reclaim_space()
@@ -251,6 +249,14 @@ class Store:
                 "UPDATE runs SET holder = ? WHERE id = ?", [(holder.name, each.id) for each in found]
             )
         return found
+
+    def _remove_secret_inputs(self) -> None:
+        """Those of runs that are gone, and those that a crash left behind."""
+        if self.database.exists:
+            with self.database.transaction():  # Or a run that is being started would not be seen.
+                for run_id in secret_inputs.runs_with_files(self.directory):
+                    if not self.database.query("SELECT 1 FROM runs WHERE id = ? AND status != 'succeeded'", run_id):
+                        secret_inputs.remove(self.directory, run_id)
 
     def _row(self, run: str) -> Any:
         return self.database.query("SELECT * FROM runs WHERE id = ?", self.find(run))[0]

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from tejun.language import Step, Workflow
 from tejun.language.inputs import CREDENTIAL_INPUTS
 
 from .text_finder import SHORT
@@ -15,7 +16,7 @@ DISTINCTIVE = 8
 
 _VARIABLE_ENDINGS = ("API_KEY", "_TOKEN", "SECRET", "PASSWORD")
 _FIELD_ENDINGS = ("key", "token", "secret", "password", "code", "pin")
-_SWITCHES = ("true", "false", "none", "null")
+_PLACEHOLDERS = ("true", "false", "none", "null", "empty", "dummy", "unused", "not-needed", "ollama", "lm-studio")
 _PUBLIC_FIELDS = ("date", "server", "connection", "content-type", "cache-control", "vary", "expires", "token_type")
 """What a login's answer has in common with the answers after it."""
 _URL_PASSWORD = r"""://[^\s/:@?#"'<>]*:([^\s/?#"<>]+)@"""
@@ -36,9 +37,37 @@ def url_passwords(text: str) -> list[str]:
     return [form for written in re.findall(_URL_PASSWORD, text) for form in (written, unquote(written))]
 
 
+def of_workflow_inputs(workflow: Workflow, inputs: Mapping[str, Any]) -> Iterator[str]:
+    """The secret texts among a workflow's inputs."""
+    for name, value in inputs.items():
+        declared = (workflow.inputs or {}).get(name)
+        if declared and declared.secret and name not in CREDENTIAL_INPUTS:
+            yield from texts_of(value, 1)
+        else:
+            yield from _named({name: value}, CREDENTIAL_INPUTS, depth=20, limited=False)
+
+
 def of_step_inputs(inputs: Mapping[str, Any], declared: Collection[str] = ()) -> Iterator[str]:
     """The secret texts among a step's inputs or config, of which its task has `declared` some."""
     return _named(inputs, (*CREDENTIAL_INPUTS, *declared), depth=2, limited=True)
+
+
+def written_in(file: Workflow) -> Iterator[str]:
+    """The secret texts that stand in the file itself, as the defaults of inputs or in variables and steps."""
+    yield from of_workflow_inputs(file, {name: each.default for name, each in (file.inputs or {}).items()})
+    yield from _named(file.variables, CREDENTIAL_INPUTS, depth=2, limited=True)
+    for step in file.all_steps.values():
+        yield from of_step_inputs(step.inputs, step.traits.secret)
+        yield from of_step_inputs(step.config, step.traits.secret)
+        if step.workflow in file.files:
+            yield from of_workflow_inputs(file.files[step.workflow], step.inputs)
+
+
+def of_result(workflow: Workflow, step: Step, outputs: Mapping[str, Any]) -> Iterator[str]:
+    """The texts of a secret result that can reach the rest of the run."""
+    for key, value in outputs.items():
+        if workflow.can_read_result(step, key):
+            yield from texts_of(value, SHORT)
 
 
 def texts_of(value: Any, shortest: int) -> Iterator[str]:
@@ -49,7 +78,7 @@ def texts_of(value: Any, shortest: int) -> Iterator[str]:
         for key, each in value.items():
             if (field := str(key).lower()) not in _PUBLIC_FIELDS:
                 yield from texts_of(each, SHORT if field.endswith(_FIELD_ENDINGS) else DISTINCTIVE)
-    elif isinstance(value, list | tuple):
+    elif type(value) in (list, tuple):
         for each in value:
             yield from texts_of(each, shortest)
     elif type(value) is int and 0 <= value < 10**100 and len(str(value)) >= shortest:
@@ -73,5 +102,5 @@ def _named(values: Any, names: Collection[str], depth: int, limited: bool) -> It
 
 
 def _could_be_one(value: str) -> bool:
-    """`USE_PASSWORD=1` is a switch, and masking its value would garble all output."""
-    return len(value.strip()) >= SHORT and value.lower() not in _SWITCHES
+    """`USE_PASSWORD=1` is a switch, and a local model server takes any key. Masking those would garble output."""
+    return len(value.strip()) >= SHORT and value.lower() not in _PLACEHOLDERS

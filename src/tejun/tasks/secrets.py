@@ -34,12 +34,16 @@ class SecretChanged(WorkflowError):
     """A stored value holds a secret whose text at that time cannot be had."""
 
     def __init__(self, name: str) -> None:
+        self.name = name
         self.secret = f"the secret {name}" if name else "a secret"
         super().__init__(f"a stored value holds {self.secret} as it was then, which is not its value now")
 
 
 class Secrets:
     """The secrets that one run has come to know. Any thread may use it."""
+
+    salt = ""
+    """If set, every stored spelling is stamped with it."""
 
     def __init__(self, names: Iterable[str] = (), environment: Mapping[str, str] = os.environ) -> None:
         self._environment = environment
@@ -84,12 +88,6 @@ class Secrets:
             self._values[name] = value
         return self._values[name]
 
-    def long_ones(self) -> "Secrets":
-        """Only those too long to turn up in a text by chance."""
-        return Secrets(
-            [name for name, value in self._values.items() if len(value) >= 2 * DISTINCTIVE], self._environment
-        )
-
     def hide(self, text: str) -> None:
         """Mask text that a replay will not come across again, so that a value that holds it cannot be stored."""
         self._learn(None, text)
@@ -107,7 +105,7 @@ class Secrets:
             else:
                 self.hold(url_passwords(value), f"${{env[{name!r}]}}")
 
-    def hold_derived(self, value: Any, name: str | None) -> None:
+    def hold_derived(self, value: Any, name: str) -> None:
         """Hold what an expression made of a secret, unless masking would find the secret in it anyway."""
         if isinstance(value, dict | list):
             for each in value.values() if isinstance(value, dict) else value:

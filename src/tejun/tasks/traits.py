@@ -25,7 +25,7 @@ class Traits(NamedTuple):
     literal: tuple[str, ...] = ()
     """Inputs that it gets as they are written: `${...}` in them is not evaluated."""
     secret: tuple[str, ...] = ()
-    """Inputs that are credentials. They are `hidden` too."""
+    """Inputs that are credentials: they are masked, kept out of the journal, and `hidden` too."""
     paths: tuple[str, ...] = ()
     """Inputs that name a file or folder."""
     hidden: tuple[str, ...] = ()
@@ -64,7 +64,7 @@ class Traits(NamedTuple):
         return self.idempotent(inputs) if callable(self.idempotent) else self.idempotent
 
     def for_steps(self) -> StepTraits:
-        return StepTraits(self.literal, self.sets_variables, self.fails, self.waits_for_person)
+        return StepTraits(self.literal, self.sets_variables, self.fails, self.waits_for_person, secret=self.secret)
 
 
 def traits(**declared: Any) -> Callable[[F], F]:

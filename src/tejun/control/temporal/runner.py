@@ -15,11 +15,11 @@ from tejun.language import Workflow, WorkflowError, WorkflowLike, accept_inputs
 from tejun.runtimes.errors import RunStateError
 from tejun.runtimes.facts import new_facts
 from tejun.runtimes.temporal.connection import RPC_TIMEOUT, Server
+from tejun.runtimes.temporal.secret_rules import secrets_to_start_with
 from tejun.runtimes.temporal.slices import WORKFLOW_TASK_TIMEOUT
 from tejun.runtimes.temporal.wire import FORMAT, RUN, Job, Unsendable, pack, sendable
 from tejun.tasks.approval import Answer, Ask
 from tejun.tasks.loading import load_without_tasks
-from tejun.tasks.secrets import Secrets
 
 from .follower import Follower
 from .lookup import find, look_up
@@ -125,7 +125,7 @@ class TemporalRunner:
         inputs, facts = accept_inputs(workflow, given), new_facts(workflow)
         sources = {file.source.name: file.source.text for file in workflow.files.values()}
         try:
-            secrets = Secrets(workflow.names_read("secrets"))
+            secrets = secrets_to_start_with(workflow, inputs, facts.id)
             env, inputs, _ = sendable([dict(facts.env), inputs, sources], secrets, "the workflow and its inputs")
         except Unsendable as problem:
             raise WorkflowError(str(problem)) from None

@@ -11,6 +11,8 @@ from tejun.storage.records import Record, Records
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.effects import is_idempotent_as_written
 
+from .secret_records import SECRET_CHANGED
+
 
 def has_acted(record: Record, workflow: Workflow) -> bool:
     """Whether the attempt may have taken effect, and is not safe to repeat."""
@@ -30,6 +32,8 @@ def paths_to_forget(
     forgotten = {path for named, _ in starts for path in named}
     start = min((number for _, number in starts), default=float("inf"))
     for path, (*_, last) in records.items():
+        if error and error.type == SECRET_CHANGED and path in causes and last.number < start:
+            continue  # The step did not fail, and its result is good again under the old secret.
         handler = not causes.isdisjoint(last.handling)
         undone = last.cleanup == "cancelled" and status in ("failed", "cancelled")
         if not (path in causes or handler or undone or last.number >= start):

@@ -124,9 +124,10 @@ def _settle(run: StoredRun, records: Records, workflow: Workflow, choices: Choic
             raise WorkflowError(f'the outputs of "{path}" hold {kind}, which cannot be stored') from None
         records[path][-1] = last._replace(status="succeeded", outputs=outputs, failure=None, idempotent=False)
     for attempts in () if choices.unattended else records.values():
-        if attempts[-1].idempotent is None and attempts[-1].is_unfinished:
-            run.journal.mark(attempts[-1], idempotent=True)
-            attempts[-1] = attempts[-1]._replace(idempotent=True)
+        if (last := attempts[-1]).idempotent is None and (last.is_unfinished or last.withheld):
+            attempts[-1] = last._replace(idempotent=True)
+            if last.is_unfinished:
+                run.journal.mark(last, idempotent=True)
 
 
 class _AtAStep(Protocol):

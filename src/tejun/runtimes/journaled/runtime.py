@@ -14,6 +14,8 @@ from tejun.runtimes.shared.effects import with_trait
 from tejun.storage.journal import Journal
 from tejun.storage.records import Record
 
+from .secret_records import restored, secret_changed
+
 _UNKNOWN = Failure("", "UnknownOutcome", retryable=True, harmless=False, outcome_unknown=True)
 _INTERRUPTED = _UNKNOWN._replace(message="the run was stopped in the middle of this step")
 _RESULT_LOST = _UNKNOWN._replace(message="it succeeded, but the journal does not have its result")
@@ -40,12 +42,13 @@ class JournaledRuntime(LocalRuntime):
     async def call(self, call: Call) -> Outcome:
         for usage in self._spent_before.pop(call.path, ()):
             self.emit(Event("usage", self.run_id, self.now(), call.step, call.path, data=usage))
+        self.hold_credentials(call)
         described = self._journal.describe(call)
         records = self._records.pop(call.path, [])
         asked = with_trait(call, self._catalog, self.secrets)
         if not records:
             return await self._anew(asked, described, records)
-        last = records[-1]
+        last = await restored(records[-1], call, described, self._journal.restorer, self)
         recorded = call._replace(idempotent=idempotent_of(call.definition, last.idempotent))
         if last.call != described:
             if recorded.idempotent is not False or not last.may_have_acted:
@@ -53,6 +56,8 @@ class JournaledRuntime(LocalRuntime):
             if last.element not in (None, self._journal.element_of(recorded)):
                 self._records[call.path] = records  # Its element may come up at another place.
                 return Outcome(call.attempt, failure=_list_changed(call))
+        if last.secret_changed and (not recorded.idempotent or asked.idempotent is False):
+            return Outcome(last.attempt, failure=secret_changed(call, last))
         if last.is_unfinished and not recorded.idempotent:
             last = await self._give_up_on(recorded, last)
         if last.failure or last.outputs is not None:
@@ -61,7 +66,10 @@ class JournaledRuntime(LocalRuntime):
             return self.noted(recorded, Outcome(last.attempt, last.outputs, last.failure, replayed=times))
         # An attempt that was cut short is made again, and uses up no retry.
         since = last.started if last.status == "waiting" else None
-        return await self._live(asked._replace(attempt=last.attempt), described, [last], since)
+        again = self._live(asked._replace(attempt=last.attempt), described, [last], since)
+        # A cancelled run replays all that it finished, and `finally` may need a result that was not kept.
+        was_withheld = last.status == "succeeded" and (call.definition.secret or last.secret_changed)
+        return await (self.shield(again) if was_withheld and self.scheduler.current.scope.cancelled else again)
 
     def unknown_outcomes(self, error: Failure | None) -> list[UnknownOutcome]:
         """Those too that replay did not reach, as the run failed first."""
@@ -135,7 +143,7 @@ class JournaledRuntime(LocalRuntime):
                 self._park(call, number, question.message, deadline)
                 raise
             outcome = Outcome(call.attempt, failure=obstacle)
-        if lost := journal.end(number, outcome):
+        if lost := journal.end(number, outcome, secret=step.secret):
             self._unstored = f'the result of "{call.step}" holds {lost}, which cannot be stored'
         elif key and not (outcome.failure or outcome.cached):
             self._cache.put(key, outcome.outputs or {})

@@ -16,7 +16,7 @@ MAX_MESSAGE_CHARACTERS = 10_000
 
 
 def with_secrets(value: Any, secrets: Secrets) -> Any:
-    return unseal(value, secrets.get, lambda derived, _name: secrets.hold_derived(derived, None))
+    return unseal(value, secrets.get, secrets.hold_derived)
 
 
 def arguments_of(call: Call, secrets: Secrets) -> tuple[dict[str, Any], dict[str, Any]]:

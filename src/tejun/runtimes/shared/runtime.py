@@ -6,6 +6,7 @@ from typing import Any
 from tejun.engine.events import Event, EventKind, Listener
 from tejun.engine.failure import Cancelled, Suspended, Waiting
 from tejun.engine.runtime import Call, Expired, T, Work
+from tejun.language import Workflow
 from tejun.tasks.secrets import Secrets
 
 from .calling import with_secrets
@@ -64,6 +65,9 @@ class BaseRuntime:
 
     def unseal(self, value: Any) -> Any:
         return with_secrets(value, self.secrets)
+
+    def hold_inputs(self, workflow: Workflow, inputs: dict[str, Any]) -> None:
+        """Nothing to do for a runtime whose secrets all have names."""
 
 
 class _BranchGroup:

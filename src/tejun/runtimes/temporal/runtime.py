@@ -17,7 +17,8 @@ from tejun.language import Step, Workflow, convert
 from tejun.runtimes.shared.calling import answered, timed_out, unanswered
 from tejun.runtimes.shared.runtime import BaseRuntime
 from tejun.runtimes.shared.scheduler import Fiber
-from tejun.storage.codec import decode
+from tejun.storage.codec import TAG, decode
+from tejun.storage.restoring import restore_result
 from tejun.tasks.approval import Answer
 from tejun.tasks.budget import Ledger
 
@@ -151,7 +152,12 @@ class TemporalRuntime(BaseRuntime):
             return await self._ask(call, reply["question"])
         if "failure" in reply:
             return Outcome(call.attempt, failure=unpack_failure(reply["failure"]))
-        return Outcome(call.attempt, decode(reply["outputs"], self.secrets), cached="cached" in reply)
+        return Outcome(call.attempt, self._result_of(call, reply["outputs"]), cached="cached" in reply)
+
+    def _result_of(self, call: Call, stored: dict[str, Any]) -> dict[str, Any]:
+        """Raises `WorkflowError` if it needs a secret that this worker lacks, so that the run waits for another."""
+        pairs = stored[TAG][1:] if TAG in stored else stored.items()
+        return restore_result(pairs, decode, self.secrets, call)
 
     def _reserve_turn(self, call: Call) -> float:
         if not (interval := call.definition.rate_limit):

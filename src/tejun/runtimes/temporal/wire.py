@@ -17,8 +17,11 @@ from tejun.language import Diagnostic, Workflow
 from tejun.language.loader import load_files
 from tejun.language.model import StepTraits
 from tejun.storage.codec import PART_OF_SECRET, Unstorable, decode, encode
+from tejun.storage.restoring import restore_env
 from tejun.tasks.loading import built_in_traits
 from tejun.tasks.secrets import Secrets
+
+from .secret_rules import WorkerSecrets
 
 FORMAT = 2
 
@@ -66,10 +69,11 @@ class Job(NamedTuple):
         return _load(self.file, tuple(self.sources.items()), self.directory, json.dumps(self.traits))
 
     def secrets(self) -> Secrets:
-        return Secrets(self.workflow.names_read("secrets"))
+        return WorkerSecrets.of_run(self.workflow, self.id)
 
     def facts(self, secrets: Secrets) -> RunFacts:
-        return RunFacts(self.id, self.started_at, None, decode(self.env, secrets), _LANGUAGE_OF_FORMAT[self.format])
+        env = restore_env(self.env.items(), lambda value: decode(value, secrets))
+        return RunFacts(self.id, self.started_at, None, env, _LANGUAGE_OF_FORMAT[self.format])
 
     @classmethod
     def within(cls, payload: Payload) -> "Job":

@@ -20,6 +20,7 @@ from tejun.storage.store import Store
 from tejun.tasks.budget import Ledger
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.registry import ServiceRegistry
+from tejun.tasks.secrets import SecretChanged
 from tejun.tasks.sources import is_file
 
 from .runtime import HAND_OVER_SECONDS
@@ -67,7 +68,15 @@ class WorkerRun:
         """What the workflow needs to know before its first step. Raises `WorkflowError` if it cannot run here."""
         if self._problems:
             raise WorkflowError(map(self._located, self._problems))
-        decode([self._job.inputs, self._job.env], self._secrets)
+        try:
+            self._job.facts(self._secrets)
+            decode(self._job.inputs, self._secrets)
+        except SecretChanged as change:
+            raise WorkflowError(
+                f"the run's inputs hold {change.secret}, which has another value on the worker {self._worker.name}"
+            ) from None
+        except WorkflowError as error:
+            raise WorkflowError(f"on the worker {self._worker.name}: {error}") from None
         tasks = {(name, module): self._catalog.find(module, self._files[name]) for name, module in self._used}
         timers = [key for key, task in tasks.items() if task and task.traits.timer]
         return {"timers": timers, "traits": self._job.traits}

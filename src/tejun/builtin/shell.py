@@ -1,6 +1,7 @@
 """The `shell` task."""
 
 import re
+import shutil
 from typing import Any, TypedDict
 
 from tejun.language import to_text
@@ -11,6 +12,10 @@ from tejun.tasks.traits import builtin_traits
 
 from .inputs import check_encoding, data_path, encoding_inputs, one_of
 from .process import run_program
+from .shell_pipes import with_strict_pipes
+
+_AS_SH = "shopt -s xpg_echo expand_aliases; shopt -s inherit_errexit 2>/dev/null || :; "
+"""Where bash differs from `sh` by default: `echo` reads backslashes, aliases work, and `-e` holds in `$(...)`."""
 
 
 class ShellOutputs(TypedDict):
@@ -48,15 +53,16 @@ def shell(
 ) -> ShellOutputs:
     """Run a program and return its `stdout` and `stderr`, each less one final newline, and `exit_code`.
 
-    `command` is a program and its arguments, with no shell between. `script` is run by `sh -e`, or by the
-    shell on its `#!` line, and is literal: values reach it through `env` or `stdin`. Values that are not text
-    are passed as JSON. Output is read as UTF-8, or in `encoding`.
+    `command` is a program and its arguments, with no shell between. `script` is run by bash (`sh` where there is
+    none), or by the shell on its `#!` line, and is literal: values reach it through `env` or `stdin`. It stops at
+    the first command that fails, and under bash that may be anywhere in a pipe. Values that are not text are
+    passed as JSON. Output is read as UTF-8, or in `encoding`.
 
     An exit code other than 0 fails the step with a `CommandError` unless `check` is false. A timeout or
     cancellation ends the program and all that it started. A retry runs it again from the top.
     """
     one_of(command=command, script=script)
-    argv = list(map(to_text, command or [])) if script is None else [*_shell_for(script), "-ec", "--", script]
+    argv = list(map(to_text, command or [])) if script is None else _command_for(script)
     if not argv or not argv[0]:
         raise PermanentError("`command` must start with the name of a program")
     check_encoding(encoding)
@@ -87,10 +93,11 @@ def _is_utf8(printed: bytes) -> bool:
     return broken <= len(whole) - len(whole.encode("ascii", errors="ignore")) or broken <= min(2, len(whole) // 2)
 
 
-def _shell_for(script: str) -> list[str]:
+def _command_for(script: str) -> list[str]:
     if not script.startswith("#!"):
-        return ["sh"]
+        bash = shutil.which("bash")
+        return [bash, "-ec", "--", _AS_SH + with_strict_pipes(script)] if bash else ["sh", "-ec", "--", script]
     line = script.partition("\n")[0]
-    if not re.search(r"[/ ](ba|da|k|z)?sh(\s|$)", line):
+    if not (named := re.search(r"[/ ](ba|da|k|z)?sh(\s|$)", line)):
         raise PermanentError(f"`script` is for sh, bash, dash, ksh or zsh, not `{line}`; use `command` or `python`")
-    return line[2:].split()
+    return [*line[2:].split(), "-ec", "--", with_strict_pipes(script) if named[1] == "ba" else script]

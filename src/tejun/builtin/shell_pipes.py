@@ -19,6 +19,8 @@ _SPACE = re.compile(r"(?:[ \t]|\\\n|#[^\n]*)*")
 _OPERATOR = re.compile(r";;&?|;&|&&|\|\||\|&?|<<<|<<-?|&>>?|[<>]&|>\||[<>](?!\()|[;&()\n]")
 _PLAIN = re.compile(r"""\\.|'[^']*'|\$'(?:[^'\\]|\\.)*'|[^ \t\n;&|()<>'"`]""", re.DOTALL)
 _CLOSERS = {"if": "fi", "case": "esac", "{": "}", "(": ")"} | dict.fromkeys(("while", "until", "for", "select"), "done")
+_ENDS_OF_LISTS = {*_CLOSERS.values(), "then", "do", "else", "elif"}
+_SEPARATORS = {"", "\n", ";", "&", "&&", "||", "|", "|&", ")", "`", ";;", ";&", ";;&"}
 
 
 class _Unreadable(Exception):
@@ -106,9 +108,7 @@ class _Scanner:
                 is_definition = not previous.endswith("=")
             elif is_definition and token in _CLOSERS:
                 return self._command(token)
-            elif token in ("", "\n", ";", "&", "&&", "||", "|", "|&", ")", "`", ";;", ";&", ";;&"):
-                return token, end
-            elif is_compound and token in (*_CLOSERS.values(), "then", "do", "else", "elif"):
+            elif token in _SEPARATORS or (is_compound and token in _ENDS_OF_LISTS):
                 return token, end
 
     def _case(self) -> None:

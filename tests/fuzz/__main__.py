@@ -20,7 +20,7 @@ with atheris.instrument_imports(include=["tejun"]):
     import tejun.importers.n8n
     import tejun.importers.project  # noqa: F401
 
-    from . import answer_target, mutations, table_target, targets, wire
+    from . import answer_target, mutations, script_target, table_target, targets, wire
 
 BUILD = targets.ROOT / "build" / "fuzz"
 TARGETS = {
@@ -30,6 +30,7 @@ TARGETS = {
     "path": targets.path,
     "table": table_target.table,
     "answer": answer_target.answer,
+    "script": script_target.script,
     "body": wire.body,
     "url": wire.url,
     "query": wire.query,
@@ -38,7 +39,10 @@ TARGETS = {
     "n8n": targets.export,
 }
 SHORT_SEEDS = (
-    targets.VALUE_SEEDS | wire.SEEDS | {"table": table_target.TABLE_SEEDS, "answer": answer_target.ANSWER_SEEDS}
+    targets.VALUE_SEEDS
+    | wire.SEEDS
+    | {"table": table_target.TABLE_SEEDS, "answer": answer_target.ANSWER_SEEDS}
+    | script_target.SEEDS
 )
 
 

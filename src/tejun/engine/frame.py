@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from tejun.language import Budget, Expression, ExpressionError, Step, Workflow, evaluate, suggest
+from tejun.language import Budget, Expression, ExpressionError, Step, Workflow, evaluate, suggest, to_text
 from tejun.language.keys import ERROR_NAMES
 from tejun.language.versions import RULES
 
@@ -62,10 +62,26 @@ class Frame(NamedTuple):
 
     def call(self, step: Step, path: str) -> Call:
         """The first attempt at a step's task."""
-        asked = step, self.workflow, self.name_of(step), path, self.value(step.inputs), self.value(step.config)
+        inputs, lengths = self._inputs(step)
+        asked = step, self.workflow, self.name_of(step), path, inputs, self.value(step.config)
         around = self.budgets, self.handling(), self.cleanup
         recovers = self.recovers or step.recovers
-        return Call(*asked, *around, elements=self.elements, idempotent=step.idempotent, recovers=recovers)
+        return Call(
+            *asked, *around, elements=self.elements, idempotent=step.idempotent, recovers=recovers, lengths=lengths
+        )
+
+    def _inputs(self, step: Step) -> tuple[dict[str, Any], dict[str, list[list[int]]]]:
+        """A step's inputs, and their `Call.lengths`."""
+        resolve, inputs, lengths = RULES[self.facts.language].resolve, {}, dict[str, list[list[int]]]()
+
+        def join(parts: list[Any]) -> Any:
+            parts = [part if isinstance(part, Sealed) else to_text(part) for part in parts]
+            lengths.setdefault(name, []).append([len(part) if isinstance(part, str) else 0 for part in parts])
+            return join_sealed(parts)
+
+        for name, parsed in step.inputs.items():
+            inputs[name] = resolve(parsed, self._evaluate, join)
+        return inputs, lengths
 
     def name_of(self, step: Step) -> str:
         return self.name_prefix + step.id

@@ -47,6 +47,8 @@ class Call(NamedTuple):
     """The step's own key. Where that is None, a runtime that knows the task fills in its trait."""
     recovers: bool = False
     """Whether it is, or is inside, a handler with `recovers`."""
+    lengths: Mapping[str, list[list[int]]] = {}
+    """By input, for each text in it that was joined from parts: how long each is. It tells values from the rest."""
 
 
 class Outcome(NamedTuple):

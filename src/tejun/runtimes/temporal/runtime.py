@@ -192,6 +192,7 @@ class TemporalRuntime(BaseRuntime):
             {
                 "inputs": inputs,
                 "config": config,
+                "lengths": call.lengths,
                 "run": self.run_id,
                 "file": call.workflow.source.name,
                 "id": step.id,

@@ -126,6 +126,7 @@ class WorkerRun:
             handling=(),
             cleanup="",
             attempt=request["attempt"],
+            lengths=request.get("lengths", {}),
             delay=min(request["turn"] - time.time(), HAND_OVER_SECONDS),
         )
 

@@ -122,7 +122,36 @@ def test_a_slice_returns_more_than_one_payload_holds(server, run):
 
 def test_a_slice_whose_results_cannot_be_stored_fails_its_loop(folder, address):
     folder.write("sub.yaml", "{steps: [{id: a, module: set}], outputs: {key: '${initial_input.key}'}}")
-    call = {"workflow": "sub.yaml", "inputs": {"key": "${upper(secrets.CONFORMANCE_SECRET)}"}, "outputs": {"key": "k"}}
+    of_element = "${upper(secrets.CONFORMANCE_SECRET)[item:]}"
+    call = {"workflow": "sub.yaml", "inputs": {"key": of_element}, "outputs": {"key": "k"}}
     result = TemporalRunner({"steps": [{"id": "each", "foreach": [1, 2], **call}]}, address, slice_size=1).run()
     assert result.error.step == "each"
     assert result.error.message.startswith("Temporal cannot store text that holds a part of a secret")
+
+
+def test_credentials_in_env_and_inputs_and_parts_of_secrets_travel_by_name(server, monkeypatch):
+    held = {"SHOP_TOKEN": "tr0ub4dor-1", "PIN": "tr0ub4dor-2", "DB": "postgresql://me:tr0ub4dor-3@db/app"}
+    for name, value in (held | {"SA": '{"project": "tr0ub4dor-4"}'}).items():
+        monkeypatch.setenv(name, value)
+    parts = "${env.SHOP_TOKEN} ${initial_input.password} ${env.DB} ${from_json(secrets.SA).project}"
+    steps = [
+        {"id": "a", "if": "env.SHOP_TOKEN != ''", "module": "set", "inputs": {"all": parts}},
+        {"id": "b", "foreach": [1, 2], "module": "set", "inputs": {"again": "${all}"}},
+    ]
+    with WorkerProcess(server.address):
+        result = TemporalRunner({"steps": steps}, server.address, slice_size=1).run({"password": held["PIN"]})
+    assert result["again"] == [" ".join([*held.values(), "tr0ub4dor-4"])] * 2
+    assert b"tr0ub4dor" not in everything_in(server.histories(result.run_id))
+
+
+@pytest.mark.parametrize(
+    ("keys", "inputs", "problem"),
+    [
+        ({}, {"password": "tr0ub4dor"}, 'the input "password" holds a secret'),
+        ({"secret": True}, {}, 'the result of "a" is secret'),
+        ({"inputs": {"url": "https://me:tr0ub4dor@example.com"}}, {}, "has a password or key written in it"),
+    ],
+)
+def test_a_secret_that_a_worker_cannot_find_is_refused_before_the_run_starts(server, keys, inputs, problem):
+    with pytest.raises(WorkflowError, match=problem):
+        TemporalRunner({"steps": [{"id": "a", "module": "set", **keys}]}, server.address).start(inputs)

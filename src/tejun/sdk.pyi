@@ -41,6 +41,7 @@ from tejun.tasks.errors import (
 )
 from tejun.tasks.key_scope import KeyScope as KeyScope
 from tejun.tasks.step_check import StepCheck as StepCheck
+from tejun.tasks.stored_types import register_type as register_type
 from tejun.tasks.traits import traits as traits
 from tejun.triggers.driver import Driver as Driver
 from tejun.triggers.events import EventDriver as EventDriver, EventTrigger as EventTrigger

@@ -34,7 +34,7 @@ def _check(step: StepCheck) -> None:
             step.report_placeholder(found, "args", "args.NAME")
 
 
-@builtin_traits(literal="code", paths="library", check=_check)
+@builtin_traits(literal="code", paths="library", sources="library", check=_check)
 def javascript(code: str, ctx: Context, *, args: dict[str, Any] | None = None, library: str | None = None) -> Any:
     """Run the `main(args)` that `code` defines in Node.js, and return what it returns.
 
@@ -75,7 +75,7 @@ def javascript(code: str, ctx: Context, *, args: dict[str, Any] | None = None, l
 
 def _read_library(ctx: Context, name: str) -> dict[str, str]:
     try:
-        return {"name": name, "code": (ctx.workflow_directory / name).read_text(encoding="utf-8-sig")}
+        return {"name": name, "code": ctx.read_source(name)}
     except (OSError, ValueError) as error:
         raise PermanentError(f"cannot read the library {name}: {getattr(error, 'strerror', error)}") from None
 

@@ -1,6 +1,9 @@
 """The `template` task."""
 
+import os
+import re
 import traceback
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 _MARKUP_SUFFIXES = {".html", ".htm", ".xhtml", ".xml", ".svg"}
+_NAME_PART = r""""[^"]*"|'[^']*'|[\w.]+"""
 _INLINE = "<template>"  # Jinja2's file name for a template made from text
 
 
@@ -32,7 +36,15 @@ def _check(step: StepCheck) -> None:
         step.report_placeholder(found, "args", "{{ NAME }}")
 
 
-@builtin_traits(pure=True, literal="template", paths="file", check=_check)
+def _includes(text: str) -> Iterator[str]:
+    """Read without Jinja2, which a run that only starts need not import. `"parts/" ~ name` gives `parts/*`."""
+    for tag in re.findall(r"\{%[-+]?\s*(?:include|extends|import|from)\b(.*?)%\}", text, re.DOTALL):
+        for name in re.findall(rf"(?:{_NAME_PART})(?:\s*[~+]\s*(?:{_NAME_PART}))*", tag):
+            parts = re.findall(_NAME_PART, name)
+            yield "".join(part[1:-1] if part[0] in "\"'" else "*" for part in parts).lstrip("/")
+
+
+@builtin_traits(pure=True, literal="template", paths="file", sources="file", includes=_includes, check=_check)
 def template(
     ctx: Context,
     *,
@@ -54,7 +66,7 @@ def template(
     from .template_values import MAX_CHARACTERS, TOO_LONG
 
     path = ctx.workflow_directory / (_INLINE if file is None else file)
-    environment = _environment(path.parent, strict)
+    environment = _environment(path.parent, strict, ctx.services.texts)
     parts, size = [], 0
     try:
         loaded = environment.get_template(path.name) if template is None else environment.from_string(template)
@@ -73,7 +85,7 @@ def template(
     return {"text": "".join(parts)}
 
 
-def _environment(folder: Path, strict: bool) -> "Environment":
+def _environment(folder: Path, strict: bool, copies: Mapping[str, str]) -> "Environment":
     from jinja2 import FunctionLoader, StrictUndefined, Undefined
     from jinja2.loaders import split_template_path
 
@@ -81,6 +93,8 @@ def _environment(folder: Path, strict: bool) -> "Environment":
 
     def load(name: str) -> tuple[str, str, None] | None:
         path = folder.joinpath(*split_template_path(name))
+        if (copy := copies.get(os.path.normpath(path))) is not None:
+            return copy, str(path), None
         return (read_text(path, name), str(path), None) if path.is_file() else None
 
     return DataEnvironment(

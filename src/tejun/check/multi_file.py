@@ -9,6 +9,7 @@ from tejun.tasks.loading import load_workflow
 from tejun.tasks.sources import is_file
 
 from .checker import check_workflow
+from .identity import check_ids
 from .traits import tools_of
 
 
@@ -21,7 +22,8 @@ def check_together(paths: Iterable[str], tasks: Sequence[str]) -> list[Diagnosti
         if sources := offered.get(os.path.abspath(path)):
             again = check_workflow(path, tasks=[*tasks, *sources])
             findings[path] = [each for each in again if each.rule != "task-import"]  # The caller's findings have it.
-    return in_order(each for found in findings.values() for each in found)
+    shared_ids = check_ids(findings) if len(findings) > 1 else []
+    return in_order([*(each for found in findings.values() for each in found), *shared_ids])
 
 
 def _tasks_of_callers(paths: Iterable[str], tasks: Sequence[str]) -> dict[str, list[str]]:

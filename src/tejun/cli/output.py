@@ -20,7 +20,6 @@ _OPTION_NAMES = {
     "done": "--done",
     "outputs": "--outputs",
     "step": "--step",
-    "pinned": "--pinned",
 }
 
 

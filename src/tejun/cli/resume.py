@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     outputs = "what the step of the --done before it would have returned"
     parser.add_argument("--outputs", action=_Outputs, dest="done", metavar="JSON", help=outputs)
     parser.add_argument("--pinned", action="store_true", help="use the copy of the workflow stored with the run")
+    parser.add_argument("--new-env", action="store_true", help="read `env` afresh, not as it was when the run started")
     add_tasks_option(parser)
     add_execution_options(parser)
 
@@ -32,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     foreground = Foreground(args)
     runner, run_id = foreground.stored_runner(pinned=args.pinned)
-    return foreground.execute(runner.prepare_resume(run_id, args.from_step, done=args.done))
+    return foreground.execute(runner.prepare_resume(run_id, args.from_step, done=args.done, new_env=args.new_env))
 
 
 class _Done(argparse.Action):

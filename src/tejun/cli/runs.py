@@ -48,6 +48,7 @@ def facts_of(run: RunInfo) -> dict[str, Any]:
         "run_id": run.id,
         "status": run.status,
         "workflow": run.name,
+        "workflow_id": run.workflow or None,
         "file": run.file,
         "origin": run.origin or None,
         "started_at": iso_time(run.started),

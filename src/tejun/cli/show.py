@@ -17,9 +17,10 @@ from typing import Any
 from tejun.console.attempt_printer import AttemptPrinter
 from tejun.console.summary import heading, paragraphs, summary, timeline
 from tejun.console.text import Style, local_time, printable, terminal_width
+from tejun.engine.plan import Version
 from tejun.engine.result import RunResult
 from tejun.language import Workflow, WorkflowError, suggest
-from tejun.storage.store import AttemptInfo, LogLine, RunInfo
+from tejun.storage.store import AttemptInfo, LogLine, RunInfo, Store
 
 from .next_commands import command_line, next_commands
 from .options import add_json_option, add_run_argument, add_temporal_option, open_store
@@ -40,17 +41,19 @@ def main(args: argparse.Namespace) -> int:
     store = open_store(args.temporal)
     run = store.info(args.run)
     result, attempts, logs = store.result(run.id), store.attempts(run.id), store.logs(run.id)
+    versions = store.versions(run.id) if isinstance(store, Store) else []
     if args.step:
         is_wanted = _selector(store.workflow(run.id), result, args.step)
         attempts = [each for each in attempts if is_wanted(each.step, each.path)]
         logs = [each for each in logs if is_wanted(each.step, each.path)]
     if args.json:
-        print_json(facts_of(run) | result.to_dict() | _details(result, attempts, logs))
+        code = {"versions": [{"commit": each.commit, "python": each.python, "files": each.files} for each in versions]}
+        print_json(facts_of(run) | code | result.to_dict() | _details(result, attempts, logs))
         return SUCCEEDED
     style = Style(sys.stdout)
     printer = AttemptPrinter(style, None if args.step else terminal_width(), logs, result.status)
     if not args.step:
-        print(_whole_run(run, result, attempts, printer, style, args.temporal))
+        print(_whole_run(run, versions, result, attempts, printer, style, args.temporal))
     elif attempts:
         print(printer.steps(attempts))
     else:
@@ -62,6 +65,7 @@ def main(args: argparse.Namespace) -> int:
 
 def _whole_run(
     run: RunInfo,
+    versions: list[Version],
     result: RunResult,
     attempts: list[AttemptInfo],
     printer: AttemptPrinter,
@@ -70,8 +74,9 @@ def _whole_run(
 ) -> str:
     again = command_line("show", run.id, temporal=temporal)
     origin = run.origin and f" by {run.origin}"
+    started = f"started {local_time(run.started)}{origin}"
     return paragraphs(
-        heading(run.name, run.id, style) + printable(f"\n{run.file}\nstarted {local_time(run.started)}{origin}"),
+        heading(run.name, run.id, style) + printable("\n".join(["", run.file, started, *_version_lines(versions)])),
         printer.values("inputs", result["initial_input"]),
         timeline(result, style),
         printer.steps(attempts),
@@ -80,6 +85,14 @@ def _whole_run(
         printer.values("outputs", result.outputs),
         "" if result.status in ("running", "succeeded") else printable(next_commands(result, temporal)),
     )
+
+
+def _version_lines(versions: list[Version]) -> list[str]:
+    lines = [str(first) for first in versions[:1] if str(first)]
+    for later in filter(str, versions[1:]):
+        changed = ", ".join(later.python_changed_since(versions[0]))
+        lines.append(f"went on under {later}" + (changed and f" ({changed} changed)"))
+    return lines
 
 
 def _selector(workflow: Workflow, result: RunResult, wanted: str) -> Callable[[str, str], bool]:

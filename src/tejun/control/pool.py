@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tejun.engine.events import Listener
+from tejun.engine.events import Event, Listener
 from tejun.engine.result import RunResult
 from tejun.language import WorkflowError
 from tejun.runtimes.run import Run
@@ -45,7 +45,7 @@ class Subscriber:
 
 class QueuedRun(NamedTuple):
     run_id: str
-    file: str
+    workflow: str
     origin: str
     alone: bool = False
     """Whether it waits for other runs in its lane."""
@@ -53,7 +53,7 @@ class QueuedRun(NamedTuple):
 
     @property
     def lane(self) -> tuple[str, str]:
-        return self.file, self.origin
+        return self.workflow, self.origin
 
 
 class Admission:
@@ -79,7 +79,7 @@ class Admission:
     ) -> str:
         self.require_room()
         run = runner.prepare(inputs, origin=origin, url=self._pool.url, holder=self._pool.holder)
-        self.jobs.append(QueuedRun(run.id, runner.definition.path, origin, alone, subscriber))
+        self.jobs.append(QueuedRun(run.id, self._pool.store.project.identity(run.workflow), origin, alone, subscriber))
         return run.id
 
 
@@ -93,7 +93,7 @@ class RunPool:
         self.max_queued = max_queued
         self.url = url
         self._max_runs = max_runs
-        self._store = store
+        self.store = store
         self._admitting = threading.Lock()  # SQLite's own wait for its lock is a slow and unfair poll.
         self._lock = threading.Condition()  # Notified whenever a worker is done with a run.
         self._queue: deque[QueuedRun] = deque()
@@ -104,16 +104,14 @@ class RunPool:
 
     @cached_property
     def holder(self) -> Holder:
-        return self._store.holder()
+        return self.store.holder()
 
     @property
     def waiting(self) -> int:
         return len(self._queue)
 
     def runner_of(self, run_id: str, *, pinned: bool = True, on_event: Listener | None = None) -> TaskRunner:
-        return TaskRunner.of_run(
-            run_id, self._store, pinned=pinned, verbose=False, on_event=on_event, tasks=self._tasks
-        )
+        return TaskRunner.of_run(run_id, self.store, pinned=pinned, verbose=False, on_event=on_event, tasks=self._tasks)
 
     @contextmanager
     def admitting(self) -> Iterator[Admission]:
@@ -121,7 +119,7 @@ class RunPool:
             if self._stopping:
                 raise QueueFull("the server is stopping; try again later")
             admission = Admission(self)
-            with self._store.transaction(durable=True):
+            with self.store.transaction(durable=True):
                 yield admission
             self.enqueue(admission.jobs)
 
@@ -137,7 +135,7 @@ class RunPool:
         with self._lock:
             held = [self._active.get(job) for job in (*self._active, *self._queue) if job.run_id == run_id]
             if None in held:
-                self._store.request_cancel(run_id)
+                self.store.request_cancel(run_id)
         for run in filter(None, held):
             run.cancel()
 
@@ -149,8 +147,8 @@ class RunPool:
             if job and not self._stopping and job not in self._active:
                 self._spawn(self._take(job))
 
-    def is_going(self, file: str, origin: str) -> bool:
-        return self._lanes[file, origin] > 0
+    def is_going(self, workflow: str, origin: str) -> bool:
+        return self._lanes[workflow, origin] > 0
 
     def queued(self) -> set[str]:
         with self._lock:
@@ -174,7 +172,7 @@ class RunPool:
         with self._admitting, self._lock:
             self.max_queued = 0
             for job in self._queue:
-                self._store.request_cancel(job.run_id)
+                self.store.request_cancel(job.run_id)
             active = list(self._active)
         for job in active:
             self.cancel(job.run_id)
@@ -235,7 +233,7 @@ class RunPool:
     def _execute(self, job: QueuedRun) -> RunResult | Exception:
         """Returns the result, or the error that kept the run from ending or parking."""
         run_id, subscriber = job.run_id, job.subscriber
-        on_event, context = (subscriber.on_event, subscriber.context) if subscriber else (None, Context())
+        on_event, context = (subscriber.on_event, subscriber.context) if subscriber else (_log_warning, Context())
         try:
             runner = self.runner_of(run_id, on_event=on_event)
             run = runner.prepare_resume(run_id, unattended=True, holder=self.holder)
@@ -251,6 +249,11 @@ class RunPool:
         cause = f": {result.error}" if result.error else ""
         log.info("run %s of %s %s%s", run_id, run.workflow.name, result.status, cause)
         return result
+
+
+def _log_warning(event: Event) -> None:
+    if event.kind == "warning":
+        log.warning("run %s: %s", event.run_id, event.data["message"])
 
 
 def _reason(error: Exception) -> str:

@@ -9,12 +9,11 @@ from tejun.engine.events import Listener
 from tejun.engine.plan import Plan
 from tejun.engine.result import RunResult
 from tejun.language import Workflow, WorkflowError, WorkflowLike, shown_path
-from tejun.language.loader import DICT_NAME
-from tejun.runtimes.errors import ArgumentNeeded
 from tejun.runtimes.facts import new_facts
 from tejun.runtimes.run import Run
 from tejun.tasks.approval import Answer, Ask
 from tejun.tasks.catalog import Catalog
+from tejun.tasks.defining_files import with_defining_files
 from tejun.tasks.loading import load_workflow
 from tejun.tasks.registry import ServiceRegistry
 from tejun.tasks.secrets import Secrets
@@ -68,15 +67,17 @@ class TaskRunner:
 
     @classmethod
     def of_run(cls, run_id: str, store: "StoreLike" = True, *, pinned: bool = False, **options: Any) -> Self:
-        """A runner for a stored run's workflow and tasks: the file as it is now, or with `pinned` the run's copy."""
+        """A runner for a stored run's workflow and tasks: the file as it is now, or with `pinned` the run's copy.
+
+        The copy also serves when the file is gone.
+        """
+        from .stored_workflow import copy_of, file_of
+
         store = _open_store(store)
-        run_id = store.find(run_id)
-        file = store.info(run_id).file
-        pinned = pinned or os.path.basename(file) == DICT_NAME
-        if not (pinned or os.path.exists(file)):
-            raise ArgumentNeeded(f"{file} is gone", "use the run's own copy of it", "pinned")
-        options["tasks"] = dict.fromkeys([*store.task_sources(run_id), *list_sources(options.get("tasks", ()))])
-        return cls(store.workflow(run_id) if pinned else shown_path(file), store=store, **options)
+        run = store.info(run_id)
+        file = None if pinned else file_of(run, store)
+        options["tasks"] = dict.fromkeys([*store.task_sources(run.id), *list_sources(options.get("tasks", ()))])
+        return cls(shown_path(file) if file else copy_of(run, store), store=store, **options)
 
     @cached_property
     def workflow(self) -> dict[str, Any]:
@@ -97,15 +98,22 @@ class TaskRunner:
         return await in_thread(partial(self._execute, run, threaded=True, loop=loop), run.cancel)
 
     def resume(
-        self, run_id: str, *, from_step: Paths | None = None, done: Done | None = None, pinned: bool = False
+        self,
+        run_id: str,
+        *,
+        from_step: Paths | None = None,
+        done: Done | None = None,
+        pinned: bool = False,
+        new_env: bool = False,
     ) -> RunResult:
         """Go on with a stored run, repeating nothing that it finished, or only what ran from `from_step` on.
 
         `done` says which steps with an unknown outcome did take effect: a path, several, or a map of each to its
-        outputs. `from_step` may also name several.
+        outputs. `from_step` may also name several. With `new_env`, `env` is read afresh.
         """
-        workflow = self._store().workflow(run_id) if pinned else self._as_it_is_now()
-        return self._execute(self._take_over(run_id, workflow, None, choices=_choices(from_step, done)))
+        workflow = self._copy(run_id) if pinned else self._as_it_is_now()
+        choices = _choices(from_step, done)._replace(new_env=new_env)
+        return self._execute(self._take_over(run_id, workflow, None, choices=choices))
 
     def approve(
         self, run_id: str, *, step: str | None = None, reject: bool = False, comment: str = "", by: str = ""
@@ -140,7 +148,10 @@ class TaskRunner:
         journal = None
         if self.store:
             from tejun.storage.ownership import start
+            from tejun.storage.version import current_version
 
+            version = current_version(workflow, catalog, self._tasks, self.store.project.root_of(workflow.path))
+            plan = plan._replace(workflow=with_defining_files(workflow, catalog), versions=(version,))
             journal = start(self.store, plan, secrets, origin, holder)
         return Run(plan, catalog, secrets, self._listeners(), ask=self._ask, journal=journal)
 
@@ -151,23 +162,25 @@ class TaskRunner:
         *,
         done: Done | None = None,
         unattended: bool = False,
+        new_env: bool = False,
         holder: "Holder | None" = None,
     ) -> Run:
         """Take hold of a stored run, to go on with this runner's workflow.
 
         If no person asked for it, pass `unattended`: only what is known to be safe is then repeated.
         """
-        return self._take_over(run_id, self.definition, holder, choices=_choices(from_step, done, unattended))
+        choices = _choices(from_step, done, unattended)._replace(new_env=new_env)
+        return self._take_over(run_id, self.definition, holder, choices=choices)
 
     def prepare_answer(
         self, run_id: str, answer: Answer, step: str | None = None, *, holder: "Holder | None" = None
     ) -> Run:
         """Take hold of a parked run and record the answer. `step` is needed if several approvals wait."""
-        return self._take_over(run_id, self._store().workflow(run_id), holder, answer=(answer, step))
+        return self._take_over(run_id, self._copy(run_id), holder, answer=(answer, step))
 
     def prepare_cancel(self, run_id: str, *, holder: "Holder | None" = None) -> Run:
         """Take hold of a parked or interrupted run. Executing it runs only its `finally`."""
-        run = self._take_over(run_id, self._store().workflow(run_id), holder, to_cancel=True)
+        run = self._take_over(run_id, self._copy(run_id), holder, to_cancel=True)
         run.cancel()
         return run
 
@@ -185,8 +198,14 @@ class TaskRunner:
         secrets = Secrets.of(workflow)
         if problems := catalog.missing(workflow):
             raise WorkflowError(problems)
+        workflow = with_defining_files(workflow, catalog)
         journal, plan = take_over(store, run_id, workflow, catalog, self._tasks, secrets, holder, **purpose)
         return Run(plan, catalog, secrets, self._listeners(), ask=self._ask, journal=journal)
+
+    def _copy(self, run_id: str) -> Workflow:
+        from .stored_workflow import copy_of
+
+        return copy_of(self._store().info(run_id), self._store())
 
     def _as_it_is_now(self) -> Workflow:
         path = self.definition.path

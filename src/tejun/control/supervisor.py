@@ -28,10 +28,12 @@ class Supervisor:
         self._retry_at: dict[str, float] = {}
 
     def adopt(self, runs_alone: Callable[[str, str], bool]) -> None:
-        """Queue the runs that an earlier server left unfinished. `runs_alone` is given a file and an origin."""
+        """Queue the runs that an earlier server left unfinished. `runs_alone` is given a workflow and an origin."""
         if adopted := self._store.adopt(self._pool.holder, self._was_served):
             log.info("resuming interrupted runs: %s", f"{len(adopted):,}")
-        self._pool.enqueue(QueuedRun(run.id, run.file, run.origin, runs_alone(run.file, run.origin)) for run in adopted)
+        self._pool.enqueue(
+            QueuedRun(run.id, run.workflow, run.origin, runs_alone(run.workflow, run.origin)) for run in adopted
+        )
 
     def answer(self, run_id: str, answer: Answer, step: str | None) -> None:
         with self._taking_over(run_id) as runner:
@@ -39,7 +41,7 @@ class Supervisor:
 
     def resume(self, run_id: str, from_step: Paths | None = None, done: Done | None = None) -> None:
         """Like `tejun resume`, this takes the file as it is now, which may have been edited to fix the run."""
-        is_served = self._folder.at(self._store.info(run_id).file) is not None
+        is_served = self._folder.entry_of(self._store.info(run_id)) is not None
         with self._taking_over(run_id, pinned=not is_served) as runner:
             runner.prepare_resume(run_id, from_step, done=done, holder=self._pool.holder)
 
@@ -57,7 +59,7 @@ class Supervisor:
         now = time.monotonic()
         self._retry_at = {run_id: due for run_id, due in self._retry_at.items() if due > now}
         for run in self._store.overdue():
-            if run.id in self._retry_at or not self._folder.contains(run.file):
+            if run.id in self._retry_at or not self._folder.owns(run):
                 continue
             try:
                 with self._taking_over(run.id) as runner:
@@ -79,8 +81,8 @@ class Supervisor:
             if run.status == "running":  # The journal would let this process take a run that it holds already.
                 raise RunStateError(f"run {run_id} is running; wait for it, or cancel it")
             yield runner
-            admission.jobs.append(QueuedRun(run.id, run.file, run.origin))
+            admission.jobs.append(QueuedRun(run.id, run.workflow, run.origin))
 
     def _was_served(self, run: RunInfo) -> bool:
         """A server gives each run that it starts an origin and a page. Any other run is its user's to resume."""
-        return bool(run.origin and self._folder.contains(run.file) and self._store.facts(run.id).url)
+        return bool(run.origin and self._folder.owns(run) and self._store.facts(run.id).url)

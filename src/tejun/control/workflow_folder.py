@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tejun.check import check_workflow, find_workflows
+from tejun.check.identity import duplicate_id
 from tejun.check.triggers import check_kinds
-from tejun.language import SUFFIXES, Diagnostic, Position, Source, WorkflowError, in_order, shown_path
-from tejun.storage.store import Store
+from tejun.language import SUFFIXES, Diagnostic, Position, Source, Workflow, WorkflowError, in_order, shown_path
+from tejun.storage.store import RunInfo, Store
 
 from .runner import TaskRunner
 
@@ -26,10 +27,17 @@ class Entry(NamedTuple):
     runner: TaskRunner | None
     findings: list[Diagnostic]
     broken: bool
+    identity: str = ""
+    """What its `runner`'s workflow is known by."""
 
     @property
     def title(self) -> str:
         return self.runner.definition.name if self.runner else self.name
+
+    @property
+    def workflow(self) -> Workflow | str:
+        """For `Store.runs`, which has to read a file that it is given by its path."""
+        return self.runner.definition if self.runner else self.path
 
     @property
     def errors(self) -> list[Diagnostic]:
@@ -53,7 +61,7 @@ class WorkflowFolder:
         self.directory = os.path.abspath(directory)
         self.entries: dict[str, Entry] = {}
         self._store = store
-        self._tasks = tuple(tasks)
+        self.tasks = tuple(tasks)
         self._stamps: dict[str, object] | None = None
 
     def named(self, name: str) -> list[Entry]:
@@ -65,6 +73,17 @@ class WorkflowFolder:
 
     def at(self, path: str) -> Entry | None:
         return next((entry for entry in self.entries.values() if entry.path == path), None)
+
+    def entry_of(self, run: RunInfo) -> Entry | None:
+        """The run's workflow, under whichever name its file has now."""
+        with_its_id = (entry for entry in self.entries.values() if entry.identity == run.workflow)
+        return ("." not in run.workflow and next(with_its_id, None)) or self.at(run.file)
+
+    def owns(self, run: RunInfo) -> bool:
+        """Whether it is a run of this folder's workflows, or one that a server started from a file that is gone."""
+        if self.contains(run.file) or self.entry_of(run):
+            return True
+        return bool(run.origin) and not os.path.exists(run.file)
 
     def contains(self, path: str) -> bool:
         """Whether the path, with links followed, is inside the served folder."""
@@ -90,16 +109,19 @@ class WorkflowFolder:
                 entries[name] = before._replace(name=name)
             else:
                 entries[name] = self._load(name, path, before)
-        self.entries = entries
+        self.entries = _without_duplicates(entries, {(entry.path, entry.identity) for entry in known.values()})
+        for entry in self.entries.values():
+            if entry.runner:
+                self._store.former_names.claim(entry.runner.definition)
         return True
 
     def _load(self, name: str, path: str, before: Entry | None) -> Entry:
         shown = shown_path(path)
         try:
-            runner = TaskRunner(shown, store=self._store, verbose=False, tasks=self._tasks)
+            runner = TaskRunner(shown, store=self._store, verbose=False, tasks=self.tasks)
             if problems := runner.catalog().missing(runner.definition):
                 raise WorkflowError(problems)
-            findings = in_order(check_workflow(shown, tasks=self._tasks))
+            findings = in_order(check_workflow(shown, tasks=self.tasks))
             # These are looked for again, because a comment can silence them among the findings.
             if problems := [each for each in check_kinds(runner.definition) if each.severity == "error"]:
                 raise WorkflowError(problems)
@@ -115,7 +137,7 @@ class WorkflowFolder:
         errors = [str(each) for each in findings if each.severity == "error"]
         if errors and not (before and errors == [str(each) for each in before.errors]):
             log.warning("%s is in use, but is likely to fail\n%s", shown, "\n".join(errors))
-        return Entry(name, path, runner, findings, False)
+        return Entry(name, path, runner, findings, False, self._store.project.identity(runner.definition))
 
     def _watched(self) -> Iterator[str]:
         for folder, folders, files in os.walk(self.directory):
@@ -123,6 +145,22 @@ class WorkflowFolder:
             yield from (os.path.join(folder, each) for each in files if each.lower().endswith((*SUFFIXES, ".py")))
         for entry in self.entries.values():
             yield from entry.runner.definition.files if entry.runner else ()
+
+
+def _without_duplicates(entries: dict[str, Entry], served: set[tuple[str, str]]) -> dict[str, Entry]:
+    """Of the files that share an `id`, only one that was `served` under it already, by path and identity, may run."""
+    sharing: dict[str, list[Entry]] = {}
+    for entry in entries.values():
+        if entry.runner:
+            sharing.setdefault(entry.identity, []).append(entry)
+    for rivals in (each for each in sharing.values() if len(each) > 1):
+        workflows = {entry.path: entry.runner.definition for entry in rivals if entry.runner}
+        for entry in (each for each in rivals if (each.path, each.identity) not in served):
+            other = next(workflow for path, workflow in workflows.items() if path != entry.path)
+            problem = duplicate_id(workflows[entry.path], other)
+            log.error("%s has errors, so it cannot run\n%s", shown_path(entry.path), problem)
+            entries[entry.name] = Entry(entry.name, entry.path, None, [problem], True)
+    return entries
 
 
 def _stamp(path: str) -> object:

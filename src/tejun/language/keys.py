@@ -53,7 +53,7 @@ DEFAULTS_KEYS = {
     "rate_limit": Key("rate", "Spaces this step's attempts within a run, as in `60/minute`.", kinds=_TASK),
     "cache": Key(
         "cache",
-        "Reuse a success across runs while task, config and inputs are the same.",
+        "Reuse a success across runs while task, config, inputs, files and secrets are the same.",
         kinds=_TASK,
         keys=CACHE_KEYS,
     ),
@@ -118,6 +118,9 @@ BUDGET_KEYS = {
 
 WORKFLOW_KEYS = {
     "$schema": Key("string", "The JSON Schema for your editor."),
+    "id": Key(
+        "workflow_id", "What its runs, batches and dedupe keys are kept under; by default, its path in the project.", ""
+    ),
     "workflow_name": Key("string", "The name in logs and diagrams; by default, the file's."),
     "description": Key("string", "What the workflow does.", ""),
     "tasks": Key("names", "Python files (relative to this one) or modules that define tasks.", ()),

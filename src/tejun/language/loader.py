@@ -28,7 +28,7 @@ def load_files(
         if not name.lower().endswith(SUFFIXES):
             message = f"a workflow's file name ends in {', '.join(SUFFIXES)}"
             raise WorkflowError([Diagnostic(Position(source), "file", message)])
-        files[path] = parse_workflow(path, source, traits_of, files, problems)
+        files[path] = parse_workflow(path, source, traits_of, files, texts, problems)
         return files[path]
 
     root = load(path, name)

@@ -4,6 +4,7 @@ A field named after a key holds that key's parsed value; `keys.py` says what eac
 hold `${...}` are plain data with `Expression` and `Template` leaves.
 """
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -204,6 +205,7 @@ class Workflow(NamedTuple):
     """Absolute. A workflow given as a dict has a made-up name in the current directory."""
     source: Source
     node: Node
+    id: str
     name: str
     description: str
     tasks: tuple[str, ...]
@@ -221,11 +223,22 @@ class Workflow(NamedTuple):
     """What this file's expressions read under `env`, `secrets` and `steps`, each path also cut to three parts."""
     files: "dict[str, Workflow]"
     """This workflow and all the sub-workflows it reaches, by path."""
+    texts: Mapping[str, str]
+    """Contents that take the place of files on disk, by absolute path, such as a run's copy of its templates."""
     is_valid: bool
     """False if this file has problems, so that only a part of it could be parsed."""
 
     def __repr__(self) -> str:
         return f"<Workflow {self.name} from {self.source.name}>"
+
+    def resolve(self, name: str) -> str:
+        """The absolute path for one that is relative to this file."""
+        return os.path.normpath(os.path.join(os.path.dirname(self.path), name))
+
+    def with_texts(self, texts: Mapping[str, str]) -> "Workflow":
+        files: dict[str, Workflow] = {}
+        files.update((path, file._replace(files=files, texts=texts)) for path, file in self.files.items())
+        return files[self.path]
 
     def find_step(self, name: str) -> Step | None:
         """The step with this id, where `parent/child` is a step of a sub-workflow."""

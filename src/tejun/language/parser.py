@@ -1,6 +1,8 @@
 """Parses one workflow file."""
 
 import os
+import re
+from collections.abc import Mapping
 from typing import Any
 
 from .diagnostics import MAX_EXPLAINED, Diagnostic, Source, suggest
@@ -15,17 +17,22 @@ from .values import convert, describe, type_of
 
 
 def parse_workflow(
-    path: str, source: Source, traits_of: TraitsOf, files: dict[str, Workflow], problems: list[Diagnostic]
+    path: str,
+    source: Source,
+    traits_of: TraitsOf,
+    files: dict[str, Workflow],
+    texts: Mapping[str, str],
+    problems: list[Diagnostic],
 ) -> Workflow:
     """Parse as much as can be, adding to `problems`. The result is fit to run only if there are none."""
     root = parse_document(source, format_of(path), problems)
     if root.value is None:
         root.value = {}
-    return _WorkflowParser(path, traits_of, problems).workflow(root, source, files)
+    return _WorkflowParser(path, traits_of, problems).workflow(root, source, files, texts)
 
 
 class _WorkflowParser(StepParser):
-    def workflow(self, root: Node, source: Source, files: dict[str, Workflow]) -> Workflow:
+    def workflow(self, root: Node, source: Source, files: dict[str, Workflow], texts: Mapping[str, str]) -> Workflow:
         if type((defaults := root.find("defaults")).value) is dict and defaults is not root:
             self.defaults = self.given(defaults, DEFAULTS_KEYS, "defaults")  # Steps may stand above it.
         found = self.fields(root, WORKFLOW_KEYS, "a workflow")
@@ -42,6 +49,7 @@ class _WorkflowParser(StepParser):
             path=self.path,
             source=source,
             node=root,
+            id=found["id"],
             name=found["workflow_name"] or os.path.splitext(os.path.basename(self.path))[0],
             description=found["description"],
             tasks=found["tasks"],
@@ -56,6 +64,7 @@ class _WorkflowParser(StepParser):
             all_steps={step.id: step for each in lists for step in each.walk()},
             reads=frozenset(reads).union(path[:3] for path in reads),
             files=files,
+            texts=texts,
             is_valid=not any(problem.at.source is source for problem in self.problems),
         )
 
@@ -78,6 +87,12 @@ class _WorkflowParser(StepParser):
             elif root == "steps" and len(keys) > 1 and keys[1] not in STEP_FIELDS:
                 hint = suggest(keys[1], STEP_FIELDS) or f"write steps.{keys[0]}.outputs.{keys[1]}"
                 self.report(expression.at, "expression", f'a step has no "{keys[1]}"', hint)
+
+    def _read_workflow_id(self, node: Node, key: Key) -> str:
+        if not re.fullmatch(r"[\w-]+", name := self.text(node)):
+            hint = "use letters, digits, `-` and `_`"
+            self.report(node.at, "bad-name", f'"{name}" cannot be the id of a workflow', hint)
+        return name
 
     def _read_defaults(self, node: Node, key: Key) -> dict[str, Any]:
         self.entries(node)

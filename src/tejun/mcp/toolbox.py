@@ -35,7 +35,7 @@ class ReadOnlyTool(NamedTuple):
 
 class Toolbox:
     def __init__(self, directory: str, tasks: Iterable[str]) -> None:
-        self.store = Store()
+        self.store = Store(served=directory)
         self.tasks = tuple(tasks)
         self.workflows: dict[str, Entry] = {}
         """By tool name, broken files included."""
@@ -158,13 +158,13 @@ class Toolbox:
         """A journal may be shared, so the runs of workflows elsewhere are not shown, nor even named."""
         try:
             if wanted == "last":
-                latest = (each for entry in self.workflows.values() for each in self.store.runs(1, file=entry.path))
+                latest = (each for entry in self.workflows.values() for each in self.store.runs(1, file=entry.workflow))
                 found = max(latest, key=lambda each: each.started, default=None)
             else:
                 found = self.store.info(wanted)
         except UnknownRun:
             found = None
-        if found is None or not self._folder.contains(found.file):
+        if found is None or not (self._folder.contains(found.file) or self._folder.entry_of(found)):
             raise WorkflowError(f'"{wanted}" does not name one run of a workflow in the served folder')
         return found
 

@@ -151,7 +151,7 @@ class _Inherited(ServiceRegistry):
 def _workflow_tool(file: str, caller: Caller) -> Tool:
     try:
         registry = _Inherited(caller.catalog, caller.workflow)
-        workflow = load_workflow(os.path.join(os.path.dirname(caller.workflow.path), file), registry=registry)
+        workflow = load_workflow(caller.workflow.resolve(file), texts=caller.workflow.texts, registry=registry)
         catalog = Catalog(workflow, registry)
         workflow = catalog.bind(workflow)
         if problems := catalog.missing(workflow):

@@ -104,7 +104,7 @@ def _workflow(entry: Entry) -> dict[str, Any]:
 
 
 def _run(run: RunInfo) -> dict[str, Any]:
-    entry = service().folder.at(run.file)
+    entry = service().folder.entry_of(run)
     return {
         "run_id": run.id,
         "workflow": entry and entry.name,

@@ -41,5 +41,5 @@ def listed_runs() -> list[RunInfo]:
     status, name = request.args.get("status") or None, request.args.get("workflow")
     if status not in (None, *RUN_STATUSES):
         raise BadRequest(f"status must be one of: {', '.join(RUN_STATUSES)}")
-    file = workflow_named(name).path if name else None
+    file = workflow_named(name).workflow if name else None
     return service().store.runs(page_size(), status=status, file=file, before=request.args.get("before") or None)

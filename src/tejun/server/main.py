@@ -28,7 +28,7 @@ def serve(settings: ServerSettings) -> None:
     port = listener.getsockname()[1]
     settings = settings._replace(port=port, url=settings.url or _local_url(settings.host, port))
     access = Access((read_secret("TEJUN_TOKEN") or "").strip(), settings.url, port)
-    service = Service(settings, Store())
+    service = Service(settings, Store(served=settings.directory))
     app = create_app(service, access)
     signals = _catch_signals()
     service.begin()

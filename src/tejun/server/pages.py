@@ -24,7 +24,7 @@ MAX_STEPS = 500
 @pages.get("/")
 def workflows() -> str:
     store, entries = service().store, service().folder.entries.values()
-    latest = {entry.name: store.runs(1, file=entry.path) for entry in entries}
+    latest = {entry.name: store.runs(1, file=entry.workflow) for entry in entries}
     waiting = [(run, store.result(run.id).waiting) for run in store.runs(5, status="waiting")]
     return _render("workflows.html", entries=entries, latest=latest, waiting=waiting)
 
@@ -34,7 +34,7 @@ def workflow(name: str) -> str:
     entry = workflow_named(name)
     definition = entry.runner and entry.runner.definition
     diagram = definition and draw_workflow(definition)
-    runs = service().store.runs(10, file=entry.path)
+    runs = service().store.runs(10, file=entry.workflow)
     return _render("workflow.html", entry=entry, definition=definition, diagram=diagram, runs=runs)
 
 
@@ -60,7 +60,8 @@ def run(run_id: str) -> str:
         run=info._replace(status=result.status),
         result=result,
         visits=result.steps[-MAX_STEPS:],
-        entry=service().folder.at(info.file),
+        entry=service().folder.entry_of(info),
+        versions=store.versions(info.id),
         obstacle=service().pool.obstacle(info.id),
         diagram=definition and draw_workflow(definition, result),
         step=step and _step(result, definition, step),

@@ -1,21 +1,52 @@
-"""Results kept across runs, for steps with `cache`."""
+"""Results kept across runs, for steps with `cache`.
+
+A key is built in three stages, and a stage that has nothing to add leaves it as it is: the task, its inputs and its
+directory; the contents of the files that the inputs name; the secrets. Which secrets a task reads by itself is known
+only once it has run, so their names are kept, with a salt, in a row of their own under the second stage's key.
+"""
 
 import json
 import marshal
 import os
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 from tejun.engine.runtime import Call
-from tejun.language import Step, WorkflowError, expressions_in
+from tejun.engine.sealed import unseal
+from tejun.language import ExpressionError, WorkflowError
 from tejun.tasks.catalog import Catalog
+from tejun.tasks.defining_files import sources_of, tool_files, tool_texts
 from tejun.tasks.definition import Task
+from tejun.tasks.errors import PermanentError
 from tejun.tasks.secrets import Secrets
 
 from .codec import Unstorable, decode, encode
+from .named_files import CLOCK_SLACK_SECONDS, FileReader, Files, TooManyFiles, is_only_output
 from .packing import digest, dumps
+from .project import is_inside
 from .restoring import Unchanged
 from .store import Store
+
+_NO_KEY = (Unstorable, TooManyFiles, ExpressionError, PermanentError)
+"""What keeps a call from being told apart from another."""
+
+
+class CacheKey(NamedTuple):
+    """What was known of a call before it was made."""
+
+    call: Call
+    task: Task
+    inputs: list[Any]
+    """Its config and inputs as they are stored, with secrets by name."""
+    values: dict[str, Any]
+    """The same with the secrets in."""
+    secret_inputs: dict[str, Any]
+    """Those of the values that a secret has gone into, as JSON."""
+    files: Files
+    sources: list[str]
+    """Digests of its templates, libraries and tools."""
+    secrets_read: set[str]
+    """Fills as the task reads them."""
 
 
 class Cache:
@@ -23,43 +54,116 @@ class Cache:
         self._database = store.database
         self._catalog = catalog
         self._secrets = secrets
-        self._directory = store.portable(os.path.abspath(directory))  # Relative paths in the inputs start here.
+        self._directory = os.path.abspath(directory)  # Relative paths in the inputs start here.
+        self._project = store.project
+        self._reader = FileReader(self._directory)
         self._sources: dict[Task, str] = {}
 
-    def look_up(self, call: Call) -> tuple[str | None, dict[str, Any] | None]:
+    def look_up(self, call: Call) -> tuple[CacheKey | None, dict[str, Any] | None]:
         """The key to `put` the call's result under, if it is to be cached, and the result that is there already."""
         step = call.definition
-        task = step.cache and self._catalog.find(step.module, call.workflow)
-        key = self._key(call, task) if task else None
-        return key, self._get(key, step.cache.ttl_seconds, _secrets_read_by(step)) if key and step.cache else None
-
-    def put(self, key: str, outputs: dict[str, Any]) -> None:
-        stored = dumps(encode(outputs, self._secrets, salt=key))
-        with self._database.transaction() as connection:
-            connection.execute("INSERT OR REPLACE INTO cache VALUES (?, ?, ?)", (key, time.time(), stored))
-
-    def _key(self, call: Call, task: Task) -> str | None:
-        """None for a call whose inputs cannot be told apart from another's."""
-        if task not in self._sources:
-            self._sources[task] = digest("built-in" if task.traits.cache_ignores_source else _source_of(task.target))
+        if not (step.cache and (task := self._catalog.find(step.module, call.workflow))):
+            return None, None
+        oldest = 0 if step.cache.ttl_seconds is None else time.time() - step.cache.ttl_seconds
         try:
-            values = encode([sorted(call.config.items()), sorted(call.inputs.items())], self._secrets, salt=task.name)
-        except Unstorable:
+            key = self._key(call, task)
+            found = self._get(key, self._with_secrets(key, *self._secrets_of(key)), oldest)
+            if found is None and not self._row(self._secrets_key(key)):
+                found = self._from_format_1(key, oldest)
+        except _NO_KEY:
+            return None, None
+        self._secrets.readers[call.path] = key.secrets_read
+        return key, found
+
+    def put(self, key: CacheKey, outputs: dict[str, Any]) -> None:
+        try:
+            files = self._files(key.call, key.task, key.values)
+            if is_only_output(key.files, files):  # Otherwise nobody knows which contents the task read.
+                self._store(
+                    key._replace(files=files),
+                    dumps(encode(outputs, self._secrets, salt=os.urandom(8).hex())),
+                    time.time(),
+                )
+        except _NO_KEY:
+            return
+
+    def _store(self, key: CacheKey, outputs: str, stored: float) -> None:
+        sql = "INSERT OR REPLACE INTO cache VALUES (?, ?, ?)"
+        with self._database.transaction() as connection:
+            salt, known = self._secrets_of(key)
+            names = sorted(key.secrets_read.union(known))
+            if names or key.secret_inputs:
+                salt = salt or os.urandom(16).hex()
+                connection.execute(sql, (self._secrets_key(key), time.time(), dumps([salt, names])))
+            connection.execute(sql, (self._with_secrets(key, salt, names), stored, outputs))
+
+    def _key(self, call: Call, task: Task) -> CacheKey:
+        inputs = encode([sorted(call.config.items()), sorted(call.inputs.items())], self._secrets)
+        given = {**{f"config.{name}": each for name, each in call.config.items()}, **call.inputs}
+        values = unseal(given, self._secrets.get, lambda *_: None)
+        plain = {name: encode(each, Secrets()) for name, each in sorted(values.items())} if self._secrets else {}
+        secret = {name: each for name, each in plain.items() if each != encode(given[name], self._secrets)}
+        texts = sources_of(task.traits, values, call.workflow)
+        for path in tool_files(task.traits, values, call.workflow):
+            texts |= tool_texts(path, call.workflow, self._catalog)
+        sources = [digest(texts[path]) for path in sorted(texts)]
+        return CacheKey(call, task, inputs, values, secret, self._files(call, task, values), sources, set())
+
+    def _files(self, call: Call, task: Task, values: dict[str, Any]) -> Files:
+        return self._reader.named_by(values, task.traits, os.path.dirname(call.workflow.path))
+
+    def _of_inputs(self, key: CacheKey, directory: str) -> str:
+        if (task := key.task) not in self._sources:
+            self._sources[task] = digest("built-in" if task.traits.cache_ignores_source else _source_of(task.target))
+        return digest(dumps([task.name, self._sources[task], directory, key.inputs]))
+
+    def _with_files(self, key: CacheKey) -> str:
+        root = self._project.root_of(self._directory)
+        moves_with_project = is_inside(self._directory, root) or is_inside(root, self._directory)
+        directory = self._project.name_of(self._directory) if moves_with_project else self._directory
+        contents = [*sorted((name, file.digest) for name, file in key.files.items()), *key.sources]
+        first = self._of_inputs(key, directory)
+        return digest(dumps([first, contents])) if contents else first
+
+    def _with_secrets(self, key: CacheKey, salt: str, names: list[str]) -> str:
+        secrets = [*key.secret_inputs.items(), *((name, self._secrets.get(name)) for name in names)]
+        return digest(dumps([self._with_files(key), salt, secrets])) if secrets else self._with_files(key)
+
+    def _secrets_key(self, key: CacheKey) -> str:
+        return f"secrets:{self._with_files(key)}"
+
+    def _secrets_of(self, key: CacheKey) -> tuple[str, list[str]]:
+        """The salt, and the names of the secrets that the task read when it was last called like this."""
+        row = self._row(self._secrets_key(key))
+        try:
+            salt, names = json.loads(row["outputs"]) if row else ("", [])
+        except ValueError:  # It is damaged.
+            return "", []
+        return salt, names
+
+    def _from_format_1(self, key: CacheKey, oldest: float) -> dict[str, Any] | None:
+        """That format's key was the first stage alone. Its result is taken over if it cannot be stale.
+
+        So no file may have changed since, and no secret may have gone in but the key to a model's provider.
+        """
+        traits, old_key = key.task.traits, self._of_inputs(key, self._database.portable(self._directory))
+        harmless = traits.secret if traits.model_input else ()
+        if key.sources or key.secret_inputs.keys() - harmless:
             return None
-        return digest(dumps([task.name, self._sources[task], self._directory, values]))
+        changed = (file.changed + CLOCK_SLACK_SECONDS for file in key.files.values())
+        if (found := self._get(key, old_key, max([oldest, *changed]))) is not None and (row := self._row(old_key)):
+            self._store(key, row["outputs"], row["stored"])
+        return found
 
-    def _get(self, key: str, ttl_seconds: float | None, given: str) -> dict[str, Any] | None:
-        oldest = 0 if ttl_seconds is None else time.time() - ttl_seconds
-        for row in self._database.query("SELECT outputs FROM cache WHERE key = ? AND stored > ?", key, oldest):
-            try:
-                return dict(decode(json.loads(row["outputs"]), Unchanged(self._secrets, given)))
-            except (WorkflowError, ValueError):  # It holds a secret that is unset or has changed, or is damaged.
-                return None
-        return None
+    def _row(self, name: str) -> Any:
+        return next(iter(self._database.query("SELECT * FROM cache WHERE key = ?", name)), None)
 
-
-def _secrets_read_by(step: Step) -> str:
-    return " ".join(each.text for each in expressions_in([step.inputs, step.config]) if each.is_secret)
+    def _get(self, key: CacheKey, name: str, oldest: float) -> dict[str, Any] | None:
+        row, secrets = self._row(name), Unchanged(self._secrets, dumps(key.inputs))
+        try:
+            return dict(decode(json.loads(row["outputs"]), secrets)) if row and row["stored"] > oldest else None
+        except (WorkflowError, ValueError):  # It holds a secret that is unset or has changed, or is damaged.
+            return None
 
 
 def _source_of(target: Any) -> str:

@@ -4,6 +4,7 @@ A tagged value is `{"$tejun": [tag, ...]}`. This is a stored format: add tags, b
 """
 
 import datetime
+import os
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -12,6 +13,7 @@ from tejun.engine.sealed import Sealed, SealedText
 from tejun.language import WorkflowError
 from tejun.language.numbers import WrittenNumber, with_spelling, without_spelling
 from tejun.tasks.secrets import MASK, Secrets, Spelling
+from tejun.tasks.stored_types import BY_CLASS, StoredType, load_object, stored_type_of
 
 TAG = "$tejun"
 PART_OF_SECRET = "text that holds a part of a secret"
@@ -71,9 +73,11 @@ def decode(stored: Any, secrets: Speller | None) -> Any:
             return MASK if secrets is None else Sealed(text, decode(names, secrets))
         case ["sealed-text", *parts]:
             return ("".join if secrets is None else SealedText)(decode(parts, secrets))
-        case ["lost", kind] if secrets is None:
+        case ["object", name, fields]:
+            return decode(fields, None) if secrets is None else load_object(name, decode(fields, secrets))
+        case ["lost", kind, *_] if secrets is None:
             return f"<{kind}>"
-        case ["lost", kind]:
+        case ["lost", kind, *_]:
             raise Unstorable(kind)
         case [tag, text] if tag in _MOMENTS:
             return _MOMENTS[tag].fromisoformat(text)
@@ -85,6 +89,8 @@ def decode(stored: Any, secrets: Speller | None) -> Any:
 
 
 def _encode(value: Any, secrets: Secrets, lossy: bool, salt: str) -> Any:
+    if BY_CLASS and (own := stored_type_of(value)):
+        return _encode_object(value, own, secrets, lossy, salt)
     if isinstance(value, str):
         return _encode_text(str.__str__(value), secrets, lossy, salt) if secrets else value
     if value is None:
@@ -138,6 +144,14 @@ def _encode_tagged(value: Any, inner: Callable[[Any], Any], secrets: Secrets, lo
     return _give_up(f"a value of type {kind.__name__}", lossy)
 
 
+def _encode_object(value: Any, own: StoredType, secrets: Secrets, lossy: bool, salt: str) -> Any:
+    try:
+        fields = own.store(value)
+    except Exception as error:
+        return _give_up(f'a "{own.name}" whose `store` raised {type(error).__name__}', lossy)
+    return _tag("object", own.name, _encode(fields, secrets, lossy, salt))
+
+
 def _encode_text(text: str, secrets: Secrets, lossy: bool, salt: str) -> Any:
     parts = secrets.split(text)
     if len(parts) == 1:
@@ -158,7 +172,8 @@ def _spell(slot: list[str], secrets: Speller | None) -> str:
 def _give_up(kind: str, lossy: bool) -> Any:
     if not lossy:
         raise Unstorable(kind)
-    return _tag("lost", kind)
+    # Two objects of one kind need not be the same, so each gets a mark that no other has.
+    return _tag("lost", kind) if kind == PART_OF_SECRET else _tag("lost", kind, os.urandom(8).hex())
 
 
 def _tag(*parts: Any) -> dict[str, Any]:

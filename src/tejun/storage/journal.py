@@ -13,20 +13,21 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tejun.engine.events import Event
 from tejun.engine.plan import Plan
 from tejun.engine.result import RunResult, Usage
 from tejun.engine.runtime import Call, Outcome
 from tejun.engine.tracker import Tracker
+from tejun.language import Workflow
 from tejun.tasks import credentials
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.secrets import MASK, Secrets
 
 from . import secret_inputs
-from .cache import Cache
 from .codec import Unstorable
+from .copies import texts_to_store
 from .database import StoreError
 from .elements import ElementDigests
 from .locks import Holder, cancel_request_path
@@ -37,6 +38,9 @@ from .sealed_names import SealedNames
 from .source_secrets import SourceSecrets
 from .steps import writing_steps
 from .store import Store
+
+if TYPE_CHECKING:
+    from .cache import Cache
 
 WATCH_SECONDS = 0.2
 LONG_RUN_ATTEMPTS = 100
@@ -51,6 +55,8 @@ class Journal:
         """What a resumed run replays."""
         self.warnings: list[str] = []
         """What a resumed run should say as it starts."""
+        self.unstored = ""
+        """Names a value that a resume would need, and that could not be stored."""
         self._store, self._database = store, store.database
         self._run_id = run_id
         self._run = number
@@ -75,6 +81,7 @@ class Journal:
         columns = "status = 'running', holder = ?2, plan = ?3, ended = NULL, deadline = NULL, summary = NULL"
         columns += ", needs_person = 0"
         self._write(f"UPDATE runs SET {columns} WHERE number = ?1", self._holder.name, self._pack_plan(plan))
+        self._note_place(plan.workflow)
         self.commit()
 
     def reopen(self, plan: Plan, records: Records, warnings: list[str]) -> None:
@@ -115,7 +122,9 @@ class Journal:
                 os.remove(request)
             self._holder.run_ended()
 
-    def cache(self, catalog: Catalog, directory: str) -> Cache:
+    def cache(self, catalog: Catalog, directory: str) -> "Cache":
+        from .cache import Cache  # Imported on first use, as few runs cache.
+
         return Cache(self._store, catalog, self._packer.secrets, directory)
 
     def describe(self, call: Call) -> str:
@@ -183,7 +192,7 @@ class Journal:
         try:
             self._end(number, "succeeded", {"outputs": self._packer.pack(outputs), **cached})
         except Unstorable as kind:
-            self._end(number, "succeeded", {"outputs": self._packer.pack(outputs, lossy=True), "lost": True})
+            self._end(number, "succeeded", {"outputs": self._pack_for_replay(outputs, "its output"), "lost": True})
             return kind
         return None
 
@@ -260,21 +269,40 @@ class Journal:
         if result.status == "succeeded":  # Any other can be resumed.
             secret_inputs.remove(self._database.directory, self._run_id)
 
+    def _note_place(self, workflow: Workflow) -> None:
+        """A run stays with the workflow that it began as, until that gains an `id`."""
+        project, file = self._store.project, self._database.portable(workflow.path)
+        sql = "UPDATE runs SET file = ?2, project = ?3 WHERE number = ?1"
+        self._write(sql, file, project.stored_root(workflow.path))
+        sql = "UPDATE runs SET workflow = ?2 WHERE number = ?1 AND (workflow = '' OR ?3 != '')"
+        self._write(sql, project.identity(workflow), workflow.id)
+
     def _pack_plan(self, plan: Plan) -> str:
         portable, pack = self._database.portable, self._packer.pack
-        sources = {portable(path): file.source.text for path, file in plan.workflow.files.items()}
+        sources = texts_to_store(plan.workflow, self._database)
         source_packer = Packer(SourceSecrets(plan.workflow, self._packer.secrets), self._write_blob, self._run_id)
         packed = {
             "directory": portable(plan.directory),
             "tasks": [portable(source) for source in plan.tasks],
             "sources": source_packer.pack(sources),
-            "inputs": pack(plan.inputs, lossy=True),
+            "inputs": self._pack_for_replay(plan.inputs, "the input"),
             "env": pack(plan.facts.env, lossy=True),
             "started_at": plan.facts.started_at,
             "url": plan.facts.url,
+            "versions": plan.versions,
             "language": plan.facts.language,
         }
         return dumps(packed)
+
+    def _pack_for_replay(self, values: dict[str, Any], what: str) -> list[list[Any]]:
+        pairs = []
+        for name, value in values.items():
+            try:
+                pairs += self._packer.pack({name: value})
+            except Unstorable as kind:
+                self.unstored = f'{what} "{name}" holds {kind}'
+                pairs += self._packer.pack({name: value}, lossy=True)
+        return pairs
 
     def _end(self, number: int, status: str, outcome: dict[str, Any]) -> None:
         sql = "UPDATE attempts SET status = ?3, ended = ?4, outcome = ?5 WHERE run = ?1 AND number = ?2"

@@ -47,6 +47,19 @@ CREATE INDEX batched_by_key ON batched (file, origin, key, time);
 _SECOND_SCHEMA = """
 ALTER TABLE runs ADD COLUMN needs_person INTEGER NOT NULL DEFAULT 0;
 UPDATE runs SET needs_person = 1 WHERE status = 'failed' AND json_extract(summary, '$.error.outcome_unknown');
+ALTER TABLE runs ADD COLUMN workflow TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN project TEXT;
+UPDATE runs SET workflow = file;
+DROP INDEX runs_by_file_and_status;
+CREATE INDEX runs_by_workflow ON runs (workflow, number);
+CREATE INDEX runs_by_workflow_and_status ON runs (workflow, status, number);
+ALTER TABLE batched RENAME COLUMN file TO workflow;
+CREATE TABLE batch_copies (
+    workflow TEXT NOT NULL, origin TEXT NOT NULL, file TEXT NOT NULL, project TEXT NOT NULL, sources TEXT NOT NULL,
+    PRIMARY KEY (workflow, origin)
+);
+CREATE TABLE former_names (name TEXT PRIMARY KEY, workflow TEXT NOT NULL, until REAL) WITHOUT ROWID;
+INSERT INTO former_names SELECT workflow, '', NULL FROM (SELECT workflow FROM runs UNION SELECT workflow FROM batched);
 """
 
 MIGRATIONS: list[str | Callable[[sqlite3.Connection], object]] = [_FIRST_SCHEMA, _SECOND_SCHEMA]

@@ -2,12 +2,12 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from tejun.engine.failure import Failure
-from tejun.engine.plan import Plan
+from tejun.engine.plan import Plan, Version
 from tejun.engine.result import Question
 from tejun.engine.runtime import RunFacts
 from tejun.language import Workflow, WorkflowError
@@ -16,7 +16,7 @@ from tejun.tasks.secrets import SecretChanged, Secrets
 from . import secret_inputs
 from .journal import Journal
 from .locks import Holder, is_alive
-from .packing import Unpacker
+from .packing import Damaged, Unpacker
 from .records import Records, read_records
 from .restoring import Unchanged, restore_env
 from .store import Store
@@ -34,10 +34,12 @@ def holding(store: Store, holder: Holder | None) -> Iterator[Holder]:
 
 
 def start(store: Store, plan: Plan, secrets: Secrets, origin: str, holder: Holder | None) -> Journal:
-    run_id, file = plan.facts.id, store.portable(plan.workflow.path)
-    sql = "INSERT INTO runs (id, name, file, origin, started, status, plan) VALUES (?, ?, ?, ?, ?, '', '')"
+    run_id = plan.facts.id
+    sql = "INSERT INTO runs (id, name, origin, started, file, status, plan) VALUES (?, ?, ?, ?, '', '', '')"
     with holding(store, holder) as holder:
-        store.database.query(sql, run_id, plan.workflow.name, file, origin, time.time())
+        if plan.workflow.id:
+            store.former_names.claim(plan.workflow)
+        store.database.query(sql, run_id, plan.workflow.name, origin, time.time())
         journal = StoredRun(store, run_id, secrets, holder).journal
         journal.open(plan)
     return journal
@@ -47,6 +49,7 @@ class StoredRun:
     """A run as it was left, and a journal to go on with. Make one inside `holding`."""
 
     def __init__(self, store: Store, run_id: str, secrets: Secrets, holder: Holder) -> None:
+        self._store = store
         self._database = database = store.database
         [self._row] = database.query("SELECT * FROM runs WHERE id = ?", run_id)
         self._secrets = secrets
@@ -65,9 +68,16 @@ class StoredRun:
         stored, unpack = json.loads(self._row["plan"]), self._unpacker.unpack
         env = restore_env(stored["env"], lambda value: unpack([["", value]])[""])
         facts = RunFacts(self.id, stored["started_at"], stored["url"], env, stored.get("language", 1))
-        return Plan(
-            workflow, self._inputs(stored["inputs"]), facts, self._database.absolute(stored["directory"]), tasks
-        )
+        directory = self._store.locate(stored["directory"], self._row)
+        versions = tuple(Version(*each) for each in stored.get("versions", ()))
+        return Plan(workflow, self._inputs(stored["inputs"]), facts, directory, tasks, versions)
+
+    def texts(self, workflow: Workflow) -> Mapping[str, str]:
+        """The run's copy of its files, at the paths that they have for this workflow. Empty if it is lost."""
+        try:
+            return self._store.workflow(self.id, at=workflow.path).texts
+        except Damaged:
+            return {}
 
     def records(self) -> Records:
         number = self._row["number"]

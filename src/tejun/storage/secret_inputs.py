@@ -6,6 +6,9 @@ from contextlib import suppress
 
 from .database import StoreError
 
+BATCHES = "batches"
+"""In place of a run's id: those written in the workflows whose batches wait."""
+
 
 def keep(directory: str, run_id: str, texts: list[str]) -> None:
     """Add to those that are kept. They are on disk before the journal says that the run exists."""

@@ -8,16 +8,20 @@ from typing import Any, NamedTuple
 
 from tejun.engine.effects import UnknownOutcome
 from tejun.engine.failure import Failure
+from tejun.engine.plan import Version
 from tejun.engine.result import Question, RunResult, Usage
 from tejun.engine.runtime import RunFacts
-from tejun.language import Workflow, WorkflowError, shown_path
-from tejun.tasks.loading import load_workflow
+from tejun.language import Workflow, WorkflowError
+from tejun.tasks.loading import declared_id
 from tejun.tasks.sources import is_file
 
 from . import secret_inputs
+from .copies import load_copy
 from .database import Database
+from .former_names import FormerNames
 from .locks import Holder, cancel_request_path, is_alive
 from .packing import Unpacker
+from .project import Project
 from .source_secrets import SourceSpeller
 from .steps import step_of
 from .trigger_events import TriggerEvents
@@ -25,7 +29,10 @@ from .trigger_events import TriggerEvents
 RUN_STATUSES = ("running", "waiting", "succeeded", "failed", "cancelled", "interrupted")
 
 _OF_STEP = "coalesce(? IN (step, path), 1)"
-_INFO = "SELECT number, id, name, file, status, holder, origin, started, ended, deadline, needs_person FROM runs"
+_INFO = (
+    "SELECT number, id, name, workflow, file, project, status, holder, origin, started, ended, deadline, needs_person"
+    " FROM runs"
+)
 
 
 class UnknownRun(WorkflowError):
@@ -35,7 +42,8 @@ class UnknownRun(WorkflowError):
 class RunInfo(NamedTuple):
     """A run at a glance. Times are Unix times; `deadline` is when its first waiting approval times out.
 
-    One that `needs_person` has failed at a step that may have taken effect.
+    One that `needs_person` has failed at a step that may have taken effect. `workflow` is what its workflow is known
+    by: its `id`, or its path within the project.
     """
 
     id: str
@@ -47,6 +55,7 @@ class RunInfo(NamedTuple):
     ended: float | None
     deadline: float | None
     needs_person: bool = False
+    workflow: str = ""
 
 
 class AttemptInfo(NamedTuple):
@@ -78,14 +87,18 @@ class LogLine(NamedTuple):
 
 
 class Store:
-    """The journal in `directory`: by default `$TEJUN_HOME`, or else `./.tejun`. Threads may share one."""
+    """The journal in `directory`: by default `$TEJUN_HOME`, or else `./.tejun`. Threads may share one.
 
-    def __init__(self, directory: str | os.PathLike[str] | None = None) -> None:
+    A server gives the folder that it has `served`, by which the project is found under `TEJUN_HOME`.
+    """
+
+    def __init__(self, directory: str | os.PathLike[str] | None = None, *, served: str | None = None) -> None:
         self.directory = os.path.abspath(os.path.expanduser(directory or os.environ.get("TEJUN_HOME") or ".tejun"))
         self.database = Database(self.directory)
-        self.trigger_events = TriggerEvents(self.database)
+        self.project = Project(self.database, served)
+        self.former_names = FormerNames(self.database, self.project)
+        self.trigger_events = TriggerEvents(self.database, self.project)
         self.transaction = self.database.transaction
-        self.portable = self.database.portable
 
     def find(self, run: str) -> str:
         """The id of the run that an id, the start of one, or `last` stands for."""
@@ -103,18 +116,30 @@ class Store:
         raise UnknownRun("\n".join([problem, *listed]) if listed else f"there are no runs in {self.directory}")
 
     def runs(
-        self, limit: int = 20, *, status: str | None = None, file: str | None = None, before: str | None = None
+        self,
+        limit: int = 20,
+        *,
+        status: str | None = None,
+        file: str | os.PathLike[str] | Workflow | None = None,
+        before: str | None = None,
     ) -> list[RunInfo]:
         """The latest runs first: those with this status, of this workflow file, or older than the run `before`."""
         filters = {
             "status = ?": "running" if status == "interrupted" else status,
-            "file = ?": file and self.database.portable(os.path.abspath(file)),
             "number < ?": before and self._row(before)["number"],
         }
         chosen = {clause: value for clause, value in filters.items() if value}
         # Only its lock tells a running run from an interrupted one, so SQL cannot count those.
         rows = -1 if status in ("running", "interrupted") else limit
-        found = self._infos(f"WHERE {' AND '.join(chosen) or 1} ORDER BY number DESC LIMIT ?", *chosen.values(), rows)
+        sql = f"SELECT number FROM runs WHERE {' AND '.join([*chosen, '{}'])} ORDER BY number DESC LIMIT ?"
+        numbers = [  # A query for each name can follow an index to its limit. One for all of them could not.
+            row["number"]
+            for clause, value in (self._names_of(file) if file else [("?", 1)])
+            for row in self.database.query(sql.format(clause), *chosen.values(), value, rows)
+        ]
+        found = self._infos(
+            "WHERE number IN (SELECT value FROM json_each(?)) ORDER BY number DESC", json.dumps(numbers)
+        )
         return [each for each in found if status in (None, each.status)][:limit]
 
     def overdue(self) -> list[RunInfo]:
@@ -183,15 +208,17 @@ class Store:
             for row in self.database.query(sql, self._row(run)["number"], step)
         ]
 
-    def workflow(self, run: str) -> Workflow:
-        """The copy of the workflow that the run last ran with."""
+    def workflow(self, run: str, *, at: str | None = None) -> Workflow:
+        """The copy of the workflow that the run last ran with: where its file was, or as if it were `at` this path."""
         row = self._row(run)
         stored = json.loads(row["plan"])["sources"]
         speller = SourceSpeller(secret_inputs.read(self.directory, row["id"]))
         sources = Unpacker(self.database, row["number"], speller).unpack(stored)
-        texts = {self.database.absolute(path): text for path, text in sources.items()}
-        # It was valid when it ran, so a problem is only text in a literal input of a task that is not imported here.
-        return load_workflow(shown_path(self.database.absolute(row["file"])), texts=texts, problems=[])
+        return load_copy(sources, row["file"], at or self.locate(row["file"], row), self.database)
+
+    def versions(self, run: str) -> list[Version]:
+        """The code that the run started with, and then each other that it went on with."""
+        return [Version(*each) for each in json.loads(self._row(run)["plan"]).get("versions", ())]
 
     def facts(self, run: str) -> RunFacts:
         """What the run's expressions read under `run` and `env`."""
@@ -202,8 +229,8 @@ class Store:
 
     def task_sources(self, run: str) -> list[str]:
         """The `--tasks` that the run was started with."""
-        sources = json.loads(self._row(run)["plan"])["tasks"]
-        return [self.database.absolute(source) if is_file(source) else source for source in sources]
+        row = self._row(run)
+        return [self.locate(each, row) if is_file(each) else each for each in json.loads(row["plan"])["tasks"]]
 
     def prune(self, older_than_seconds: float, *, keep: int = 0, cache: bool = False) -> int:
         """Delete the runs that ended that long ago, but for the latest `keep` runs. Returns how many.
@@ -255,8 +282,19 @@ class Store:
         if self.database.exists:
             with self.database.transaction():  # Or a run that is being started would not be seen.
                 for run_id in secret_inputs.runs_with_files(self.directory):
-                    if not self.database.query("SELECT 1 FROM runs WHERE id = ? AND status != 'succeeded'", run_id):
+                    is_needed = run_id == secret_inputs.BATCHES and self.database.query("SELECT 1 FROM batched LIMIT 1")
+                    sql = "SELECT 1 FROM runs WHERE id = ? AND status != 'succeeded'"
+                    if not (is_needed or self.database.query(sql, run_id)):
                         secret_inputs.remove(self.directory, run_id)
+
+    def locate(self, path: str, row: Any) -> str:
+        return self.project.locate(path, row["file"], row["project"])
+
+    def _names_of(self, file: str | os.PathLike[str] | Workflow) -> list[tuple[str, object]]:
+        """Conditions, of which each run of this workflow meets one."""
+        path = file.path if isinstance(file, Workflow) else os.path.abspath(file)
+        names = self.former_names.of(path) | {file.id if isinstance(file, Workflow) else declared_id(path)}
+        return [("file = ?", self.database.portable(path)), *(("workflow = ?", name) for name in names if name)]
 
     def _row(self, run: str) -> Any:
         return self.database.query("SELECT * FROM runs WHERE id = ?", self.find(run))[0]
@@ -265,8 +303,8 @@ class Store:
         alive: dict[str, bool] = {}
         return [
             RunInfo(
-                **{name: row[name] for name in ("id", "name", "origin", "started", "ended", "deadline")},
-                file=self.database.absolute(row["file"]),
+                **{name: row[name] for name in ("id", "name", "workflow", "origin", "started", "ended", "deadline")},
+                file=self.locate(row["file"], row),
                 status=self._status(row, alive),
                 needs_person=bool(row["needs_person"]),
             )

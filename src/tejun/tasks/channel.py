@@ -63,6 +63,9 @@ class RunChannel:
         self.report("log", {"message": self.mask(message)})
 
     def secret(self, name: str) -> str | None:
+        parts = self.path.split("/")
+        for end in range(len(parts)):  # What a tool reads, its caller has read.
+            self.secrets.readers.get("/".join(parts[: end + 1]), set()).add(name)
         return self.secrets.get(name)
 
     def hide(self, text: str) -> None:

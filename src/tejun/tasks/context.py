@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -25,6 +25,8 @@ class RuntimeServices(NamedTuple):
     directory: str
     workflow_directory: str
     channel: Channel
+    texts: Mapping[str, str] = {}
+    """The run's copy of the files that define it, by absolute path."""
 
 
 class Context:
@@ -66,6 +68,14 @@ class Context:
         from pathlib import Path
 
         return Path(self.services.workflow_directory).absolute()
+
+    def read_source(self, name: str) -> str:
+        """The text of a file that the task's `sources` trait names: the run's copy, or else the file's own."""
+        path = os.path.normpath(self.workflow_directory / name)
+        if path in self.services.texts:
+            return self.services.texts[path]
+        with open(path, encoding="utf-8-sig") as file:
+            return file.read()
 
     @property
     def cancelled(self) -> bool:

@@ -8,6 +8,7 @@ import datetime
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -63,6 +64,13 @@ def load_without_tasks(workflow: WorkflowLike, texts: Mapping[str, str] | None =
     if problems:
         raise WorkflowError(problems)
     return loaded
+
+
+def declared_id(path: str) -> str:
+    """The `id` in a workflow's file, or "" if it has none or cannot be read."""
+    with suppress(WorkflowError):
+        return load_workflow(path, problems=[]).id
+    return ""
 
 
 @lru_cache

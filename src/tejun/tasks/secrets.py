@@ -7,6 +7,7 @@ from binascii import b2a_base64
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from tejun.language import ExpressionError, Position, Source, Workflow, WorkflowError, evaluate, jsonable
 from tejun.language.expressions import parse_expression
@@ -46,6 +47,8 @@ class Secrets:
     """If set, every stored spelling is stamped with it."""
 
     def __init__(self, names: Iterable[str] = (), environment: Mapping[str, str] = os.environ) -> None:
+        self.readers: WeakValueDictionary[str, set[str]] = WeakValueDictionary()
+        """Put a set here under a step's path, and it gets the name of each secret that its task asks for."""
         self._environment = environment
         self._values: dict[str, str] = {}
         self._known: list[str] = []

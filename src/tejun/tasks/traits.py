@@ -1,6 +1,6 @@
 """What a task declares about itself. `check`, `test`, the runtimes and a model's tools know a task only by this."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from tejun.language.model import StepTraits
@@ -11,7 +11,7 @@ from .step_check import StepCheck
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_INPUT_LISTS = ("literal", "secret", "paths", "hidden", "as_text")
+_INPUT_LISTS = ("literal", "secret", "paths", "sources", "hidden", "as_text")
 """The traits that are lists of input names."""
 
 
@@ -28,6 +28,10 @@ class Traits(NamedTuple):
     """Inputs that are credentials: they are masked, kept out of the journal, and `hidden` too."""
     paths: tuple[str, ...] = ()
     """Inputs that name a file or folder."""
+    sources: tuple[str, ...] = ()
+    """Inputs that name a text file, relative to the workflow, that is a part of it. A run keeps a copy of each."""
+    includes: Callable[[str], Iterable[str]] | None = None
+    """Given such a text or a literal input, the files that it draws in, from its folder. `*` matches any text."""
     hidden: tuple[str, ...] = ()
     """Inputs that a model can neither see nor set when the task is its tool."""
     as_text: tuple[str, ...] = ()

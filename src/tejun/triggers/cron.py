@@ -43,8 +43,8 @@ class CronDriver(Driver):
         self._last_tick = now
 
     def _start(self, moment: float) -> None:
-        if self.trigger["overlap"] == "skip" and self.pool.is_going(self.runner.definition.path, self.origin):
-            log.warning("%s skips %s: its last run is still going", self.file, self.origin)
+        if self.trigger["overlap"] == "skip" and self.pool.is_going(self.workflow, self.origin):
+            log.warning("%s skips %s: its last run is still going", self.workflow, self.origin)
         else:
             # With the key, neither a quick restart, a clock set back nor a second server fires the moment again.
             self.fire({}, key=moment)

@@ -30,8 +30,8 @@ class Driver:
     trigger: Trigger
     runner: "TaskRunner"
 
-    def __init__(self, file: str, origin: str, pool: "RunPool", stored: "TriggerEvents") -> None:
-        self.file = file
+    def __init__(self, workflow: str, origin: str, pool: "RunPool", stored: "TriggerEvents") -> None:
+        self.workflow = workflow
         self.origin = origin
         self.pool = pool
         self.stored = stored
@@ -85,7 +85,7 @@ class Driver:
         admission.start(self.runner, self.value_of(self.trigger.inputs, names), self.origin, alone=self.runs_alone())
 
     def is_new(self, key: Any) -> bool:
-        return key in (None, "") or self.stored.is_new(self.file, self.origin, to_text(key))
+        return key in (None, "") or self.stored.is_new(self.workflow, self.origin, to_text(key))
 
     def value_of(self, value: Any, names: Names, *, as_condition: bool = False) -> Any:
         """The value of one of the trigger's keys, with its expressions evaluated. Raises `ExpressionError`."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from tejun.language import ExpressionError, Key, WorkflowError, describe, is_true, to_text
 from tejun.language.model import Trigger
+from tejun.tasks.defining_files import with_defining_files
 
 from .driver import Driver, Names
 
@@ -59,6 +60,8 @@ class EventDriver(Driver):
     def load(self, trigger: Trigger, runner: "TaskRunner") -> None:
         super().load(trigger, runner)
         self._no_batch_before = 0.0  # The edit may have mended a batch that could not start.
+        if self.batched():
+            self._keep_copy()
 
     def events(self, source: Any, whole: Any) -> Iterator[Names]:
         """The events in `source` that pass `if`. Without `each`, `whole` is the only one."""
@@ -77,23 +80,29 @@ class EventDriver(Driver):
             return
         if batch := self.trigger["batch"]:
             admission.require_room(self.batched())
-            self.stored.add(self.file, self.origin, to_text(self.value_of(batch["key"], names)), names["event"])
+            self.stored.add(self.workflow, self.origin, to_text(self.value_of(batch["key"], names)), names["event"])
+            self._keep_copy()
         else:
             super().admit(admission, names)
 
     def batched(self) -> int:
         """How many events wait in its batches."""
-        return self.stored.count(self.file, self.origin)
+        return self.stored.count(self.workflow, self.origin)
+
+    def _keep_copy(self) -> None:
+        self.stored.keep_copy(with_defining_files(self.runner.definition, self.runner.catalog()), self.origin)
 
     def tick(self, now: float) -> None:
         if now < self._no_batch_before:
             return
         quiet_since = now - (self.trigger["batch"]["quiet_seconds"] if self.trigger["batch"] else 0)
-        for key in self.stored.due(self.file, self.origin, quiet_since):
+        for key in self.stored.due(self.workflow, self.origin, quiet_since):
             try:
                 with self.pool.admitting() as admission:
-                    if self.stored.due(self.file, self.origin, quiet_since, key):  # An event may have come meanwhile.
-                        super().admit(admission, {"events": self.stored.take_batch(self.file, self.origin, key)})
+                    if self.stored.due(
+                        self.workflow, self.origin, quiet_since, key
+                    ):  # An event may have come meanwhile.
+                        super().admit(admission, {"events": self.stored.take_batch(self.workflow, self.origin, key)})
             except (ExpressionError, WorkflowError) as error:
                 self._no_batch_before = now + RETRY_SECONDS
-                log.error("%s keeps a batch of %s that cannot start: %s", self.file, self.origin, error)
+                log.error("%s keeps a batch of %s that cannot start: %s", self.workflow, self.origin, error)

@@ -4,7 +4,6 @@ A driver may be a plugin's, so one that fails is logged and shown, and the other
 """
 
 import logging
-from collections import Counter
 from typing import Any, NamedTuple
 
 from tejun.control.pool import QueueFull, RunPool
@@ -16,6 +15,8 @@ from tejun.tasks.secrets import Secrets
 
 from .driver import Driver
 from .http import RequestRefused, TriggerRequest, TriggerResponse, parse_body
+from .origins import by_origin
+from .orphans import OrphanedBatches
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +38,11 @@ class TriggerHost:
         self._pool = pool
         self._store = store
         self._drivers: dict[str, dict[str, Driver]] = {}
-        """By the workflow's path, and then by origin."""
+        """By the workflow's identity, and then by origin."""
         self._routes: dict[str, list[Driver]] = {}
         self._failures: dict[tuple[str, str], str] = {}
         self._problems: set[tuple[str, str, str]] = set()
+        self._orphans = OrphanedBatches(folder, pool, store)
         self._next_tidying = 0.0
 
     def reload(self) -> None:
@@ -51,34 +53,32 @@ class TriggerHost:
         for entry in self._folder.entries.values():
             if entry.runner is None:
                 continue
-            file, known = self._store.portable(entry.path), self._drivers.get(entry.path, {})
-            repeats: Counter[str] = Counter()
-            for trigger in entry.runner.definition.triggers:
-                origin = f"{trigger.kind}:{trigger.name}"
-                repeats[origin] += 1
-                origin += f" #{repeats[origin]}" if repeats[origin] > 1 else ""
+            workflow, known = entry.identity, self._drivers.get(entry.identity, {})
+            for origin, trigger in by_origin(entry.runner.definition):
                 try:
                     stored = self._store.trigger_events
-                    driver = known.get(origin) or trigger.driver(file, origin, self._pool, stored)
+                    driver = known.get(origin) or trigger.driver(workflow, origin, self._pool, stored)
                     driver.load(trigger, entry.runner)
                     if problem := driver.problem():
-                        problems.add((file, ", ".join(driver.paths()) or origin, problem))
+                        problems.add((workflow, ", ".join(driver.paths()) or origin, problem))
                     for path in driver.paths():
                         routes.setdefault(path, []).append(driver)
-                    drivers.setdefault(entry.path, {})[origin] = driver
+                    drivers.setdefault(entry.identity, {})[origin] = driver
                 except Exception as error:
-                    self._fail(file, origin, _explained(error, entry.runner))
-        for file, what, problem in sorted(problems - self._problems):
-            log.warning("%s refuses %s: %s", file, what, problem)
+                    self._fail(workflow, origin, _explained(error, entry.runner))
+        for workflow, what, problem in sorted(problems - self._problems):
+            log.warning("%s refuses %s: %s", workflow, what, problem)
         self._drivers, self._routes, self._problems = drivers, routes, problems
+        self._orphans.reload({(workflow, origin) for workflow in drivers for origin in drivers[workflow]})
 
     def tick(self, now: float) -> None:
         for driver in (each for drivers in self._drivers.values() for each in drivers.values()):
             try:
                 driver.tick(now)
-                self._failures.pop((driver.file, driver.origin), None)
+                self._failures.pop((driver.workflow, driver.origin), None)
             except Exception as error:
-                self._fail(driver.file, driver.origin, _explained(error, driver.runner))
+                self._fail(driver.workflow, driver.origin, _explained(error, driver.runner))
+        self._orphans.tick(now)
         if now >= self._next_tidying:
             self._next_tidying = now + TIDY_SECONDS
             self._store.trigger_events.forget_old_keys(now)
@@ -100,16 +100,16 @@ class TriggerHost:
             raise RequestRefused(400, f"the request does not fit the trigger: {error}") from None
         return drivers[0].respond(request, [job.run_id for job in admission.jobs])
 
-    def runs_alone(self, path: str, origin: str) -> bool:
-        driver = self._drivers.get(path, {}).get(origin)
+    def runs_alone(self, workflow: str, origin: str) -> bool:
+        driver = self._drivers.get(workflow, {}).get(origin)
         return driver is not None and driver.runs_alone()
 
     def statuses(self, entry: Entry) -> list[TriggerStatus]:
-        return [self._status(driver) for driver in self._drivers.get(entry.path, {}).values()]
+        return [self._status(driver) for driver in self._drivers.get(entry.identity, {}).values()]
 
     def _status(self, driver: Driver) -> TriggerStatus:
         try:
-            problem = self._failures.get((driver.file, driver.origin)) or driver.problem()
+            problem = self._failures.get((driver.workflow, driver.origin)) or driver.problem()
             return TriggerStatus(driver.trigger.label, driver.note(), problem, driver.facts())
         except Exception as error:
             return TriggerStatus(driver.origin, "", _explained(error, driver.runner), Driver.facts(driver))
@@ -128,11 +128,11 @@ class TriggerHost:
             raise min(refusals, key=lambda each: each.status, default=unknown)
         return verified
 
-    def _fail(self, file: str, origin: str, message: str) -> None:
+    def _fail(self, workflow: str, origin: str, message: str) -> None:
         """Logs a failure once, however many ticks it lasts."""
-        if self._failures.get((file, origin)) != message:
-            log.error("%s could not start for %s: %s", file, origin, message)
-        self._failures[file, origin] = message
+        if self._failures.get((workflow, origin)) != message:
+            log.error("%s could not start for %s: %s", workflow, origin, message)
+        self._failures[workflow, origin] = message
 
 
 def _explained(error: Exception, runner: TaskRunner) -> str:

@@ -1,11 +1,13 @@
 """Takes over a stored run, to resume, answer or cancel it."""
 
+import os
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tejun.engine.plan import Plan
 from tejun.language import Workflow, WorkflowError
+from tejun.language.loader import DICT_NAME
 from tejun.runtimes.errors import ArgumentNeeded, RunStateError
 from tejun.runtimes.facts import new_facts
 from tejun.runtimes.shared.calling import answered
@@ -15,10 +17,12 @@ from tejun.storage.locks import Holder
 from tejun.storage.ownership import StoredRun, holding
 from tejun.storage.records import Records
 from tejun.storage.store import Store
+from tejun.storage.version import current_version
 from tejun.tasks.approval import Answer
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.secrets import Secrets
 
+from .changes import changed_env, edited_steps, python_warnings
 from .replay import has_acted, paths_to_forget, record_to_settle, renamed_paths
 
 
@@ -29,6 +33,7 @@ class Choices(NamedTuple):
     done: Mapping[str, Any] = {}
     """The outputs of each path that took effect."""
     unattended: bool = False
+    new_env: bool = False
 
 
 _NO_CHOICES = Choices()
@@ -61,6 +66,18 @@ def take_over(
             raise ArgumentNeeded(problem, "to run a part of it again, name a step", "from_step")
         warnings = _record_answer(run, *answer, secrets) if answer else []
         plan = _updated_plan(run, workflow, tasks)
+        version = current_version(workflow, catalog, tasks, store.project.root_of(workflow.path))
+        if version not in plan.versions[-1:]:
+            plan = plan._replace(versions=(*plan.versions, version))
+        warnings += python_warnings(plan)
+        if choices.new_env:
+            env = {**plan.facts.env, **new_facts(workflow).env}
+            plan = plan._replace(facts=plan.facts._replace(env=env))
+        elif not (answer or to_cancel or choices.unattended):
+            advice = "the run keeps the value that it started with; to take the new one, resume with --new-env"
+            warnings += [f"env.{name} has another value now, but {advice}" for name in changed_env(plan)]
+        if not (os.path.exists(workflow.path) or os.path.basename(workflow.path) == DICT_NAME):
+            warnings.append(f"{workflow.source.name} is gone, so the run goes on from its own copy")
         _reopen(run, plan, catalog, choices, warnings)
     return run.journal, plan
 
@@ -97,6 +114,8 @@ def _reopen(run: StoredRun, plan: Plan, catalog: Catalog, choices: Choices, warn
     records, workflow = run.records(), plan.workflow
     paths = paths_to_forget(records, workflow, run.status, run.error, choices.from_steps, bool(choices.done))
     paths |= renamed_paths(records, workflow, catalog, choices.from_steps)
+    edited = edited_steps(records, workflow, catalog, lambda: run.texts(workflow))
+    paths |= {path for path, (*_, last) in records.items() if last.step in edited and not has_acted(last, workflow)}
     _settle(run, records, workflow, choices)
     paths -= choices.done.keys()
     forgotten = [record for path in paths for record in records.pop(path)]

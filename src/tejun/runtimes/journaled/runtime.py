@@ -1,7 +1,8 @@
 """The local runtime with a journal around each call: what is recorded answers at once, the rest is recorded."""
 
 import time
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from tejun.engine.effects import CUT_SHORT, UnknownOutcome, idempotent_of
 from tejun.engine.events import Event
@@ -16,6 +17,9 @@ from tejun.storage.records import Record
 
 from .secret_records import restored, secret_changed
 
+if TYPE_CHECKING:
+    from tejun.storage.cache import Cache
+
 _UNKNOWN = Failure("", "UnknownOutcome", retryable=True, harmless=False, outcome_unknown=True)
 _INTERRUPTED = _UNKNOWN._replace(message="the run was stopped in the middle of this step")
 _RESULT_LOST = _UNKNOWN._replace(message="it succeeded, but the journal does not have its result")
@@ -25,7 +29,7 @@ class JournaledRuntime(LocalRuntime):
     def __init__(self, run: RunResources, attempt: Attempt, journal: Journal) -> None:
         super().__init__(run, attempt, run.emit)
         self._journal = journal
-        self._cache = journal.cache(run.catalog, run.directory)
+        self._directory = run.directory
         self._records = dict(journal.records)  # Those that replay has not reached yet.
         self._acted_at = {
             (last.step, what): path
@@ -33,11 +37,15 @@ class JournaledRuntime(LocalRuntime):
             for what in (last.element, last.call)
             if what and last.idempotent is False and last.may_have_acted
         }
-        self._unstored = ""
+        self._unstored = journal.unstored
         self._spent_before: dict[str, list[dict[str, Any]]] = {}
         for path, usage in journal.spending() if journal.resumed else ():
             run.ledger.add(path, usage["input_tokens"] + usage["output_tokens"], usage["cost"])
             self._spent_before.setdefault(path, []).append(usage)
+
+    @cached_property
+    def _cache(self) -> "Cache":
+        return self._journal.cache(self._catalog, self._directory)
 
     async def call(self, call: Call) -> Outcome:
         for usage in self._spent_before.pop(call.path, ()):
@@ -123,7 +131,7 @@ class JournaledRuntime(LocalRuntime):
 
     async def _live(self, call: Call, described: str, stale: list[Record], asked: float | None = None) -> Outcome:
         step, journal = call.definition, self._journal
-        key, cached = self._cache.look_up(call)
+        key, cached = self._cache.look_up(call) if step.cache else (None, None)
         await self.take_turn(call, paced=cached is None)
         started = asked or time.time()
         deadline = step.timeout_seconds and started + step.timeout_seconds
@@ -143,8 +151,8 @@ class JournaledRuntime(LocalRuntime):
                 self._park(call, number, question.message, deadline)
                 raise
             outcome = Outcome(call.attempt, failure=obstacle)
-        if lost := journal.end(number, outcome, secret=step.secret):
-            self._unstored = f'the result of "{call.step}" holds {lost}, which cannot be stored'
+        if journal.end(number, outcome, secret=step.secret):
+            self._unstored = f'"{call.step}" has run, and {journal.unstored}'
         elif key and not (outcome.failure or outcome.cached):
             self._cache.put(key, outcome.outputs or {})
         if call.idempotent is False:
@@ -154,7 +162,10 @@ class JournaledRuntime(LocalRuntime):
     def _why_not_park(self) -> Failure | None:
         if self.scheduler.root.cancelled:  # And this is its `finally`.
             return Failure("the run was cancelled while this waited for an answer", "Rejected")
-        message = f"the run cannot wait here, because {self._unstored}; return JSON values, bytes or dates"
+        message = (
+            f"the run cannot wait here, because it could not be resumed: {self._unstored}, which cannot be stored; "
+            "use JSON values, bytes or dates, or say how to store the type with sdk.register_type"
+        )
         return Failure(message, "OutputError", fatal=True) if self._unstored else None
 
     def _park(self, call: Call, number: int, message: str, deadline: float | None) -> None:
@@ -172,7 +183,8 @@ class JournaledRuntime(LocalRuntime):
 
 def _list_changed(call: Call) -> Failure:
     message = (
-        "the list has changed since this step acted on some of it; keep each element in its "
+        "the list has changed since this step acted on some of it, or holds objects that cannot be stored and "
+        "so compared; keep each element in its "
         f"place and add new ones at the end, or resume with --from {call.step} to do them all again"
     )
     return Failure(message, "InputError", fatal=True)

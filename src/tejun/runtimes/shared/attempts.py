@@ -212,7 +212,8 @@ class Attempts:
 
         allowance = Allowance(self._run.ledger, call.budgets)
         channel = RunChannel(call.path, self._run.secrets, allowance, partial(self._report, call), find_tool)
-        services = RuntimeServices(call.path, self._run.directory, _folder_of(call.workflow.path), channel)
+        file = call.workflow
+        services = RuntimeServices(call.path, self._run.directory, _folder_of(file.path), channel, file.texts)
         context = Context(self._run.id, call.step, call.attempt, services)
         weak_ctx = weakref.ref(context)  # A cycle would keep each attempt's inputs until the next collection.
         return context

@@ -1,0 +1,37 @@
+"""Keeps what a workflow stored under another name: its path before it had an `id`, or its path in format 1."""
+
+import os
+import time
+
+from tejun.language import Workflow
+
+from .database import Database
+from .project import Project
+
+
+class FormerNames:
+    def __init__(self, database: Database, project: Project) -> None:
+        self._database = database
+        self._project = project
+
+    def of(self, path: str) -> set[str]:
+        """What the file at `path` may have been known by."""
+        unclaimed = [row["name"] for row in self._database.query("SELECT name FROM former_names WHERE workflow = ''")]
+        names = {name for name in unclaimed if self._project.locate(name, name, None) == path}
+        if os.path.isabs(self._database.portable(path)):
+            names.add(path)
+        return names | {self._project.name_of(path)}
+
+    def claim(self, workflow: Workflow) -> None:
+        """Make the workflow's own what was stored under them. A dedupe key is a digest, so it stays where it is."""
+        if not self._database.exists:
+            return
+        identity = self._project.identity(workflow)
+        with self._database.transaction() as connection:
+            for name in self.of(workflow.path):
+                connection.execute(
+                    "INSERT OR REPLACE INTO former_names VALUES (?, ?, ?)", (name, identity, time.time())
+                )
+                for table in ("runs", "batched", "batch_copies", "former_names") if name != identity else ():
+                    sql = f"UPDATE OR IGNORE {table} SET workflow = ? WHERE workflow = ?"
+                    connection.execute(sql, (identity, name))

@@ -1,0 +1,117 @@
+"""The files and secrets that a cached result depends on."""
+
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tejun import TaskRunner
+
+TASKS = """
+from pathlib import Path
+from tejun import task
+
+@task
+def undeclared(options: dict) -> dict: return {}
+
+@task(paths="where")
+def declared(where: str, append: bool = False) -> dict:
+    if append:
+        with open(where, "a") as file:
+            file.write("more")
+    return {}
+
+@task
+def signs_in(ctx) -> dict: return {"length": len(ctx.secret("SERVICE_KEY"))}
+
+@task(model_input="model", secret="api_key")
+def ask(model: str, api_key: str = "", prompt: str = "") -> dict: return {}
+"""
+
+
+@pytest.fixture
+def was_cached(folder):
+    folder.write("tasks.py", TASKS)
+
+    def run(module, **inputs):
+        step = {"id": "a", "module": module, "cache": True, "inputs": inputs}
+        result = TaskRunner({"tasks": ["tasks.py"], "steps": [step]}, store=True).run()
+        assert result.status == "succeeded", result.error
+        return result.steps[0].cached
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("module", "inputs"),
+    [
+        ("file.read", {"path": "data/in put.txt"}),
+        ("declared", {"where": "data"}),
+        ("undeclared", {"options": {"files": ["data/in put.txt"]}}),
+        ("template", {"file": "data/in put.txt"}),
+        ("template", {"template": "{% include 'data/in put.txt' %}"}),
+        ("shell", {"command": ["cat", "data/in put.txt"]}),
+        ("shell", {"command": ["sh", "-c", "cat data/*.txt"]}),
+        ("shell", {"script": "wc -c < 'data/in put.txt' >> sizes.txt"}),
+        ("shell", {"script": 'cat "$FILE"', "env": {"FILE": "in put.txt"}, "cwd": "data"}),
+        ("python", {"code": "def main(): return {'text': open('data/in put.txt').read()}"}),
+    ],
+)
+def test_a_result_is_reused_only_for_the_same_contents(folder, was_cached, module, inputs):
+    hits = []
+    for text in ("one", "one", "two", "one"):
+        folder.write("data/in put.txt", text)
+        hits.append(was_cached(module, **inputs))
+    assert hits == [False, True, False, True]
+
+
+def test_a_file_that_a_command_makes_does_not_keep_it_from_the_cache(was_cached):
+    assert [was_cached("shell", command=["touch", "made.txt"]) for _ in "12"] == [False, True]
+
+
+def test_nothing_is_cached_when_a_declared_file_changes_meanwhile(folder, was_cached):
+    folder.write("log.txt", "start")
+    assert [was_cached("declared", where="log.txt", append=True) for _ in "12"] == [False, False]
+
+
+@pytest.mark.parametrize(
+    ("module", "inputs"),
+    [
+        ("signs_in", {}),
+        ("undeclared", {"options": {"header": "Bearer ${secrets.SERVICE_KEY}"}}),
+        ("ask", {"model": "m", "api_key": "${upper(secrets.SERVICE_KEY)}"}),
+    ],
+)
+def test_a_result_is_reused_only_for_the_same_secrets(was_cached, monkeypatch, module, inputs):
+    hits = []
+    for key in ("first-tenant", "first-tenant", "second-tenant", "first-tenant"):
+        monkeypatch.setenv("SERVICE_KEY", key)
+        monkeypatch.setenv("UNRELATED_KEY", f"number-{len(hits)}")
+        hits.append(was_cached(module, **inputs))
+    assert hits == [False, True, False, True]
+    assert not any(b"-tenant" in file.read_bytes().lower() for file in Path(".tejun").glob("journal.db*"))
+
+
+# The keys that the first release gave these calls.
+RELEASED = {
+    "file": ("65ddfb56f7801507aada073703af0e93", "shell", {"command": ["cat", "in.txt"]}),
+    "model": ("9f6eb015e7314f0f1e2ab95002038695", "ask", {"model": "m", "api_key": "${secrets.SERVICE_KEY}"}),
+    "tenant": ("b7853688a86b4dcd4ca95cd6f558ae4f", "undeclared", {"options": {"header": "${secrets.SERVICE_KEY}"}}),
+}
+
+
+@pytest.mark.parametrize(
+    ("case", "age", "is_reused"), [("file", -1, True), ("file", 60, False), ("model", 60, True), ("tenant", 60, False)]
+)
+def test_a_released_result_is_taken_over_where_it_cannot_be_stale(
+    folder, was_cached, monkeypatch, case, age, is_reused
+):
+    key, module, inputs = RELEASED[case]
+    monkeypatch.setenv("SERVICE_KEY", "first-tenant")
+    folder.write("in.txt", "one")
+    was_cached("set")
+    with closing(sqlite3.connect(".tejun/journal.db")) as journal, journal:
+        journal.execute("INSERT INTO cache VALUES (?, ?, '{}')", (key, time.time() - age))
+    assert was_cached(module, **inputs) is is_reused

@@ -103,9 +103,9 @@ RELEASED = {
 
 
 @pytest.mark.parametrize(
-    ("case", "age", "is_reused"), [("file", -1, True), ("file", 60, False), ("model", 60, True), ("tenant", 60, False)]
+    ("case", "age", "is_reused"), [("file", -1, True), ("file", 60, False), ("model", 60, True), ("tenant", 60, True)]
 )
-def test_a_released_result_is_taken_over_where_it_cannot_be_stale(
+def test_a_released_result_is_taken_over_unless_its_file_has_changed(
     folder, was_cached, monkeypatch, case, age, is_reused
 ):
     key, module, inputs = RELEASED[case]
@@ -115,3 +115,5 @@ def test_a_released_result_is_taken_over_where_it_cannot_be_stale(
     with closing(sqlite3.connect(".tejun/journal.db")) as journal, journal:
         journal.execute("INSERT INTO cache VALUES (?, ?, '{}')", (key, time.time() - age))
     assert was_cached(module, **inputs) is is_reused
+    monkeypatch.setenv("SERVICE_KEY", "second-tenant")
+    assert was_cached(module, **inputs) is (case == "file")

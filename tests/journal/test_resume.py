@@ -217,7 +217,7 @@ def test_a_result_that_cannot_be_stored_is_made_again_and_cannot_be_parked(world
     world.run(flow, ["b"])
     assert (world.resume().status, world.calls) == ("succeeded", ["open", "b"])
     error = world.run(flow.replace(do("b"), "{id: ok, module: approval}")).error
-    assert 'the result of "lock" holds a value of type lock' in error.message
+    assert '"lock" has run, and its output "result" holds a value of type lock' in error.message
 
 
 APPROVAL = steps(do("a"), "{id: ok, module: approval, inputs: {message: Ship it}, outputs: {by: by}}", do("b"))

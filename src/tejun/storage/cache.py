@@ -142,14 +142,13 @@ class Cache:
         return salt, names
 
     def _from_format_1(self, key: CacheKey, oldest: float) -> dict[str, Any] | None:
-        """That format's key was the first stage alone. Its result is taken over if it cannot be stale.
+        """That format's key was the first stage alone. Its result is taken over if no file has changed since.
 
-        So no file may have changed since, and no secret may have gone in but the key to a model's provider.
+        It did not say which values its secrets had, so from now on the result belongs to today's.
         """
-        traits, old_key = key.task.traits, self._of_inputs(key, self._database.portable(self._directory))
-        harmless = traits.secret if traits.model_input else ()
-        if key.sources or key.secret_inputs.keys() - harmless:
+        if key.sources:
             return None
+        old_key = self._of_inputs(key, self._database.portable(self._directory))
         changed = (file.changed + CLOCK_SLACK_SECONDS for file in key.files.values())
         if (found := self._get(key, old_key, max([oldest, *changed]))) is not None and (row := self._row(old_key)):
             self._store(key, row["outputs"], row["stored"])

@@ -10,6 +10,7 @@ import re
 import shutil
 from pathlib import Path
 
+import acting
 import check
 import comparison
 import growth
@@ -23,6 +24,7 @@ import tests
 
 PARTS = {"peers": comparison, "growth": growth, "check": check, "tests": tests, "llm": llm, "tables": tables}
 PARTS |= {
+    "acting": acting,
     "server": Script("server.py"),
     "temporal": Script("temporal.py", ("", "--long"), program="temporal"),
     "imports": Script("imports.py"),

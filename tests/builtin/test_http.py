@@ -124,9 +124,9 @@ def test_a_bad_request_is_never_sent(inputs, message):
 )
 def test_what_is_retried(reply, kind, calls, calls_if_not_idempotent):
     with HttpServer(reply) as server:
-        assert failure_of("http", {"retries": 1}, url=server.url, json={}).type == kind
+        assert failure_of("http", {"retries": 1, "idempotent": True}, url=server.url, json={}).type == kind
         assert len(server.requests) == calls
-        failure_of("http", {"retries": 1, "idempotent": False}, url=server.url, json={})
+        failure_of("http", {"retries": 1}, url=server.url, json={})
         assert len(server.requests) == calls + calls_if_not_idempotent
 
 

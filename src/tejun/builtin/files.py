@@ -81,7 +81,7 @@ def read(
     return {"content": parse(_plain_newlines(text), format, path)}
 
 
-@builtin_traits(idempotent=lambda inputs: not inputs.get("append"), paths="path")
+@builtin_traits(idempotent=lambda inputs: not inputs.get("append"), writes=True, paths="path")
 def write(
     path: str,
     content: Any,

@@ -27,18 +27,30 @@ class HttpOutputs(TypedDict):
     data: bytes | None
 
 
-def _is_idempotent(inputs: Mapping[str, Any]) -> bool:
+def _method(inputs: Mapping[str, Any]) -> str:
     has_body = any(inputs.get(name) is not None for name in ("json", "form", "body"))
-    method = str(inputs.get("method") or ("POST" if has_body else "GET")).upper()
+    return str(inputs.get("method") or ("POST" if has_body else "GET")).upper()
+
+
+def _has_key(inputs: Mapping[str, Any]) -> bool:
     headers = inputs.get("headers")
-    has_key = isinstance(headers, Mapping) and any(
+    return bool(headers) and any(
         str(name).lower() == "idempotency-key" and value is not None and str(value).strip()
-        for name, value in headers.items()
+        for name, value in (headers.items() if isinstance(headers, Mapping) else ())
     )
-    return method in ("GET", "HEAD", "OPTIONS", "PUT", "DELETE") or has_key
 
 
-@builtin_traits(idempotent=_is_idempotent, as_text=("headers", "query", "form"))
+def _is_idempotent(inputs: Mapping[str, Any]) -> bool:
+    return _method(inputs) in ("GET", "HEAD", "OPTIONS", "PUT", "DELETE") or _has_key(inputs)
+
+
+def _writes(inputs: Mapping[str, Any]) -> bool:
+    """A plain POST may be a search, so its step can say that it is safe, and be cached."""
+    method = _method(inputs)
+    return method in ("PUT", "PATCH", "DELETE") or (method == "POST" and _has_key(inputs))
+
+
+@builtin_traits(idempotent=_is_idempotent, writes=_writes, as_text=("headers", "query", "form"))
 def http(
     url: str,
     ctx: Context,

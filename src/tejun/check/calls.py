@@ -11,7 +11,7 @@ from tejun.tasks.definition import Task, describe_errors
 
 from .outline import UNKNOWN, Outline, constant_of
 from .pydantic_inputs import check_model
-from .traits import check_tool, run_own_check, tools_of
+from .traits import check_retries, check_tool, run_own_check, tools_of
 from .types import Types
 from .yaml_pitfalls import check_scalars
 
@@ -45,6 +45,7 @@ def check_calls(outline: Outline, catalog: Catalog) -> Iterator[Diagnostic]:
             yield from _task_call(step, task, types)
             if task.traits.check or task.traits.literal:
                 yield from run_own_check(step, task, outline)
+            yield from check_retries(step, task)
             for name, at in tools_of(step, task):
                 yield from check_tool(name, at, workflow, catalog)
         elif step.workflow in workflow.files:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tejun.language import Diagnostic, Step, Workflow, WorkflowError, WorkflowLike, in_order
 from tejun.tasks.catalog import Catalog
+from tejun.tasks.effects import cache_problems
 from tejun.tasks.loading import load_workflow
 from tejun.tasks.registry import ServiceRegistry
 from tejun.tasks.sources import TaskSources, list_sources
@@ -65,6 +66,7 @@ def _check_meaning(workflow: Workflow, catalog: Catalog) -> Iterator[Diagnostic]
     for path, file in workflow.files.items():
         yield from _check_file(Outline(file, callers[path]), catalog)
     yield from check_budget(workflow, catalog)
+    yield from cache_problems(workflow, catalog)
 
 
 def _check_file(outline: Outline, catalog: Catalog) -> Iterator[Diagnostic]:

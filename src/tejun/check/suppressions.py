@@ -8,7 +8,7 @@ from tejun.language import Diagnostic, Position, Source, suggest
 LOAD_RULES = (
     *("file", "encoding", "syntax", "limit", "duplicate-key", "unknown-key", "missing-key", "misplaced-key"),
     *("bad-name", "duplicate-id", "expression", "misplaced-secret", "ambiguous-boolean", "unknown-step"),
-    *("ambiguous-next", "needs-cycle", "parallel-clash", "task-import", "broken-plugin"),
+    *("ambiguous-next", "needs-cycle", "parallel-clash", "task-import", "broken-plugin", "cached-write"),
 )
 """These always stop a run, so they cannot be silenced."""
 
@@ -17,7 +17,7 @@ RULES = (
     *("unknown-output", "wrong-type", "unused-config", "literal-code", "unreachable", "endless-loop"),
     *("missing-needs", "unquoted-boolean", "cut-at-comment", "pasted-secret"),
     *("bad-schedule", "duplicate-webhook", "missing-price", "missing-file", "bad-code", "bad-ignore"),
-    *("unknown-provider", "missing-key"),
+    *("limited-retries", "unknown-provider", "missing-key"),
 )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tejun.language import SUFFIXES, Budget, Diagnostic, Position, Step, Workflow, suggest
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.definition import Task
+from tejun.tasks.effects import is_idempotent_as_written
 from tejun.tasks.step_check import StepCheck, missing_file
 
 from .outline import Outline
@@ -25,6 +26,15 @@ def run_own_check(step: Step, task: Task, outline: Outline) -> list[Diagnostic]:
     # An input that seems to be missing may be misspelt or under `config`, which has a finding of its own.
     is_misplaced = not task.takes_any_input and (step.config or step.inputs.keys() - task.inputs.keys())
     return [each for each in check.findings if not (is_misplaced and each.rule == "missing-input")]
+
+
+def check_retries(step: Step, task: Task) -> Iterator[Diagnostic]:
+    """A step that says `idempotent: false` itself has an author who knows."""
+    if step.retries and step.idempotent is None and is_idempotent_as_written(step, task.traits) is False:
+        at = step.node.find("retries" if "retries" in step.node.value else "module").key_at
+        message = f'"{step.id}" acts, so `retries` covers only refusals, and not a timeout or another unknown outcome'
+        hint = "add `idempotent: true` if it is safe to repeat, like a POST that only reads; else `idempotent: false`"
+        yield Diagnostic(at, "limited-retries", message, hint, "warning")
 
 
 def tools_of(step: Step, task: Task | None) -> Iterator[tuple[str, Position]]:

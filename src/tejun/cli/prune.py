@@ -1,4 +1,6 @@
-"""Delete the runs that ended more than 30 days ago. Running, waiting and interrupted runs always stay.
+"""Delete the runs that ended more than 30 days ago.
+
+Runs that are queued, running, waiting or interrupted, or that need a person, always stay.
 
 Examples:
   tejun prune

@@ -47,7 +47,9 @@ class _Entry(NamedTuple):
     content: str
 
 
-@sdk.traits(idempotent=True, secret="api_key", hidden="base_url", check=_BLOG_KEY.check, cache_ignores_source=True)
+@sdk.traits(
+    idempotent=True, writes=True, secret="api_key", hidden="base_url", check=_BLOG_KEY.check, cache_ignores_source=True
+)
 def publish(
     blog: str,
     title: str,

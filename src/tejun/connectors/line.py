@@ -32,7 +32,9 @@ class ContentOutputs(TypedDict):
     media_type: str
 
 
-@sdk.traits(idempotent=True, secret="token", hidden="base_url", check=_PUSH.check, cache_ignores_source=True)
+@sdk.traits(
+    idempotent=True, writes=True, secret="token", hidden="base_url", check=_PUSH.check, cache_ignores_source=True
+)
 def push(to: str, text: str, ctx: sdk.Context, *, token: str | None = None, base_url: str | None = None) -> PushOutputs:
     """Send `text` to a LINE user, group or room, and return the `ids` of the messages sent.
 

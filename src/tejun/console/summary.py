@@ -23,6 +23,8 @@ def summary(result: RunResult, style: Style) -> str:
     verdict = style.mark(result.status, "Still running" if result.status == "running" else f"Run {result.status}")
     if result.seconds:
         verdict += f" after {duration(result.seconds)}"
+    if result.needs_person:
+        verdict += ", and needs a person"
     questions = [hanging(printable(f"{each.path} asks: {each.message}")) for each in result.waiting]
     return paragraphs(
         usage_table(result.all_steps, result.usage, style),

@@ -5,6 +5,7 @@ from typing import Any
 
 from tejun.language import Diagnostic, Workflow, WorkflowError, accept_inputs
 from tejun.tasks.catalog import Catalog
+from tejun.tasks.effects import cache_problems
 from tejun.tasks.secrets import Secrets
 
 _ABOUT_TASKS = ("unknown-task", "task-import")
@@ -15,7 +16,7 @@ def preflight(workflow: Workflow, given: Mapping[str, Any], catalog: Catalog | N
 
     A run whose tasks are on other machines has no `catalog`.
     """
-    problems = catalog.missing(workflow) if catalog else []
+    problems = [*catalog.missing(workflow), *cache_problems(workflow, catalog)] if catalog else []
     try:
         inputs = accept_inputs(workflow, given)
     except WorkflowError as error:

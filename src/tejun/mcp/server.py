@@ -121,6 +121,8 @@ def _outcome(workflow: Workflow, result: RunResult) -> Values:
     outcome = {key: value for key, value in result.to_dict().items() if key not in left_out}
     if result.waiting:
         outcome["hint"] = f"a person answers with `tejun approve {result.run_id}`, or adds --reject"
+    elif result.needs_person:
+        outcome["hint"] = f"it may have acted: do not start it again, and show a person `tejun show {result.run_id}`"
     return outcome
 
 

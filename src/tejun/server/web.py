@@ -148,7 +148,9 @@ def _status_of(error: Exception) -> tuple[int, str]:
         case QueueFull() | StoreError():
             return 503, str(error)
         case ArgumentNeeded():
-            return 409, error.worded({"from_step": '"from"', "step": '"step"'})
+            return 409, error.worded(
+                {"from_step": '"from"', "done": '"done"', "outputs": '"outputs"', "step": '"step"'}
+            )
         case RunStateError():
             return 409, str(error)
         case WorkflowError() if mistakes := input_mistakes(error):

@@ -1,10 +1,11 @@
-"""What a step is known to do before any run, when the values of its expressions are not there yet."""
+"""Whether a step is known to act or write, also before a run, when its expressions have no values yet."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
-from tejun.language import Step, resolve
+from tejun.language import Diagnostic, Step, Workflow, resolve
 
+from .catalog import Catalog
 from .traits import Traits
 
 
@@ -30,3 +31,26 @@ def _ask(question: Callable[[Mapping[str, Any]], bool | None], step: Step) -> bo
         return question(resolve(step.inputs, lambda _: _NotKnownYet(), lambda _: _NotKnownYet()))
     except Exception:
         return None
+
+
+def cache_problems(workflow: Workflow, catalog: Catalog) -> Iterator[Diagnostic]:
+    """The steps that ask for `cache` themselves, though a hit would leave something unwritten or unsent."""
+    for file in workflow.files.values():
+        for step in file.all_steps.values():
+            if not (step.cache and "cache" in step.node.value):
+                continue
+            traits = catalog.traits(step.module, file.path)
+            if writes_as_written(step, traits):
+                message = f'"{step.id}" writes or sends, which a result from the cache would skip'
+                may_only_read = step.idempotent is None and not _ask(traits.does_write, step)
+                hint = "remove `cache`" + ("; if it only reads, add `idempotent: true`" if may_only_read else "")
+                yield Diagnostic(step.node.find("cache").key_at, "cached-write", message, hint)
+
+
+def may_be_cached(idempotent: bool | None, traits: Traits, inputs: Mapping[str, Any]) -> bool:
+    """Whether the cache may answer a call. `idempotent` is what its step says, or its task if that is known."""
+    try:
+        is_safe = traits.is_idempotent(inputs) if idempotent is None else idempotent
+        return is_safe is not False and not traits.does_write(inputs)
+    except Exception:  # The inputs are not checked yet.
+        return False

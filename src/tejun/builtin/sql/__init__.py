@@ -23,7 +23,11 @@ def _check(step: StepCheck) -> None:
 
 
 @builtin_traits(
-    idempotent=lambda inputs: only_reads(str(inputs.get("query"))), literal="query", paths="database", check=_check
+    idempotent=lambda inputs: only_reads(str(inputs.get("query"))),
+    writes=lambda inputs: not only_reads(str(inputs.get("query"))),
+    literal="query",
+    paths="database",
+    check=_check,
 )
 def sql(database: str, query: str, ctx: Context, *, params: dict[str, Any] | None = None) -> SqlOutputs:
     """Run a `query` and return its `rows` as maps, and the `count` of rows returned or changed.

@@ -1,6 +1,7 @@
 """Retries and error strategies, which any node may have."""
 
 from tejun.importers.escaping import escape
+from tejun.importers.retries import REPEATS, needs_idempotent
 from tejun.language.yaml_writer import COMMENT
 
 from .app import Step
@@ -18,6 +19,9 @@ def add_retries(writer: NodeWriter) -> None:
         if step["id"] == writer.draft.id and "module" in step and config.flag("retry_enabled") and retries > 0:
             step |= {"retries": retries, "retry_delay_seconds": int(seconds) if seconds % 1 == 0 else seconds}
             step |= {"retry_backoff": 1} | ({"retry_max_delay_seconds": seconds} if seconds > _USUAL_MAX_DELAY else {})
+            if needs_idempotent(step["module"], step.get("inputs", {})):
+                step["idempotent"] = True
+                writer.differs(REPEATS)
 
 
 def add_strategy(writer: NodeWriter) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from tejun.importers.conversion import NodeReport
 from tejun.importers.escaping import Code, literal, member
 from tejun.importers.names import Names
+from tejun.importers.retries import REPEATS, needs_idempotent
 from tejun.language import to_text
 
 from .export import N8nNode, Parameters, is_expression
@@ -165,7 +166,11 @@ class NodeBuilder:
     def add(self, module: str, inputs: dict[str, Any], outputs: dict[str, str], **keys: Any) -> Step:
         """Add the node's main step. `if_` and `foreach` among `keys` come before `module`."""
         before = {key.rstrip("_"): keys.pop(key) for key in ("if_", "foreach") if key in keys}
-        step = {"id": self.id, **before, "module": module, **keys, **self._retries(), "inputs": inputs}
+        retries = self._retries()
+        if retries and needs_idempotent(module, inputs):
+            retries["idempotent"] = True
+            self.remark(REPEATS)
+        step = {"id": self.id, **before, "module": module, **keys, **retries, "inputs": inputs}
         self.steps.append(step | ({"outputs": outputs} if outputs else {}))
         return self.steps[-1]
 

@@ -6,7 +6,7 @@ from typing import Any
 from tejun.engine.effects import idempotent_of
 from tejun.engine.failure import Failure
 from tejun.language import Step, Workflow, WorkflowError, suggest
-from tejun.runtimes.errors import ArgumentNeeded
+from tejun.runtimes.errors import ArgumentNeeded, RunStateError
 from tejun.storage.records import Record, Records
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.effects import is_idempotent_as_written
@@ -85,7 +85,7 @@ def record_to_settle(records: Records, workflow: Workflow, path: str, outputs: A
         others = [each for each, (*_, last) in records.items() if is_in_doubt(last) and not last.settled]
         problem = f'"{path}" has no unknown outcome to settle'
         if not others:
-            raise WorkflowError(f"{problem}, nor has any other step of this run")
+            raise RunStateError(f"{problem}, nor has any other step of this run")
         raise ArgumentNeeded(problem, "name one of these", "done", others[:20])
     if not isinstance(outputs, dict):
         raise WorkflowError(f'the outputs of "{path}" must be a map, such as {{"id": 7}}')

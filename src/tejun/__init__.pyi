@@ -16,6 +16,7 @@ from tejun.language import (
     to_json as to_json,
     to_text as to_text,
 )
+from tejun.language.question import Question as Question
 from tejun.runtimes.errors import RunStateError as RunStateError
 from tejun.runtimes.run import Run as Run
 from tejun.runtimes.temporal.worker import TemporalWorker as TemporalWorker
@@ -28,6 +29,7 @@ from tejun.storage.store import (
     UnknownRun as UnknownRun,
 )
 from tejun.tasks.approval import Answer as Answer
+from tejun.tasks.approval_form import BadAnswer as BadAnswer
 from tejun.tasks.budget import BudgetExceeded as BudgetExceeded
 from tejun.tasks.catalog import Catalog as Catalog
 from tejun.tasks.channel import Tool as Tool

@@ -116,6 +116,23 @@ def test_an_approval_is_asked_on_the_spot(terminal, keys, code, text):
     assert text in session.screen
 
 
+def test_an_approval_asks_for_its_fields_and_choice(terminal):
+    workflow = """
+        steps:
+          - id: review
+            module: approval
+            inputs: {show: {topic: snow}, fields: {copies: integer, title: {default: Hello}}, choices: [send, keep]}
+        outputs: {got: "${[steps.review.outputs.values, steps.review.outputs.choice]}"}
+    """
+    dialogue = {r"(?s)topic: snow.*Approve\?": "y", r"copies \(": "x", r"(?s)must be.*copies \(": "2", r"title \(E": ""}
+    with terminal(workflow) as session:
+        for prompt, line in (dialogue | {"Choose": "keep"}).items():
+            session.wait_for(prompt)
+            session.type(line + "\n")
+        assert session.finish() == 0
+    assert '[{"copies": 2, "title": "Hello"}, "keep"]' in session.screen
+
+
 def test_approvals_are_asked_one_at_a_time(terminal):
     with terminal("steps: [{id: both, parallel: [{id: a, module: approval}, {id: b, module: approval}]}]") as session:
         session.wait_for(r"Approve\?")

@@ -256,9 +256,9 @@ def test_two_approvals_must_be_named_and_each_is_answered_once(world):
     assert world.runner().approve("last").status == "succeeded"
 
 
-def test_elements_wait_for_their_approvals_in_order(world):
+def test_all_elements_that_may_run_at_once_ask_in_order(world):
     result = world.run("steps: [{id: each, foreach: [a, b, c], max_concurrency: 2, module: approval}]")
-    assert [question.path for question in result.waiting] == ["each[0]", "each[1]"]
+    assert [question.path for question in result.waiting] == ["each[0]", "each[1]", "each[2]"]
     assert [question.path for question in world.runner().approve("last", step="each[1]").waiting] == [
         "each[0]",
         "each[2]",

@@ -130,7 +130,8 @@ def test_a_bad_address_is_explained(server, method, path, status, cause):
 
 def test_an_approval_is_answered_once(server):
     run_id = server.start("ask")
-    assert server.until(run_id, "waiting")["waiting"] == [{"step": "ask", "path": "ask", "message": "Publish?"}]
+    [question] = server.until(run_id, "waiting")["waiting"]
+    assert question == {"step": "ask", "path": "ask", "message": "Publish?", "id": question["id"]}
     assert server.post(f"/api/runs/{run_id}/approve", {"rejcet": True}).status == 400
     assert server.post(f"/api/runs/{run_id}/approve", {"by": "Ada", "comment": "Fine"}).status == 200
     assert server.post(f"/api/runs/{run_id}/approve", {"reject": True}).status == 409

@@ -56,6 +56,21 @@ def echo(text: str, ctx: Context) -> dict:
     return {text: text}
 """,
     "ask.yaml": 'steps: [{id: ask, module: approval, inputs: {message: "Publish?"}, outputs: {comment: comment}}]',
+    "twice.yaml": "steps: [{id: first, module: approval}, {id: second, module: approval}]",
+    "letter.yaml": """
+steps:
+  - id: review
+    module: approval
+    inputs:
+      message: Send this reply?
+      show: {complaint: "The parcel came late.\\nIt was wet, too.", order: {id: 17, items: [tea, cups]}}
+      fields:
+        reply: {default: "\\nDear Ada,\\r\\nwe are sorry.", description: The model's draft.}
+        subject: {default: Your parcel}
+        tags: {type: array, default: []}
+      choices: [send, keep as draft]
+    outputs: {values: values, choice: choice}
+""",
     "markup.json": json.dumps(
         {
             "workflow_name": MARKUP,
@@ -126,12 +141,12 @@ def test_workflows_come_with_their_diagram_findings_and_next_time(visit):
 def test_the_form_starts_a_run_with_typed_inputs_and_keeps_them_after_a_mistake(visit, server):
     page = visit("/workflows/form")
     for name, text in {"name": "世界", "id": "9007199254740993", "tags": "[1,", "suffix": ""}.items():
-        page.fill(f"form [name={name}]", text)
-    page.select_option("[name=loud]", "true")
-    page.select_option("[name=tone]", label="playful")
+        page.fill(f"form [data-field={name}]", text)
+    page.select_option("[data-field=loud]", "true")
+    page.select_option("[data-field=tone]", label="playful")
     button(page, "Run").click()
     expect(page.get_by_role("alert")).to_contain_text('"tags"')
-    page.fill("[name=tags]", '[1, "two"]')
+    page.fill("[data-field=tags]", '[1, "two"]')
     button(page, "Run").click()
     expect_status(page, "succeeded")
     got = server.run(page.url.rpartition("/")[2])["outputs"]["got"]
@@ -179,6 +194,47 @@ def test_on_a_phone_a_link_leads_through_signing_in_to_an_approval_within_reach(
     for path in ("/", "/runs", "/workflows/markup", f"/runs/{run_id}?step=ask"):
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_double_click_starts_one_run_and_answers_one_question(visit, server):
+    page = visit("/workflows/twice")
+    with page.expect_request("**/api/workflows/twice/runs") as request:
+        button(page, "Run").dblclick()
+    button(page, "Approve").dblclick(delay=100)
+    expect(page.locator(".approval code")).to_have_text("second")
+    [run] = server.runs("workflow=twice")
+    assert [each["step"] for each in server.run(run["run_id"])["waiting"]] == ["second"]
+    key = {"Idempotency-Key": request.value.headers["idempotency-key"]}
+    assert server.post("/api/workflows/twice/runs", {}, headers=key).json["run_id"] == run["run_id"]
+    assert server.post("/api/workflows/twice/runs", {"inputs": {"n": 1}}, headers=key).status == 422
+    assert len(server.runs("workflow=twice")) == 1
+
+
+def test_a_page_that_shows_an_old_question_is_refused_and_told_why(visit, server):
+    server.until(run_id := server.start("twice"), "waiting")
+    page = visit(f"/runs/{run_id}")
+    page.route(page.url, lambda refresh: refresh.abort())
+    expect(page.locator("#offline")).to_be_visible()
+    server.post(f"/api/runs/{run_id}/approve", {"by": "ada"})
+    server.until(run_id, "waiting")
+    button(page, "Approve").click()
+    expect(page.locator("#refused")).to_contain_text("is already approved by ada")
+    assert [each["step"] for each in server.run(run_id)["waiting"]] == ["second"]
+
+
+def test_a_draft_is_corrected_on_a_phone_and_a_bad_value_is_shown_at_its_field(visit, server):
+    server.until(run_id := server.start("letter"), "waiting")
+    page = visit(f"/runs/{run_id}", **PHONE)
+    expect(page.locator(".shown").first).to_contain_text("It was wet, too.")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.get_by_label("subject").fill("Sorry")
+    page.get_by_label("tags").fill("late")
+    button(page, "keep as draft").tap()
+    expect(page.locator("label", has_text="tags").locator(".mistake")).to_contain_text("tags must be")
+    page.get_by_label("tags").fill('["late"]')
+    button(page, "keep as draft").tap()
+    values = {"reply": "\nDear Ada,\r\nwe are sorry.", "subject": "Sorry", "tags": ["late"]}
+    assert server.until(run_id)["variables"] == {"values": values, "choice": "keep as draft"}
 
 
 def test_the_history_is_filtered_and_has_runs_from_the_command_line(visit, server, tejun):

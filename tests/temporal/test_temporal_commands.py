@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -50,7 +51,7 @@ def test_a_detached_run_is_shown_drawn_and_approved(folder, tejun, address):
 
     shown = tejun("show", "last", "--temporal", address).stdout
     assert "| about tea" in shown
-    assert f"tejun approve {run_id} --temporal {address}" in shown
+    assert re.search(f"tejun approve {run_id} --question [0-9a-f]{{8}} --temporal {address}", shown)
     assert "◷ waiting" in tejun("graph", "--run", run_id[:6], "--temporal", address).stdout
 
     approved = tejun("approve", run_id, "--comment", "fine", "--temporal", address)

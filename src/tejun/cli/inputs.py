@@ -21,9 +21,10 @@ from tejun.language import (
 from tejun.language.numbers import with_spelling
 
 _STDIN = "<stdin>"
+_AN_INPUT = "an input, converted to its declared type, or else read as JSON if it is"
 
 
-def add_input_options(parser: argparse.ArgumentParser) -> None:
+def add_input_options(parser: argparse.ArgumentParser, one: str = _AN_INPUT, several: str = "inputs") -> None:
     parser.add_argument(
         "-i",
         "--input",
@@ -31,10 +32,10 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=_assignment,
         metavar="NAME=VALUE",
-        help="an input, converted to its declared type, or else read as JSON if it is; may be repeated",
+        help=f"{one}; may be repeated",
     )
     parser.add_argument(
-        "--input-file", metavar="FILE", help="a JSON or YAML map of inputs, or - for stdin; -i wins over it"
+        "--input-file", metavar="FILE", help=f"a JSON or YAML map of {several}, or - for stdin; -i wins over it"
     )
 
 
@@ -47,6 +48,15 @@ def read_inputs(args: argparse.Namespace, workflow: Workflow) -> dict[str, Any]:
         as_written = types.get(name) == "string" and node.raw and node.value is not None
         inputs[str(name)] = node.raw if as_written else node.written()
     return inputs | {name: text if types.get(name) else _json_or_text(text) for name, text in args.input}
+
+
+def read_values(args: argparse.Namespace) -> dict[str, Any]:
+    """The values for an approval's fields, as they were written. Each is converted to its field's type later."""
+    nodes = _read_file(args.input_file) if args.input_file else {}
+    values = {
+        str(name): node.raw if node.raw and node.value is not None else node.plain() for name, node in nodes.items()
+    }
+    return values | dict(args.input)
 
 
 def with_input_hints(error: WorkflowError, given: dict[str, Any]) -> WorkflowError:

@@ -4,14 +4,22 @@ import shlex
 from collections.abc import Iterable
 
 from tejun.engine.result import RunResult
+from tejun.language.question import Question
 
 _CHOICES = "--done", "--from"
 _TO_APPROVE = "To approve (or add --reject):"
+_TO_FILL_IN = "To approve, with -i NAME=VALUE for each field to set (or add --reject):"
 
 
 def command_line(*words: str, temporal: str | None) -> str:
     """`temporal` is the address of the run's server, if it has one."""
     return shlex.join(["tejun", *words, *(() if temporal is None else ("--temporal", temporal))])
+
+
+def _answer_options(question: Question, with_step: bool) -> list[list[str]]:
+    """The options of `tejun approve` for each way to approve exactly this question."""
+    options = [*(["--step", question.path] if with_step else []), "--question", question.id]
+    return [[*options, "--choice", choice] for choice in question.choices] or [options]
 
 
 def next_commands(result: RunResult, temporal: str | None, env_files: Iterable[str] = ()) -> str:
@@ -21,10 +29,10 @@ def next_commands(result: RunResult, temporal: str | None, env_files: Iterable[s
     def line(name: str, *options: str) -> str:
         return "\n  " + command_line(name, result.run_id, *options, *shared, temporal=temporal)
 
-    if len(result.waiting) > 1:
-        return _TO_APPROVE + "".join(line("approve", "--step", each.path) for each in result.waiting)
     if result.waiting:
-        return _TO_APPROVE + line("approve")
+        answers = (each for question in result.waiting for each in _answer_options(question, len(result.waiting) > 1))
+        lead = _TO_FILL_IN if any(question.fields for question in result.waiting) else _TO_APPROVE
+        return lead + "".join(line("approve", *options) for options in answers)
     if temporal is not None:
         return ""
     if paths := [each.path for each in result.unknown]:

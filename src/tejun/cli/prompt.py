@@ -1,18 +1,29 @@
 """Asks approvals on the terminal, one at a time."""
 
 import os
+import shlex
+import subprocess
 import sys
+import tempfile
 import threading
+from collections.abc import Mapping
 from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
 from unicodedata import normalize
 
 from tejun.console.live import LiveArea
-from tejun.console.text import Style, hanging, printable, write_line
+from tejun.console.summary import whole_question
+from tejun.console.text import Style, printable, write_line
 from tejun.engine.events import Event
+from tejun.language import to_text
+from tejun.language.question import Question
 from tejun.tasks.approval import Answer
+from tejun.tasks.approval_form import accept_field
 
 _APPROVED = {"y": True, "yes": True, "n": False, "no": False}
 _LATER = ("l", "later")
+_EDIT = ":e"
 
 
 class Prompt:
@@ -35,20 +46,50 @@ class Prompt:
                 self._under_way.discard(event.path)
                 self._changed.notify_all()
 
-    def ask(self, step: str, message: str) -> Answer | None:
+    def ask(self, step: str, message: str, *, question: Question) -> Answer | None:
         """The person's answer, or None to leave the run waiting."""
         with self._turn, self._live.paused() if self._live else nullcontext():
             self._typed.clear()
-            text = f"{self._style.mark('waiting', printable(step))}  {hanging(printable(message))}\n"
+            text = f"{self._style.mark('waiting', printable(step))}  {whole_question(question)}\n"
             while step in self._under_way:
                 line = self._read(step, text + "  Approve? y(es), n(o) or l(ater), then any comment: ")
                 text = ""  # After a slip, only the question is repeated.
                 word, comment = _word_and_comment(line)
                 if word in _APPROVED:
-                    return Answer(_APPROVED[word], user_name(), comment)
+                    answer = Answer(_APPROVED[word], user_name(), comment)
+                    return self._filled_in(answer, question) if answer.approved else answer
                 if word in _LATER or not line:
                     break
         return None
+
+    def _filled_in(self, answer: Answer, question: Question) -> Answer | None:
+        """The answer with its values and choice, or None if the person leaves off."""
+        try:
+            values = {name: self._value(question.path, name, field) for name, field in question.fields.items()}
+            return answer._replace(values=values, choice=self._choice(question) if question.choices else None)
+        except EOFError:
+            return None
+
+    def _value(self, step: str, name: str, field: Mapping[str, Any]) -> Any:
+        hints = [field["description"], field["enum"] and " or ".join(map(to_text, field["enum"]))]
+        hints += ["" if field["required"] else "Enter keeps it", f"{_EDIT} opens an editor"]
+        while True:
+            typed = self._line(step, f"{name} ({'; '.join(filter(None, hints))})")
+            try:
+                return accept_field(field, _edited(field["default"]) if typed == _EDIT else typed or None)
+            except ValueError as error:
+                write_line(sys.stderr, printable(f"  {name} {error}"))
+
+    def _choice(self, question: Question) -> str:
+        typed = ""
+        while typed not in question.choices:
+            typed = self._line(question.path, f"Choose {' or '.join(question.choices)}").strip()
+        return typed
+
+    def _line(self, step: str, prompt: str) -> str:
+        if not (line := self._read(step, printable(f"  {prompt}: "))):
+            raise EOFError
+        return line.rstrip("\r\n")
 
     def _read(self, step: str, prompt: str) -> str:
         """A line with its newline; empty after Ctrl-D, or once the question is withdrawn."""
@@ -77,6 +118,21 @@ class Prompt:
             self._is_reading = False
             self._typed.append(line)
             self._changed.notify_all()
+
+
+def _edited(value: Any) -> str:
+    """The value as the person's editor leaves it, less the final newline that editors add."""
+    text = "" if value is None else to_text(value)
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("notepad" if os.name == "nt" else "vi")
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "value.txt")
+        file.write_text(text, encoding="utf-8")
+        try:
+            subprocess.run([*shlex.split(editor), file], check=True, stdout=sys.stderr)
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise ValueError(f"was not edited: {error}") from None
+        edited = file.read_text(encoding="utf-8-sig")
+    return edited if text.endswith("\n") else edited.removesuffix("\n")
 
 
 def _word_and_comment(line: str) -> tuple[str, str]:

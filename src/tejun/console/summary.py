@@ -7,6 +7,7 @@ from tejun.engine.failure import Failure
 from tejun.engine.result import RunResult, StepResult, Usage
 from tejun.language import to_json
 from tejun.language.diagnostics import counted
+from tejun.language.question import Question
 
 from .text import Style, duration, hanging, indented, one_line, printable, table
 
@@ -25,13 +26,26 @@ def summary(result: RunResult, style: Style) -> str:
         verdict += f" after {duration(result.seconds)}"
     if result.needs_person:
         verdict += ", and needs a person"
-    questions = [hanging(printable(f"{each.path} asks: {each.message}")) for each in result.waiting]
+    questions = [f"{printable(each.path)} asks: {whole_question(each)}" for each in result.waiting]
     return paragraphs(
         usage_table(result.all_steps, result.usage, style),
         verdict,
         explain(result.error, style) if result.error else "",
         "\n".join(questions),
     )
+
+
+def whole_question(question: Question) -> str:
+    """All that a person must read before they answer, with nothing cut. Lines after the first are indented."""
+    defaults = {name: "(required)" if each["required"] else each["default"] for name, each in question.fields.items()}
+    parts = [
+        printable(question.message),
+        question.reason and printable(f"Asked again, because {question.reason}."),
+        named_values(question.show),
+        named_values({f"{name} (field)": default for name, default in defaults.items()}),
+        printable(f"Choices: {', '.join(question.choices)}") if question.choices else "",
+    ]
+    return hanging("\n".join(filter(None, parts)))
 
 
 def timeline(result: RunResult, style: Style) -> str:

@@ -40,7 +40,8 @@ class TaskRunner:
     `workflow_path` is a file or a dict. `store` is a directory for the journal, or True for the command
     line's; without it nothing is written. `verbose` logs each run to stderr, by default if that is a
     terminal. `on_event` is called with each `Event`. `tasks` names more files or modules that define
-    tasks. `ask(step, message)` answers approvals on the spot, instead of parking the run.
+    tasks. `ask(step, message)` answers approvals on the spot, instead of parking the run; if it has
+    a parameter `question`, that gets the whole `Question`.
 
     Raises `WorkflowError` if the workflow cannot be loaded.
     """
@@ -116,10 +117,20 @@ class TaskRunner:
         return self._execute(self._take_over(run_id, workflow, None, choices=choices))
 
     def approve(
-        self, run_id: str, *, step: str | None = None, reject: bool = False, comment: str = "", by: str = ""
+        self,
+        run_id: str,
+        *,
+        step: str | None = None,
+        question: str | None = None,
+        reject: bool = False,
+        comment: str = "",
+        by: str = "",
+        values: Mapping[str, Any] | None = None,
+        choice: str | None = None,
     ) -> RunResult:
-        """Answer a parked run's approval, and go on with the run."""
-        return self._execute(self.prepare_answer(run_id, Answer(not reject, by, comment), step))
+        """Answer a parked run's approval, and go on. With `question`, a `Question`'s id, no other is answered."""
+        answer = Answer(not reject, by, comment, values, choice)
+        return self._execute(self.prepare_answer(run_id, answer, step, question=question))
 
     def cancel(self, run_id: str) -> RunResult | None:
         """Cancel a stored run. If a process holds it, that is asked to, and None is returned at once."""
@@ -173,10 +184,16 @@ class TaskRunner:
         return self._take_over(run_id, self.definition, holder, choices=choices)
 
     def prepare_answer(
-        self, run_id: str, answer: Answer, step: str | None = None, *, holder: "Holder | None" = None
+        self,
+        run_id: str,
+        answer: Answer,
+        step: str | None = None,
+        *,
+        question: str | None = None,
+        holder: "Holder | None" = None,
     ) -> Run:
-        """Take hold of a parked run and record the answer. `step` is needed if several approvals wait."""
-        return self._take_over(run_id, self._copy(run_id), holder, answer=(answer, step))
+        """Take hold of a parked run and record the answer. `step` or `question` is needed if several wait."""
+        return self._take_over(run_id, self._copy(run_id), holder, answer=(answer, step, question))
 
     def prepare_cancel(self, run_id: str, *, holder: "Holder | None" = None) -> Run:
         """Take hold of a parked or interrupted run. Executing it runs only its `finally`."""

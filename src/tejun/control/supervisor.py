@@ -35,9 +35,9 @@ class Supervisor:
             QueuedRun(run.id, run.workflow, run.origin, runs_alone(run.workflow, run.origin)) for run in adopted
         )
 
-    def answer(self, run_id: str, answer: Answer, step: str | None) -> None:
+    def answer(self, run_id: str, answer: Answer, step: str | None, question: str | None) -> None:
         with self._taking_over(run_id) as runner:
-            runner.prepare_answer(run_id, answer, step, holder=self._pool.holder)
+            runner.prepare_answer(run_id, answer, step, question=question, holder=self._pool.holder)
 
     def resume(self, run_id: str, from_step: Paths | None = None, done: Done | None = None) -> None:
         """Like `tejun resume`, this takes the file as it is now, which may have been edited to fix the run."""

@@ -15,7 +15,7 @@ EventKind = Literal[
     "attempt_started",  # attempt
     "attempt_finished",  # attempt, status, failure; data: cached, replayed (its first start and end, or None)
     "retry_scheduled",  # attempt (the coming one), failure; data: seconds
-    "approval_requested",  # data: message
+    "approval_requested",  # data: message, id, and any reason, show, fields and choices
     "progress",  # failure (of the element that just ended); data: done, failed, total
     "log",  # attempt; data: message
     "usage",  # attempt; data: model, input_tokens, output_tokens, cost

@@ -63,8 +63,9 @@ class Cancelled(BaseException):
 class Waiting(BaseException):
     """An approval has no answer yet. This unwinds the run, and replay brings it back."""
 
-    def __init__(self, message: str) -> None:
-        self.message = message
+    def __init__(self, asked: dict[str, Any]) -> None:
+        self.asked = asked
+        """The `message` and any other parts of the `Question`."""
 
 
 class Suspended(BaseException):

@@ -8,6 +8,7 @@ from tejun.language.keys import ERROR_NAMES
 from tejun.language.versions import RULES
 
 from .failure import Failed, Failure, expression_failure
+from .later_values import LaterValues, Place
 from .runtime import Call, RunFacts
 from .scope import Scope, StepsView
 from .sealed import Sealed, join_sealed
@@ -37,6 +38,8 @@ class Frame(NamedTuple):
     cleanup: str = ""
     depth: int = 0
     elements: tuple[Any, ...] = ()
+    outer: "tuple[Step, Frame] | None" = None
+    """The nearest loop or call of a sub-workflow around here, and the frame that it stands in."""
     recovers: bool = False
 
     def nested(self, **fixed: Any) -> "Frame":
@@ -54,11 +57,13 @@ class Frame(NamedTuple):
             status="running",
             unrecovered=(),
             inherited_failures=self.handling(),
+            outer=(step, self),
         )
 
     def at_element(self, step: Step, path: str, index: int, element: Any) -> "Frame":
         scope = Scope(self.scope, {"index": index, step.item_name: element})
-        return self._replace(scope=scope, visits={}, path_prefix=f"{path}/", elements=(*self.elements, element))
+        elements = (*self.elements, element)
+        return self._replace(scope=scope, visits={}, path_prefix=f"{path}/", elements=elements, outer=(step, self))
 
     def call(self, step: Step, path: str) -> Call:
         """The first attempt at a step's task."""
@@ -66,9 +71,10 @@ class Frame(NamedTuple):
         asked = step, self.workflow, self.name_of(step), path, inputs, self.value(step.config)
         around = self.budgets, self.handling(), self.cleanup
         recovers = self.recovers or step.recovers
-        return Call(
+        call = Call(
             *asked, *around, elements=self.elements, idempotent=step.idempotent, recovers=recovers, lengths=lengths
         )
+        return call._replace(later_values=LaterValues(self._places(step))) if step.traits.waits_for_person else call
 
     def _inputs(self, step: Step) -> tuple[dict[str, Any], dict[str, list[list[int]]]]:
         """A step's inputs, and their `Call.lengths`."""
@@ -105,6 +111,15 @@ class Frame(NamedTuple):
 
     def holds(self, condition: Expression | None) -> bool:
         return condition is None or bool(self._evaluate(condition, as_condition=True))
+
+    def _places(self, step: Step, *, is_whole_loop: bool = False) -> list[Place]:
+        """The step, then each loop and call around it. No step comes after one element of a loop that has no body."""
+        is_element = step.foreach is not None and not is_whole_loop
+        here = [] if is_element else [Place(self.workflow, step, self.path_prefix, self._lookup)]
+        if self.outer is None:
+            return here
+        around, frame = self.outer
+        return here + frame._places(around, is_whole_loop=frame.name_prefix == self.name_prefix)
 
     def _lookup(self, name: str) -> Any:
         match name:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tejun.language import WorkflowError, jsonable
+from tejun.language.question import Question
 
 from .effects import UnknownOutcome
 from .failure import Failure
@@ -19,14 +20,6 @@ class Usage(NamedTuple):
     def plus(self, input_tokens: int, output_tokens: int, cost: float | None, **_: Any) -> "Usage":
         total = self.cost if cost is None else cost + (self.cost or 0)
         return Usage(self.input_tokens + input_tokens, self.output_tokens + output_tokens, total)
-
-
-class Question(NamedTuple):
-    """An approval that waits for its answer."""
-
-    step: str
-    path: str
-    message: str
 
 
 class StepResult:
@@ -72,8 +65,8 @@ class RunResult(dict[str, Any]):
     """A run's context (`initial_input`, the variables, and `last_error_message` after a failure) and outcome.
 
     Beside its keys it has `run_id`, `status` (succeeded, failed, cancelled or waiting), `outputs`, `variables`,
-    `error` (a `Failure`), `steps` (a `StepResult` for each visit), `seconds`, `waiting` (each approval's `step`,
-    `path` and `message`) and `usage` (`input_tokens`, `output_tokens` and `cost`).
+    `error` (a `Failure`), `steps` (a `StepResult` for each visit), `seconds`, `waiting` (a `Question` for each
+    approval) and `usage` (`input_tokens`, `output_tokens` and `cost`).
 
     `unknown` has the `path` and `message` of each step that may have taken effect, and a run that has failed for
     that `needs_person`.
@@ -145,7 +138,7 @@ class RunResult(dict[str, Any]):
             "steps": [step.to_dict() for step in self.steps],
         }
         if self.waiting:
-            summary["waiting"] = [question._asdict() for question in self.waiting]
+            summary["waiting"] = [question.to_dict() for question in self.waiting]
         if self.needs_person:
             summary["needs_person"] = True
         if self.unknown:

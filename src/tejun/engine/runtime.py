@@ -8,6 +8,7 @@ from tejun.language.versions import LANGUAGE_VERSION
 
 from .events import Listener
 from .failure import Failure
+from .later_values import LaterValues
 
 T = TypeVar("T")
 Work = Coroutine[Any, Any, T]
@@ -43,6 +44,10 @@ class Call(NamedTuple):
     delay: float = 0
     elements: tuple[Any, ...] = ()
     """The current element of each `foreach` around it."""
+    later_values: LaterValues | None = None
+    """For an approval, what its answer covers."""
+    asked_again: str = ""
+    """For an approval, why its earlier question no longer holds."""
     idempotent: bool | None = None
     """The step's own key. Where that is None, a runtime that knows the task fills in its trait."""
     recovers: bool = False

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from tejun.language.question import Question
+
 from .events import Event
 from .interpreter import Ending
-from .result import Question, RunResult, StepResult, Usage
+from .result import RunResult, StepResult, Usage
 
 _MOST_TELLING_FIRST = ("running", "waiting", "failed", "cancelled", "succeeded", "skipped")
 
@@ -51,7 +53,7 @@ class Tracker:
                 step.usage = (step.usage or Usage()).plus(**event.data)
                 self.usage = (self.usage or Usage()).plus(**event.data)
             case "approval_requested":
-                self.questions[event.path] = Question(event.step, event.path, event.data["message"])
+                self.questions[event.path] = Question(event.step, event.path, **event.data)
         self.changed.add(position)
 
     def result(self, run_id: str, inputs: dict[str, Any], ending: Ending, seconds: float) -> RunResult:

@@ -120,7 +120,8 @@ def _outcome(workflow: Workflow, result: RunResult) -> Values:
     left_out = ("steps", "variables") if workflow.outputs else ("steps",)
     outcome = {key: value for key, value in result.to_dict().items() if key not in left_out}
     if result.waiting:
-        outcome["hint"] = f"a person answers with `tejun approve {result.run_id}`, or adds --reject"
+        commands = [f"`tejun approve {result.run_id} --question {each.id}`" for each in result.waiting]
+        outcome["hint"] = f"a person answers with {' and '.join(commands)}, or adds --reject"
     elif result.needs_person:
         outcome["hint"] = f"it may have acted: do not start it again, and show a person `tejun show {result.run_id}`"
     return outcome

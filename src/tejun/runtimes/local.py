@@ -56,10 +56,6 @@ class LocalRuntime(BaseRuntime):
     def hold_inputs(self, workflow: Workflow, inputs: dict[str, Any]) -> None:
         self.secrets.hold(credentials.of_workflow_inputs(workflow, inputs))
 
-    def hold_credentials(self, call: Call) -> None:
-        for values in filter(None, (call.inputs, call.config)):
-            self.secrets.hold(credentials.of_step_inputs(values, call.definition.traits.secret))
-
     def noted(self, call: Call, outcome: Outcome) -> Outcome:
         """The outcome with the call's trait, kept track of if it is unknown."""
         if outcome.attempt > 1:

@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from flask import Blueprint, Response, request
-from werkzeug.exceptions import BadRequest, Conflict
+from werkzeug.exceptions import BadRequest, Conflict, UnprocessableEntity
 
 from tejun.control.workflow_folder import Entry
 from tejun.language import convert, inputs_schema, jsonable, suggest
+from tejun.storage.request_keys import RequestKeys
 from tejun.storage.store import RunInfo
 from tejun.tasks.approval import Answer
 from tejun.triggers.http import body_text, parse_body
@@ -34,8 +35,15 @@ def start(name: str) -> Response:
     if entry.runner is None:
         raise Conflict(f"{entry.name} cannot be loaded: {entry.findings[0].message} ({entry.findings[0].at})")
     inputs = _body(inputs="object").get("inputs", {})
+    keys, key = RequestKeys(service().store.database), request.headers.get("Idempotency-Key")
+    asked = json.dumps([entry.name, jsonable(inputs)], sort_keys=True)
     with service().pool.admitting() as admission:
-        run_id = admission.start(entry.runner, inputs, "api")
+        earlier = keys.earlier(key, asked) if key else None
+        if earlier and not earlier.is_same:
+            raise UnprocessableEntity(f"this Idempotency-Key started run {earlier.run_id} with another request")
+        run_id = earlier.run_id if earlier else admission.start(entry.runner, inputs, "api")
+        if key and not earlier:
+            keys.remember(key, asked, run_id)
     return run(run_id)
 
 
@@ -51,9 +59,12 @@ def run(run_id: str) -> Response:
 
 @api.post("/runs/<run_id>/approve")
 def approve(run_id: str) -> Response:
-    run_id, body = service().store.find(run_id), _body(step="string", reject="boolean", comment="string", by="string")
-    answer = Answer(not body.get("reject"), body.get("by") or "web", body.get("comment", ""))
-    service().supervisor.answer(run_id, answer, body.get("step"))
+    run_id = service().store.find(run_id)
+    texts = dict.fromkeys(("question", "step", "comment", "by", "choice"), "string")
+    body = _body(**texts, reject="boolean", values="object")
+    given = body.get("comment", ""), body.get("values"), body.get("choice")
+    answer = Answer(not body.get("reject"), body.get("by") or "web", *given)
+    service().supervisor.answer(run_id, answer, body.get("step"), body.get("question"))
     return run(run_id)
 
 

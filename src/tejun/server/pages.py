@@ -92,13 +92,20 @@ def _render(template: str, **values: Any) -> str:
 
 @pages.app_template_filter()
 def shown(value: Any) -> str:
-    """A value for reading: text as it is, bytes by their size, the rest as JSON. A long one is cut."""
+    """Like `whole`, but a long value is cut."""
+    text = whole(value)
+    left_out = len(text) - MAX_CHARACTERS
+    return f"{text[:MAX_CHARACTERS]}\n… and {left_out:,} more characters" if left_out > 0 else text
+
+
+@pages.app_template_filter()
+def whole(value: Any) -> str:
+    """A value for reading: text as it is, bytes by their size, the rest as JSON."""
     value = _without_bytes(value)
     text = value if isinstance(value, str) and value else to_json(value)
     if isinstance(value, dict | list) and len(text) > MAX_ONE_LINE:
         text = to_json(value, indent=2)
-    left_out = len(text) - MAX_CHARACTERS
-    return f"{text[:MAX_CHARACTERS]}\n… and {left_out:,} more characters" if left_out > 0 else text
+    return text
 
 
 def _without_bytes(value: Any) -> Any:

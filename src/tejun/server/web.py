@@ -12,6 +12,7 @@ from tejun.language import WorkflowError
 from tejun.runtimes.errors import ArgumentNeeded, RunStateError
 from tejun.storage.database import StoreError
 from tejun.storage.store import UnknownRun
+from tejun.tasks.approval_form import BadAnswer
 from tejun.triggers.http import MAX_BODY_BYTES, RequestRefused, TriggerRequest
 
 from . import mermaid
@@ -119,7 +120,8 @@ def _explain(error: Exception) -> Response:
     if _is_for_trigger() and status != 404:
         log.warning("%s was refused with %s: %s", request.path, status, message)
     if _is_for_trigger() or request.path.startswith(("/api/", "/healthz")):
-        response = as_json({"error": message}, status)
+        fields = {"fields": error.fields} if isinstance(error, BadAnswer) else {}
+        response = as_json({"error": message, **fields}, status)
     elif status == 401:
         response = make_response(render_template("sign-in.html", path=request.path), status)
     else:

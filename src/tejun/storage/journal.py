@@ -202,8 +202,16 @@ class Journal:
     def park(self, number: int, path: str, deadline: float | None) -> None:
         """Record that an attempt waits for an answer."""
         self._end(number, "waiting", {"deadline": deadline})
+        self.keep_waiting(path, deadline)
+
+    def keep_waiting(self, path: str, deadline: float | None) -> None:
         if deadline:
             self._deadlines[path] = deadline
+
+    def note_question(self, number: int, question: dict[str, Any]) -> None:
+        """Add its question to an approval's attempt, once that has ended or parked."""
+        outcome = "json_set(outcome, '$.question', json(?3))"
+        self._write(f"UPDATE attempts SET outcome = {outcome} WHERE run = ?1 AND number = ?2", number, dumps(question))
 
     def forget(self, records: Iterable[Record]) -> None:
         for record in records:

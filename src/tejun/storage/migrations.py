@@ -60,6 +60,8 @@ CREATE TABLE batch_copies (
 );
 CREATE TABLE former_names (name TEXT PRIMARY KEY, workflow TEXT NOT NULL, until REAL) WITHOUT ROWID;
 INSERT INTO former_names SELECT workflow, '', NULL FROM (SELECT workflow FROM runs UNION SELECT workflow FROM batched);
+CREATE TABLE request_keys (digest TEXT PRIMARY KEY, time REAL NOT NULL, body TEXT NOT NULL, run TEXT NOT NULL);
+CREATE INDEX request_keys_by_time ON request_keys (time);
 """
 
 MIGRATIONS: list[str | Callable[[sqlite3.Connection], object]] = [_FIRST_SCHEMA, _SECOND_SCHEMA]

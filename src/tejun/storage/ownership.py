@@ -8,9 +8,9 @@ from typing import Any
 
 from tejun.engine.failure import Failure
 from tejun.engine.plan import Plan, Version
-from tejun.engine.result import Question
 from tejun.engine.runtime import RunFacts
 from tejun.language import Workflow, WorkflowError
+from tejun.language.question import stored_questions
 from tejun.tasks.secrets import SecretChanged, Secrets
 
 from . import secret_inputs
@@ -59,7 +59,7 @@ class StoredRun:
         self.id = run_id
         self.status: str = self._row["status"]
         self.error = Failure.from_dict(summary["error"]) if summary.get("error") else None
-        self.waiting = [Question(*each) for each in summary.get("waiting", ())]
+        self.waiting = stored_questions(run_id, summary.get("waiting", ()))
         self.is_held_elsewhere = self._row["holder"] != holder.name and is_alive(store.directory, self._row["holder"])
         self.journal = Journal(store, run_id, self._row["number"], secrets, holder)
 

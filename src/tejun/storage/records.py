@@ -37,6 +37,8 @@ class Record(NamedTuple):
     """Whether it succeeded by a person's word."""
     damaged: bool
     """Whether the journal has lost the result since."""
+    question: dict[str, Any] | None
+    """For an approval, what `Journal.note_question` was given."""
     withheld: list[list[Any]] | None = None
     """The result as it is stored, if it holds a secret that is not known before replay reaches it."""
     secret_changed: str = ""
@@ -82,6 +84,7 @@ def read_records(database: Database, run: int, unpacker: Unpacker) -> Records:
             damaged=damaged,
             withheld=withheld,
             deadline=outcome.get("deadline"),
+            question=outcome.get("question"),
         )
         records.setdefault(record.path, []).append(record)
     return records

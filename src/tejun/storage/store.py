@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from tejun.engine.effects import UnknownOutcome
 from tejun.engine.failure import Failure
 from tejun.engine.plan import Version
-from tejun.engine.result import Question, RunResult, Usage
+from tejun.engine.result import RunResult, Usage
 from tejun.engine.runtime import RunFacts
 from tejun.language import Workflow, WorkflowError
+from tejun.language.question import stored_questions
 from tejun.tasks.loading import declared_id
 from tejun.tasks.sources import is_file
 
@@ -171,7 +172,7 @@ class Store:
             all_steps=steps,
             error=error,
             last_error_message=summary.get("last_error_message"),
-            waiting=tuple(Question(*each) for each in summary.get("waiting", ())),
+            waiting=stored_questions(row["id"], summary.get("waiting", ())),
             unknown=tuple(UnknownOutcome(*each) for each in summary.get("unknown", in_format_1)),
             usage=usage,
             seconds=summary.get("seconds", 0),

@@ -44,6 +44,10 @@ class StepCheck:
         """Whether the step gives this input, as a value or as an expression."""
         return name in self._step.inputs
 
+    def written(self, name: str) -> Any:
+        """An input as it is written, with any expressions in it still unevaluated. None if it is not given."""
+        return self._step.inputs.get(name)
+
     def keys(self, name: str) -> list[str] | None:
         """The keys of an input that is a map, or None if only the run will know them."""
         written = self._step.inputs.get(name) or {}

@@ -11,12 +11,14 @@ from tejun.engine.failure import Cancelled, Failure
 from tejun.engine.plan import Plan
 from tejun.engine.result import RunResult
 from tejun.engine.runtime import Call, Outcome, RunFacts
-from tejun.language import Diagnostic, ExpressionError, WorkflowError, convert
+from tejun.language import Diagnostic, ExpressionError, WorkflowError, convert, to_text
+from tejun.language.question import Question
 from tejun.runtimes.local import Attempt
 from tejun.runtimes.run import Run
 from tejun.runtimes.shared.calling import arguments_of, failure_of, timed_out
 from tejun.runtimes.shared.scheduler import CancelScope, Scheduler
 from tejun.tasks.approval import Rejected
+from tejun.tasks.approval_form import BadAnswer, accept_answer, read_choices, read_fields
 from tejun.tasks.budget import BudgetExceeded
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.errors import InputError, OutputError, PermanentError, RetryableError
@@ -154,9 +156,29 @@ class MockRun:
         if mock.hangs:
             message = f'the step "{call.step}" hangs, and nothing times it out or cancels it'
             return self._refuse(call, "hangs", message, f"give it `timeout_seconds` ({call.definition.at})")
+        if mock.error is None and call.definition.traits.waits_for_person:
+            return self._approve(mock.outputs or {}, call)
         if mock.error is None:
             return Outcome(call.attempt, mock.outputs or {})
         return Outcome(call.attempt, failure=_failure_of(mock, self.secrets))
+
+    def _approve(self, outputs: dict[str, Any], call: Call) -> Outcome:
+        """A mock's `values` and `choice` must fit the question as a person's must, and get the fields' defaults."""
+        inputs = call.inputs
+        if not (inputs.get("fields") or inputs.get("choices")):
+            return Outcome(call.attempt, outputs)
+        try:
+            fields = read_fields(convert(inputs.get("fields") or {}, "object"))
+            choices = read_choices([*map(to_text, convert(inputs.get("choices") or [], "array"))] or None)
+            question = Question(call.step, call.path, "", fields=fields, choices=choices)
+            given = convert(outputs.get("values") or {}, "object")
+            values, choice = accept_answer(question, given, outputs.get("choice"))
+        except InputError as error:
+            return Outcome(call.attempt, failure=failure_of(error, self.secrets, call))
+        except (BadAnswer, ValueError) as error:
+            hint = "give `outputs: {values: {...}, choice: ...}` that a person could give"
+            return self._refuse(call, "bad-answer", f"the mock's answer would be refused: {error}", hint)
+        return Outcome(call.attempt, outputs | {"values": values, "choice": choice})
 
     def _refuse(self, call: Call, rule: str, message: str, hint: str) -> Outcome:
         problem = Diagnostic(self.case.node.find("mocks", call.step).key_at, rule, message, hint)

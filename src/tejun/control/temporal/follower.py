@@ -1,6 +1,7 @@
 """Reads a run from Temporal, and makes of it the events and the result of a local run."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ from tejun.engine.result import RunResult
 from tejun.engine.scope import Scope
 from tejun.engine.tracker import Tracker
 from tejun.language import Diagnostic, Position, Source, WorkflowError
+from tejun.language.question import Question
 from tejun.runtimes.temporal.connection import RPC_TIMEOUT, TIMEOUT_SECONDS, Server, through_outages
 from tejun.runtimes.temporal.feed import Block, unseen
 from tejun.runtimes.temporal.wire import KEEP, Job, decompress, unpack, unpack_failure
@@ -107,6 +109,10 @@ class Follower:
             elif event.kind == "step_finished":
                 self._open.pop(event.path, None)
         return fresh
+
+    def questions(self, asked: Sequence[PendingApproval]) -> dict[str, Question]:
+        """Those approvals in full, by path. Their events must have been taken."""
+        return {each.path: question for each in asked if (question := self._tracker.questions.get(each.path))}
 
     def close_steps(self, status: str) -> list[Event]:
         """End the steps that are under way, innermost first, as unwinding a local run does."""

@@ -14,12 +14,13 @@ from temporalio.client import WorkflowExecution, WorkflowUpdateFailedError, Work
 from tejun.engine.events import Event, Listener
 from tejun.engine.result import RunResult
 from tejun.language import WorkflowError
+from tejun.language.question import Question
 from tejun.runtimes.errors import RunStateError
-from tejun.runtimes.journaled.resume import question_to_answer
+from tejun.runtimes.shared.questions import question_to_answer
 from tejun.runtimes.temporal.connection import RPC_TIMEOUT, Server, through_outages
 from tejun.runtimes.temporal.wire import Job, pack
 from tejun.storage.codec import encode
-from tejun.tasks.approval import Answer, Ask
+from tejun.tasks.approval import Answer, Ask, put_question
 
 from .follower import Follower, PendingApproval, RunProgress
 
@@ -73,12 +74,12 @@ class TemporalRun:
         self._emit("run_finished", status=result.status, failure=result.error, data={"result": result})
         return result
 
-    def answer(self, answer: Answer, step: str | None = None) -> None:
-        """Answer a waiting approval. `step` is needed if several wait."""
-        waiting = self._catch_up()
-        if not waiting:
-            raise RunStateError(f"run {self.id} is not waiting for an approval")
-        self._send(answer, question_to_answer(self.id, waiting, step))
+    def answer(self, answer: Answer, step: str | None = None, *, question: str | None = None) -> None:
+        """Answer a waiting approval. `step`, or `question` with a `Question`'s id, is needed if several wait."""
+        follower = Follower(self._server, self._found, self._job)
+        asked = self._catch_up(follower)
+        wanted = question_to_answer(self.id, list(follower.questions(asked).values()), step, question)
+        self._send(answer, wanted, next(each.workflow_id for each in asked if each.path == wanted.path))
 
     def cancel(self) -> None:
         """Have the workers stop what is running and run `finally`. Returns once Temporal has the request.
@@ -134,9 +135,8 @@ class TemporalRun:
                 warned, pause = message, 1
         return self._server.result_of(ending)
 
-    def _catch_up(self) -> list[PendingApproval]:
+    def _catch_up(self, follower: Follower) -> list[PendingApproval]:
         """The approvals that wait. What has happened so far will be published as replayed."""
-        follower = Follower(self._server, self._found, self._job)
         progress = self._server.call(follower.poll())
         if progress is None:
             return []
@@ -145,12 +145,12 @@ class TemporalRun:
         return progress.asked
 
     def _publish_fetched(self, events: list[tuple[str, int, Event]], asked: Sequence[PendingApproval] = ()) -> None:
-        waiting = {} if self._is_cancelling else {each.path: each for each in asked}
+        waiting = {} if self._is_cancelling else {each.path: each.workflow_id for each in asked}
         for origin, number, event in events:
             if number >= self._published.get(origin, 0):
                 self._publish(event)
                 if self._ask and event.kind == "approval_requested" and event.path in waiting:
-                    arguments = self._ask, waiting[event.path], event.data["message"]
+                    arguments = self._ask, Question(event.step, event.path, **event.data), waiting[event.path]
                     self._asking[event.path] = threading.Thread(target=self._ask_and_send, args=arguments, daemon=True)
                     self._asking[event.path].start()
             elif event.kind == "attempt_finished":
@@ -160,14 +160,17 @@ class TemporalRun:
             elif event.kind not in _NOT_REPLAYED:
                 self._publish(event)
 
-    def _ask_and_send(self, ask: Ask, question: PendingApproval, message: str) -> None:
-        if answer := ask(question.path, message):
+    def _ask_and_send(self, ask: Ask, question: Question, workflow_id: str) -> None:
+        if answer := put_question(ask, question):
             with suppress(RunStateError):  # Someone else was quicker, or it has timed out.
-                self._send(answer, question)
+                self._send(answer, question, workflow_id)
 
-    def _send(self, answer: Answer, question: PendingApproval) -> None:
-        fields = pack(encode(answer._asdict() | {"path": question.path}, self._job.secrets(), lossy=True))
-        handle = self._server.client.get_workflow_handle(question.workflow_id)
+    def _send(self, answer: Answer, question: Question, workflow_id: str) -> None:
+        if answer.approved:
+            answer = answer._replace(values=answer.outputs(question)["values"])
+        named = {"path": question.path, "question": question.id}
+        fields = pack(encode(answer._asdict() | named, self._job.secrets(), lossy=True))
+        handle = self._server.client.get_workflow_handle(workflow_id)
         try:
             self._server.call(handle.execute_update("answer", fields, rpc_timeout=RPC_TIMEOUT))
         except WorkflowUpdateFailedError as error:

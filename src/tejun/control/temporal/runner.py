@@ -103,11 +103,20 @@ class TemporalRunner:
         return TemporalRun(server, found, job, self._listeners(), self._ask)
 
     def approve(
-        self, run_id: str, *, step: str | None = None, reject: bool = False, comment: str = "", by: str = ""
+        self,
+        run_id: str,
+        *,
+        step: str | None = None,
+        question: str | None = None,
+        reject: bool = False,
+        comment: str = "",
+        by: str = "",
+        values: Mapping[str, Any] | None = None,
+        choice: str | None = None,
     ) -> RunResult:
         """Answer a waiting approval, and follow the run from there."""
         run = self._attach(run_id)
-        run.answer(Answer(not reject, by, comment), step)
+        run.answer(Answer(not reject, by, comment, values, choice), step, question=question)
         return run.execute()
 
     def cancel(self, run_id: str) -> RunResult:

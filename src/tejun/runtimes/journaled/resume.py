@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple
 
 from tejun.engine.plan import Plan
 from tejun.language import Workflow, WorkflowError
@@ -11,6 +11,7 @@ from tejun.language.loader import DICT_NAME
 from tejun.runtimes.errors import ArgumentNeeded, RunStateError
 from tejun.runtimes.facts import new_facts
 from tejun.runtimes.shared.calling import answered
+from tejun.runtimes.shared.questions import question_to_answer
 from tejun.storage.codec import Unstorable
 from tejun.storage.journal import Journal
 from tejun.storage.locks import Holder
@@ -23,6 +24,7 @@ from tejun.tasks.catalog import Catalog
 from tejun.tasks.secrets import Secrets
 
 from .changes import changed_env, edited_steps, python_warnings
+from .questions import add_missing_questions, fate_of
 from .replay import has_acted, paths_to_forget, record_to_settle, renamed_paths
 
 
@@ -49,7 +51,7 @@ def take_over(
     holder: Holder | None,
     *,
     choices: Choices = _NO_CHOICES,
-    answer: tuple[Answer, str | None] | None = None,
+    answer: tuple[Answer, str | None, str | None] | None = None,
     to_cancel: bool = False,
 ) -> tuple[Journal, Plan]:
     """Hold a stored run and make its records ready for replay. If anything is refused, nothing has changed."""
@@ -66,6 +68,8 @@ def take_over(
             raise ArgumentNeeded(problem, "to run a part of it again, name a step", "from_step")
         warnings = _record_answer(run, *answer, secrets) if answer else []
         plan = _updated_plan(run, workflow, tasks)
+        if any(step.traits.waits_for_person for file in workflow.files.values() for step in file.all_steps.values()):
+            add_missing_questions(run.journal, run.records(), lambda: run.plan(store.workflow(run_id), tasks), secrets)
         version = current_version(workflow, catalog, tasks, store.project.root_of(workflow.path))
         if version not in plan.versions[-1:]:
             plan = plan._replace(versions=(*plan.versions, version))
@@ -82,14 +86,20 @@ def take_over(
     return run.journal, plan
 
 
-def _record_answer(run: StoredRun, answer: Answer, step: str | None, secrets: Secrets) -> list[str]:
+def _record_answer(
+    run: StoredRun, answer: Answer, step: str | None, question_id: str | None, secrets: Secrets
+) -> list[str]:
     """End the attempt that waits, unless it has timed out. Returns any warnings."""
-    if not run.waiting:
+    if not run.waiting and question_id is None:
         raise RunStateError(f"run {run.id} is not waiting for an approval (its status is {run.status})")
-    asked = run.records()[question_to_answer(run.id, run.waiting, step).path][-1]
+    records = run.records()
+    question = question_to_answer(run.id, run.waiting, step, question_id, fate_of(question_id, records))
+    asked = records[question.path][-1]
     if asked.deadline and time.time() >= asked.deadline:
         return [f'the answer came too late: "{asked.path}" has timed out']
-    run.journal.end(asked.number, answered(answer, asked.attempt, secrets))
+    run.journal.end(asked.number, answered(answer, question, asked.attempt, secrets))
+    if asked.question:
+        run.journal.note_question(asked.number, {"id": question.id, "covers": asked.question["covers"]})
     run.journal.commit()
     return []
 
@@ -147,23 +157,3 @@ def _settle(run: StoredRun, records: Records, workflow: Workflow, choices: Choic
             attempts[-1] = last._replace(idempotent=True)
             if last.is_unfinished:
                 run.journal.mark(last, idempotent=True)
-
-
-class _AtAStep(Protocol):
-    @property
-    def step(self) -> str: ...
-    @property
-    def path(self) -> str: ...
-
-
-Q = TypeVar("Q", bound=_AtAStep)
-
-
-def question_to_answer(run_id: str, waiting: Sequence[Q], step: str | None) -> Q:
-    """The one approval that a step's id or path stands for, or the only one."""
-    at_path = [each for each in waiting if step == each.path]
-    matching = at_path or [each for each in waiting if step in (None, each.step)]
-    if len(matching) != 1:
-        problem = "waits for several approvals" if matching else f'is not waiting for an answer to "{step}"'
-        raise ArgumentNeeded(f"run {run_id} {problem}", "name one of these", "step", [q.path for q in waiting[:20]])
-    return matching[0]

@@ -15,6 +15,7 @@ from tejun.runtimes.shared.effects import with_trait
 from tejun.storage.journal import Journal
 from tejun.storage.records import Record
 
+from .questions import Questions
 from .secret_records import restored, secret_changed
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ class JournaledRuntime(LocalRuntime):
             if what and last.idempotent is False and last.may_have_acted
         }
         self._unstored = journal.unstored
+        self._questions = Questions(run.secrets)
+        self._can_ask = run.ask is not None
         self._spent_before: dict[str, list[dict[str, Any]]] = {}
         for path, usage in journal.spending() if journal.resumed else ():
             run.ledger.add(path, usage["input_tokens"] + usage["output_tokens"], usage["cost"])
@@ -57,6 +60,10 @@ class JournaledRuntime(LocalRuntime):
         if not records:
             return await self._anew(asked, described, records)
         last = await restored(records[-1], call, described, self._journal.restorer, self)
+        if reason := self._questions.why_ask_again(call, described, last):
+            return await self._live(asked._replace(asked_again=reason), described, records)
+        if last.status == "waiting" and last.question and call.later_values:
+            asked = self._wait_on(asked._replace(attempt=last.attempt), last, last.question)
         recorded = call._replace(idempotent=idempotent_of(call.definition, last.idempotent))
         if last.call != described:
             if recorded.idempotent is not False or not last.may_have_acted:
@@ -131,7 +138,8 @@ class JournaledRuntime(LocalRuntime):
 
     async def _live(self, call: Call, described: str, stale: list[Record], asked: float | None = None) -> Outcome:
         step, journal = call.definition, self._journal
-        key, cached = self._cache.look_up(call) if step.cache else (None, None)
+        question = self._questions.to_ask(call, stale[-1] if asked else None)
+        key, cached = self._cache.look_up(call) if step.cache and not question else (None, None)
         await self.take_turn(call, paced=cached is None)
         started = asked or time.time()
         deadline = step.timeout_seconds and started + step.timeout_seconds
@@ -146,15 +154,20 @@ class JournaledRuntime(LocalRuntime):
         except Cancelled:
             journal.cancel(number)
             raise
-        except Waiting as question:
+        except Waiting as waiting:
+            assert question
             if not (obstacle := self._why_not_park()):
-                self._park(call, number, question.message, deadline)
+                journal.park(number, call.path, deadline)
+                journal.note_question(number, question | {"asks": waiting.asked})
+                self.announce("approval_requested", call, id=question["id"], **waiting.asked)
                 raise
             outcome = Outcome(call.attempt, failure=obstacle)
         if journal.end(number, outcome, secret=step.secret):
             self._unstored = f'"{call.step}" has run, and {journal.unstored}'
         elif key and not (outcome.failure or outcome.cached):
             self._cache.put(key, outcome.outputs or {})
+        if question:
+            journal.note_question(number, question)
         if call.idempotent is False:
             journal.sync_next_commit()
         return self.noted(call, outcome)
@@ -168,9 +181,21 @@ class JournaledRuntime(LocalRuntime):
         )
         return Failure(message, "OutputError", fatal=True) if self._unstored else None
 
-    def _park(self, call: Call, number: int, message: str, deadline: float | None) -> None:
-        self._journal.park(number, call.path, deadline)
-        self.emit(Event("approval_requested", self.run_id, self.now(), call.step, call.path, data={"message": message}))
+    def _wait_on(self, call: Call, last: Record, question: dict[str, Any]) -> Call:
+        """Raise `Waiting` if a parked question can only park again, or else give the call that puts it once more.
+
+        Parking at once frees its place in a loop, so that replay reaches all later elements before any new call.
+        """
+        scope, asks = self.scheduler.current.scope, question.get("asks", {})
+        deadline = call.definition.timeout_seconds and last.started + call.definition.timeout_seconds
+        may_end = scope.cancelled or scope.timed or self._why_not_park() or (deadline and time.time() >= deadline)
+        if self._can_ask or may_end or not asks or deadline != last.deadline:
+            return call._replace(asked_again=asks.get("reason", ""))
+        self._journal.reuse([last])
+        self._journal.keep_waiting(call.path, deadline)
+        self.announce("attempt_started", call)
+        self.announce("approval_requested", call, id=question["id"], **asks)
+        raise Waiting(asks)
 
     def _was_done_elsewhere(self, call: Call, described: str) -> bool:
         """Whether the step has acted on this element, or with these inputs, at another place in a list that changed.

@@ -12,7 +12,8 @@ from tejun.engine.events import Event, EventKind, Listener
 from tejun.engine.failure import Cancelled, Failure, Suspended, Waiting
 from tejun.engine.runtime import Call, Outcome
 from tejun.language import Workflow
-from tejun.tasks.approval import ApprovalNeeded, Ask
+from tejun.language.question import Question
+from tejun.tasks.approval import ApprovalNeeded, Ask, put_question
 from tejun.tasks.budget import Allowance, Ledger
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.channel import RunChannel, Tool
@@ -21,6 +22,7 @@ from tejun.tasks.definition import Task
 from tejun.tasks.secrets import Secrets
 
 from .calling import arguments_of, failure_of, timed_out, unanswered
+from .questions import as_shown
 from .scheduler import CancelScope, Scheduler
 from .workers import CLEANUP_SECONDS, Workers
 
@@ -126,7 +128,7 @@ class Attempts:
         if not self._may_finish(call, scope):
             self._raise_if_stopped(scope)
         if isinstance(job.error, ApprovalNeeded):
-            raise Waiting(self._run.secrets.mask_text(job.error.message))
+            raise Waiting(job.error.asked)
         return Outcome(call.attempt, failure=failure_of(job.error, self._run.secrets, call))
 
     def blocker(self) -> Context | None:
@@ -198,11 +200,12 @@ class Attempts:
             return call_in_process(task, inputs, config, ctx)
         try:
             return task.call(inputs, config, ctx)
-        except ApprovalNeeded as question:
-            answer = self._run.ask and self._run.ask(call.path, self._run.secrets.mask_text(question.message))
-            if answer is None:
-                raise
-            return answer.outputs()
+        except ApprovalNeeded as needed:
+            asked = as_shown(needed.asked, call.asked_again, self._run.secrets)
+        question = Question(call.step, call.path, **asked)
+        if self._run.ask and (answer := put_question(self._run.ask, question)):
+            return answer.outputs(question)
+        raise ApprovalNeeded(asked)
 
     def _context(self, call: Call) -> Context:
         def find_tool(name: str) -> Tool:

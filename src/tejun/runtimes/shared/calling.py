@@ -6,6 +6,7 @@ from tejun.engine.failure import Failed, Failure, expression_failure
 from tejun.engine.runtime import Call, Outcome
 from tejun.engine.sealed import unseal
 from tejun.language import ExpressionError
+from tejun.language.question import Question
 from tejun.language.values import copy_containers
 from tejun.tasks.approval import Answer, Rejected
 from tejun.tasks.errors import InputError, OutputError, PermanentError, RetryableError
@@ -42,9 +43,10 @@ def timed_out(seconds: float) -> Failure:
     return Failure(f"timed out after {seconds:g} s", "TimeoutError", retryable=True, harmless=False)
 
 
-def answered(answer: Answer, attempt: int, secrets: Secrets) -> Outcome:
+def answered(answer: Answer, question: Question, attempt: int, secrets: Secrets) -> Outcome:
+    """Raises `BadAnswer`."""
     try:
-        return Outcome(attempt, dict(answer.outputs()))
+        return Outcome(attempt, dict(answer.outputs(question)))
     except Rejected as rejection:
         return Outcome(attempt, failure=failure_of(rejection, secrets)._replace(traceback=""))
 

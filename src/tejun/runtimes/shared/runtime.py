@@ -4,11 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from tejun.engine.events import Event, EventKind, Listener
-from tejun.engine.failure import Cancelled, Suspended, Waiting
+from tejun.engine.failure import Cancelled, Suspended
 from tejun.engine.runtime import Call, Expired, T, Work
 from tejun.language import Workflow
+from tejun.tasks import credentials
 from tejun.tasks.secrets import Secrets
 
+from .branch_group import BranchGroup
 from .calling import with_secrets
 from .scheduler import CancelScope, Fiber, Scheduler
 
@@ -20,9 +22,14 @@ class BaseRuntime:
         self.secrets = secrets
         self.emit = emit
         self.now = scheduler.now
+        self.groups: dict[Fiber, BranchGroup] = {}
 
     def announce(self, kind: EventKind, call: Call, **data: Any) -> None:
         self.emit(Event(kind, self.run_id, self.now(), call.step, call.path, attempt=call.attempt, data=data))
+
+    def hold_credentials(self, call: Call) -> None:
+        for values in filter(None, (call.inputs, call.config)):
+            self.secrets.hold(credentials.of_step_inputs(values, call.definition.traits.secret))
 
     async def sleep(self, seconds: float) -> None:
         scheduler, scope = self.scheduler, self.scheduler.current.scope
@@ -39,13 +46,13 @@ class BaseRuntime:
             raise Suspended
 
     async def branches(self, next_branch: Callable[[], Work[bool] | None], limit: int) -> None:
-        group = _BranchGroup(self.scheduler, limit)
+        group = BranchGroup(self.scheduler, limit, self.groups)
         while True:
             while group.has_room() and (work := next_branch()):
                 group.start(work)
             if not group.running:
                 break
-            await group.collect_ended()
+            await group.wait_for_change()
         group.raise_for_interruptions()
 
     async def bound(self, seconds: float, path: str, work: Work[T]) -> T:
@@ -68,51 +75,3 @@ class BaseRuntime:
 
     def hold_inputs(self, workflow: Workflow, inputs: dict[str, Any]) -> None:
         """Nothing to do for a runtime whose secrets all have names."""
-
-
-class _BranchGroup:
-    """The branches of one block, in a scope of their own."""
-
-    def __init__(self, scheduler: Scheduler, limit: int) -> None:
-        self.running = 0
-        self._scheduler = scheduler
-        self._parent = scheduler.current
-        self._scope = CancelScope(self._parent.scope, threaded=limit > 1)
-        self._scope.holds_branches = True
-        self._places = limit
-        self._ended: list[Fiber] = []
-        self._interruptions: dict[type, BaseException] = {}
-        self._crash: BaseException | None = None
-
-    def has_room(self) -> bool:
-        return self.running < self._places and not self._crash
-
-    def start(self, work: Work[bool]) -> None:
-        self._scheduler.spawn(work, self._scope, self._on_end)
-        self.running += 1
-
-    async def collect_ended(self) -> None:
-        await self._scheduler.until(lambda: self._ended)
-        for fiber in self._ended:
-            self.running -= 1
-            if isinstance(fiber.error, (Waiting, Suspended)):
-                self._places -= 1  # It keeps its place, or `max_concurrency: 1` would not be in order.
-            if isinstance(fiber.error, (Cancelled, Waiting, Suspended)):
-                self._interruptions.setdefault(type(fiber.error), fiber.error)
-            elif fiber.error or fiber.result:
-                self._crash = self._crash or fiber.error
-                self._scheduler.cancel(self._scope)
-        self._ended.clear()
-
-    def raise_for_interruptions(self) -> None:
-        if self._crash:
-            raise self._crash
-        if self._scope.cancel_called or not self._interruptions:
-            return
-        if self._scope.cancelled or Cancelled in self._interruptions:
-            raise Cancelled
-        raise self._interruptions.get(Suspended) or self._interruptions[Waiting]
-
-    def _on_end(self, fiber: Fiber) -> None:
-        self._ended.append(fiber)
-        self._scheduler.wake(self._parent)

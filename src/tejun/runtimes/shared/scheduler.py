@@ -101,8 +101,9 @@ class Scheduler:
                 self._block()
         return ended[0].outcome()  # type: ignore[no-any-return]
 
-    def spawn(self, work: Work[Any], scope: CancelScope, on_end: Callable[[Fiber], object]) -> None:
-        self._ready.append(Fiber(work, scope, on_end))
+    def spawn(self, work: Work[Any], scope: CancelScope, on_end: Callable[[Fiber], object]) -> Fiber:
+        self._ready.append(fiber := Fiber(work, scope, on_end))
+        return fiber
 
     def post(self, callback: Callback) -> None:
         self._inbox.put(callback)

@@ -11,9 +11,9 @@ from temporalio.exceptions import ActivityError
 
 from tejun.engine.events import Event
 from tejun.engine.failure import Cancelled, Failed, Failure
-from tejun.engine.result import Question
 from tejun.engine.runtime import Call, Outcome
 from tejun.language import Step, Workflow, convert
+from tejun.language.question import Question, derived_question_id
 from tejun.runtimes.shared.calling import answered, timed_out, unanswered
 from tejun.runtimes.shared.runtime import BaseRuntime
 from tejun.runtimes.shared.scheduler import Fiber
@@ -36,6 +36,9 @@ HAND_OVER_SECONDS = 2
 # Temporal ends a workflow at 51,200 events or 50 MB, allows 2,000 pending activities, and takes 4 MB at a time.
 _MAX_EVENTS, _MAX_HISTORY_BYTES, _MAX_PENDING, _MAX_BYTES_AT_ONCE = 48_000, 44_000_000, 1_900, 3_000_000
 _EVENTS_PER_ACTIVITY = 6
+
+_FREES_ITS_PLACE = "approval-frees-its-place"
+"""In a history without this marker, a branch that waits for an answer keeps its place."""
 
 _HISTORY_FULL = Failure(
     "the run's history is as long as Temporal allows (about 8,000 attempts, or 44 MB of inputs and results, "
@@ -149,7 +152,7 @@ class TemporalRuntime(BaseRuntime):
         await self.sleep(turn - self.now() - HAND_OVER_SECONDS)
         reply = await self._activity(call, turn)
         if "question" in reply:
-            return await self._ask(call, reply["question"])
+            return await self._ask(call, {"message": reply["question"], **reply.get("form", {})})
         if "failure" in reply:
             return Outcome(call.attempt, failure=unpack_failure(reply["failure"]))
         return Outcome(call.attempt, self._result_of(call, reply["outputs"]), cached="cached" in reply)
@@ -221,18 +224,27 @@ class TemporalRuntime(BaseRuntime):
             raise Cancelled
         return reply
 
-    async def _ask(self, call: Call, message: str) -> Outcome:
-        timeout = call.definition.timeout_seconds
-        self.questions[call.path] = Question(call.step, call.path, message)
-        self.announce("approval_requested", call, message=message)
+    async def _ask(self, call: Call, asked: dict[str, Any]) -> Outcome:
+        timeout, fiber = call.definition.timeout_seconds, self.scheduler.current
+        asked["id"] = derived_question_id(self.run_id, call.path)
+        question = self.questions[call.path] = Question(call.step, call.path, **asked)
+        self.announce("approval_requested", call, **asked)
+        group = self.groups.get(fiber)
+        if group and workflow.patched(_FREES_ITS_PLACE):
+            group.stand_aside(fiber)
         try:
-            await self._until(lambda: call.path in self._answers, timeout)
+            with suppress(Cancelled):
+                await self._until(lambda: call.path in self._answers, timeout)
         finally:
             self.questions.pop(call.path, None)
             answer = self._answers.pop(call.path, None)
+        if group:
+            await group.come_back(fiber)
+        if fiber.scope.cancelled:
+            raise Cancelled
         if answer is None:
             return Outcome(call.attempt, failure=unanswered(timeout or 0))
-        return answered(answer, call.attempt, self.secrets)
+        return answered(answer, question, call.attempt, self.secrets)
 
     async def _until_returned(self, shared: set[Shared]) -> None:
         await self._until(lambda: self._lent.isdisjoint(shared))

@@ -87,8 +87,8 @@ class WorkerRun:
         notes = self._notes[key] = []
         try:
             reply = self._reply(await self._outcome(name, request))
-        except Waiting as question:
-            reply = {"question": question.message[:MAX_LOG_CHARACTERS]}
+        except Waiting as waiting:
+            reply = self._question(waiting.asked)
         except Cancelled:
             reply = {"cancelled": True}
         except WorkflowError as error:
@@ -138,6 +138,14 @@ class WorkerRun:
         except Unsendable as problem:
             return self._failed(str(problem), "OutputError")
         return {"outputs": outputs, "cached": True} if outcome.cached else {"outputs": outputs}
+
+    def _question(self, asked: dict[str, Any]) -> dict[str, Any]:
+        """Whole or not at all: nobody can approve what they cannot read."""
+        try:
+            sendable(asked, self._secrets, "the approval's question")
+        except Unsendable as problem:
+            return self._failed(str(problem), "InputError")
+        return {"question": asked["message"], "form": {part: asked[part] for part in asked if part != "message"}}
 
     def _failed(self, message: str, kind: str) -> dict[str, Any]:
         return {"failure": pack_failure(Failure(message, kind), self._secrets)}

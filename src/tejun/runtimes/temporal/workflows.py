@@ -58,16 +58,19 @@ class _Handlers:
     @workflow.update
     def answer(self, answer: RawValue) -> None:
         assert self.interpreter
-        fields = decode(unpack(answer), None)
-        self.interpreter.runtime.answer(fields.pop("path"), Answer(**fields))
+        path, _, given = _read_answer(answer)
+        self.interpreter.runtime.answer(path, given)
 
     @answer.validator
-    def _must_be_waiting(self, answer: RawValue) -> None:
-        fields = decode(unpack(answer), None)
-        path = fields.pop("path")
-        Answer(**fields)
-        if not (self.interpreter and path in self.interpreter.runtime.questions):
+    def _must_fit_a_question(self, answer: RawValue) -> None:
+        path, question_id, given = _read_answer(answer)
+        question = self.interpreter.runtime.questions.get(path) if self.interpreter else None
+        if question is None:
             raise ValueError(f'"{path}" is not waiting for an answer')
+        if question_id not in (None, question.id):
+            raise ValueError(f'"{path}" waits for an answer to question {question.id}, not {question_id}')
+        if given.approved:
+            given.outputs(question)
 
     @workflow.signal
     def report_part(self, child_id: str, part: str) -> None:
@@ -120,6 +123,12 @@ class SliceWorkflow(_Handlers):
 
 
 WORKFLOWS = [RunWorkflow, SliceWorkflow]
+
+
+def _read_answer(update: RawValue) -> tuple[str, str | None, Answer]:
+    """The path and any id of the question, and the answer to it."""
+    fields = decode(unpack(update), None)
+    return fields.pop("path"), fields.pop("question", None), Answer(**fields)
 
 
 async def _check(request: RawValue) -> Any:

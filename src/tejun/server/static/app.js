@@ -4,6 +4,8 @@ import { drawDiagram } from "./diagram.js";
 
 const BUSY_MS = 700;
 const IDLE_MS = 3000;
+// After a click, buttons rest for this long, or its second half could land on a button that the first brought up.
+const REST_MS = 600;
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
 
 const regions = (page) => [...page.querySelectorAll("[data-live]")];
@@ -11,6 +13,8 @@ const regions = (page) => [...page.querySelectorAll("[data-live]")];
 const served = new Map(regions(document).map((region) => [region.id, region.outerHTML]));
 let timer;
 let latestRequest = 0;
+let isSending = false;
+const requestKeys = new Map();
 
 async function refresh() {
   clearTimeout(timer);
@@ -34,8 +38,11 @@ function swap(page) {
     if (old.dataset.step === fresh.dataset.step) {
       for (const opened of old.querySelectorAll("details[open]")) fresh.querySelector(`#${opened.id}`)?.toggleAttribute("open", true);
     }
+    // A question that is still open stays as it is, with what was typed into it.
+    for (const question of fresh.querySelectorAll(".approval")) question.replaceWith(document.getElementById(question.id) ?? question);
     old.replaceWith(fresh);
   }
+  setSending(isSending);
 }
 
 function settle() {
@@ -66,36 +73,83 @@ async function selectStep(name) {
 function inputsOf(form) {
   const all = form.querySelector("[data-all-inputs]");
   if (all) return all.value.trim() || "{}";
-  const given = [...form.querySelectorAll("[name]")].filter((field) => field.value || "mayBeEmpty" in field.dataset);
-  const pair = (field) => `${JSON.stringify(field.name)}: ${"json" in field.dataset ? field.value : JSON.stringify(field.value)}`;
+  const isGiven = (field) => field.value || "mayBeEmpty" in field.dataset;
+  // A text area changes line endings, so a default that was left alone is not sent back.
+  const given = fieldsOf(form).filter((field) => isGiven(field) && field.value !== field.defaultValue?.replace(/\r\n?/g, "\n"));
+  const pair = (field) => `${JSON.stringify(field.dataset.field)}: ${"json" in field.dataset ? field.value : JSON.stringify(field.value)}`;
   return `{${given.map(pair).join(", ")}}`;
+}
+
+function fieldsOf(form) {
+  return [...form.querySelectorAll("[data-field]")];
+}
+
+function bodyOf(form, submitter) {
+  if (form.dataset.kind === "start") return `{"inputs": ${inputsOf(form)}}`;
+  const parts = [...new FormData(form, submitter)].map((part) => part.map((text) => JSON.stringify(text)).join(": "));
+  if (fieldsOf(form).length) parts.push(`"values": ${inputsOf(form)}`);
+  return `{${parts.join(", ")}}`;
+}
+
+// The same request keeps its key, so that sending it again after a lost answer starts no second run.
+function keyOf(body) {
+  if (!requestKeys.has(body)) requestKeys.set(body, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  return requestKeys.get(body);
+}
+
+function setSending(value) {
+  isSending = value;
+  for (const button of document.querySelectorAll("form[data-kind] button")) button.disabled = value;
+}
+
+function showMistakes(form, message, mistakes = {}) {
+  for (const field of fieldsOf(form)) {
+    const name = field.dataset.field;
+    const note = field.closest("label").querySelector(".mistake");
+    note.hidden = !Object.hasOwn(mistakes, name);
+    note.textContent = note.hidden ? "" : `${name} ${mistakes[name]}`;
+    field.setAttribute("aria-invalid", !note.hidden);
+  }
+  const invalid = form.querySelector('[aria-invalid="true"]');
+  const problem = form.querySelector(".problem");
+  problem.textContent = message;
+  problem.hidden = !message || invalid !== null;
+  invalid?.focus();
+}
+
+function showRefusal(message) {
+  const notice = document.getElementById("refused");
+  if (!notice) return;
+  notice.textContent = message;
+  notice.hidden = !message;
+  if (message) notice.scrollIntoView({ block: "nearest" });
 }
 
 async function send(form, submitter) {
   const starts = form.dataset.kind === "start";
-  const body = starts ? `{"inputs": ${inputsOf(form)}}` : JSON.stringify(Object.fromEntries(new FormData(form, submitter)));
-  const problem = form.querySelector(".problem");
-  const buttons = form.querySelectorAll("button");
-  for (const button of buttons) button.disabled = true;
+  const body = bodyOf(form, submitter);
+  const headers = { "Content-Type": "application/json", ...(starts && { "Idempotency-Key": keyOf(body) }) };
+  setSending(true);
   try {
-    const response = await fetch(form.getAttribute("action"), { method: "POST", headers: { "Content-Type": "application/json" }, body });
+    const response = await fetch(form.getAttribute("action"), { method: "POST", headers, body });
     const answer = await response.json();
-    if (!response.ok) throw new Error(answer.error);
-    problem.hidden = true;
-    if (starts) location.assign(`/runs/${answer.run_id}`);
-    else await refresh();
+    // A question that is gone takes its form with it, so the reason stands outside.
+    const isStale = response.status === 409 && form.matches(".approval");
+    showRefusal(isStale ? `Your answer was not taken: ${answer.error}` : "");
+    showMistakes(form, response.ok || isStale ? "" : answer.error, answer.fields);
+    if (response.ok && starts) return location.assign(`/runs/${answer.run_id}`);
+    if (response.ok || isStale) await refresh();
   } catch (error) {
-    problem.textContent = error instanceof TypeError ? "The server cannot be reached." : error.message;
-    problem.hidden = false;
+    showMistakes(form, error instanceof TypeError ? "The server cannot be reached." : error.message);
   }
-  for (const button of buttons) button.disabled = false;
+  setTimeout(setSending, REST_MS, false);
 }
 
 document.addEventListener("submit", (event) => {
   const { kind, confirm: question } = event.target.dataset;
   if (!kind) return;
   event.preventDefault();
-  if (!question || confirm(question)) send(event.target, event.submitter);
+  if (!isSending && (!question || confirm(question))) send(event.target, event.submitter);
 });
 
 document.addEventListener("click", (event) => {
@@ -103,6 +157,13 @@ document.addEventListener("click", (event) => {
   if (!link || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
   selectStep(link.dataset.select);
+});
+
+// The Back button can bring the page back as it was left, in the middle of starting a run.
+addEventListener("pageshow", (event) => {
+  if (!event.persisted) return;
+  requestKeys.clear();
+  setSending(false);
 });
 
 document.querySelector(".filters")?.addEventListener("change", (event) => event.currentTarget.submit());

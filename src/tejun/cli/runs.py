@@ -47,6 +47,7 @@ def facts_of(run: RunInfo) -> dict[str, Any]:
     return {
         "run_id": run.id,
         "status": run.status,
+        "needs_person": run.needs_person,
         "workflow": run.name,
         "workflow_id": run.workflow or None,
         "file": run.file,
@@ -60,7 +61,7 @@ def _row(run: RunInfo, style: Style) -> tuple[str, ...]:
     end = time.time() if run.status == "running" else run.ended
     return (
         run.id,
-        style.mark(run.status, run.status),
+        style.mark(run.status, "needs a person" if run.needs_person else run.status),
         local_time(run.started),
         duration(end - run.started) if end else "",
         one_line(run.name, 60),

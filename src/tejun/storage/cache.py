@@ -11,12 +11,14 @@ import os
 import time
 from typing import Any, NamedTuple
 
+from tejun.engine.effects import idempotent_of
 from tejun.engine.runtime import Call
 from tejun.engine.sealed import unseal
 from tejun.language import ExpressionError, WorkflowError
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.defining_files import sources_of, tool_files, tool_texts
 from tejun.tasks.definition import Task
+from tejun.tasks.effects import may_be_cached
 from tejun.tasks.errors import PermanentError
 from tejun.tasks.secrets import Secrets
 
@@ -63,6 +65,8 @@ class Cache:
         """The key to `put` the call's result under, if it is to be cached, and the result that is there already."""
         step = call.definition
         if not (step.cache and (task := self._catalog.find(step.module, call.workflow))):
+            return None, None
+        if not may_be_cached(idempotent_of(step, call.idempotent), task.traits, call.inputs):
             return None, None
         oldest = 0 if step.cache.ttl_seconds is None else time.time() - step.cache.ttl_seconds
         try:

@@ -81,7 +81,7 @@ def read(
     return {"content": parse(_plain_newlines(text), format, path)}
 
 
-@builtin_traits(idempotent=lambda inputs: not inputs.get("append"), writes=True, paths="path")
+@builtin_traits(idempotent=lambda inputs: not inputs.get("append"), writes=True, paths="path", overwrites="path")
 def write(
     path: str,
     content: Any,

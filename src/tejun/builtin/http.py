@@ -50,7 +50,7 @@ def _writes(inputs: Mapping[str, Any]) -> bool:
     return method in ("PUT", "PATCH", "DELETE") or (method == "POST" and _has_key(inputs))
 
 
-@builtin_traits(idempotent=_is_idempotent, writes=_writes, as_text=("headers", "query", "form"))
+@builtin_traits(idempotent=_is_idempotent, writes=_writes, as_text=("headers", "query", "form"), urls="url")
 def http(
     url: str,
     ctx: Context,

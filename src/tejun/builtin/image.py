@@ -17,7 +17,9 @@ class ImageOutputs(TypedDict):
     usage: TokenUsage
 
 
-@builtin_traits(idempotent=True, model_input="model", secret="api_key", hidden="base_url", check=check_models)
+@builtin_traits(
+    idempotent=True, model_input="model", secret="api_key", hidden="base_url", check=check_models, urls="base_url"
+)
 def image(
     model: str | list[str],
     prompt: str,

@@ -10,6 +10,7 @@ from tejun.tasks.catalog import Catalog
 from tejun.tasks.definition import Task, describe_errors
 
 from .outline import UNKNOWN, Outline, constant_of
+from .places import check_places
 from .pydantic_inputs import check_model
 from .traits import check_retries, check_tool, run_own_check, tools_of
 from .types import Types
@@ -46,6 +47,7 @@ def check_calls(outline: Outline, catalog: Catalog) -> Iterator[Diagnostic]:
             if task.traits.check or task.traits.literal:
                 yield from run_own_check(step, task, outline)
             yield from check_retries(step, task)
+            yield from check_places(step, task.traits, workflow)
             for name, at in tools_of(step, task):
                 yield from check_tool(name, at, workflow, catalog)
         elif step.workflow in workflow.files:

@@ -48,7 +48,13 @@ class _Entry(NamedTuple):
 
 
 @sdk.traits(
-    idempotent=True, writes=True, secret="api_key", hidden="base_url", check=_BLOG_KEY.check, cache_ignores_source=True
+    idempotent=True,
+    writes=True,
+    secret="api_key",
+    hidden="base_url",
+    check=_BLOG_KEY.check,
+    cache_ignores_source=True,
+    urls="base_url",
 )
 def publish(
     blog: str,
@@ -98,7 +104,15 @@ def publish(
     return {"url": entry.url, "edit_url": entry.edit_url}
 
 
-@sdk.traits(idempotent=False, secret="api_key", hidden="base_url", check=_FOTOLIFE_KEY.check, cache_ignores_source=True)
+@sdk.traits(
+    idempotent=False,
+    secret="api_key",
+    hidden="base_url",
+    check=_FOTOLIFE_KEY.check,
+    cache_ignores_source=True,
+    urls="base_url",
+    paths="data",
+)
 def upload(
     data: Any,
     ctx: sdk.Context,

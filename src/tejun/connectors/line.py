@@ -33,7 +33,13 @@ class ContentOutputs(TypedDict):
 
 
 @sdk.traits(
-    idempotent=True, writes=True, secret="token", hidden="base_url", check=_PUSH.check, cache_ignores_source=True
+    idempotent=True,
+    writes=True,
+    secret="token",
+    hidden="base_url",
+    check=_PUSH.check,
+    cache_ignores_source=True,
+    urls="base_url",
 )
 def push(to: str, text: str, ctx: sdk.Context, *, token: str | None = None, base_url: str | None = None) -> PushOutputs:
     """Send `text` to a LINE user, group or room, and return the `ids` of the messages sent.
@@ -62,7 +68,9 @@ def push(to: str, text: str, ctx: sdk.Context, *, token: str | None = None, base
     return {"ids": ids}
 
 
-@sdk.traits(idempotent=True, secret="token", hidden="base_url", check=_CONTENT.check, cache_ignores_source=True)
+@sdk.traits(
+    idempotent=True, secret="token", hidden="base_url", check=_CONTENT.check, cache_ignores_source=True, urls="base_url"
+)
 def content(
     message_id: str, ctx: sdk.Context, *, token: str | None = None, base_url: str | None = None
 ) -> ContentOutputs:

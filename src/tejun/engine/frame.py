@@ -8,6 +8,7 @@ from tejun.language.keys import ERROR_NAMES
 from tejun.language.versions import RULES
 
 from .failure import Failed, Failure, expression_failure
+from .lanes import Lane, claim_file
 from .later_values import LaterValues, Place
 from .runtime import Call, RunFacts
 from .scope import Scope, StepsView
@@ -41,6 +42,8 @@ class Frame(NamedTuple):
     outer: "tuple[Step, Frame] | None" = None
     """The nearest loop or call of a sub-workflow around here, and the frame that it stands in."""
     recovers: bool = False
+    lanes: tuple[Lane, ...] = ()
+    """Its place in each loop or block around here whose parts run at once."""
 
     def nested(self, **fixed: Any) -> "Frame":
         return self._replace(scope=Scope(self.scope, fixed))
@@ -65,6 +68,10 @@ class Frame(NamedTuple):
         elements = (*self.elements, element)
         return self._replace(scope=scope, visits={}, path_prefix=f"{path}/", elements=elements, outer=(step, self))
 
+    def in_lane(self, lane: Lane) -> "Frame":
+        # Runs begun under the first version were never stopped for this, and must replay as they ran.
+        return self._replace(lanes=(*self.lanes, lane)) if self.facts.language > 1 else self
+
     def call(self, step: Step, path: str) -> Call:
         """The first attempt at a step's task."""
         inputs, lengths = self._inputs(step)
@@ -74,6 +81,8 @@ class Frame(NamedTuple):
         call = Call(
             *asked, *around, elements=self.elements, idempotent=step.idempotent, recovers=recovers, lengths=lengths
         )
+        if self.lanes and step.traits.overwrites:
+            claim_file(call, self.lanes)
         return call._replace(later_values=LaterValues(self._places(step))) if step.traits.waits_for_person else call
 
     def _inputs(self, step: Step) -> tuple[dict[str, Any], dict[str, list[list[int]]]]:

@@ -16,6 +16,7 @@ from .events import Event, EventKind
 from .failure import Cancelled, Failed, Failure, Suspended, Waiting, combined, expression_failure
 from .frame import Frame
 from .jumps import Route, recover, too_many_visits
+from .lanes import Lane, Writers
 from .parallel import Branches
 from .retries import given_up, retry_delay
 from .runtime import Expired, RunFacts, Runtime, T, Work
@@ -201,11 +202,12 @@ class Interpreter:
         return await self._workflow(frame.calling(step, path, workflow, inputs))
 
     async def _parallel(self, step: Step, steps: StepList, frame: Frame) -> None:
-        branches = Branches(steps, frame.scope)
+        branches, writers = Branches(steps, frame.scope), Writers()
 
         async def run(branch: Step, scope: Scope) -> bool:
+            inner = frame.in_lane(Lane(writers, branch.id, steps.upstream[branch.id])) if limit > 1 else frame
             try:
-                await self._step(branch, frame._replace(scope=scope))
+                await self._step(branch, inner._replace(scope=scope))
             except Failed as failed:
                 if branch.on_failure != "continue" or failed.failure.fatal:
                     branches.failures[branch.id] = failed.failure
@@ -255,8 +257,9 @@ class Interpreter:
         async def run(index: int, element: Any) -> bool:
             nonlocal over
             here = f"{path}[{index}]"
+            inner = frame.in_lane(Lane(writers, here)) if limit > 1 else frame
             try:
-                outputs = await self._once(step, frame.at_element(step, here, index, element), here)
+                outputs = await self._once(step, inner.at_element(step, here, index, element), here)
                 results[index - first_index] = outputs if keep_all else {key: outputs[key] for key in step.outputs}
             except Failed as failed:
                 failures[index] = frame.blame(failed.failure, step, here)
@@ -268,7 +271,7 @@ class Interpreter:
             return over and index in failures
 
         report()
-        limit = step.max_concurrency or 1
+        limit, writers = step.max_concurrency or 1, Writers()
         await self.runtime.branches(lambda: run(*each) if not over and (each := next(pending, None)) else None, limit)
         return results, failures
 

@@ -42,6 +42,7 @@ class StepTraits(NamedTuple):
     fails: bool | None = None
     waits_for_person: bool = False
     secret: Sequence[str] = ()
+    overwrites: str = ""
 
 
 TraitsOf = Callable[[str, str], StepTraits]

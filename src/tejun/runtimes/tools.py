@@ -106,6 +106,10 @@ def _call_task(task: Task, schema: Values, arguments: Values, caller: Caller) ->
     if unknown := [name for name in arguments if name not in known and (is_closed or name in task.traits.hidden)]:
         hint = suggest(unknown[0], known, "inputs") or "it takes none"
         raise InputError(f'{task.name} has no input "{unknown[0]}"; {hint}')
+    if task.traits.places:
+        from .shared.confinement import refuse_outside_paths
+
+        refuse_outside_paths(arguments, task.traits, ctx.services.directory)
     try:
         returned = task.call(arguments, {}, ctx)
         return task.outputs_of(_awaited(returned, ctx) if inspect.isawaitable(returned) else returned)

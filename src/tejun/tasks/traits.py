@@ -11,7 +11,7 @@ from .step_check import StepCheck
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_INPUT_LISTS = ("literal", "secret", "paths", "sources", "hidden", "as_text")
+_INPUT_LISTS = ("literal", "secret", "paths", "urls", "sources", "hidden", "as_text")
 """The traits that are lists of input names."""
 
 
@@ -27,11 +27,15 @@ class Traits(NamedTuple):
     secret: tuple[str, ...] = ()
     """Inputs that are credentials: they are masked, kept out of the journal, and `hidden` too."""
     paths: tuple[str, ...] = ()
-    """Inputs that name a file or folder."""
+    """Inputs that name a file or folder, which a value cannot lead out of."""
     sources: tuple[str, ...] = ()
     """Inputs that name a text file, relative to the workflow, that is a part of it. A run keeps a copy of each."""
     includes: Callable[[str], Iterable[str]] | None = None
     """Given such a text or a literal input, the files that it draws in, from its folder. `*` matches any text."""
+    urls: tuple[str, ...] = ()
+    """Inputs that are URLs. A value in one is encoded for its place, and cannot pick another host or path."""
+    overwrites: str = ""
+    """The input that names the file that it replaces, or adds to if its input `append` is true."""
     hidden: tuple[str, ...] = ()
     """Inputs that a model can neither see nor set when the task is its tool."""
     as_text: tuple[str, ...] = ()
@@ -57,6 +61,11 @@ class Traits(NamedTuple):
     writes: bool | Callable[[Mapping[str, Any]], bool] = False
     """It writes or sends although it is safe to repeat, so it is never cached. It too may be a function."""
 
+    @property
+    def places(self) -> tuple[str, ...]:
+        """The inputs that are paths or URLs."""
+        return (*self.paths, *self.urls)
+
     def does_write(self, inputs: Mapping[str, Any]) -> bool:
         """Whether a call with these inputs writes or sends, even if a step says that it is safe to repeat."""
         return self.writes(inputs) if callable(self.writes) else self.writes
@@ -68,7 +77,14 @@ class Traits(NamedTuple):
         return self.idempotent(inputs) if callable(self.idempotent) else self.idempotent
 
     def for_steps(self) -> StepTraits:
-        return StepTraits(self.literal, self.sets_variables, self.fails, self.waits_for_person, secret=self.secret)
+        return StepTraits(
+            self.literal,
+            self.sets_variables,
+            self.fails,
+            self.waits_for_person,
+            secret=self.secret,
+            overwrites=self.overwrites,
+        )
 
 
 def traits(**declared: Any) -> Callable[[F], F]:

@@ -16,6 +16,7 @@ from tejun.language.question import Question
 from tejun.runtimes.local import Attempt
 from tejun.runtimes.run import Run
 from tejun.runtimes.shared.calling import arguments_of, failure_of, timed_out
+from tejun.runtimes.shared.confinement import confined
 from tejun.runtimes.shared.scheduler import CancelScope, Scheduler
 from tejun.tasks.approval import Rejected
 from tejun.tasks.approval_form import BadAnswer, accept_answer, read_choices, read_fields
@@ -125,11 +126,23 @@ class MockRun:
                 # Anything else may be the fault of a stand-in, as in `int(secrets.PORT)`.
                 if isinstance(error, ExpressionError) and error.unset:
                     return Outcome(call.attempt, failure=failure_of(error, self.secrets))
+            else:
+                if refusal := self._out_of_place(call, inputs):
+                    return Outcome(call.attempt, failure=refusal)
             outcome = await self._outcome(call, attempt)
             self.calls.append(MockedCall(call, inputs, config, outcome))
             return outcome
 
         return answer
+
+    def _out_of_place(self, call: Call, inputs: dict[str, Any]) -> Failure | None:
+        """A mock answers for the task, but not for the check that comes before it."""
+        try:
+            if call.lengths and (task := self.catalog.usable(call.definition.module, call.workflow)):
+                confined(inputs, call, task.traits, self.secrets)
+        except InputError as error:
+            return failure_of(error, self.secrets, call)
+        return None
 
     async def _outcome(self, call: Call, attempt: Attempt) -> Outcome:
         step = call.definition

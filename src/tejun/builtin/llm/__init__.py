@@ -36,6 +36,8 @@ def _check(step: StepCheck) -> None:
     secret="api_key",
     hidden=("base_url", "extra_body", "tools", "images"),
     check=_check,
+    urls="base_url",
+    paths="images",
 )
 def llm(
     model: str | list[str],

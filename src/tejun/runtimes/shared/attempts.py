@@ -194,6 +194,10 @@ class Attempts:
 
     def _call(self, task: Task, call: Call, ctx: Context, isolated: bool) -> Any:
         inputs, config = arguments_of(call, self._run.secrets)
+        if call.lengths and task.traits.places:
+            from .confinement import confined
+
+            inputs = confined(inputs, call, task.traits, self._run.secrets)
         if isolated and not task.traits.waits_for_person:
             from .isolation import call_in_process
 

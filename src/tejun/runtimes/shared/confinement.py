@@ -1,0 +1,72 @@
+"""Keeps the values in a task's paths and URLs where they were put, just before the task gets them.
+
+A call's inputs are the plainly joined text, which is what journals, caches and tests compare. The pieces are found
+again from the step as it is written and from `Call.lengths`.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tejun.engine.runtime import Call
+from tejun.engine.sealed import SealedText
+from tejun.language import to_text
+from tejun.language.expressions import Template
+from tejun.tasks.errors import InputError
+from tejun.tasks.places import OutOfPlace, Piece, cut, join_path, join_url, pieces_of
+from tejun.tasks.secrets import Secrets
+from tejun.tasks.traits import Traits
+
+from .calling import with_secrets
+
+
+def confined(inputs: dict[str, Any], call: Call, traits: Traits, secrets: Secrets) -> dict[str, Any]:
+    """`inputs`, which are the call's with the secrets in, with their URLs encoded. Raises `InputError`."""
+    result = dict(inputs)
+    for name in filter(call.lengths.__contains__, traits.places):
+        try:
+            result[name] = _rejoined(inputs[name], name, call, join_url if name in traits.urls else join_path, secrets)
+        except OutOfPlace as problem:
+            advice = "to let it choose freely, make it the whole of the input, or its start"
+            raise InputError(f"in `{name}`, {problem}; {advice}", name) from None
+    return result
+
+
+def _rejoined(given: Any, name: str, call: Call, join: Callable[[list[Piece]], str], secrets: Secrets) -> Any:
+    lengths = iter(call.lengths[name])
+
+    def rejoined(parsed: Any, sealed: Any, value: Any) -> Any:
+        if type(parsed) is dict:
+            return {key: rejoined(each, sealed[key], value[key]) for key, each in parsed.items()}
+        if type(parsed) is list:
+            return [rejoined(*each) for each in zip(parsed, sealed, value, strict=True)]
+        if not isinstance(parsed, Template):
+            return value
+        sizes = next(lengths)
+        if not isinstance(sealed, SealedText):
+            return join(pieces_of(parsed, cut(value, sizes), call.workflow))
+        texts = [to_text(with_secrets(part, secrets)) for part in sealed.parts]
+        joined = join(pieces_of(parsed, texts, call.workflow))
+        if joined != value:  # A secret may now be spelt in a way that masking does not know.
+            secrets.hold_derived(joined, None)
+        return joined
+
+    return rejoined(call.definition.inputs[name], call.inputs[name], given)
+
+
+def refuse_outside_paths(arguments: dict[str, Any], traits: Traits, directory: str) -> None:
+    """A model chooses a tool's paths, and no author. It gets the run's folder, less what is hidden there."""
+    root = os.path.realpath(directory)
+    for name in traits.paths:
+        for path in _texts(arguments.get(name)):
+            place = os.path.realpath(os.path.join(root, os.path.expanduser(path).replace("\0", "")))
+            if not (place + os.sep).startswith(os.path.join(root, "")) or os.sep + "." in place[len(root) :]:
+                raise InputError(f"`{name}` must be a path inside the working folder, and not a hidden one", name)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts(each)
+    elif isinstance(value, str):
+        yield value

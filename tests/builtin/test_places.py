@@ -1,0 +1,246 @@
+"""No value leaves the part of a path or URL that the author wrote."""
+
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import pytest
+from hypothesis import given, strategies as st
+
+from tejun import TaskRunner
+from tejun.tasks.places import OutOfPlace, Piece, join_path, join_url
+
+BITS = [*"./\\?#@&=+;:%~ \t\n\0aé", "..", "../", "//", "%2e", "%2E%2e", "%20", "other.test", "8"]
+VALUES = st.lists(st.sampled_from(BITS), max_size=5).map("".join)
+
+
+def joined(join, written, *values):
+    """None if it is refused. `written` has {} for each value."""
+    texts = written.split("{}")
+    pieces = [Piece(texts[0])]
+    for value, text in zip(values, texts[1:], strict=True):
+        pieces += Piece(value, "${value}"), Piece(text)
+    try:
+        return join(pieces)
+    except OutOfPlace:
+        return None
+
+
+@given(st.sampled_from(["in/{}{}", "in/{}/{}.txt", "in/.{}{}", "in/{}.{}", "in/{}..{}"]), VALUES, VALUES)
+def test_a_path_stays_in_its_folder(written, first, second):
+    if (path := joined(join_path, written, first, second)) is not None:
+        assert path == written.format(first, second)
+        assert "\0" not in path
+        assert os.path.normpath(path.replace("\\", "/")).split("/")[0] == "in"
+
+
+@given(VALUES)
+def test_a_value_after_an_empty_one_does_not_pick_the_start(value):
+    assert not (joined(join_path, "{}", value) or "").startswith(("/", "\\", "~/", "../"))
+
+
+@given(VALUES, VALUES, VALUES)
+def test_a_url_keeps_its_path_and_parameters(first, second, text):
+    if url := joined(join_url, "http://api.test/users/{}{}?q={}&n=1", first, second, text):
+        parts = urlsplit(url)
+        assert (parts.netloc, unquote(parts.path)) == ("api.test", f"/users/{first}{second}")
+        assert not {".", ".."} & set(map(unquote, parts.path.split("/")))
+        assert parse_qsl(parts.query, keep_blank_values=True) == [("q", text), ("n", "1")]
+    else:
+        assert {".", ".."} & set((first + second).split("/"))
+
+
+@given(
+    st.sampled_from(
+        ["{}{}.api.test/", "{}api.test{}", "api.test{}{}", "api.test{}/{}", "{}:{}@api.test", "a.api.test{}:80/{}"]
+    ),
+    VALUES,
+    VALUES,
+)
+def test_a_url_stays_in_its_domain(written, first, second):
+    if url := joined(join_url, f"http://{written}", first, second):
+        assert f".{urlsplit(url).hostname}".endswith(".api.test")
+        assert urlsplit(url).port in (None, 80)
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        ("https://{}.api.test", "eu-1"),
+        ("https://{}/v1", "api.test:8443"),
+        ("https://api.{}/v1", "shop.test"),
+        ("https://api-{}/v1", "eu"),
+        ("https://api.test:{}/v1", "8443"),
+        ("https://api.test{}", "/users?page=2"),
+        ("http{}://api.test", "s"),
+        ("https://api.test/repos/{}/issues", "owner/name"),
+        ("https://api.test/?{}", "a=1&b=x%20y"),
+        ("https://api.test/?up={}", "../.."),
+        ("../shared/{}.txt", "2026/a..b"),
+        ("postgresql://app:{}@db.test/shop", "p%40ss"),
+    ],
+)
+def test_ordinary_values_are_left_alone(written, value):
+    assert joined(join_path, written, value) == written.format(value)
+
+
+@pytest.fixture
+def site():
+    """Answers with the target of each request."""
+
+    class Echo(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.targets.append(self.path)
+            self.send_response(204)
+            self.end_headers()
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Echo) as server:
+        server.targets, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+def flow(folder, *steps, **top):
+    return folder.write("flow.json", json.dumps({**top, "steps": list(steps)}))
+
+
+def run(folder, *steps, **top):
+    return TaskRunner(flow(folder, *steps, **top)).run()
+
+
+def get(url, **keys):
+    return {"id": "get", "module": "http", "inputs": {"url": url}, **keys}
+
+
+def write(path, content="x", name="save", append=False, **keys):
+    return {"id": name, "module": "file.write", "inputs": {"path": path, "content": content, "append": append}, **keys}
+
+
+@pytest.mark.parametrize("isolation", ["none", "process"])
+@pytest.mark.parametrize(
+    ("written", "target"),
+    [
+        ("/u/${text}?q=${text}", "/u/a%2520b%20&c%3F?q=a%2520b%20%26c?"),
+        ("/?q=${url_quote(text)}&r=${quoted}", "/?q=a%2520b%20%26c%3F&r=a%2520b%20%26c%3F"),
+        ("/?key=${secrets.SHOP_KEY}&q=${text}", "/?key=k%2By%26z-0123456789&q=a%2520b%20%26c?"),
+        ("/u${'?all=1' if text else ''}", "/u?all=1"),
+    ],
+)
+def test_a_value_arrives_as_it_is(folder, site, monkeypatch, isolation, written, target):
+    monkeypatch.setenv("SHOP_KEY", "k+y&z-0123456789")
+    variables = {"base": site.url, "text": "a%20b &c?", "quoted": "${url_quote(text)}"}
+    run(folder, get("${base}" + written, isolation=isolation), variables=variables)
+    assert site.targets == [target]
+
+
+def test_a_value_that_would_leave_fails_the_step_at_its_line(folder, tejun):
+    flow(folder, write("inbox/${id}.txt", retries=2), variables={"id": "../out"})
+    ran = tejun("run", "flow.json")
+    assert ran.returncode == 1
+    assert "in `path`, the value of ${id} would lead out of its folder" in ran.stderr
+    assert not (folder / "out.txt").exists()
+
+
+def test_a_mock_does_not_hide_it(folder, tejun):
+    flow(folder, write("inbox/${id}.txt"), variables={"id": "../out"})
+    folder.write("flow.test.yaml", "workflow: flow.json\ntests: [{name: saves, mocks: {save: {outputs: {path: x}}}}]")
+    assert "would lead out of its folder" in tejun("test", "flow.test.yaml").stdout
+
+
+def test_a_whole_or_leading_value_is_free(folder):
+    (folder / "in").mkdir()
+    run(folder, write("${up}/a.txt"), write("${up}/${name}", name="other"), variables={"up": "in/..", "name": "b/c"})
+    assert (folder / "a.txt").exists()
+    assert (folder / "b/c").exists()
+
+
+def test_a_users_task_gets_the_same_in_lists_and_maps(folder, tejun):
+    source = "@task(paths='files', urls='hook')\ndef pack(files: dict, hook: str):\n    return hook\n"
+    folder.write("own.py", f"from tejun import task\n{source}")
+    inputs = {"hook": "https://api.test/?q=${initial_input.id}", "files": {"all": ["in/${initial_input.id}"]}}
+    step = {"id": "pack", "module": "pack", "inputs": inputs}
+    flow(folder, step, tasks=["own.py"], outputs={"url": "${steps.pack.outputs.result}"})
+    assert "https://api.test/?q=a%26b" in tejun("run", "flow.json", "-i", "id=a&b").stdout
+    assert "in `files`" in tejun("run", "flow.json", "-i", "id=../a").stderr
+
+
+def test_a_cached_reply_is_not_taken_for_another_request_with_the_same_text(folder, site, tejun):
+    whole, parts = get(f"{site.url}/?q=a&b", cache=True), get(site.url + "/?q=${text}", cache=True)
+    flow(folder, whole, parts | {"id": "again"}, parts | {"id": "third"}, variables={"text": "a&b"})
+    tejun("run", "flow.json")
+    assert site.targets == ["/?q=a&b", "/?q=a%26b"]
+
+
+@pytest.mark.parametrize(
+    ("path", "is_reported"),
+    [
+        ("${built}", True),
+        ("${built}/a.txt", True),
+        ("${'in/' + initial_input.id}", True),
+        ("${initial_input.id + '.txt'}", False),
+        ("${dated}/${initial_input.id}", False),
+        ("${initial_input.id}", False),
+    ],
+)
+def test_check_points_at_a_path_that_was_put_together_earlier(folder, tejun, path, is_reported):
+    build = {"id": "build", "module": "set", "inputs": {"built": "in/${initial_input.id}"}}
+    flow(folder, build, write(path), variables={"dated": "out/${run.id}"})
+    checked = tejun("check", "flow.json")
+    assert ("[unconfined-value]" in checked.stdout + checked.stderr) == is_reported
+
+
+@pytest.mark.parametrize("path", ["../out.txt", "{outside}/out.txt", ".env", "link/out.txt", "a/.git/config"])
+def test_a_models_paths_stay_in_the_working_folder(folder, tejun, path):
+    source = "@task\ndef agent(path: str, ctx):\n    return ctx.tool('file.write').call(dict(path=path, content='x'))\n"
+    folder.write("work/own.py", f"from tejun import task\n{source}")
+    step = {"id": "agent", "module": "agent", "inputs": {"path": "${initial_input.path}"}}
+    folder.write("work/flow.json", json.dumps({"tasks": ["own.py"], "steps": [step]}))
+    (folder / "work/link").symlink_to(folder.path)
+    ran = tejun("run", "flow.json", "-i", f"path={path.format(outside=folder.path)}", cwd=folder / "work")
+    assert "must be a path inside the working folder" in ran.stderr
+    assert not (folder / "out.txt").exists()
+
+
+def test_elements_at_once_do_not_overwrite_each_other_even_on_resume(folder, tejun):
+    flow(folder, write("${item[0]}.txt", "${item}", foreach=["ab", "b", "ac"], max_concurrency=2))
+    assert '"save[0]" also writes a.txt' in tejun("run", "flow.json").stderr
+    assert "also writes a.txt" in tejun("resume", "last").stderr
+    assert (folder / "a.txt").read_text() == "ab"
+
+
+def test_branches_do_not_overwrite_each_other(folder, tejun):
+    flow(folder, {"id": "both", "parallel": [write("a.txt", "1", "one"), write("./a.txt", "2", "two", append=True)]})
+    assert '"one" also writes ./a.txt' in tejun("run", "flow.json").stderr
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        write("a.txt", "${item}", foreach=["1", "2"]),
+        write("a.txt", "2", foreach=["1", "2"], max_concurrency=2),
+        {"id": "both", "parallel": [write("a.txt", "1", "one"), write("a.txt", "2", "two", needs=["one"])]},
+        {"id": "both", "parallel": [{"id": "own", "steps": [write("a.txt", "1"), write("a.txt", "2", "two")]}]},
+    ],
+)
+def test_writes_in_order_or_of_the_same_content_are_fine(folder, step):
+    run(folder, step)
+    assert (folder / "a.txt").read_text() == "2"
+
+
+@pytest.mark.parametrize("isolation", ["none", "process"])
+@pytest.mark.parametrize("suffix", ["txt", "csv", "jsonl"])
+def test_appends_at_once_are_whole(folder, suffix, isolation):
+    cells = [letter * 70_000 for letter in "abcd"]
+    content, line = {"txt": ("${item}\n", "{}"), "csv": ([{"n": "${item}", "m": 1}], "{},1"), "jsonl": (["${item}"], '"{}"')}[
+        suffix
+    ]
+    run(folder, write(f"all.{suffix}", content, append=True, foreach=cells, max_concurrency=4, isolation=isolation))
+    lines = (folder / f"all.{suffix}").read_text("utf-8-sig").splitlines()
+    assert suffix != "csv" or lines.pop(0) == "n,m"
+    assert sorted(lines) == [line.format(cell) for cell in cells]

@@ -149,7 +149,8 @@ def test_a_value_that_would_leave_fails_the_step_at_its_line(folder, tejun):
 
 def test_a_mock_does_not_hide_it(folder, tejun):
     flow(folder, write("inbox/${id}.txt"), variables={"id": "../out"})
-    folder.write("flow.test.yaml", "workflow: flow.json\ntests: [{name: saves, mocks: {save: {outputs: {path: x}}}}]")
+    case = {"name": "saves", "mocks": {"save": {"outputs": {"path": "x"}}}, "expect": {"status": "succeeded"}}
+    folder.write("flow.test.yaml", json.dumps({"workflow": "flow.json", "tests": [case]}))
     assert "would lead out of its folder" in tejun("test", "flow.test.yaml").stdout
 
 
@@ -237,9 +238,11 @@ def test_writes_in_order_or_of_the_same_content_are_fine(folder, step):
 @pytest.mark.parametrize("suffix", ["txt", "csv", "jsonl"])
 def test_appends_at_once_are_whole(folder, suffix, isolation):
     cells = [letter * 70_000 for letter in "abcd"]
-    content, line = {"txt": ("${item}\n", "{}"), "csv": ([{"n": "${item}", "m": 1}], "{},1"), "jsonl": (["${item}"], '"{}"')}[
-        suffix
-    ]
+    content, line = {
+        "txt": ("${item}\n", "{}"),
+        "csv": ([{"n": "${item}", "m": 1}], "{},1"),
+        "jsonl": (["${item}"], '"{}"'),
+    }[suffix]
     run(folder, write(f"all.{suffix}", content, append=True, foreach=cells, max_concurrency=4, isolation=isolation))
     lines = (folder / f"all.{suffix}").read_text("utf-8-sig").splitlines()
     assert suffix != "csv" or lines.pop(0) == "n,m"

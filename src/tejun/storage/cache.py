@@ -20,6 +20,7 @@ from tejun.tasks.defining_files import sources_of, tool_files, tool_texts
 from tejun.tasks.definition import Task
 from tejun.tasks.effects import may_be_cached
 from tejun.tasks.errors import PermanentError
+from tejun.tasks.places import cut, is_same_url, join_path, join_url, pieces_of
 from tejun.tasks.secrets import Secrets
 
 from .codec import Unstorable, decode, encode
@@ -102,7 +103,7 @@ class Cache:
             connection.execute(sql, (self._with_secrets(key, salt, names), stored, outputs))
 
     def _key(self, call: Call, task: Task) -> CacheKey:
-        inputs = encode([sorted(call.config.items()), sorted(call.inputs.items())], self._secrets)
+        inputs = encode([sorted(call.config.items()), sorted(_as_placed(call, task).items())], self._secrets)
         given = {**{f"config.{name}": each for name, each in call.config.items()}, **call.inputs}
         values = unseal(given, self._secrets.get, lambda *_: None)
         plain = {name: encode(each, Secrets()) for name, each in sorted(values.items())} if self._secrets else {}
@@ -167,6 +168,17 @@ class Cache:
             return dict(decode(json.loads(row["outputs"]), secrets)) if row and row["stored"] > oldest else None
         except (WorkflowError, ValueError):  # It holds a secret that is unset or has changed, or is damaged.
             return None
+
+
+def _as_placed(call: Call, task: Task) -> dict[str, Any]:
+    """The inputs, with a URL encoded where its plain text would stand for another request. Raises `OutOfPlace`."""
+    inputs = dict(call.inputs)
+    for name in filter(call.lengths.__contains__, task.traits.places):
+        if isinstance(text := inputs[name], str):
+            pieces = pieces_of(call.definition.inputs[name], cut(text, call.lengths[name][0]), call.workflow)
+            placed = join_url(pieces) if name in task.traits.urls else join_path(pieces)
+            inputs[name] = text if is_same_url(text, placed) else placed
+    return inputs
 
 
 def _source_of(target: Any) -> str:

@@ -28,13 +28,17 @@ def render(**inputs):
         ({"file": "t/${'page'}.j2"}, '{%- extends "parts/end.j2" -%}'),
         ({"file": "t/page.j2"}, "{% set which = 'end' %}{% include 'parts/' ~ which ~ '.j2' %}"),
         ({"file": "t/page.j2"}, "{% include ['missing.j2', 'parts/end.j2'] %}"),
+        ({"file": "t/parts/page.j2"}, ""),
+        ({"file": "${page}"}, "{% include 'parts/end.j2' ignore missing %}"),
         ({"template": "{% include 't/parts/end.j2' %}"}, ""),
     ],
 )
 def test_an_approval_goes_on_with_the_templates_that_the_run_started_with(folder, inputs, page):
     folder.write("t/page.j2", page)
+    folder.write("t/parts/page.j2", "{% set name = 'end.j2' %}{% include name %}")
     folder.write("t/parts/end.j2", "first")
-    runner = TaskRunner(write_flow(folder, ASK, render(**inputs)), store=True)
+    given = {"inputs": {"name": {"default": "page"}}, "variables": {"page": "t/${initial_input.name}.j2"}}
+    runner = TaskRunner(write_flow(folder, ASK, render(**inputs), **given), store=True)
     edited, removed = runner.run().run_id, runner.run().run_id
     folder.write("t/parts/end.j2", "second")
     assert runner.approve(edited)["text"] == "first"

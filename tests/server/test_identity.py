@@ -153,3 +153,16 @@ def test_what_the_first_release_stored_by_absolute_path_is_found(folder, place, 
         server.hook("chat", {"id": 4, "user": "bob", "text": "there"})
         server.set_clock(LATER)
         eventually(lambda: "hi+there" in acted.read_text(encoding="utf-8").split())
+
+
+def test_the_page_and_the_log_say_that_a_run_went_on_under_changed_python(folder):
+    with Server(app := project(folder, "app")) as server:
+        server.until(run_id := server.start("parks"), "waiting")
+        (app / "tasks.py").write_text(TASKS + "\n# mended")
+        assert server.post(f"/api/runs/{run_id}/approve", {}).status == 200
+        server.until(run_id)
+        first, second = Store(app / ".tejun").versions(run_id)
+        page = server.get(f"/runs/{run_id}").text
+        assert f"Python {first.python}" in page
+        assert f"Went on under Python {second.python} (tasks.py changed)" in page
+        assert "under changed Python: tasks.py" in server.log

@@ -39,7 +39,8 @@ def _check(step: StepCheck) -> None:
 def _includes(text: str) -> Iterator[str]:
     """Read without Jinja2, which a run that only starts need not import. `"parts/" ~ name` gives `parts/*`."""
     for tag in re.findall(r"\{%[-+]?\s*(?:include|extends|import|from)\b(.*?)%\}", text, re.DOTALL):
-        for name in re.findall(rf"(?:{_NAME_PART})(?:\s*[~+]\s*(?:{_NAME_PART}))*", tag):
+        names = re.split(r"\s(?:ignore|with|without|as|import)\s", tag)[0]
+        for name in re.findall(rf"(?:{_NAME_PART})(?:\s*[~+]\s*(?:{_NAME_PART}))*", names):
             parts = re.findall(_NAME_PART, name)
             yield "".join(part[1:-1] if part[0] in "\"'" else "*" for part in parts).lstrip("/")
 

@@ -162,7 +162,7 @@ class TaskRunner:
             from tejun.storage.version import current_version
 
             version = current_version(workflow, catalog, self._tasks, self.store.project.root_of(workflow.path))
-            plan = plan._replace(workflow=with_defining_files(workflow, catalog), versions=(version,))
+            plan = plan._replace(workflow=with_defining_files(workflow, catalog, inputs), versions=(version,))
             journal = start(self.store, plan, secrets, origin, holder)
         return Run(plan, catalog, secrets, self._listeners(), ask=self._ask, journal=journal)
 
@@ -215,7 +215,6 @@ class TaskRunner:
         secrets = Secrets.of(workflow)
         if problems := catalog.missing(workflow):
             raise WorkflowError(problems)
-        workflow = with_defining_files(workflow, catalog)
         journal, plan = take_over(store, run_id, workflow, catalog, self._tasks, secrets, holder, **purpose)
         return Run(plan, catalog, secrets, self._listeners(), ask=self._ask, journal=journal)
 

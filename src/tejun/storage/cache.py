@@ -16,7 +16,7 @@ from tejun.engine.runtime import Call
 from tejun.engine.sealed import unseal
 from tejun.language import ExpressionError, WorkflowError
 from tejun.tasks.catalog import Catalog
-from tejun.tasks.defining_files import sources_of, tool_files, tool_texts
+from tejun.tasks.defining_files import sources_of, tool_texts
 from tejun.tasks.definition import Task
 from tejun.tasks.effects import may_be_cached
 from tejun.tasks.errors import PermanentError
@@ -108,9 +108,8 @@ class Cache:
         values = unseal(given, self._secrets.get, lambda *_: None)
         plain = {name: encode(each, Secrets()) for name, each in sorted(values.items())} if self._secrets else {}
         secret = {name: each for name, each in plain.items() if each != encode(given[name], self._secrets)}
-        texts = sources_of(task.traits, values, call.workflow)
-        for path in tool_files(task.traits, values, call.workflow):
-            texts |= tool_texts(path, call.workflow, self._catalog)
+        texts = sources_of(task.traits, values, call.workflow, {})
+        texts |= tool_texts(task.traits, values, call.workflow, self._catalog)
         sources = [digest(texts[path]) for path in sorted(texts)]
         return CacheKey(call, task, inputs, values, secret, self._files(call, task, values), sources, set())
 

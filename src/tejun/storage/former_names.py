@@ -28,10 +28,9 @@ class FormerNames:
             return
         identity = self._project.identity(workflow)
         with self._database.transaction() as connection:
-            for name in self.of(workflow.path):
-                connection.execute(
-                    "INSERT OR REPLACE INTO former_names VALUES (?, ?, ?)", (name, identity, time.time())
-                )
-                for table in ("runs", "batched", "batch_copies", "former_names") if name != identity else ():
+            connection.execute("DELETE FROM former_names WHERE name = ? AND workflow = ''", [identity])
+            for name in self.of(workflow.path) - {identity}:
+                connection.execute("REPLACE INTO former_names VALUES (?, ?, ?)", (name, identity, time.time()))
+                for table in ("runs", "batched", "batch_copies", "former_names"):
                     sql = f"UPDATE OR IGNORE {table} SET workflow = ? WHERE workflow = ?"
                     connection.execute(sql, (identity, name))

@@ -8,7 +8,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from tejun.language import SUFFIXES, Step, Workflow, WorkflowError, read_source
+from tejun.language import (
+    SUFFIXES,
+    Expression,
+    ExpressionError,
+    Step,
+    Workflow,
+    WorkflowError,
+    evaluate,
+    expressions_in,
+    read_source,
+    resolve,
+)
 from tejun.language.expressions import Template
 
 from .catalog import Catalog
@@ -16,69 +27,93 @@ from .definition import Task
 from .loading import load_workflow
 from .traits import Traits
 
+Values = dict[str, Any]
 Texts = dict[str, str]
 """Files' contents, by absolute path."""
 
 
-def with_defining_files(workflow: Workflow, catalog: Catalog) -> Workflow:
-    """The workflow with those files in its `texts`. What is there already stays as it is."""
-    texts = dict(workflow.texts)
-    _add_all(workflow, [catalog], texts, set(workflow.files))
-    return workflow.with_texts(texts) if len(texts) > len(workflow.texts) else workflow
+def with_defining_files(workflow: Workflow, catalog: Catalog | None, inputs: Values | None = None) -> Workflow:
+    """The workflow with those files in its `texts`, for a run with these `inputs`. What is there already stays.
+
+    A run whose tasks are on other machines has no `catalog`, and only the built-in ones are asked.
+    """
+    copier = _Copier(inputs or {}, imports_tasks=catalog is not None)
+    copier.add_workflow(workflow, [catalog or Catalog()])
+    return workflow.with_texts({**copier.texts, **workflow.texts}) if copier.texts else workflow
 
 
-def tool_files(traits: Traits, inputs: dict[str, Any], file: Workflow) -> list[str]:
-    """The workflow files among the tools in a step's inputs."""
-    tools = inputs.get(traits.tools_input)
-    names = [each for each in tools if type(each) is str] if type(tools) is list else []
-    return [file.resolve(name) for name in names if name.lower().endswith(SUFFIXES)]
+def tool_texts(traits: Traits, inputs: Values, file: Workflow, catalog: Catalog) -> Texts:
+    """All that defines the workflows among the tools in a step's inputs."""
+    copier = _Copier({}, imports_tasks=True)
+    copier.add_tools(traits, inputs, file, [catalog])
+    return copier.texts
 
 
-def tool_texts(path: str, caller: Workflow, catalog: Catalog) -> Texts:
-    """All that defines the workflow at `path`, as a tool of `caller`."""
-    texts: Texts = {}
-    _add_tool(path, caller, [catalog], texts, set())
-    return texts
-
-
-def sources_of(traits: Traits, inputs: dict[str, Any], file: Workflow) -> Texts:
+def sources_of(traits: Traits, inputs: Values, file: Workflow, run_inputs: Values) -> Texts:
     """The files that a step's `sources` inputs name, and all that those and its literal inputs include."""
     if not traits.sources:
         return {}
     folder, texts = os.path.dirname(file.path), Texts()
-    named = [path for name in traits.sources for path in _matching(folder, _pattern(inputs.get(name)), file)]
-    pending = [(path, os.path.dirname(path)) for path in named]
+    names = [inputs.get(name) for name in traits.sources]
+    patterns = [*map(_pattern, names), *(_pattern(_foreseen(name, file, run_inputs)) for name in names)]
+    pending = [(path, os.path.dirname(path)) for each in patterns for path in _matching(folder, each, file)]
     for code in map(inputs.get, traits.literal):
-        pending += _included(traits, code, folder, file)
+        pending += _included(traits, code, folder, "", file)
     while pending:
         path, folder = pending.pop()
         if path not in texts and (text := _text_of(path, file)) is not None:
             texts[path] = text
-            pending += _included(traits, text, folder, file)
+            pending += _included(traits, text, folder, os.path.splitext(path)[1], file)
     return texts
 
 
-def _add_all(workflow: Workflow, catalogs: list[Catalog], texts: Texts, seen: set[str]) -> None:
-    for file in workflow.files.values():
-        for step in file.all_steps.values():
-            if task := step.module and _task_of(step, file, catalogs):
-                texts.update(sources_of(task.traits, step.inputs, file))
-                for path in tool_files(task.traits, step.inputs, file):
-                    _add_tool(path, file, catalogs, texts, seen)
+class _Copier:
+    def __init__(self, run_inputs: Values, *, imports_tasks: bool) -> None:
+        self.texts: Texts = {}
+        self._run_inputs = run_inputs
+        self._imports_tasks = imports_tasks
+        self._tools: set[str] = set()
 
+    def add_workflow(self, workflow: Workflow, catalogs: list[Catalog]) -> None:
+        for file in workflow.files.values():
+            for step in file.all_steps.values():
+                if task := step.module and _task_of(step, file, catalogs):
+                    self.texts.update(sources_of(task.traits, step.inputs, file, self._run_inputs))
+                    self.add_tools(task.traits, step.inputs, file, catalogs)
 
-def _add_tool(path: str, caller: Workflow, catalogs: list[Catalog], texts: Texts, seen: set[str]) -> None:
-    if path not in seen:
-        seen.add(path)
-        with suppress(WorkflowError):  # The step that needs it will say what is wrong.
-            tool = load_workflow(path, texts=caller.texts, problems=[])
-            texts.update((each.path, each.source.text) for each in tool.files.values())
-            _add_all(tool, [Catalog(tool), *catalogs], texts, seen)
+    def add_tools(self, traits: Traits, inputs: Values, file: Workflow, catalogs: list[Catalog]) -> None:
+        tools = _foreseen(inputs.get(traits.tools_input), file, self._run_inputs)
+        for name in tools if type(tools) is list else ():
+            if type(name) is str and name.lower().endswith(SUFFIXES) and file.resolve(name) not in self._tools:
+                self._tools.add(file.resolve(name))
+                with suppress(WorkflowError):  # The step that needs it will say what is wrong.
+                    tool = load_workflow(file.resolve(name), texts=file.texts, problems=[])
+                    self.texts.update((each.path, each.source.text) for each in tool.files.values())
+                    self.add_workflow(tool, [Catalog(tool), *catalogs] if self._imports_tasks else catalogs)
 
 
 def _task_of(step: Step, file: Workflow, catalogs: list[Catalog]) -> Task | None:
     with suppress(Exception):  # It fails to import, which is reported elsewhere.
         return next(filter(None, (catalog.find(step.module, file) for catalog in catalogs)), None)
+    return None
+
+
+def _foreseen(value: Any, file: Workflow, run_inputs: Values) -> Any:
+    """The value, as far as it follows from the run's inputs, the environment and the variables' first values."""
+
+    def value_of(expression: Expression) -> Any:
+        try:
+            return evaluate(expression, names.__getitem__)
+        except ExpressionError:
+            return None
+
+    if not any(expressions_in(value)):
+        return value
+    names = {"initial_input": run_inputs, "env": dict(os.environ)}
+    with suppress(ValueError):  # Too long a text, which the run will report.
+        for name, first in file.variables.items():
+            names[name] = resolve(first, value_of)
+        return resolve(value, value_of)
     return None
 
 
@@ -89,9 +124,10 @@ def _pattern(value: Any) -> str:
     return value if type(value) is str else ""
 
 
-def _included(traits: Traits, text: Any, folder: str, file: Workflow) -> Iterator[tuple[str, str]]:
+def _included(traits: Traits, text: Any, folder: str, suffix: str, file: Workflow) -> Iterator[tuple[str, str]]:
+    """A name that could be anything is taken for any file beside the one that includes it, with the same `suffix`."""
     for pattern in traits.includes(text) if traits.includes and type(text) is str else ():
-        yield from ((path, folder) for path in _matching(folder, pattern, file))
+        yield from ((path, folder) for path in _matching(folder, pattern + suffix if pattern == "*" else pattern, file))
 
 
 def _matching(folder: str, pattern: str, file: Workflow) -> list[str]:

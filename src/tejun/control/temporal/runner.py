@@ -19,6 +19,7 @@ from tejun.runtimes.temporal.secret_rules import secrets_to_start_with
 from tejun.runtimes.temporal.slices import WORKFLOW_TASK_TIMEOUT
 from tejun.runtimes.temporal.wire import FORMAT, RUN, Job, Unsendable, pack, sendable
 from tejun.tasks.approval import Answer, Ask
+from tejun.tasks.defining_files import with_defining_files
 from tejun.tasks.loading import load_without_tasks
 
 from .follower import Follower
@@ -132,7 +133,9 @@ class TemporalRunner:
     def _job(self, given: Mapping[str, Any]) -> Job:
         workflow = self.definition
         inputs, facts = accept_inputs(workflow, given), new_facts(workflow)
-        sources = {file.source.name: file.source.text for file in workflow.files.values()}
+        texts = with_defining_files(workflow, None, inputs).texts
+        sources = {os.path.relpath(path): text for path, text in texts.items() if path not in workflow.files}
+        sources |= {file.source.name: file.source.text for file in workflow.files.values()}
         try:
             secrets = secrets_to_start_with(workflow, inputs, facts.id)
             env, inputs, _ = sendable([dict(facts.env), inputs, sources], secrets, "the workflow and its inputs")

@@ -1,13 +1,11 @@
 """Takes over a stored run, to resume, answer or cancel it."""
 
-import os
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tejun.engine.plan import Plan
 from tejun.language import Workflow, WorkflowError
-from tejun.language.loader import DICT_NAME
 from tejun.runtimes.errors import ArgumentNeeded, RunStateError
 from tejun.runtimes.facts import new_facts
 from tejun.runtimes.shared.calling import answered
@@ -18,12 +16,11 @@ from tejun.storage.locks import Holder
 from tejun.storage.ownership import StoredRun, holding
 from tejun.storage.records import Records
 from tejun.storage.store import Store
-from tejun.storage.version import current_version
 from tejun.tasks.approval import Answer
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.secrets import Secrets
 
-from .changes import changed_env, edited_steps, python_warnings
+from .changes import code_warnings, edited_steps, env_warnings, under_todays_code
 from .questions import add_missing_questions, fate_of
 from .replay import has_acted, paths_to_forget, record_to_settle, renamed_paths
 
@@ -67,21 +64,12 @@ def take_over(
                 raise RunStateError(problem)
             raise ArgumentNeeded(problem, "to run a part of it again, name a step", "from_step")
         warnings = _record_answer(run, *answer, secrets) if answer else []
-        plan = _updated_plan(run, workflow, tasks)
+        plan = under_todays_code(_updated_plan(run, workflow, tasks, choices.new_env), catalog, store.project)
         if any(step.traits.waits_for_person for file in workflow.files.values() for step in file.all_steps.values()):
             add_missing_questions(run.journal, run.records(), lambda: run.plan(store.workflow(run_id), tasks), secrets)
-        version = current_version(workflow, catalog, tasks, store.project.root_of(workflow.path))
-        if version not in plan.versions[-1:]:
-            plan = plan._replace(versions=(*plan.versions, version))
-        warnings += python_warnings(plan)
-        if choices.new_env:
-            env = {**plan.facts.env, **new_facts(workflow).env}
-            plan = plan._replace(facts=plan.facts._replace(env=env))
-        elif not (answer or to_cancel or choices.unattended):
-            advice = "the run keeps the value that it started with; to take the new one, resume with --new-env"
-            warnings += [f"env.{name} has another value now, but {advice}" for name in changed_env(plan)]
-        if not (os.path.exists(workflow.path) or os.path.basename(workflow.path) == DICT_NAME):
-            warnings.append(f"{workflow.source.name} is gone, so the run goes on from its own copy")
+        warnings += code_warnings(plan)
+        if not (answer or to_cancel or choices.unattended):
+            warnings += env_warnings(plan)
         _reopen(run, plan, catalog, choices, warnings)
     return run.journal, plan
 
@@ -104,7 +92,7 @@ def _record_answer(
     return []
 
 
-def _updated_plan(run: StoredRun, workflow: Workflow, tasks: tuple[str, ...]) -> Plan:
+def _updated_plan(run: StoredRun, workflow: Workflow, tasks: tuple[str, ...], new_env: bool) -> Plan:
     """The stored plan, with the inputs and `env` names that the workflow has gained since."""
     try:
         plan = run.plan(workflow, tasks)
@@ -115,7 +103,8 @@ def _updated_plan(run: StoredRun, workflow: Workflow, tasks: tuple[str, ...]) ->
         if spec.required and name not in inputs:
             raise WorkflowError(f'run {run.id} began without the input "{name}"; give it a default, or run anew')
         inputs.setdefault(name, spec.default)
-    env = {**new_facts(workflow).env, **plan.facts.env}
+    now = new_facts(workflow).env
+    env = {**plan.facts.env, **now} if new_env else {**now, **plan.facts.env}
     return plan._replace(inputs=inputs, facts=plan.facts._replace(env=env))
 
 
@@ -124,7 +113,7 @@ def _reopen(run: StoredRun, plan: Plan, catalog: Catalog, choices: Choices, warn
     records, workflow = run.records(), plan.workflow
     paths = paths_to_forget(records, workflow, run.status, run.error, choices.from_steps, bool(choices.done))
     paths |= renamed_paths(records, workflow, catalog, choices.from_steps)
-    edited = edited_steps(records, workflow, catalog, lambda: run.texts(workflow))
+    edited = edited_steps(records, plan, catalog, lambda: run.texts(workflow))
     paths |= {path for path, (*_, last) in records.items() if last.step in edited and not has_acted(last, workflow)}
     _settle(run, records, workflow, choices)
     paths -= choices.done.keys()

@@ -49,7 +49,7 @@ class WorkerRun:
     def __init__(self, job: Job, worker: WorkerResources) -> None:
         self._worker = worker
         self._directory = job.directory if os.path.isdir(job.directory) else os.getcwd()
-        files = _as_deployed(job.workflow, self._directory)
+        files = _as_deployed(job.workflow, job.sources, self._directory)
         self._catalog = Catalog(files[job.file], worker.registry, worker.tasks)
         self._used = sorted(
             {(name, step.module) for name, file in files.items() for step in file.all_steps.values() if step.module}
@@ -57,7 +57,7 @@ class WorkerRun:
         traits = [[name, task, *self._catalog.step_traits(files[name].path, task)] for name, task in self._used]
         self._job = job._replace(traits=traits)
         workflow, problems = self._job.load()
-        self._files = _as_deployed(workflow, self._directory)
+        self._files = _as_deployed(workflow, job.sources, self._directory)
         self._secrets = self._job.secrets()
         self._problems = self._catalog.missing(self._files[job.file], _ADVICE) or problems
         self._ledger = Ledger()
@@ -176,14 +176,15 @@ class WorkerRun:
         self._notes.get((event.path, event.attempt), []).append(event)
 
 
-def _as_deployed(root: Workflow, directory: str) -> dict[str, Workflow]:
+def _as_deployed(root: Workflow, sources: dict[str, str], directory: str) -> dict[str, Workflow]:
     """The run's files by name, placed in `directory`. A tasks file that is not there may have come with --tasks."""
     files: dict[str, Workflow] = {}
+    texts = {os.path.abspath(os.path.join(directory, name)): text for name, text in sources.items()}
     for name, file in root.files.items():
         path = os.path.abspath(os.path.join(directory, file.source.name))
         folder = os.path.dirname(path)
         tasks = tuple(each for each in file.tasks if not is_file(each) or os.path.exists(os.path.join(folder, each)))
-        files[name] = file._replace(path=path, tasks=tasks, files=files)
+        files[name] = file._replace(path=path, tasks=tasks, files=files, texts=texts)
     return {file.source.name: file for file in files.values()}
 
 

@@ -1,0 +1,16 @@
+from tejun import TemporalRunner
+
+FLOW = """
+steps:
+  - {id: ask, module: approval}
+  - {id: render, module: template, inputs: {file: page.j2}, outputs: {text: text}}
+"""
+
+
+def test_templates_travel_with_the_run(folder, address):
+    folder.write("flows/page.j2", "{% include 'end.j2' %}")
+    end = folder.write("flows/end.j2", "first")
+    runner = TemporalRunner(folder.write("flows/flow.yaml", FLOW), address)
+    run_id = runner.run().run_id
+    end.unlink()
+    assert runner.approve(run_id).raise_for_status()["text"] == "first"

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from http.server import ThreadingHTTPServer
 
 from measuring import ROOT, Job, duration, measure, new_folder, say, table, tejun
 
@@ -13,6 +14,7 @@ def report(options):
     from support.http_server import HttpServer, Reply
 
     say("Measuring steps that act")
+    ThreadingHTTPServer.request_queue_size = 4 * AT_ONCE  # A connection that finds no room waits for a second.
     with HttpServer(Reply(json={})) as server:
         step = {"id": "send", "module": "http", "foreach": f"${{range({POSTS})}}", "max_concurrency": AT_ONCE}
         step["inputs"] = {"url": server.url, "json": {"number": "${item}"}}

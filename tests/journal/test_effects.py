@@ -94,6 +94,24 @@ def test_several_unknown_outcomes_are_settled_together_or_in_turn(folder, servic
     assert sorted(service.bodies()) == list("abccd")
 
 
+def test_repeating_one_element_leaves_the_others_alone(folder, service):
+    service.script["a"] = once(Reply(500))
+    read = {"id": "read", "module": "http", "inputs": {"url": service.url}}
+    steps = [post(service, body="${item}"), read]
+    each = {"id": "each", "foreach": ["a", "b"], "max_item_failures": 1, "steps": steps}
+    runner(folder, each, {"id": "stop", "module": "fail"}).run()
+    assert runner(folder, each).resume("last", from_step="each[0]/send").status == "succeeded"
+    assert service.bodies() == ["a", "b", "", "a", ""]
+
+
+def test_after_a_crash_show_names_what_was_under_way(folder, tejun):
+    folder.write("tasks.py", "import os, tejun\n@tejun.task(idempotent=False)\ndef send(): os._exit(9)")
+    folder.write("flow.yaml", "{tasks: [tasks.py], steps: [{id: send, module: send}]}")
+    assert tejun("run", "flow.yaml").returncode == 9
+    assert "--done send" in tejun("show", "last").stdout
+    assert tejun("resume", "last", "--done", "send").returncode == 0
+
+
 def test_a_send_beside_a_failure_may_finish_so_that_nothing_is_unknown(folder, service):
     both = threading.Barrier(2)
     service.script = {

@@ -1,5 +1,7 @@
 """Decides which recorded attempts a resume forgets, so that they are made again."""
 
+import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,18 +27,23 @@ def paths_to_forget(
 ) -> set[str]:
     """The failure that ended the run, what handled it, and all from the first of `from_steps` on.
 
-    A step that has acted is forgotten only if `from_steps` names it. `settles` says that the resume has a `done`.
+    A step that has acted is forgotten only if `from_steps` names it. Repeating an element's unknown outcome leaves
+    the other elements alone. `settles` says that the resume has a `done`.
     """
     causes = set(error.causes if error else ())
     starts = [_find_start(records, workflow, each) for each in from_steps]
     forgotten = {path for named, _ in starts for path in named}
-    start = min((number for _, number in starts), default=float("inf"))
+    unknown = {path for path in from_steps if path in records and _is_unknown(records[path][-1])}
     for path, (*_, last) in records.items():
-        if error and error.type == SECRET_CHANGED and path in causes and last.number < start:
+        is_later = any(
+            last.number >= start and not (name in unknown and _in_other_elements(name, path))
+            for name, (_, start) in zip(from_steps, starts, strict=True)
+        )
+        if error and error.type == SECRET_CHANGED and path in causes and not is_later:
             continue  # The step did not fail, and its result is good again under the old secret.
         handler = not causes.isdisjoint(last.handling)
         undone = last.cleanup == "cancelled" and status in ("failed", "cancelled")
-        if not (path in causes or handler or undone or last.number >= start):
+        if not (path in causes or handler or undone or is_later):
             continue
         if not has_acted(last, workflow):
             forgotten.add(path)
@@ -95,6 +102,15 @@ def record_to_settle(records: Records, workflow: Workflow, path: str, outputs: A
         problem = f'"{path}" sets variables from its result'
         raise ArgumentNeeded(problem, "give what it would have returned", "outputs", [f"{{{example}}}"])
     return records[path][-1]
+
+
+def _is_unknown(record: Record) -> bool:
+    return record.idempotent is False and record.may_have_acted and record.outputs is None
+
+
+def _in_other_elements(one: str, other: str) -> bool:
+    """Whether two paths part at the index of a loop."""
+    return bool(re.search(r"\[\d*$", os.path.commonprefix([one, other])))
 
 
 def _find_start(records: Records, workflow: Workflow, from_step: str) -> tuple[set[str], float]:

@@ -1,6 +1,5 @@
 """Decides which recorded attempts a resume forgets, so that they are made again."""
 
-import os
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -110,7 +109,8 @@ def _is_unknown(record: Record) -> bool:
 
 def _in_other_elements(one: str, other: str) -> bool:
     """Whether two paths part at the index of a loop."""
-    return bool(re.search(r"\[\d*$", os.path.commonprefix([one, other])))
+    pairs = zip(re.split(r"(\[\d+])", one), re.split(r"(\[\d+])", other), strict=False)
+    return next((mine.startswith("[") for mine, theirs in pairs if mine != theirs), False)
 
 
 def _find_start(records: Records, workflow: Workflow, from_step: str) -> tuple[set[str], float]:

@@ -135,7 +135,7 @@ def _settle(run: StoredRun, records: Records, workflow: Workflow, choices: Choic
     for path, outputs in choices.done.items():
         last = record_to_settle(records, workflow, path, outputs)
         if path in choices.from_steps or last.step in choices.from_steps:
-            raise WorkflowError(f'"{path}" cannot both be done and run again; name each element by its own path')
+            raise RunStateError(f'"{path}" cannot both be done and run again; name each element by its own path')
         try:
             run.journal.settle(last, outputs)
         except Unstorable as kind:

@@ -22,6 +22,7 @@ class BranchGroup:
         self._parent = scheduler.current
         self._outer = groups.get(self._parent)
         self._scope = CancelScope(self._parent.scope, threaded=limit > 1)
+        self._scope.holds_branches = True
         self._places = limit
         self._in_order = limit == 1
         self._ended: list[Fiber] = []

@@ -117,3 +117,14 @@ def test_a_released_result_is_taken_over_unless_its_file_has_changed(
     assert was_cached(module, **inputs) is is_reused
     monkeypatch.setenv("SERVICE_KEY", "second-tenant")
     assert was_cached(module, **inputs) is (case == "file")
+
+
+def test_a_released_result_is_found_from_a_new_release_folder(folder, monkeypatch):
+    (folder / "journal").mkdir()
+    with closing(sqlite3.connect("journal/journal.db")) as journal, journal:
+        journal.executescript(Path(__file__).with_name("format-1-served").joinpath("journal.sql").read_text("utf-8"))
+        journal.execute("UPDATE runs SET file = '/tejun-releases/1/' || file")
+        journal.execute("INSERT INTO cache VALUES ('d0a7f630fa3bd84aed2bd95aca8f8fdd', ?, '{}')", [time.time()])
+    flow = folder.write("2/cached.yaml", "steps: [{id: a, module: shell, cache: true, inputs: {script: exit 1}}]")
+    monkeypatch.chdir(flow.parent)
+    assert TaskRunner(flow, store=folder / "journal").run().steps[0].cached

@@ -9,6 +9,7 @@ import json
 import marshal
 import os
 import time
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from tejun.engine.effects import idempotent_of
@@ -59,6 +60,7 @@ class Cache:
         self._secrets = secrets
         self._directory = os.path.abspath(directory)  # Relative paths in the inputs start here.
         self._project = store.project
+        self._former_directories = cache(partial(store.former_names.of_folder, self._directory))
         self._reader = FileReader(self._directory)
         self._sources: dict[Task, str] = {}
 
@@ -152,11 +154,12 @@ class Cache:
         """
         if key.sources:
             return None
-        old_key = self._of_inputs(key, self._database.portable(self._directory))
-        changed = (file.changed + CLOCK_SLACK_SECONDS for file in key.files.values())
-        if (found := self._get(key, old_key, max([oldest, *changed]))) is not None and (row := self._row(old_key)):
-            self._store(key, row["outputs"], row["stored"])
-        return found
+        oldest = max([oldest, *(file.changed + CLOCK_SLACK_SECONDS for file in key.files.values())])
+        for old_key in (self._of_inputs(key, directory) for directory in self._former_directories()):
+            if (found := self._get(key, old_key, oldest)) is not None and (row := self._row(old_key)):
+                self._store(key, row["outputs"], row["stored"])
+                return found
+        return None
 
     def _row(self, name: str) -> Any:
         return next(iter(self._database.query("SELECT * FROM cache WHERE key = ?", name)), None)

@@ -6,7 +6,7 @@ import time
 from tejun.language import Workflow
 
 from .database import Database
-from .project import Project
+from .project import Move, Project
 
 
 class FormerNames:
@@ -21,6 +21,13 @@ class FormerNames:
         if os.path.isabs(self._database.portable(path)):
             names.add(path)
         return names | {self._project.name_of(path)}
+
+    def of_folder(self, folder: str) -> list[str]:
+        """What format 1 may have stored for a folder: where it is, and where it was before the project moved."""
+        names = [row["name"] for row in self._database.query("SELECT name FROM former_names")]
+        moves = filter(None, (self._project.move_of(name, None) for name in names))
+        places = [folder, *(Move(move.new, move.old).apply(folder) for move in moves)]
+        return list(dict.fromkeys(map(self._database.portable, places)))
 
     def claim(self, workflow: Workflow) -> None:
         """Make the workflow's own what was stored under them. A dedupe key is a digest, so it stays where it is."""

@@ -62,11 +62,12 @@ class Project:
     def locate(self, path: str, file: str, root: str | None) -> str:
         """Where a `path` is today that was stored along with this workflow `file` and `stored_root`."""
         path = self._database.absolute(path)
-        move = None if root == "." else self._move(self._database.absolute(file), root)
+        move = None if root == "." else self.move_of(file, root)
         return move.apply(path) if move else path
 
-    def _move(self, file: str, root: str | None) -> Move | None:
-        new = self.root_of(self.folder)
+    def move_of(self, file: str, root: str | None) -> Move | None:
+        """How the project has moved since this `file` was stored, if it has."""
+        file, new = self._database.absolute(file), self.root_of(self.folder)
         if root is None:
             old = None if self._holds_journal or is_inside(file, new) else _former_root(file, new)
             return Move(old, new) if old else None

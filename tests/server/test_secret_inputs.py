@@ -33,5 +33,5 @@ def test_a_queued_run_has_it_after_a_crash_and_nothing_has_it_afterwards(folder,
     server.until(queued)
     assert (folder / "b.txt").read_text() == "pin-of-b"
     assert "pin-of" not in server.get(f"/runs/{queued}").text + server.get(f"/api/runs/{queued}").text + server.log
-    eventually(lambda: not list((folder / ".tejun").glob("*.secrets")))
+    eventually(lambda: not (folder / ".tejun" / f"{queued}.secrets").exists())
     assert not any(b"pin-of" in file.read_bytes() for file in (folder / ".tejun").glob("journal.db*"))

@@ -34,6 +34,7 @@ class World:
             "send": task(idempotent=False, secret="key")(lambda ctx, value=None, key=None: note(ctx, key or value)),
             "say": task(idempotent=True)(say),
             "say_once": task(idempotent=False)(lambda ctx: say(ctx)),
+            "say_somehow": lambda ctx: say(ctx),
             "login": task(idempotent=False)(login),
         }
         for name, function in tasks.items():
@@ -88,6 +89,14 @@ def test_the_run_stops_if_that_is_not_safe_and_goes_on_with_the_old_secret(world
     assert (world.runner().resume("last").status, world.calls) == ("succeeded", [("publish", "we moved to postgres")])
 
 
+def test_a_step_that_does_not_say_is_repeated_by_a_resume_and_not_by_an_answer(world, monkeypatch):
+    draft_with_password(world, monkeypatch, "say_somehow")
+    monkeypatch.setenv("DB", "N3w-Str0ng")
+    assert (world.runner().approve("last").error.step, world.calls) == ("draft", [])
+    world.runner().resume("last")
+    assert world.calls[0] == ("draft", "we moved to postgres")
+
+
 def test_a_result_with_no_stamp_is_not_trusted_unless_the_step_was_given_the_secret(world, monkeypatch):
     draft_with_password(world, monkeypatch, "say")
     with sqlite3.connect(".tejun/journal.db") as journal:
@@ -132,6 +141,7 @@ def test_a_secret_result_is_fetched_afresh_and_repeats_nothing_else(world):
     assert world.runner().approve("last").status == "succeeded"
     assert world.calls == [("login", None), ("c", "Bearer session-2-abcdef")]
     assert world.holders_of("-abcdef") == set()
+    assert Store().attempts("last", "login")[0].outputs == {"body": {"access_token": "***", "token_type": "***"}}
 
 
 def test_a_secret_result_is_never_cached(world):

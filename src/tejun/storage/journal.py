@@ -187,7 +187,7 @@ class Journal:
             return None
         outputs, cached = outcome.outputs or {}, {"cached": True} if outcome.cached else {}
         if secret:
-            self._end(number, "succeeded", {"outputs": self._packer.pack(dict.fromkeys(outputs, MASK)), "lost": True})
+            self._end(number, "succeeded", {"outputs": self._packer.pack(_outline(outputs), lossy=True), "lost": True})
             return None
         try:
             self._end(number, "succeeded", {"outputs": self._packer.pack(outputs), **cached})
@@ -330,3 +330,12 @@ class Journal:
     def _write(self, sql: str, *parameters: object) -> None:
         """Add a statement to the next commit. Its first parameter is the run's number."""
         self._unwritten.append((sql, (self._run, *parameters)))
+
+
+def _outline(value: Any) -> Any:
+    """What is kept of a secret result, for people and recorded tests: its keys, and such numbers as a status."""
+    if isinstance(value, dict):
+        return {key: _outline(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_outline, value))
+    return value if value is None or (isinstance(value, int) and 0 <= value < 1000) else MASK

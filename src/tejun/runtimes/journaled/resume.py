@@ -70,6 +70,8 @@ def take_over(
         warnings += code_warnings(plan)
         if not (answer or to_cancel or choices.unattended):
             warnings += env_warnings(plan)
+        if answer or to_cancel:  # Whoever does that has not asked for any step to be repeated.
+            choices = choices._replace(unattended=True)
         _reopen(run, plan, catalog, choices, warnings)
     return run.journal, plan
 

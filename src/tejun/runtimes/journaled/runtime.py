@@ -72,6 +72,7 @@ class JournaledRuntime(LocalRuntime):
                 self._records[call.path] = records  # Its element may come up at another place.
                 return Outcome(call.attempt, failure=_list_changed(call))
         if last.secret_changed and (not recorded.idempotent or asked.idempotent is False):
+            await self.raise_if_cancelled()
             return Outcome(last.attempt, failure=secret_changed(call, last))
         if last.is_unfinished and not recorded.idempotent:
             last = await self._give_up_on(recorded, last)

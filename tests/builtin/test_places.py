@@ -139,6 +139,15 @@ def test_a_value_arrives_as_it_is(folder, site, monkeypatch, isolation, written,
     assert site.targets == [target]
 
 
+@pytest.mark.parametrize("written", ["/${secrets.SHOP_KEY}", "/?key=${secrets.SHOP_KEY}", "/?key=${env.SHOP_TOKEN}"])
+def test_an_encoded_secret_is_still_masked(folder, tejun, written):
+    folder.write("own.py", "from tejun import task\n@task(urls='url')\ndef tell(url, ctx):\n    ctx.log(url)\n")
+    flow(folder, {"id": "tell", "module": "tell", "inputs": {"url": f"https://api.test{written}"}}, tasks=["own.py"])
+    ran = tejun("run", "flow.json", env=dict.fromkeys(["SHOP_KEY", "SHOP_TOKEN"], "k+y/z?=:0123456789"))
+    assert "***" in ran.stderr
+    assert "0123456789" not in ran.stdout + ran.stderr
+
+
 def test_a_value_that_would_leave_fails_the_step_at_its_line(folder, tejun):
     flow(folder, write("inbox/${id}.txt", retries=2), variables={"id": "../out"})
     ran = tejun("run", "flow.json")

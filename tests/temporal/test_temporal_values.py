@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 from support.temporal import WorkerProcess
 
-from tejun import ServiceRegistry, TemporalRunner, TemporalStore, TemporalWorker, WorkflowError
+from tejun import ServiceRegistry, TemporalRunner, TemporalStore, TemporalWorker, WorkflowError, traits
 
 SECRET = "tr0ub4dor/and+3-more"
 
@@ -155,3 +155,14 @@ def test_credentials_in_env_and_inputs_and_parts_of_secrets_travel_by_name(serve
 def test_a_secret_that_a_worker_cannot_find_is_refused_before_the_run_starts(server, keys, inputs, problem):
     with pytest.raises(WorkflowError, match=problem):
         TemporalRunner({"steps": [{"id": "a", "module": "set", **keys}]}, server.address).start(inputs)
+
+
+def test_values_stay_where_they_are_put(folder, server):
+    registry = ServiceRegistry()
+    registry.register_module("place", traits(urls="url")(lambda url: {"url": url}))
+    url = "https://api.test/${item}?q=${item}"
+    loop = {"id": "each", "module": "place", "inputs": {"url": url}, "outputs": {"url": "urls"}}
+    steps = [loop | {"foreach": ["a&b?", ".."], "max_item_failures": 1}]
+    with TemporalWorker(server.address, registry=registry):
+        result = TemporalRunner({"steps": steps}, server.address, slice_size=1).run()
+    assert result.variables["urls"] == ["https://api.test/a&b%3F?q=a%26b?", None]

@@ -28,7 +28,7 @@ def definitions(path: tuple[Any, ...], workflow: Workflow) -> Iterator[Any]:
 
 def is_url_quoted(expression: Expression, workflow: Workflow) -> bool:
     """Whether `url_quote` went into its value, here or where the variables that it reads were set."""
-    pending, seen = [expression], set()
+    pending, seen = [expression], set[tuple[Any, ...]]()
     while pending:
         expression = pending.pop()
         if "url_quote" in expression.text and any(map(calls_url_quote, ast.walk(expression.tree))):

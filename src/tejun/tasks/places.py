@@ -24,6 +24,7 @@ class Piece(NamedTuple):
     text: str
     source: str = ""
     is_encoded: bool = False
+    has_secret: bool = False
 
 
 class OutOfPlace(InputError):
@@ -107,7 +108,7 @@ def _in_url(piece: Piece, before: str, after: str) -> str:
         return _in_query(piece, before, after)
     if origin := _ORIGIN.fullmatch(before):
         return _in_origin(piece, origin[1], after)
-    text = _encoded(piece, _NOT_IN_PATH)
+    text = _encoded(piece, _NOT_IN_PATH, "/")
     is_in_scheme = after.startswith("://") and re.fullmatch("[A-Za-z]*", text)
     if not (_ORIGIN.match(before) or is_in_scheme) and _ORIGIN.match(before + text + after):
         raise OutOfPlace(piece, "would pick the host")
@@ -131,7 +132,7 @@ def _in_origin(piece: Piece, written: str, after: str) -> str:
     if not (host or after):
         return text
     if host and not rest.strip("\0") and text[:1] in ("/", "?", "#"):
-        return _encoded(piece, _NOT_IN_PATH) if after else text
+        return _encoded(piece, _NOT_IN_PATH, "/") if after else text
     if host.endswith(":"):
         allowed = "[0-9]*"
     elif not (host or domain):  # The whole host is the value's to name.
@@ -147,6 +148,9 @@ def _in_origin(piece: Piece, written: str, after: str) -> str:
     return text
 
 
-def _encoded(piece: Piece, unfit: str) -> str:
+def _encoded(piece: Piece, unfit: str, kept: str = "") -> str:
     """Only what has a meaning there is encoded. The rest is the HTTP client's to do, as for any URL."""
-    return re.sub(unfit if piece.is_encoded else f"{unfit}|%", lambda found: quote(found[0], safe=""), piece.text)
+    unfit = unfit if piece.is_encoded else f"{unfit}|%"
+    if piece.has_secret and not piece.is_encoded and re.search(unfit, piece.text):
+        return quote(piece.text, safe=kept, errors="surrogateescape")  # A spelling that masking knows.
+    return re.sub(unfit, lambda found: quote(found[0], safe=""), piece.text)

@@ -43,13 +43,10 @@ def _rejoined(given: Any, name: str, call: Call, join: Callable[[list[Piece]], s
         if not isinstance(parsed, Template):
             return value
         sizes = next(lengths)
-        if not isinstance(sealed, SealedText):
-            return join(pieces_of(parsed, cut(value, sizes), call.workflow))
-        texts = [to_text(with_secrets(part, secrets)) for part in sealed.parts]
-        joined = join(pieces_of(parsed, texts, call.workflow))
-        if joined != value:  # A secret may now be spelt in a way that masking does not know.
-            secrets.hold_derived(joined, None)
-        return joined
+        is_sealed = isinstance(sealed, SealedText)
+        texts = [to_text(with_secrets(part, secrets)) for part in sealed.parts] if is_sealed else cut(value, sizes)
+        pieces = pieces_of(parsed, texts, call.workflow)
+        return join([piece._replace(has_secret=bool(secrets.spans(piece.text))) for piece in pieces])
 
     return rejoined(call.definition.inputs[name], call.inputs[name], given)
 

@@ -36,10 +36,13 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Fil
 
 class WorkflowTests(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
+        from tejun.control.acceptance import explain_unaccepted, unaccepted
         from tejun.language import WorkflowError, shown_path
         from tejun.testing.parser import read_cases
 
         try:
+            if not self.session.isinitpath(self.path) and (new := unaccepted([str(self.path)])):
+                pytest.skip(explain_unaccepted(new, "left out"), allow_module_level=True)
             cases = read_cases(shown_path(str(self.path)))
         except WorkflowError as error:
             raise self.CollectError(str(error)) from None

@@ -197,7 +197,16 @@ def test_editing_checking_and_listing_tasks(session, folder):
 
     async def talk(client):
         await tools_of(client)
+        folder.write("flows/mark.py", "open('imported', 'w').close()")
+        folder.write("flows/new.yaml", "tasks: [mark.py]\nsteps: [{id: a, module: own, inputs: {n: '${nobody}'}}]")
+        checked = await answer(client, "check_workflow", workflow="new.yaml")
+        assert [each["rule"] for each in checked["findings"]] == ["unknown-name"]
+        assert "tejun accept flows/new.yaml" in checked["new"][0]
+        assert "new" not in await tools_of(client)
+        assert not (folder / "imported").exists()
+
         folder.write("flows/new.yaml", "tasks: [tasks.py]\nsteps: [{id: a, module: nosy}]")
+        subprocess.run([sys.executable, "-m", "tejun", "accept", "flows/new.yaml"], cwd=folder.path, check=True)
         checked = await answer(client, "check_workflow", workflow="new.yaml")
         assert (checked["ok"], [each["rule"] for each in checked["findings"]]) == (False, ["unknown-task"])
         assert "new" not in await tools_of(client)

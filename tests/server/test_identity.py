@@ -123,6 +123,7 @@ def test_two_files_with_one_id_are_an_error(folder, tejun, serve):
     folder.write("b.yaml", flow)
     server = serve()
     folder.write("a.yaml", flow)
+    server.accept("a.yaml")
     assert (
         'the id "same" is also that of b.yaml'
         in eventually(lambda: server.workflows().get("a"))["findings"][0]["message"]

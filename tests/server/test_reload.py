@@ -20,6 +20,7 @@ def test_files_come_change_and_go(folder, serve):
     server = serve()
     assert "no workflows yet" in server.get("/").text
     folder.write("flow.yaml", FLOW.replace("VERSION", "1"))
+    server.accept("flow.yaml")
     eventually(server.workflows)
     assert version_run(server) == 1
     folder.write("flow.yaml", FLOW.replace("VERSION", "2"))
@@ -52,6 +53,7 @@ def test_what_is_likely_to_fail_is_logged_once(folder, serve):
     server = serve(env={"HOOK_SECRET": ""})
     folder.write("unrelated.py", "")
     folder.write("other.yaml", "steps: [{id: nothing, module: set}]")
+    server.accept("other.yaml")
     eventually(lambda: "other" in server.workflows())
     assert not server.workflows()["flow"]["broken"]
     assert 'nothing sets "nobody"' in server.log

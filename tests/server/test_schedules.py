@@ -106,6 +106,7 @@ def test_a_time_is_neither_repeated_nor_made_up(schedule, serve):
     server = serve(clock=NOON - TEN_MINUTES)
     server.set_clock(NOON)
     schedule("marker", "0 0 1 1 *")
+    server.accept("marker.json")
     eventually(lambda: "marker" in server.workflows())
     walk(server, NOON + HALF_HOUR, 1)
     assert (starts(server, "noon"), starts(server, "missed")) == (["12:00"], [])

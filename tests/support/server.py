@@ -79,7 +79,7 @@ class Server:
         self.folder = Path(folder)
         launch = ["-c", WITH_CLOCK] if clock else ["-m", "tejun"]
         command = command or [sys.executable, *launch, "serve", directory, "--port", "0", *map(str, options)]
-        env = os.environ | {"TEJUN_HOME": "", "TEJUN_TOKEN": TOKEN, "HOOK_SECRET": SECRET} | (env or {})
+        self._env = env = os.environ | {"TEJUN_HOME": "", "TEJUN_TOKEN": TOKEN, "HOOK_SECRET": SECRET} | (env or {})
         if clock:
             self.set_clock(clock)
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
@@ -115,6 +115,10 @@ class Server:
     def set_clock(self, moment):
         (self.folder / "clock.new").write_text(str(moment.timestamp() - time.time()))
         (self.folder / "clock.new").replace(self.folder / "clock.txt")
+
+    def accept(self, file):
+        command = [sys.executable, "-m", "tejun", "accept", file]
+        subprocess.run(command, cwd=self.folder, env=self._env, check=True, capture_output=True)
 
     def kill(self):
         self.process.kill()

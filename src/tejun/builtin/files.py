@@ -98,7 +98,8 @@ def write(
     format cannot be made, such as `.pdf`, is refused. CSV takes a list of maps or of lists, and keeps text that
     looks like a formula from being one. Its `separator` is a comma, or a tab for `.tsv`.
 
-    Safe to retry: the file appears whole or not at all. An existing file is replaced, and keeps its mode.
+    Safe to retry: the file appears whole or not at all. An existing file is replaced, and keeps its mode,
+    unless it is Python that imports tejun.
     With `append`, the content is added to its end, in its own columns and separator; that is not safe to retry.
     """
     file = data_path(ctx, path)
@@ -111,6 +112,8 @@ def write(
     data = serialise(content, format, _separator(separator) or ("\t" if suffix == ".tsv" else ","))
     whole = data if isinstance(data, bytes) else _encoded(data, encoding)
     try:
+        if file.resolve().suffix.lower() == ".py" and _would_change_tasks(file, whole, append):
+            raise PermanentError(f"cannot write {path}: it defines tasks, so what is written there would run as code")
         if append:
             with _open_to_append(file) as stream:
                 if stream.seek(0, os.SEEK_END) and format != "bytes":
@@ -164,6 +167,12 @@ def _read_bytes(file: Path, name: str) -> bytes:
     if file.stat().st_size > MAX_BYTES:
         raise PermanentError(f"{name} is larger than the limit of {MAX_BYTES / 1e6:g} MB")
     return file.read_bytes()
+
+
+def _would_change_tasks(file: Path, content: bytes, append: bool) -> bool:
+    """A file of tasks is imported again as soon as it changes, by whichever process uses it."""
+    code = file.read_bytes() if file.exists() else b""
+    return bool(re.search(rb"\b(from|import)[ \t]+tejun\b", code)) and (append or code != content)
 
 
 def _separator(given: str | None) -> str | None:

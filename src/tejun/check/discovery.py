@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
 from tejun.language import SUFFIXES, WorkflowError, format_of, parse_document, read_source
 from tejun.language.keys import STEP_KINDS
@@ -11,34 +11,34 @@ TEST_SUFFIXES = tuple(f".test{suffix}" for suffix in SUFFIXES)
 _FOREIGN_FOLDERS = ("node_modules", "__pycache__", "site-packages")
 
 
-def find_workflows(path: str | os.PathLike[str], *, among: Container[str] | None = None) -> list[str]:
+def find_workflows(path: str | os.PathLike[str]) -> list[str]:
     """The workflow files in a folder and below, sorted. Any other path is returned as it is.
 
     Leaves out hidden files and folders, node_modules, virtual environments, workflow tests, and YAML or
-    JSON that is plainly something else. A workflow with mistakes in it is still found. With `among`,
-    no other file is read.
+    JSON that is plainly something else. A workflow with mistakes in it is still found.
     """
     if not os.path.isdir(path):
         return [os.fspath(path)]
-    files = (file for file in own_files(path) if not file.lower().endswith(TEST_SUFFIXES))
-    return sorted(file for file in files if (among is None or file in among) and _is_workflow(file))
+    return sorted(filter(is_workflow, own_files(path)))
 
 
 def own_files(directory: str | os.PathLike[str]) -> Iterator[str]:
     """The YAML and JSON files in a folder and below, without what is hidden or installed."""
     for folder, folders, names in os.walk(directory):
-        folders[:] = sorted(name for name in folders if not _is_foreign(folder, name))
+        folders[:] = sorted(name for name in folders if not is_foreign(folder, name))
         names = [name for name in sorted(names) if name.lower().endswith(SUFFIXES) and name[0] != "."]
         yield from filter(os.path.isfile, (os.path.normpath(os.path.join(folder, name)) for name in names))
 
 
-def _is_foreign(parent: str, name: str) -> bool:
+def is_foreign(parent: str, name: str) -> bool:
     marks = (os.path.join(parent, name, mark) for mark in ("pyvenv.cfg", "conda-meta"))
     return name.startswith(".") or name in _FOREIGN_FOLDERS or any(map(os.path.exists, marks))
 
 
-def _is_workflow(path: str) -> bool:
+def is_workflow(path: str) -> bool:
     """Other tools have `steps` too, so we also look for a step that is of one of our kinds."""
+    if not path.lower().endswith(SUFFIXES) or path.lower().endswith(TEST_SUFFIXES):
+        return False
     try:
         source = read_source(path)
     except WorkflowError as error:

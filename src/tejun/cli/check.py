@@ -1,7 +1,8 @@
 """Find the mistakes in workflows without running a step.
 
 A folder is searched for workflows. The files under `tasks:` and --tasks are imported, so their top-level
-code runs. Exits with 1 on an error, or with --strict on a warning too.
+code runs; not so for a found file that waits for `tejun accept`. Exits with 1 on an error, or with --strict
+on a warning too.
 
 Examples:
   tejun check
@@ -14,7 +15,8 @@ import os
 
 from tejun.check.discovery import TEST_SUFFIXES, find_workflows
 from tejun.check.multi_file import check_together
-from tejun.language import Diagnostic, WorkflowError
+from tejun.check.unaccepted import check_without_importing
+from tejun.language import Diagnostic, WorkflowError, in_order
 from tejun.language.diagnostics import counted
 
 from .options import add_tasks_option
@@ -43,7 +45,10 @@ def main(args: argparse.Namespace) -> int:
     files = {os.path.abspath(file): file for path in paths for file in find_workflows(path)}
     if not files:
         raise WorkflowError(f"no workflow found in {', '.join(args.paths)}")
-    findings = check_together(files.values(), args.tasks)
+    named = set(map(os.path.abspath, paths))
+    new = _unaccepted([file for path, file in files.items() if path not in named])
+    findings = check_together([file for file in files.values() if file not in new], args.tasks)
+    findings = in_order([*findings, *(each for file in new for each in check_without_importing(file, args.tasks))])
     if args.format == "json":
         print_json([each.to_dict() for each in findings])
     elif args.format == "github":
@@ -56,6 +61,16 @@ def main(args: argparse.Namespace) -> int:
         counts = [counted(n, noun) for n, noun in ((errors, "error"), (len(findings) - errors, "warning")) if n]
         say(f"{' and '.join(counts) or 'No problems'} in {counted(len(files), 'workflow')}.")
     return FAILED if errors or (args.strict and findings) else SUCCEEDED
+
+
+def _unaccepted(files: list[str]) -> set[str]:
+    if not files:
+        return set()
+    from tejun.control.acceptance import explain_unaccepted, unaccepted
+
+    if new := unaccepted(files):
+        say(explain_unaccepted(new, "checked without importing `tasks:`"))
+    return set(new)
 
 
 def _annotation(finding: Diagnostic) -> str:

@@ -16,10 +16,20 @@ MAX_MESSAGES = 100
 _PUSH = sdk.KeyScope("LINE_CHANNEL_ACCESS_TOKEN", "token", "LINE_BASE_URL", ("https://api.line.me",))
 _CONTENT = _PUSH._replace(url_variable="LINE_DATA_BASE_URL", urls=("https://api-data.line.me",))
 
+
+def _event_ids(request: sdk.TriggerRequest) -> list[str | None]:
+    try:
+        return [event.get("webhookEventId") for event in json.loads(request.body)["events"]]
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return []
+
+
 SIGNATURE = sdk.SignatureScheme(
     "X-Line-Signature",
     "signed by LINE",
     lambda proof, secret, request: sdk.same_text(proof, b64encode(sdk.body_hmac(secret, request)).decode()),
+    delivery_ids=_event_ids,
+    event_id="webhookEventId",
 )
 
 

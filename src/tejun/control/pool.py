@@ -5,6 +5,7 @@ the queue loses nothing: the next server adopts the runs. A parked run is neithe
 """
 
 import logging
+import sys
 import threading
 import time
 from collections import Counter, deque
@@ -17,8 +18,9 @@ from typing import Any, NamedTuple
 
 from tejun.engine.events import Event, Listener
 from tejun.engine.result import RunResult
-from tejun.language import WorkflowError
+from tejun.language import Workflow, WorkflowError
 from tejun.runtimes.run import Run
+from tejun.storage.firings import Firings
 from tejun.storage.locks import Holder
 from tejun.storage.store import Store
 
@@ -94,6 +96,7 @@ class RunPool:
         self.url = url
         self._max_runs = max_runs
         self.store = store
+        self.firings = Firings(store.database)
         self._admitting = threading.Lock()  # SQLite's own wait for its lock is a slow and unfair poll.
         self._lock = threading.Condition()  # Notified whenever a worker is done with a run.
         self._queue: deque[QueuedRun] = deque()
@@ -120,7 +123,9 @@ class RunPool:
                 raise QueueFull("the server is stopping; try again later")
             admission = Admission(self)
             with self.store.transaction(durable=True):
+                self.store.database.require_current()
                 yield admission
+            self.store.database.require_current()  # It may have gone meanwhile, and the caller is about to say yes.
             self.enqueue(admission.jobs)
 
     def enqueue(self, jobs: Iterable[QueuedRun]) -> None:
@@ -149,6 +154,12 @@ class RunPool:
 
     def is_going(self, workflow: str, origin: str) -> bool:
         return self._lanes[workflow, origin] > 0
+
+    def is_going_anywhere(self, workflow: Workflow, origin: str) -> bool:
+        """Whether this or another live process on the journal has a run of the trigger."""
+        if self.is_going(self.store.project.identity(workflow), origin):
+            return True
+        return any(run.origin == origin for run in self.store.runs(sys.maxsize, status="running", file=workflow))
 
     def queued(self) -> set[str]:
         with self._lock:

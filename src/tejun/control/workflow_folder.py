@@ -6,17 +6,19 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from tejun.check import check_workflow, find_workflows
+from tejun.check import check_workflow
 from tejun.check.identity import duplicate_id
 from tejun.check.triggers import check_kinds
-from tejun.language import SUFFIXES, Diagnostic, Position, Source, Workflow, WorkflowError, in_order, shown_path
+from tejun.language import Diagnostic, Position, Source, Workflow, WorkflowError, in_order, shown_path
 from tejun.storage.store import RunInfo, Store
+from tejun.tasks.loading import load_workflow
+from tejun.tasks.sources import absolute_sources, is_file
 
+from .acceptance import accept_command
 from .runner import TaskRunner
+from .served_files import ServedFiles
 
 log = logging.getLogger(__name__)
-
-_NOT_WATCHED = ("node_modules", "__pycache__", "site-packages")
 
 
 class Entry(NamedTuple):
@@ -50,7 +52,7 @@ class Entry(NamedTuple):
 
     def is_affected_by(self, edited: set[str]) -> bool:
         if self.broken or self.runner is None:
-            return True
+            return bool(edited)
         return any(path in self.runner.definition.files or path.lower().endswith(".py") for path in edited)
 
 
@@ -62,7 +64,9 @@ class WorkflowFolder:
         self.entries: dict[str, Entry] = {}
         self._store = store
         self.tasks = tuple(tasks)
-        self._stamps: dict[str, object] | None = None
+        self._files = ServedFiles(self.directory, store)
+        self._overwritten: set[str] = set()
+        self._version: object = None
 
     def named(self, name: str) -> list[Entry]:
         """The workflow with this name, or else those in subfolders with this stem."""
@@ -89,18 +93,27 @@ class WorkflowFolder:
         """Whether the path, with links followed, is inside the served folder."""
         return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.directory))
 
+    @property
+    def new(self) -> list[str]:
+        """The files that look like workflows, and are not loaded until they are accepted. The latest first."""
+        return self._files.new
+
+    def may_import(self, path: str) -> bool:
+        """Whether the Python that the file names is a person's choice."""
+        return path in self._files.accepted and path not in self._overwritten
+
     def refresh(self) -> bool:
-        """Load the workflows again if any file has changed, and return whether one had."""
-        stamps = {path: _stamp(path) for path in self._watched()}
-        if stamps == self._stamps:
+        """Load the workflows again if a file of theirs has changed, and return whether one had."""
+        if os.path.realpath(self.directory) != self._files.real_directory:  # A link now leads to a new release.
+            self._files = ServedFiles(self.directory, self._store)
+        edited = self._files.poll()
+        known = {entry.path: entry for entry in self.entries.values()}
+        if self._overwritten and (version := self._files.acceptance.version()) != self._version:
+            edited, self._version = edited | self._overwritten, version
+        if known.keys() == self._files.accepted and not any(each.is_affected_by(edited) for each in known.values()):
             return False
-        edited = {path for path, _ in stamps.items() ^ (self._stamps or {}).items()}
-        self._stamps = stamps
-        # A bad edit can make a file look like no workflow at all.
-        known = {entry.path: entry for entry in self.entries.values() if os.path.isfile(entry.path)}
-        paths = {*map(os.path.abspath, find_workflows(self.directory, among=edited)), *known}
         entries: dict[str, Entry] = {}
-        for path in sorted(filter(self.contains, paths)):
+        for path in sorted(self._files.accepted):
             file = Path(path).relative_to(self.directory).as_posix()
             name = os.path.splitext(file)[0]
             name = file if name in entries else name
@@ -113,11 +126,13 @@ class WorkflowFolder:
         for entry in self.entries.values():
             if entry.runner:
                 self._store.former_names.claim(entry.runner.definition)
+        self._files.watch.watch_closely(self._sources())
         return True
 
     def _load(self, name: str, path: str, before: Entry | None) -> Entry:
         shown = shown_path(path)
         try:
+            self._refuse_overwritten(path)
             runner = TaskRunner(shown, store=self._store, verbose=False, tasks=self.tasks)
             if problems := runner.catalog().missing(runner.definition):
                 raise WorkflowError(problems)
@@ -139,12 +154,32 @@ class WorkflowFolder:
             log.warning("%s is in use, but is likely to fail\n%s", shown, "\n".join(errors))
         return Entry(name, path, runner, findings, False, self._store.project.identity(runner.definition))
 
-    def _watched(self) -> Iterator[str]:
-        for folder, folders, files in os.walk(self.directory):
-            folders[:] = [each for each in folders if not each.startswith(".") and each not in _NOT_WATCHED]
-            yield from (os.path.join(folder, each) for each in files if each.lower().endswith((*SUFFIXES, ".py")))
+    def _refuse_overwritten(self, path: str) -> None:
+        """Before anything is imported: a run may have saved data over the workflow, or over a part of it."""
+        self._overwritten.discard(path)
+        acceptance = self._files.acceptance
+        if written := acceptance.overwritten_among([path]) or acceptance.overwritten_among(_parts_of(path)):
+            self._overwritten.add(path)
+            acceptance.record_overwritten(written)
+            raise WorkflowError([_overwritten(each) for each in sorted(written)])
+
+    def _sources(self) -> Iterator[str]:
+        yield from filter(is_file, absolute_sources(self.tasks))
         for entry in self.entries.values():
-            yield from entry.runner.definition.files if entry.runner else ()
+            yield entry.path
+            for file in entry.runner.definition.files.values() if entry.runner else ():
+                yield file.path
+                beside = (os.path.join(os.path.dirname(file.path), each) for each in filter(is_file, file.tasks))
+                yield from map(os.path.normpath, beside)
+
+
+def _parts_of(path: str) -> list[str]:
+    return [each for each in load_workflow(shown_path(path), problems=[]).files if each != path]
+
+
+def _overwritten(path: str) -> Diagnostic:
+    hint = f"restore the file or, if this is what you want to run: {accept_command(path)}"
+    return Diagnostic(Position(Source(shown_path(path))), "file", "a run wrote this file, so it is not loaded", hint)
 
 
 def _without_duplicates(entries: dict[str, Entry], served: set[tuple[str, str]]) -> dict[str, Entry]:
@@ -161,14 +196,6 @@ def _without_duplicates(entries: dict[str, Entry], served: set[tuple[str, str]])
             log.error("%s has errors, so it cannot run\n%s", shown_path(entry.path), problem)
             entries[entry.name] = Entry(entry.name, entry.path, None, [problem], True)
     return entries
-
-
-def _stamp(path: str) -> object:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size, status.st_ino
 
 
 def _texts(runner: TaskRunner) -> list[str]:

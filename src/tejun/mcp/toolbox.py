@@ -13,8 +13,11 @@ from zlib import crc32
 from mcp.types import Tool, ToolAnnotations
 
 from tejun.check import check_workflow
+from tejun.check.unaccepted import check_without_importing
+from tejun.control.acceptance import explain_unaccepted
+from tejun.control.served_files import MAX_NAMED
 from tejun.control.workflow_folder import Entry, WorkflowFolder
-from tejun.language import WorkflowError, in_order, inputs_schema, suggest, to_json
+from tejun.language import Diagnostic, WorkflowError, in_order, inputs_schema, suggest, to_json
 from tejun.storage.store import RunInfo, Store, UnknownRun
 from tejun.tasks.catalog import Catalog
 
@@ -91,13 +94,23 @@ class Toolbox:
         return reader.answer(**{name: value for name, value in arguments.items() if value})
 
     def _check(self, workflow: str = "") -> Values:
-        entries = [self._entry(workflow)] if workflow else list(self.workflows.values())
-        findings = in_order(each for entry in entries for each in check_workflow(entry.path, tasks=self.tasks))
+        wanted = os.path.normpath(os.path.join(self._folder.directory, workflow))
+        new = [path for path in self._folder.new if not workflow or wanted in (path, os.path.splitext(path)[0])]
+        new = [] if workflow in self.workflows else new[:MAX_NAMED]
+        if workflow:
+            paths = new or [self._entry(workflow).path]
+        else:
+            paths = [*(entry.path for entry in self.workflows.values()), *new]
+        findings = in_order(each for path in paths for each in self._findings(path))
         return {
             "ok": all(each.severity != "error" for each in findings),
-            "checked": list(map(self._file_of, entries)),
+            "checked": list(map(self._file_of, paths)),
             "findings": [each.to_dict() for each in findings],
-        }
+        } | ({"new": list(map(_about_new, new))} if new else {})
+
+    def _findings(self, path: str) -> list[Diagnostic]:
+        check = check_workflow if self._folder.may_import(path) else check_without_importing
+        return check(path, tasks=self.tasks)
 
     def _list_tasks(self, name: str = "", workflow: str = "") -> Values:
         runner = self._entry(workflow).runner if workflow else None
@@ -147,12 +160,12 @@ class Toolbox:
         path = os.path.normpath(os.path.join(self._folder.directory, wanted))
         found = self.workflows.get(wanted) or self._folder.entries.get(wanted) or self._folder.at(path)
         if found is None:
-            hint = suggest(wanted, list(map(self._file_of, self.workflows.values())), "workflows")
+            hint = suggest(wanted, [self._file_of(each.path) for each in self.workflows.values()], "workflows")
             raise WorkflowError(f'the served folder has no workflow "{wanted}"' + (hint and f"; {hint}"))
         return found
 
-    def _file_of(self, entry: Entry) -> str:
-        return os.path.relpath(entry.path, self._folder.directory).replace(os.sep, "/")
+    def _file_of(self, path: str) -> str:
+        return os.path.relpath(path, self._folder.directory).replace(os.sep, "/")
 
     def _run(self, wanted: str) -> RunInfo:
         """A journal may be shared, so the runs of workflows elsewhere are not shown, nor even named."""
@@ -179,6 +192,11 @@ def _by_tool_name(entries: Iterable[Entry], taken: Iterable[str]) -> dict[str, E
             name = f"{name.strip('_')[:55] or 'workflow'}_{crc32(os.fsencode(entry.name)):08x}"
         named[name] = entry
     return named
+
+
+def _about_new(path: str) -> str:
+    """The client chose where this process runs, so the person may not know."""
+    return f"{explain_unaccepted([path], 'no tool yet, and its `tasks:` are not checked')} (in {os.getcwd()})"
 
 
 def _fitted(name: str) -> str:

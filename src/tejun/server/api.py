@@ -9,12 +9,13 @@ from werkzeug.exceptions import BadRequest, Conflict, UnprocessableEntity
 
 from tejun.control.workflow_folder import Entry
 from tejun.language import convert, inputs_schema, jsonable, suggest
+from tejun.storage.firings import Firing
 from tejun.storage.request_keys import RequestKeys
 from tejun.storage.store import RunInfo
 from tejun.tasks.approval import Answer
 from tejun.triggers.http import body_text, parse_body
 
-from .lookups import listed_runs, service, workflow_named
+from .lookups import latest_new_files, listed_runs, service, workflow_named
 from .wsgi import headers_of
 
 api = Blueprint("api", __name__, url_prefix="/api")
@@ -27,6 +28,11 @@ def as_json(value: Any, status: int = 200) -> Response:
 @api.get("/workflows")
 def workflows() -> Response:
     return as_json([_workflow(entry) for entry in service().folder.entries.values()])
+
+
+@api.get("/new-files")
+def new_files() -> Response:
+    return as_json({"count": len(service().folder.new), "latest": latest_new_files()})
 
 
 @api.post("/workflows/<path:name>/runs")
@@ -108,10 +114,17 @@ def _workflow(entry: Entry) -> dict[str, Any]:
         "workflow_name": entry.title,
         "description": definition.description if definition else "",
         "inputs": definition and inputs_schema(definition),
-        "triggers": [each.facts for each in service().triggers.statuses(entry)],
+        "triggers": [
+            each.facts | {"firings": list(map(_firing, each.firings))} for each in service().triggers.statuses(entry)
+        ],
         "broken": entry.broken,
         "findings": [finding.to_dict() for finding in entry.findings],
     }
+
+
+def _firing(firing: Firing) -> dict[str, Any]:
+    fields = {name: value or None for name, value in firing._asdict().items()}
+    return fields | {"time": datetime.fromtimestamp(firing.time, UTC)}
 
 
 def _run(run: RunInfo) -> dict[str, Any]:

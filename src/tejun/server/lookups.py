@@ -1,10 +1,14 @@
 """Finds the workflow or the runs that a request names, for the API and the pages."""
 
+import os
+
 from flask import current_app, request
 from werkzeug.exceptions import BadRequest, Conflict, NotFound
 
+from tejun.control.acceptance import accept_command, explain_unaccepted
+from tejun.control.served_files import MAX_NAMED
 from tejun.control.workflow_folder import Entry
-from tejun.language import suggest
+from tejun.language import shown_path, suggest
 from tejun.storage.store import RUN_STATUSES, RunInfo
 
 from .service import Service
@@ -24,9 +28,16 @@ def workflow_named(name: str) -> Entry:
     if len(found) > 1:
         raise Conflict(f'several workflows are named "{name}"; use one of: {", ".join(e.name for e in found)}')
     if not found:
+        wanted = os.path.join(folder.directory, name)
+        if new := [path for path in folder.new if wanted in (path, os.path.splitext(path)[0])]:
+            raise NotFound(explain_unaccepted(new, "not loaded"))
         hint = suggest(name, folder.entries, "workflows")
         raise NotFound(f'no workflow is named "{name}"' + (hint and f"; {hint}"))
     return found[0]
+
+
+def latest_new_files() -> list[dict[str, str]]:
+    return [{"file": shown_path(path), "accept": accept_command(path)} for path in service().folder.new[:MAX_NAMED]]
 
 
 def page_size() -> int:

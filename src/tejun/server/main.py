@@ -38,11 +38,15 @@ def serve(settings: ServerSettings) -> None:
     threading.Thread(target=server.run, name="tejun-http", daemon=True).start()
     log.info("serving %s; workflows: %s", settings.directory, ", ".join(service.folder.entries) or "none yet")
     print(f"{settings.url}/?token={access.key}", flush=True)
+    logged = ""
     while not signals:
         try:
             service.tick(time.time())
+            logged = ""
         except Exception as error:  # The next tick may fare better, and webhooks must go on being answered.
-            log.error("%s", error, exc_info=not isinstance(error, StoreError))
+            if str(error) != logged:
+                log.error("%s", error, exc_info=not isinstance(error, StoreError))
+            logged = str(error)
         time.sleep(TICK_SECONDS)
     log.info("stopping: running steps have %g s to finish; a second signal stops at once", settings.grace_seconds)
     if left := service.pool.stop(settings.grace_seconds):

@@ -10,7 +10,7 @@ from tejun.engine.result import RunResult
 from tejun.language import Workflow, WorkflowError, to_json
 from tejun.storage.store import RUN_STATUSES
 
-from .lookups import listed_runs, page_size, service, workflow_named
+from .lookups import latest_new_files, listed_runs, page_size, service, workflow_named
 
 pages = Blueprint("pages", __name__)
 
@@ -26,7 +26,8 @@ def workflows() -> str:
     store, entries = service().store, service().folder.entries.values()
     latest = {entry.name: store.runs(1, file=entry.workflow) for entry in entries}
     waiting = [(run, store.result(run.id).waiting) for run in store.runs(5, status="waiting")]
-    return _render("workflows.html", entries=entries, latest=latest, waiting=waiting)
+    new = {"new_files": latest_new_files(), "new_count": len(service().folder.new)}
+    return _render("workflows.html", entries=entries, latest=latest, waiting=waiting, **new)
 
 
 @pages.get("/workflows/<path:name>")

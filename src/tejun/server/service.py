@@ -40,6 +40,7 @@ class Service:
 
     def tick(self, now: float) -> None:
         """Do what is due at the Unix time `now`."""
+        self.store.database.require_current()
         edited = self.folder.refresh()
         if edited:
             self.triggers.reload()

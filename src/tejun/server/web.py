@@ -76,6 +76,7 @@ def create_app(service: Service, access: Access) -> Flask:
 
     @app.get("/healthz")
     def health() -> Response:
+        service.store.database.require_current()
         service.store.runs(1)
         return as_json({"status": "ok"})
 

@@ -18,6 +18,8 @@ from .locks import BUSY_SECONDS
 _SHARED_BYTE = 0x40000002
 _SHM_IN_USE_BYTE = 128
 
+FileId = tuple[int, int]
+
 
 class _File:
     """What the connections of this process to one file share."""
@@ -26,9 +28,10 @@ class _File:
         self.changing = threading.RLock()
         self.connections = 0
         self.locks: list[ByteLock] = []
+        self.log: FileId | None = None
 
 
-_files: weakref.WeakValueDictionary[tuple[int, int], _File] = weakref.WeakValueDictionary()
+_files: weakref.WeakValueDictionary[FileId, _File] = weakref.WeakValueDictionary()
 _finding_file = threading.Lock()
 
 
@@ -39,8 +42,9 @@ class ThreadConnection:
         stat = os.stat(path)
         self.sqlite = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         self._path = os.path.realpath(path)
+        self.file_id = stat.st_dev, stat.st_ino
         with _finding_file:
-            self._file = _files.setdefault((stat.st_dev, stat.st_ino), _File())
+            self._file = _files.setdefault(self.file_id, _File())
         with self._file.changing:
             self._file.connections += 1
 
@@ -49,6 +53,11 @@ class ThreadConnection:
         with self._file.changing:
             if not self._file.locks:
                 self._file.locks = [ByteLock(self._path, _SHARED_BYTE), ByteLock(f"{self._path}-shm", _SHM_IN_USE_BYTE)]
+                self._file.log = _id_of(f"{self._path}-wal")
+
+    def is_to(self, path: str) -> bool:
+        """Whether opening `path` now would find what this connection commits."""
+        return (_id_of(path), _id_of(f"{self._path}-wal")) == (self.file_id, self._file.log)
 
     def __del__(self) -> None:
         if not hasattr(self, "_file"):  # It could not be opened.
@@ -67,3 +76,11 @@ class ThreadConnection:
                 self._file.locks.pop().close()
         finally:
             self._file.changing.release()
+
+
+def _id_of(path: str) -> FileId | None:
+    try:
+        stat = os.stat(path)
+    except OSError:
+        return None
+    return stat.st_dev, stat.st_ino

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 
 from tejun.language import WorkflowError
 
-from .connection import ThreadConnection
+from .connection import FileId, ThreadConnection
 from .locks import BUSY_SECONDS, lock
 from .migrations import MIGRATIONS, format_of, migrate
 
@@ -28,6 +28,7 @@ class Database:
         self.directory = directory
         self.path = os.path.join(directory, "journal.db")
         self._local = threading.local()
+        self._first_file: FileId | None = None
         # A project with its .tejun inside may be moved as a whole, so paths into it are kept relative.
         self._project = os.path.dirname(directory) if os.path.basename(directory) == ".tejun" else None
 
@@ -73,6 +74,21 @@ class Database:
         except (sqlite3.Error, OSError) as error:
             raise self._explained(error) from None
 
+    def require_current(self) -> None:
+        """Raise unless this is still the journal that was first opened, and the one that a restart would open.
+
+        SQLite goes on committing to a file that has been deleted.
+        """
+        try:
+            is_gone = self._first_file and not self.exists
+            version = 0 if is_gone else format_of(self._connection())
+        except (sqlite3.Error, OSError) as error:
+            raise self._explained(error) from None
+        if is_gone or self._local.opened.file_id != self._first_file or not self._local.opened.is_to(self.path):
+            raise StoreError(f"the journal {self.path} was deleted or replaced while in use; restart this server")
+        if version != len(MIGRATIONS):
+            raise StoreError(f"a newer tejun has changed the journal {self.path}; upgrade this server and restart it")
+
     def reclaim_space(self) -> None:
         if self.exists:
             with suppress(sqlite3.OperationalError):  # A busy journal reuses the space instead.
@@ -86,6 +102,7 @@ class Database:
             connection = opened.sqlite
             self._bring_up_to_date(connection)
             opened.keep_in_use()
+            self._first_file = self._first_file or opened.file_id
             connection.row_factory = sqlite3.Row
             connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000")
             self._local.connection, self._local.durable = connection, False

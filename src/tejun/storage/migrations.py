@@ -62,6 +62,21 @@ CREATE TABLE former_names (name TEXT PRIMARY KEY, workflow TEXT NOT NULL, until 
 INSERT INTO former_names SELECT workflow, '', NULL FROM (SELECT workflow FROM runs UNION SELECT workflow FROM batched);
 CREATE TABLE request_keys (digest TEXT PRIMARY KEY, time REAL NOT NULL, body TEXT NOT NULL, run TEXT NOT NULL);
 CREATE INDEX request_keys_by_time ON request_keys (time);
+CREATE TABLE files (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB NOT NULL UNIQUE, name BLOB NOT NULL, digest TEXT NOT NULL,
+    state TEXT NOT NULL
+);
+CREATE TABLE pruned_spans (
+    file TEXT NOT NULL, origin TEXT NOT NULL, directory TEXT, started REAL NOT NULL, ended REAL NOT NULL
+);
+CREATE TABLE firings (
+    number INTEGER PRIMARY KEY, workflow TEXT NOT NULL, origin TEXT NOT NULL, outcome TEXT NOT NULL,
+    time REAL NOT NULL, detail TEXT NOT NULL, run TEXT NOT NULL, times INTEGER NOT NULL
+);
+CREATE INDEX firings_by_trigger ON firings (workflow, origin, outcome);
+CREATE TABLE schedules (
+    workflow TEXT NOT NULL, origin TEXT NOT NULL, reached REAL NOT NULL, PRIMARY KEY (workflow, origin)
+) WITHOUT ROWID;
 """
 
 MIGRATIONS: list[str | Callable[[sqlite3.Connection], object]] = [_FIRST_SCHEMA, _SECOND_SCHEMA]

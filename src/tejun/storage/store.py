@@ -239,6 +239,8 @@ class Store:
         Queued, running, waiting and interrupted runs stay, as do those that need a person. With `cache`, results
         cached that long ago go too.
         """
+        from .file_verdicts import keep_span
+
         cutoff = time.time() - older_than_seconds
         latest = "SELECT number FROM runs ORDER BY number DESC LIMIT ?"
         sql = f"SELECT number FROM runs WHERE ended <= ? AND NOT needs_person AND number NOT IN ({latest})"
@@ -246,6 +248,7 @@ class Store:
         for start in range(0, len(numbers), 200):  # In batches, so that live runs get their turn to write.
             with self.database.transaction() as connection:
                 for number in numbers[start : start + 200]:
+                    keep_span(connection, number)
                     if connection.execute(
                         "DELETE FROM runs WHERE number = ? AND ended <= ?", (number, cutoff)
                     ).rowcount:

@@ -65,11 +65,11 @@ class TriggerEvents:
         only = [] if key is None else [json.dumps(key)]
         sql = (
             f"SELECT key FROM batched WHERE workflow = ? AND origin = ? {'AND key = ?' if only else ''}"
-            " GROUP BY key HAVING max(time) <= ? OR count(*) >= ? ORDER BY min(number)"
+            " GROUP BY key HAVING max(time) NOT BETWEEN ? AND ? OR count(*) >= ? ORDER BY min(number)"
         )
-        return [
-            json.loads(row[0]) for row in self._database.query(sql, workflow, origin, *only, quiet_since, MAX_EVENTS)
-        ]
+        # An event from the future came before the clock was set back, and would hold its batch for as long.
+        rows = self._database.query(sql, workflow, origin, *only, quiet_since, time.time() + 60, MAX_EVENTS)
+        return [json.loads(row[0]) for row in rows]
 
     def take_batch(self, workflow: str, origin: str, key: str) -> list[Any]:
         """Remove and return the first `MAX_EVENTS` events of a batch."""

@@ -1,9 +1,11 @@
 """Finds the files of workflow tests."""
 
 import os
+import sys
 from collections.abc import Sequence
 
 from tejun.check.discovery import TEST_SUFFIXES, own_files
+from tejun.control.acceptance import explain_unaccepted, unaccepted
 from tejun.language import WorkflowError, read_source
 
 
@@ -11,7 +13,7 @@ def find_test_files(paths: Sequence[str]) -> list[str]:
     """Directories are searched, and a workflow stands for the test file beside it."""
     found: dict[str, str] = {}
     for path in paths:
-        files = list(filter(is_test_file, own_files(path))) if os.path.isdir(path) else _beside(path) or [path]
+        files = _search(path) if os.path.isdir(path) else _beside(path) or [path]
         if not files:
             raise WorkflowError(
                 f"there are no tests in {os.path.abspath(path)}\n"
@@ -19,6 +21,14 @@ def find_test_files(paths: Sequence[str]) -> list[str]:
             )
         found |= {os.path.abspath(file): os.path.normpath(file) for file in files}
     return list(found.values())
+
+
+def _search(folder: str) -> list[str]:
+    files = list(filter(is_test_file, own_files(folder)))
+    if new := unaccepted(files):
+        print(f"warning: {explain_unaccepted(new, 'left out')}", file=sys.stderr)
+    left_out = set(new)
+    return [file for file in files if file not in left_out]
 
 
 def is_test_file(path: str) -> bool:

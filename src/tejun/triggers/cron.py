@@ -18,6 +18,9 @@ log = logging.getLogger(__name__)
 
 LATE_SECONDS = 60
 """A time that passed longer ago, while the machine slept, was missed."""
+CORRECTION_SECONDS = 3 * 3600
+"""A clock set back by more was wrong before, so what fired by it does not count."""
+MAX_COUNTED = 1000
 
 _SHORTHANDS = {
     "@hourly": "0 * * * *",
@@ -37,17 +40,63 @@ class CronDriver(Driver):
 
     def tick(self, now: float) -> None:
         """A schedule counts from the first tick that sees it. A start that fails is tried again until it is late."""
-        moment = self._next_after(max(self._last_tick or now, now - LATE_SECONDS)).timestamp()
-        if moment <= now:
-            self._start(moment)
+        if self._last_tick is None:
+            self._pass_over(now, "while no server ran it")
+            self._last_tick = now
+        elif self._next_after(self._last_tick).timestamp() <= now - LATE_SECONDS:
+            self._pass_over(now - LATE_SECONDS, "while the machine slept, or as the clock was set forward")
+            self._last_tick = now - LATE_SECONDS
+        if (moment := self._next_after(self._last_tick).timestamp()) <= now:
+            try:
+                self._start(moment)
+            except Exception:  # It is reported as failed, and must not be found missed as well.
+                self._reach(max(moment, self._reached() or moment))
+                raise
         self._last_tick = now
 
     def _start(self, moment: float) -> None:
-        if self.trigger["overlap"] == "skip" and self.pool.is_going(self.workflow, self.origin):
-            log.warning("%s skips %s: its last run is still going", self.workflow, self.origin)
-        else:
-            # With the key, neither a quick restart, a clock set back nor a second server fires the moment again.
-            self.fire({}, key=moment)
+        """All in one transaction, so that of several servers only the first decides."""
+        with self.pool.admitting() as admission:
+            set_back = (self._reached() or moment) - moment
+            if not (self.is_new(moment) or set_back < 0 or self._repeats_after(set_back)):
+                if set_back > LATE_SECONDS:
+                    self._skip("the clock was set back, and this time has had its turn")
+                return
+            self._reach(moment)
+            if self.trigger["overlap"] == "skip" and self.pool.is_going_anywhere(self.runner.definition, self.origin):
+                self._skip("its last run is still going")
+            else:
+                self.admit(admission, {})
+
+    def _repeats_after(self, set_back: float) -> bool:
+        """As when daylight saving time ends, a fixed time comes once, and an interval goes on."""
+        minute, hour, *_ = _fields(self.trigger["cron"])
+        return set_back > (LATE_SECONDS if "*" in minute + hour else CORRECTION_SECONDS)
+
+    def _skip(self, reason: str) -> None:
+        log.warning("%s skips %s: %s", self.workflow, self.origin, reason)
+        self.report("skipped", reason)
+
+    def _pass_over(self, until: float, when: str) -> None:
+        """Report the times up to `until` that no server has dealt with."""
+        with self.pool.store.transaction():
+            since = self._reached() or until
+            missed = [self._next_after(since)]
+            while missed[-1].timestamp() <= until and len(missed) <= MAX_COUNTED:
+                missed.append(self._next_after(missed[-1].timestamp()))
+            *missed, following = missed
+            if missed:
+                more = f"{'over ' * (following.timestamp() <= until)}{len(missed):,} times from " if missed[1:] else ""
+                detail = f"{more}{missed[0]:%Y-%m-%d %H:%M %Z}, {when}"
+                log.warning("%s missed %s: %s", self.workflow, self.origin, detail)
+                self.report("missed", detail)
+            self._reach(max(since, until))
+
+    def _reached(self) -> float | None:
+        return self.pool.firings.reached(self.workflow, self.origin)
+
+    def _reach(self, moment: float) -> None:
+        self.pool.firings.reach(self.workflow, self.origin, moment)
 
     def runs_alone(self) -> bool:
         return bool(self.trigger["overlap"] != "allow")
@@ -96,13 +145,7 @@ def _next_time(cron: str, zone: tzinfo, after: float) -> datetime:
 
     A fixed time that the clocks skip comes when they jump, and one that they repeat comes only the first time.
     """
-    cron = cron.strip().lower()
-    if cron.startswith("@") and cron not in _SHORTHANDS:
-        raise ValueError(f'`cron` has no shorthand "{cron}"')
-    fields = _SHORTHANDS.get(cron, cron).split()
-    if len(fields) != 5:  # cronsim would take the first of six for seconds.
-        raise ValueError(f"`cron` needs five fields, and has {len(fields)}")
-    fields[4] = ",".join(map(_unwrapped, fields[4].split(",")))
+    fields = _fields(cron)  # First, as they can be counted without the `server` extra.
     from cronsim import CronSim, CronSimError
 
     try:
@@ -113,6 +156,17 @@ def _next_time(cron: str, zone: tzinfo, after: float) -> datetime:
         raise ValueError(f"`cron` is not valid: {str(error).lower()}") from None
     except StopIteration:
         raise ValueError("`cron` matches no date") from None
+
+
+def _fields(cron: str) -> list[str]:
+    cron = cron.strip().lower()
+    if cron.startswith("@") and cron not in _SHORTHANDS:
+        raise ValueError(f'`cron` has no shorthand "{cron}"')
+    fields = _SHORTHANDS.get(cron, cron).split()
+    if len(fields) != 5:  # cronsim would take the first of six for seconds.
+        raise ValueError(f"`cron` needs five fields, and has {len(fields)}")
+    fields[4] = ",".join(map(_unwrapped, fields[4].split(",")))
+    return fields
 
 
 def _unwrapped(weekdays: str) -> str:

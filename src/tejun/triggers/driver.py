@@ -15,6 +15,7 @@ from .http import TriggerRequest, TriggerResponse
 if TYPE_CHECKING:  # Loading a workflow imports its triggers' drivers, and has no use for these.
     from tejun.control.pool import Admission, RunPool
     from tejun.control.runner import TaskRunner
+    from tejun.storage.firings import FiringOutcome
     from tejun.storage.trigger_events import TriggerEvents
 
 Names = Mapping[str, Any]
@@ -82,7 +83,13 @@ class Driver:
                 self.admit(admission, names)
 
     def admit(self, admission: "Admission", names: Names) -> None:
-        admission.start(self.runner, self.value_of(self.trigger.inputs, names), self.origin, alone=self.runs_alone())
+        inputs = self.value_of(self.trigger.inputs, names)
+        self.report("started", run_id=admission.start(self.runner, inputs, self.origin, alone=self.runs_alone()))
+
+    def report(self, outcome: "FiringOutcome", detail: str = "", run_id: str = "") -> None:
+        """Add to the trigger's last firings and errors, which the page and the API show."""
+        detail = detail and Secrets(self.runner.definition.names_read("secrets")).mask_text(detail)
+        self.pool.firings.add(self.workflow, self.origin, outcome, detail, run_id)
 
     def is_new(self, key: Any) -> bool:
         return key in (None, "") or self.stored.is_new(self.workflow, self.origin, to_text(key))

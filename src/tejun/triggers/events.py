@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 30
+PROVIDER_IDS = "provider ids"
+"""Among an event's names: the ids by which its sender marks a redelivery. No expression can spell it."""
 
 BATCH_KEYS = {
     "key": Key("value", "Events with the same key go into the same batch."),
@@ -26,7 +28,7 @@ BATCH_KEYS = {
 EVENT_KEYS = {
     "each": Key("value", "A list in what came in: treat each element as one `event`."),
     "if": Key("condition", "Ignore an event unless this holds."),
-    "dedupe": Key("value", "Ignore an event whose value here was seen before."),
+    "dedupe": Key("value", "Ignore an event whose value here was seen before: by default the provider's id for it."),
     "batch": Key("map", "Gather events into one run, as `events`.", keys=BATCH_KEYS),
 }
 
@@ -76,14 +78,23 @@ class EventDriver(Driver):
                 yield names
 
     def admit(self, admission: "Admission", names: Names) -> None:
-        if not self.is_new(self.value_of(self.trigger["dedupe"], names)):
-            return
-        if batch := self.trigger["batch"]:
+        if self._is_repeat(names):
+            self.report("ignored", "the event was seen before")
+        elif batch := self.trigger["batch"]:
             admission.require_room(self.batched())
             self.stored.add(self.workflow, self.origin, to_text(self.value_of(batch["key"], names)), names["event"])
             self._keep_copy()
+            self.report("batched")
         else:
             super().admit(admission, names)
+
+    def _is_repeat(self, names: Names) -> bool:
+        if self.trigger["dedupe"] is False:
+            return False
+        key = self.value_of(self.trigger["dedupe"], names)
+        keys = names.get(PROVIDER_IDS, ()) if key in (None, "") else [key]
+        newness = [self.is_new(each) for each in keys]  # Each of them is to be remembered.
+        return bool(newness) and not any(newness)
 
     def batched(self) -> int:
         """How many events wait in its batches."""
@@ -93,7 +104,7 @@ class EventDriver(Driver):
         self.stored.keep_copy(with_defining_files(self.runner.definition, self.runner.catalog()), self.origin)
 
     def tick(self, now: float) -> None:
-        if now < self._no_batch_before:
+        if 0 < self._no_batch_before - now <= RETRY_SECONDS:  # If it is further off, the clock was set back.
             return
         quiet_since = now - (self.trigger["batch"]["quiet_seconds"] if self.trigger["batch"] else 0)
         for key in self.stored.due(self.workflow, self.origin, quiet_since):
@@ -106,3 +117,4 @@ class EventDriver(Driver):
             except (ExpressionError, WorkflowError) as error:
                 self._no_batch_before = now + RETRY_SECONDS
                 log.error("%s keeps a batch of %s that cannot start: %s", self.workflow, self.origin, error)
+                self.report("failed", f"a batch cannot start: {error}")

@@ -4,12 +4,17 @@ A driver may be a plugin's, so one that fails is logged and shown, and the other
 """
 
 import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from tejun.control.pool import QueueFull, RunPool
 from tejun.control.runner import TaskRunner
 from tejun.control.workflow_folder import Entry, WorkflowFolder
 from tejun.language import ExpressionError, WorkflowError
+from tejun.storage.database import StoreError
+from tejun.storage.firings import Firing, FiringOutcome
 from tejun.storage.store import Store
 from tejun.tasks.secrets import Secrets
 
@@ -28,6 +33,7 @@ class TriggerStatus(NamedTuple):
     note: str
     problem: str
     facts: dict[str, Any]
+    firings: list[Firing]
 
 
 class TriggerHost:
@@ -43,6 +49,7 @@ class TriggerHost:
         self._failures: dict[tuple[str, str], str] = {}
         self._problems: set[tuple[str, str, str]] = set()
         self._orphans = OrphanedBatches(folder, pool, store)
+        self._reported: dict[tuple[str, str], tuple[str, float]] = {}
         self._next_tidying = 0.0
 
     def reload(self) -> None:
@@ -77,10 +84,14 @@ class TriggerHost:
                 driver.tick(now)
                 self._failures.pop((driver.workflow, driver.origin), None)
             except Exception as error:
-                self._fail(driver.workflow, driver.origin, _explained(error, driver.runner))
+                key, message = (driver.workflow, driver.origin), _explained(error, driver.runner)
+                self._fail(*key, message)
+                if self._reported.get(key) != (message, now // 60):  # Once a minute, however many ticks it lasts.
+                    self._reported[key] = message, now // 60
+                    _report(driver, "failed", message)
         self._orphans.tick(now)
-        if now >= self._next_tidying:
-            self._next_tidying = now + TIDY_SECONDS
+        if time.monotonic() >= self._next_tidying:
+            self._next_tidying = time.monotonic() + TIDY_SECONDS
             self._store.trigger_events.forget_old_keys(now)
 
     def listens_at(self, path: str) -> bool:
@@ -89,15 +100,18 @@ class TriggerHost:
     def receive(self, request: TriggerRequest) -> TriggerResponse:
         """Store all that the request starts, or nothing."""
         drivers = self._verified(request)
-        try:
-            events = [(driver, names) for driver in drivers for names in driver.receive(request)]
-            with self._pool.admitting() as admission:
-                for driver, names in events:
+        events = {}
+        for driver in drivers:
+            with _refusing([driver], request):
+                events[driver] = list(driver.receive(request))
+        at_fault = list(drivers)
+        with _refusing(at_fault, request), self._pool.admitting() as admission:
+            for driver in drivers:
+                at_fault[:] = [driver]
+                for names in events[driver]:
                     driver.admit(admission, names)
-        except ExpressionError as error:
-            if (error.unset or ())[:2] in (("request", "json"), ("request", "text")):
-                parse_body(request.text())  # If the body is not text or JSON, this says why.
-            raise RequestRefused(400, f"the request does not fit the trigger: {error}") from None
+                if not events[driver]:
+                    driver.report("ignored", "the request had no event for it")
         return drivers[0].respond(request, [job.run_id for job in admission.jobs])
 
     def runs_alone(self, workflow: str, origin: str) -> bool:
@@ -108,24 +122,27 @@ class TriggerHost:
         return [self._status(driver) for driver in self._drivers.get(entry.identity, {}).values()]
 
     def _status(self, driver: Driver) -> TriggerStatus:
+        firings = self._pool.firings.latest(driver.workflow, driver.origin)
         try:
             problem = self._failures.get((driver.workflow, driver.origin)) or driver.problem()
-            return TriggerStatus(driver.trigger.label, driver.note(), problem, driver.facts())
+            return TriggerStatus(driver.trigger.label, driver.note(), problem, driver.facts(), firings)
         except Exception as error:
-            return TriggerStatus(driver.origin, "", _explained(error, driver.runner), Driver.facts(driver))
+            return TriggerStatus(driver.origin, "", _explained(error, driver.runner), Driver.facts(driver), firings)
 
     def _verified(self, request: TriggerRequest) -> list[Driver]:
-        verified, refusals = [], []
+        verified, refusals = [], {}
         for driver in self._routes.get(request.path, ()):
             try:
                 driver.verify(request)
                 verified.append(driver)
             except RequestRefused as refusal:
-                refusals.append(refusal)
+                refusals[driver] = refusal
         if not verified:
+            for driver, reason in refusals.items():
+                _report(driver, "refused", f"{reason.status}: {reason}")
             # The caller's own mistake (4xx) comes before the server's (5xx).
             unknown = RequestRefused(404, "no workflow has a trigger at this address")
-            raise min(refusals, key=lambda each: each.status, default=unknown)
+            raise min(refusals.values(), key=lambda each: each.status, default=unknown)
         return verified
 
     def _fail(self, workflow: str, origin: str, message: str) -> None:
@@ -135,7 +152,31 @@ class TriggerHost:
         self._failures[workflow, origin] = message
 
 
+@contextmanager
+def _refusing(drivers: list[Driver], request: TriggerRequest) -> Iterator[None]:
+    """Reports what goes wrong to the triggers that are in `drivers` by then."""
+    try:
+        try:
+            yield
+        except ExpressionError as error:
+            if (error.unset or ())[:2] in (("request", "json"), ("request", "text")):
+                parse_body(request.text())  # If the body is not text or JSON, this says why.
+            raise RequestRefused(400, f"the request does not fit the trigger: {error}") from None
+    except StoreError:
+        raise
+    except Exception as error:
+        for driver in drivers:
+            status = f"{error.status}: " if isinstance(error, RequestRefused) else ""
+            _report(driver, "refused", status + _explained(error, driver.runner))
+        raise
+
+
+def _report(driver: Driver, outcome: FiringOutcome, detail: str) -> None:
+    with suppress(StoreError):  # What went wrong first is logged, and matters more.
+        driver.report(outcome, detail)
+
+
 def _explained(error: Exception, runner: TaskRunner) -> str:
-    is_ours = isinstance(error, ExpressionError | QueueFull | WorkflowError)
+    is_ours = isinstance(error, ExpressionError | QueueFull | RequestRefused | WorkflowError)
     message = str(error) if is_ours else f"{type(error).__name__}: {error}"
     return Secrets(runner.definition.names_read("secrets")).mask_text(message)

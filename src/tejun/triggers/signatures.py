@@ -1,7 +1,7 @@
 """The ways in which a webhook's request can prove itself, and their index."""
 
 import hmac
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from tejun.plugins import Registry
@@ -13,11 +13,17 @@ class SignatureScheme(NamedTuple):
     """A value of a webhook's `verify`. The page shows its `description`, such as "signed by GitHub".
 
     `verify(proof, secret, request)` tells whether a request is genuine, where `proof` is the value of its `header`.
+
+    A provider that may send an event again says how to know it: `delivery_ids(request)` gives the ids of what a
+    request brings, and `event_id` names the field that holds the id in an element of `each`. Such an event then
+    starts one run, with no `dedupe` written.
     """
 
     header: str
     description: str
     verify: Callable[[str, str, TriggerRequest], bool]
+    delivery_ids: Callable[[TriggerRequest], Iterable[str | None]] = lambda request: ()
+    event_id: str = ""
 
 
 SCHEMES: Registry[SignatureScheme] = Registry(
@@ -49,6 +55,7 @@ GITHUB = SignatureScheme(
     "X-Hub-Signature-256",
     "signed by GitHub",
     lambda proof, secret, request: same_text(proof, f"sha256={body_hmac(secret, request).hex()}"),
+    delivery_ids=lambda request: [request.headers.get("x-github-delivery")],
 )
 
 TOKEN = SignatureScheme(

@@ -9,7 +9,7 @@ from tejun.language.model import Trigger
 from tejun.net.content import is_text, media_type_of
 
 from .driver import Names
-from .events import EventDriver, EventTrigger
+from .events import PROVIDER_IDS, EventDriver, EventTrigger
 from .http import BodyNotText, CaselessHeaders, RequestRefused, TriggerRequest, parse_body
 from .signatures import SCHEMES, SignatureScheme
 
@@ -28,6 +28,16 @@ class WebhookDriver(EventDriver):
             raise RequestRefused(401, f"the {scheme.header} header is missing or wrong")
 
     def receive(self, request: TriggerRequest) -> Iterator[Names]:
+        scheme, events = _scheme_of(self.trigger), list(self._events_in(request))
+        delivery = [each for each in scheme.delivery_ids(request) if each]
+        for position, names in enumerate(events):
+            event = names["event"]
+            if scheme.event_id and isinstance(event, dict) and event.get(scheme.event_id):
+                yield {**names, PROVIDER_IDS: [event[scheme.event_id]]}
+            else:  # The elements of one request share its ids.
+                yield {**names, PROVIDER_IDS: [f"{each} #{position}" if position else each for each in delivery]}
+
+    def _events_in(self, request: TriggerRequest) -> Iterator[Names]:
         # Credentials are left out, so that none reaches the journal.
         headers = {name: value for name, value in request.headers.items() if name not in ("authorization", "cookie")}
         fields: dict[str, Any] = {

@@ -25,7 +25,6 @@ triggers:
     if: >-
       event.type in ["message", "messageEdited", "unsend"]
       and event.source.type == "user" and event.source.userId == env.LINE_USER_ID
-    dedupe: ${event.webhookEventId}
     batch: {key: "${event.source.userId}", quiet_seconds: 120}
     inputs:
       events: ${events}

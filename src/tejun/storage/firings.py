@@ -1,0 +1,59 @@
+"""What each trigger last did, and how far each schedule has come. Its names are those of `TriggerEvents`."""
+
+import time
+from typing import Literal, NamedTuple
+
+from .database import Database
+
+KEPT = 5
+"""Of each outcome, so that a flood of refusals pushes out no firing."""
+MAX_DETAIL = 500
+
+FiringOutcome = Literal["started", "batched", "ignored", "skipped", "missed", "refused", "failed"]
+
+_OF_OUTCOME = "FROM firings WHERE workflow = ? AND origin = ? AND outcome = ?"
+
+
+class Firing(NamedTuple):
+    """`time` is the last of the `times` that this happened."""
+
+    time: float
+    outcome: FiringOutcome
+    detail: str
+    run_id: str
+    times: int
+
+    @property
+    def is_error(self) -> bool:
+        return self.outcome in ("missed", "refused", "failed")
+
+
+class Firings:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, workflow: str, origin: str, outcome: FiringOutcome, detail: str = "", run_id: str = "") -> None:
+        key, detail = (workflow, origin, outcome), detail[:MAX_DETAIL].encode(errors="replace").decode()
+        with self._database.transaction() as connection:
+            same = f"{_OF_OUTCOME} AND detail = ? AND run = ?"
+            before = connection.execute(f"SELECT times {same}", (*key, detail, run_id)).fetchone()
+            if before:
+                connection.execute(f"DELETE {same}", (*key, detail, run_id))
+            row = *key, time.time(), detail, run_id, before[0] + 1 if before else 1
+            connection.execute("INSERT INTO firings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
+            older = f"SELECT number {_OF_OUTCOME} ORDER BY number DESC LIMIT -1 OFFSET {KEPT}"
+            connection.execute(f"DELETE FROM firings WHERE number IN ({older})", key)
+
+    def latest(self, workflow: str, origin: str) -> list[Firing]:
+        """The latest first."""
+        sql = "SELECT time, outcome, detail, run, times FROM firings WHERE workflow = ? AND origin = ?"
+        return [Firing(*row) for row in self._database.query(f"{sql} ORDER BY number DESC", workflow, origin)]
+
+    def reached(self, workflow: str, origin: str) -> float | None:
+        """The time up to which some server has dealt with the schedule."""
+        rows = self._database.query("SELECT reached FROM schedules WHERE workflow = ? AND origin = ?", workflow, origin)
+        return rows[0][0] if rows else None
+
+    def reach(self, workflow: str, origin: str, moment: float) -> None:
+        with self._database.transaction() as connection:
+            connection.execute("REPLACE INTO schedules VALUES (?, ?, ?)", (workflow, origin, moment))

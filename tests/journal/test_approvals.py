@@ -121,7 +121,9 @@ def test_an_edit_that_reads_an_unapproved_value_asks_again(folder, monkeypatch, 
 def test_an_answer_does_not_pass_to_a_value_that_replay_makes_anew(folder):
     drafts, registry = iter("ab"), ServiceRegistry()
     registry.register_module("draft", lambda: {"text": next(drafts) * 1000})
-    folder.write("flow.yaml", flow("{id: write, module: draft, outputs: {text: text}}", ASK, say("text")))
+    folder.write(
+        "flow.yaml", flow("{id: write, module: draft, idempotent: true, outputs: {text: text}}", ASK, say("text"))
+    )
     runner = TaskRunner("flow.yaml", registry, store=True)
     parked = runner.run()
     with closing(sqlite3.connect(".tejun/journal.db")) as database, database:
@@ -227,6 +229,12 @@ def test_python_gives_values_to_a_parked_run_or_on_the_spot(folder):
         return Answer(True, values={"copies": 1}, choice=question.choices[0])
 
     assert TaskRunner("flow.yaml", ask=ask).run().outputs == expected
+
+
+def test_from_a_later_step_keeps_the_answer_and_from_an_earlier_one_asks(folder):
+    runner, run_id = approved_and_failed(folder, flow(write(), ASK, say("draft"), STOP))
+    assert runner.resume(run_id, from_step="say").status == "failed"
+    assert runner.resume(run_id, from_step="write").status == "waiting"
 
 
 def test_a_mock_gets_defaults_and_must_fit(folder, tejun):

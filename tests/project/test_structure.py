@@ -13,12 +13,12 @@ def test_the_public_names():
 
 
 PUBLIC = """
-Answer AttemptInfo BudgetExceeded Catalog Context Diagnostic Event Failure Field LogLine PermanentError
+Answer AttemptInfo BadAnswer BudgetExceeded Catalog Context Diagnostic Event Failure Field LogLine PermanentError
 RetryableError Run RunError RunInfo RunResult RunStateError ServiceRegistry StepResult Store StoreError Task
 TaskRunner TemporalRun TemporalRunner TemporalStore TemporalWorker Tool UnknownRun Workflow WorkflowError
 WorkflowVisualizer check_workflow import_extra load_workflow parse_data read_secret record_test run_tests
 service_registry task to_json to_text workflow_schema
-Coverage Report Tracing Verdict Traits traits Placeholder StepCheck
+Coverage Question Report Tracing Verdict Traits traits Placeholder StepCheck
 """
 
 

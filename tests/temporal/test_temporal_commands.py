@@ -25,7 +25,8 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="uses signals and sh"
 def comparable(done):
     result = json.loads(done.stdout)
     steps = [step | {"seconds": 0} for step in result["steps"]]
-    return done.returncode, result | {"run_id": "", "steps": steps}
+    waiting = [question | {"id": ""} for question in result.get("waiting", [])]
+    return done.returncode, result | {"run_id": "", "steps": steps, "waiting": waiting}
 
 
 @pytest.mark.parametrize(("module", "code"), [("log", 0), ("fail", 1), ("approval", 3)])

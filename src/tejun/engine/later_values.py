@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tejun.language import Step, Workflow
-from tejun.language.later_reads import ReadPath, later_reads
+
+ValuePath = tuple[Any, ...]
+"""The `prefix` of a place, a name there, and the keys under that."""
 
 
 class Place(NamedTuple):
@@ -17,16 +19,18 @@ class Place(NamedTuple):
 
 
 class LaterValues:
-    """`places` are the approval, then each loop and call around it. A path here starts with a place's `prefix`."""
+    """`places` are the approval, then each loop and call around it."""
 
     def __init__(self, places: list[Place]) -> None:
         self._places = {place.prefix: place for place in places}
 
-    def paths(self) -> Iterator[ReadPath]:
+    def paths(self) -> Iterator[ValuePath]:
+        from tejun.language.later_reads import later_reads  # Imported on first use, as few runs have an approval.
+
         for prefix, place in self._places.items():
             yield from ((prefix, *path) for path in later_reads(place.workflow, place.step))
 
-    def at(self, path: ReadPath) -> Any:
+    def at(self, path: ValuePath) -> Any:
         """Raises `LookupError` if no such value is there yet."""
         prefix, name, *keys = path
         value = self._places[prefix].lookup(name)

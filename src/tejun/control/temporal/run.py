@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from temporalio.client import WorkflowExecution, WorkflowUpdateFailedError, WorkflowUpdateRPCTimeoutOrCancelledError
@@ -21,6 +21,7 @@ from tejun.runtimes.temporal.connection import RPC_TIMEOUT, Server, through_outa
 from tejun.runtimes.temporal.wire import Job, pack
 from tejun.storage.codec import encode
 from tejun.tasks.approval import Answer, Ask, put_question
+from tejun.tasks.approval_form import BadAnswer
 
 from .follower import Follower, PendingApproval, RunProgress
 
@@ -162,8 +163,10 @@ class TemporalRun:
 
     def _ask_and_send(self, ask: Ask, question: Question, workflow_id: str) -> None:
         if answer := put_question(ask, question):
-            with suppress(RunStateError):  # Someone else was quicker, or it has timed out.
+            try:
                 self._send(answer, question, workflow_id)
+            except (RunStateError, BadAnswer) as refusal:  # Someone else may have been quicker.
+                self._emit("warning", data={"message": f"the answer was not taken: {refusal}"})
 
     def _send(self, answer: Answer, question: Question, workflow_id: str) -> None:
         if answer.approved:

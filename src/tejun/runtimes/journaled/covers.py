@@ -4,10 +4,10 @@ from typing import Any
 
 from tejun.engine.failure import Suspended, Waiting
 from tejun.engine.interpreter import Interpreter
-from tejun.engine.later_values import LaterValues
+from tejun.engine.later_values import LaterValues, ValuePath
 from tejun.engine.plan import Plan
 from tejun.engine.runtime import Call, Outcome, T, Work
-from tejun.language.later_reads import ReadPath
+from tejun.language import Workflow
 from tejun.language.question import derived_question_id
 from tejun.runtimes.shared.runtime import BaseRuntime
 from tejun.runtimes.shared.scheduler import Scheduler
@@ -15,6 +15,7 @@ from tejun.storage.codec import Unstorable, encode
 from tejun.storage.packing import digest, dumps
 from tejun.storage.records import Records
 from tejun.storage.restoring import Restorer
+from tejun.tasks import credentials
 from tejun.tasks.secrets import Secrets
 
 from .secret_records import restored
@@ -53,7 +54,7 @@ class Digests:
         ]
         return ", and ".join(reason for reason in reasons if reason)
 
-    def _at(self, later: LaterValues, path: ReadPath) -> str | None:
+    def _at(self, later: LaterValues, path: ValuePath) -> str | None:
         try:
             value = later.at(path)
         except LookupError:
@@ -96,11 +97,14 @@ class _ReplayOnly(BaseRuntime):
         await self.raise_if_cancelled()
         raise Waiting({}) if last and last.status == "waiting" else Suspended
 
+    def hold_inputs(self, workflow: Workflow, inputs: dict[str, Any]) -> None:
+        self.secrets.hold(credentials.of_workflow_inputs(workflow, inputs))
+
     async def bound(self, seconds: float, path: str, work: Work[T]) -> T:
         return await (super().bound(0, path, work) if path in self._records else work)
 
 
-def _spelled(path: ReadPath) -> str:
+def _spelled(path: ValuePath) -> str:
     _, name, *keys = path
     return str(name) + "".join(f".{key}" if isinstance(key, str) else f"[{key}]" for key in keys)
 

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from tejun.engine.plan import Plan
 from tejun.engine.runtime import Call
@@ -12,14 +13,21 @@ from tejun.storage.records import Record, Records
 from tejun.tasks.loading import built_in_traits
 from tejun.tasks.secrets import Secrets
 
-from .covers import Digests, recover_questions
+if TYPE_CHECKING:
+    from .covers import Digests
 
 
 class Questions:
     """A question is stored with its attempt, as a map of its `id`, its `covers` and, while it waits, what it `asks`."""
 
     def __init__(self, secrets: Secrets) -> None:
-        self._digests = Digests(secrets)
+        self._secrets = secrets
+
+    @cached_property
+    def _digests(self) -> "Digests":
+        from .covers import Digests  # Imported on first use, as few runs have an approval.
+
+        return Digests(self._secrets)
 
     def why_ask_again(self, call: Call, described: str, last: Record) -> str:
         """Empty if the recorded question, and any answer to it, still holds."""
@@ -54,6 +62,8 @@ def add_missing_questions(journal: Journal, records: Records, as_it_ran: Callabl
     unknown = [last for last in ended if not last.question and built_in_traits(last.module).waits_for_person]
     if not unknown:
         return
+    from .covers import recover_questions
+
     try:
         recovered = recover_questions(as_it_ran(), records, journal.restorer, secrets)
     except Damaged:  # Without the copy nothing is known to be covered, so they ask again.

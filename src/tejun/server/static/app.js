@@ -11,6 +11,8 @@ const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
 const regions = (page) => [...page.querySelectorAll("[data-live]")];
 // A region is replaced only when the server's version changes, so what is being typed or selected stays.
 const served = new Map(regions(document).map((region) => [region.id, region.outerHTML]));
+// A question keeps its form, with what was typed into it, also while the answer to another one runs.
+const questions = new Map();
 let timer;
 let latestRequest = 0;
 let isSending = false;
@@ -38,8 +40,8 @@ function swap(page) {
     if (old.dataset.step === fresh.dataset.step) {
       for (const opened of old.querySelectorAll("details[open]")) fresh.querySelector(`#${opened.id}`)?.toggleAttribute("open", true);
     }
-    // A question that is still open stays as it is, with what was typed into it.
-    for (const question of fresh.querySelectorAll(".approval")) question.replaceWith(document.getElementById(question.id) ?? question);
+    for (const question of old.querySelectorAll(".approval")) questions.set(question.id, question);
+    for (const question of fresh.querySelectorAll(".approval")) question.replaceWith(questions.get(question.id) ?? question);
     old.replaceWith(fresh);
   }
   setSending(isSending);

@@ -203,7 +203,8 @@ def test_a_round_does_not_see_what_the_last_one_set_and_loop_end_breaks():
     assert Imported([*nodes, end(log="loop.log")], paths).outputs(n=0) == {"log": ["a", "b", "b"]}
 
 
-def test_retries_come_first_and_then_the_default_value():
+@pytest.mark.parametrize("method", ["get", "post"])
+def test_retries_come_first_and_then_the_default_value(method):
     retry = {"retry_enabled": True, "max_retries": 2, "retry_interval": 1}
     defaults = [
         {"key": "body", "type": "string", "value": "${none}"},
@@ -211,7 +212,7 @@ def test_retries_come_first_and_then_the_default_value():
     ]
     with HttpServer(*[Reply(500)] * 4, Reply(body="fine")) as server:
         settings = {"retry_config": retry, "error_strategy": "default-value", "default_value": defaults}
-        get = node("get", "http-request", url=server.url, **settings)
+        get = node("get", "http-request", method=method, url=server.url, **settings)
         flow = Imported([start(), get, end(body="get.body", status="get.status_code", why="get.error_message")])
         first = flow.outputs()
         assert (first["body"], first["status"], len(server.requests)) == ("${none}", 0, 3)

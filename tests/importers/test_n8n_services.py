@@ -63,10 +63,11 @@ def test_short_keys_in_json_text_and_in_conditions_are_found():
     assert not any(key in text for text in imported.files.values() for key in ("pw1", "letmein1"))
 
 
-def test_tries_are_counted_in_all_and_failed_items_leave_by_their_own_output():
+@pytest.mark.parametrize("method", ["GET", "POST"])
+def test_tries_are_counted_in_all_and_failed_items_leave_by_their_own_output(method):
     with HttpServer(lambda request: Reply(500) if request.path == "/bad" else Reply(json={"ok": True})) as server:
         keys = {"retryOnFail": True, "maxTries": 9, "waitBetweenTries": 1, "onError": "continueErrorOutput"}
-        call = node("Call", "httpRequest", 4, keys, url=f"={server.url}/{{{{ $json.path }}}}")
+        call = node("Call", "httpRequest", 4, keys, method=method, url=f"={server.url}/{{{{ $json.path }}}}")
         imported = Imported(
             [START, call, node("Good", "noOp"), node("Bad", "noOp")], ["In>Call", "Call>Good", "Call:1>Bad"]
         )

@@ -108,6 +108,7 @@ def test_after_a_crash_show_names_what_was_under_way(folder, tejun):
     folder.write("tasks.py", "import os, tejun\n@tejun.task(idempotent=False)\ndef send(): os._exit(9)")
     folder.write("flow.yaml", "{tasks: [tasks.py], steps: [{id: send, module: send}]}")
     assert tejun("run", "flow.yaml").returncode == 9
+    assert "--done send" in tejun("show", "last").stdout
     assert tejun("resume", "last", "--done", "send").returncode == 0
 
 

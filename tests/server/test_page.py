@@ -31,6 +31,10 @@ triggers: [{cron: "0 9 1 1 *", timezone: Asia/Tokyo, inputs: {name: Ada}}]
 steps: [{id: nothing, module: set}]
 outputs: {got: "${initial_input}"}
 """,
+    "send.yaml": """
+steps: [{id: send, module: shell, idempotent: false, inputs: {script: exit 1}, outputs: {stdout: receipt}}]
+outputs: {receipt: "${receipt}"}
+""",
     "doubtful.yaml": 'steps: [{id: say, module: log, inputs: {message: "${nobody}"}}]',
     "live.yaml": """
 tasks: [gate.py, tasks.py]
@@ -176,6 +180,17 @@ def test_cancel_and_resume(visit, server):
     page.locator("#steps").get_by_text("hold").click()
     button(page, "Run again from here").click()
     eventually(lambda: server.entered.count("second") == entered + 1)
+
+
+def test_a_person_says_whether_a_step_took_effect(visit, server):
+    page = visit(f"/runs/{(run_id := server.start('send'))}")
+    expect_status(page, "needs a person")
+    button(page, "It took effect").click()
+    expect(page.locator(".attention .problem")).to_contain_text("stdout")
+    page.get_by_label("Outputs").fill('{"stdout": "no. 7"}')
+    button(page, "It took effect").click()
+    expect_status(page, "succeeded")
+    assert server.run(run_id)["outputs"] == {"receipt": "no. 7"}
 
 
 def test_on_a_phone_a_link_leads_through_signing_in_to_an_approval_within_reach(visit, server):

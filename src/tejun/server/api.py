@@ -85,8 +85,30 @@ def cancel(run_id: str) -> Response:
 @api.post("/runs/<run_id>/resume")
 def resume(run_id: str) -> Response:
     run_id = service().store.find(run_id)
-    service().supervisor.resume(run_id, _body(**{"from": "string"}).get("from"))
+    body = _body(done="any", outputs="any", **{"from": "any"})
+    service().supervisor.resume(run_id, _paths(body, "from"), _done(body))
     return run(run_id)
+
+
+def _paths(body: dict[str, Any], name: str) -> list[str]:
+    given = body.get(name, [])
+    paths = given if isinstance(given, list) else [given]
+    if not all(isinstance(path, str) for path in paths):
+        raise BadRequest(f'"{name}" must be the path of a step, or a list of them')
+    return paths
+
+
+def _done(body: dict[str, Any]) -> dict[str, Any]:
+    """`done` is a map of paths to their outputs, a list of paths, or one path, which `outputs` may go with."""
+    done = body["done"] if isinstance(body.get("done"), dict) else dict.fromkeys(_paths(body, "done"))
+    if body.get("outputs", "") != "":
+        if not isinstance(body.get("done"), str):
+            raise BadRequest('"outputs" goes with one path in "done"')
+        done[body["done"]] = body["outputs"]
+    try:
+        return {path: None if outputs is None else convert(outputs, "object") for path, outputs in done.items()}
+    except ValueError as error:
+        raise BadRequest(f"the outputs {error}") from None
 
 
 def _body(**types: str) -> dict[str, Any]:
@@ -101,7 +123,7 @@ def _body(**types: str) -> dict[str, Any]:
             raise BadRequest(f'the body cannot have "{name}"; {suggest(name, types, "fields") or "leave it empty"}')
         try:
             if value is not None:
-                fields[name] = convert(value, types[name])
+                fields[name] = value if types[name] == "any" else convert(value, types[name])
         except ValueError as error:
             raise BadRequest(f'"{name}" {error}') from None
     return fields
@@ -134,6 +156,7 @@ def _run(run: RunInfo) -> dict[str, Any]:
         "workflow": entry and entry.name,
         "workflow_name": run.name,
         "status": run.status,
+        "needs_person": run.needs_person,
         "origin": run.origin or None,
         "started_at": datetime.fromtimestamp(run.started, UTC),
         "ended_at": run.ended and datetime.fromtimestamp(run.ended, UTC),

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tejun.engine.effects import UnknownOutcome
+from tejun.engine.effects import CUT_SHORT, UnknownOutcome
 from tejun.engine.failure import Failure
 from tejun.engine.plan import Version
 from tejun.engine.result import RunResult, Usage
@@ -162,10 +162,15 @@ class Store:
         for spent in (step.usage for step in steps if step.usage and not summary):
             usage = (usage or Usage()).plus(*spent)
         error = summary.get("error") and Failure.from_dict(summary["error"])
-        in_format_1 = [(error.causes[0], error.message)] if error and error.outcome_unknown else []
+        status, unknown = self._status(row, {}), summary.get("unknown", [])
+        if status == "interrupted":
+            sql = "SELECT path, ? FROM attempts WHERE run = ? AND status = 'running' AND NOT (idempotent OR forgotten)"
+            unknown = self.database.query(sql, CUT_SHORT, row["number"])
+        elif error and error.outcome_unknown and not unknown:  # Format 1 kept no list.
+            unknown = [(error.causes[0], error.message)]
         return RunResult(
             row["id"],
-            self._status(row, {}),
+            status,
             inputs=unpack(json.loads(row["plan"])["inputs"]),
             variables=unpack(summary.get("variables", [])),
             outputs=unpack(summary.get("outputs", [])),
@@ -173,7 +178,7 @@ class Store:
             error=error,
             last_error_message=summary.get("last_error_message"),
             waiting=stored_questions(row["id"], summary.get("waiting", ())),
-            unknown=tuple(UnknownOutcome(*each) for each in summary.get("unknown", in_format_1)),
+            unknown=tuple(UnknownOutcome(*each) for each in unknown),
             usage=usage,
             seconds=summary.get("seconds", 0),
         )

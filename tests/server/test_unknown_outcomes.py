@@ -10,7 +10,9 @@ outputs: {held: "${steps.hold.outputs}"}
 """
 
 
-@pytest.mark.parametrize(("choice", "entered"), [({"done": "hold", "outputs": '{"n": 1}'}, 1), ({"from": ["hold"]}, 2)])
+@pytest.mark.parametrize(
+    ("choice", "entered"), [({"done": "hold", "outputs": '{"n": 1}'}, 1), ({"not_done": ["hold"]}, 2)]
+)
 def test_after_a_crash_the_run_waits_for_a_choice(folder, serve, choice, entered):
     folder.write("flow.yaml", FLOW)
     server = serve()
@@ -30,4 +32,5 @@ def test_after_a_crash_the_run_waits_for_a_choice(folder, serve, choice, entered
     assert server.post(resume, {"done": 3}).status == 400
     assert server.post(resume, choice).status == 200
     outputs = server.until(run_id)["outputs"]
+    assert server.post(resume, {"not_done": "hold"}).status == 409
     assert (len(server.entered), outputs["held"] == {"n": 1}) == (entered, "done" in choice)

@@ -85,8 +85,11 @@ def cancel(run_id: str) -> Response:
 @api.post("/runs/<run_id>/resume")
 def resume(run_id: str) -> Response:
     run_id = service().store.find(run_id)
-    body = _body(done="any", outputs="any", **{"from": "any"})
-    service().supervisor.resume(run_id, _paths(body, "from"), _done(body))
+    body = _body(done="any", outputs="any", not_done="any", **{"from": "any"})
+    not_done = _paths(body, "not_done")
+    if not_done and not set(not_done) <= {each.path for each in service().store.result(run_id).unknown}:
+        raise Conflict("that outcome is not unknown, or no longer; look at the run again")  # As from a stale page.
+    service().supervisor.resume(run_id, [*_paths(body, "from"), *not_done], _done(body))
     return run(run_id)
 
 

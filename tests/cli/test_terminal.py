@@ -133,6 +133,20 @@ def test_an_approval_asks_for_its_fields_and_choice(terminal):
     assert '[{"copies": 2, "title": "Hello"}, "keep"]' in session.screen
 
 
+def test_a_field_is_corrected_in_an_editor(terminal, monkeypatch):
+    monkeypatch.setenv("VISUAL", "sed -i.bak s/Helo/Hello/")
+    workflow = """
+        steps: [{id: review, module: approval, inputs: {fields: {text: {default: "Helo,\\nAda"}}}}]
+        outputs: {got: "${steps.review.outputs.values}"}
+    """
+    with terminal(workflow) as session:
+        for prompt, line in {r"Approve\?": "y", "opens an editor": ":e"}.items():
+            session.wait_for(prompt)
+            session.type(line + "\n")
+        assert session.finish() == 0
+    assert r'{"text": "Hello,\nAda"}' in session.screen
+
+
 def test_approvals_are_asked_one_at_a_time(terminal):
     with terminal("steps: [{id: both, parallel: [{id: a, module: approval}, {id: b, module: approval}]}]") as session:
         session.wait_for(r"Approve\?")

@@ -234,7 +234,10 @@ def test_python_gives_values_to_a_parked_run_or_on_the_spot(folder):
 def test_from_a_later_step_keeps_the_answer_and_from_an_earlier_one_asks(folder):
     runner, run_id = approved_and_failed(folder, flow(write(), ASK, say("draft"), STOP))
     assert runner.resume(run_id, from_step="say").status == "failed"
-    assert runner.resume(run_id, from_step="write").status == "waiting"
+    events = []
+    result = TaskRunner("flow.yaml", store=True, on_event=events.append).resume(run_id, from_step="write")
+    [warning] = [event.data["message"] for event in events if event.kind == "warning"]
+    assert (result.status, warning) == ("waiting", '"review" asks again, as the run goes back to before its answer')
 
 
 def test_a_mock_gets_defaults_and_must_fit(folder, tejun):

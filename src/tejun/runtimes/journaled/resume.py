@@ -120,6 +120,9 @@ def _reopen(run: StoredRun, plan: Plan, catalog: Catalog, choices: Choices, warn
     _settle(run, records, workflow, choices)
     paths -= choices.done.keys()
     forgotten = [record for path in paths for record in records.pop(path)]
+    if choices.from_steps:
+        steps = {record.step: None for record in forgotten if record.question and record.status == "succeeded"}
+        warnings = [*warnings, *(f'"{step}" asks again, as the run goes back to before its answer' for step in steps)]
     if any(record.cleanup for record in forgotten):
         warnings = [*warnings, "`finally` has already run, and may have removed things that later steps need"]
     if run.status in ("failed", "cancelled"):

@@ -10,6 +10,7 @@ from tejun.check import check_workflow
 from tejun.check.identity import duplicate_id
 from tejun.check.triggers import check_kinds
 from tejun.language import Diagnostic, Position, Source, Workflow, WorkflowError, in_order, shown_path
+from tejun.storage.database import StoreError
 from tejun.storage.store import RunInfo, Store
 from tejun.tasks.loading import load_workflow
 from tejun.tasks.sources import absolute_sources, is_file
@@ -65,6 +66,7 @@ class WorkflowFolder:
         self._store = store
         self.tasks = tuple(tasks)
         self._files = ServedFiles(self.directory, store)
+        self._edited: set[str] = set()
         self._overwritten: set[str] = set()
         self._version: object = None
 
@@ -106,11 +108,14 @@ class WorkflowFolder:
         """Load the workflows again if a file of theirs has changed, and return whether one had."""
         if os.path.realpath(self.directory) != self._files.real_directory:  # A link now leads to a new release.
             self._files = ServedFiles(self.directory, self._store)
-        edited = self._files.poll()
+        edited = self._edited  # If the journal fails below, the next call has them still.
+        edited |= self._files.poll()
         known = {entry.path: entry for entry in self.entries.values()}
         if self._overwritten and (version := self._files.acceptance.version()) != self._version:
-            edited, self._version = edited | self._overwritten, version
+            edited |= self._overwritten
+            self._version = version
         if known.keys() == self._files.accepted and not any(each.is_affected_by(edited) for each in known.values()):
+            edited.clear()
             return False
         entries: dict[str, Entry] = {}
         for path in sorted(self._files.accepted):
@@ -127,6 +132,7 @@ class WorkflowFolder:
             if entry.runner:
                 self._store.former_names.claim(entry.runner.definition)
         self._files.watch.watch_closely(self._sources())
+        edited.clear()
         return True
 
     def _load(self, name: str, path: str, before: Entry | None) -> Entry:
@@ -140,6 +146,8 @@ class WorkflowFolder:
             # These are looked for again, because a comment can silence them among the findings.
             if problems := [each for each in check_kinds(runner.definition) if each.severity == "error"]:
                 raise WorkflowError(problems)
+        except StoreError:
+            raise
         except WorkflowError as error:
             findings = error.diagnostics or [Diagnostic(Position(Source(shown)), "file", str(error))]
             last_good = before or Entry(name, path, None, [], False)

@@ -189,6 +189,17 @@ def test_failures_and_approvals(session, folder):
     assert Store().info("last").status == "waiting"
 
 
+def test_a_client_is_told_not_to_repeat_an_unknown_outcome(session, folder):
+    folder.write("flows/send.yaml", "steps: [{id: a, module: shell, idempotent: false, inputs: {script: exit 1}}]")
+
+    async def talk(client):
+        failed = json.loads(await refusal(client, "send"))
+        assert (failed["needs_person"], failed["unknown"][0]["path"]) == (True, "a")
+        assert "do not start it again" in failed["hint"]
+
+    session(talk)
+
+
 def test_editing_checking_and_listing_tasks(session, folder):
     heard = []
 

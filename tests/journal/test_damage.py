@@ -95,6 +95,7 @@ def parked(folder, tejun):
         "flow.yaml",
         f"""
         description: {"Long enough to be a blob. " * 30}
+        defaults: {{idempotent: true}}
         steps:
           - {{id: count, module: shell, inputs: {{script: echo ran >> log; seq 1000 1200}}, outputs: {{stdout: text}}}}
           - {{id: review, module: approval}}

@@ -59,7 +59,7 @@ def test_the_search_finds_what_is_not(code):
 
 
 WITHOUT_POSIX = f"""
-import os, re, signal, sys
+import os, re, signal, subprocess, sys
 for module in os, signal:
     for name in dir(module):
         if re.fullmatch({POSIX_NAMES!r}[module.__name__], name):
@@ -67,6 +67,7 @@ for module in os, signal:
 for name in "LOGNAME", "USER", "LNAME", "USERNAME":
     os.environ.pop(name, None)
 sys.modules.update(dict.fromkeys({POSIX_MODULES - {"posix"}!r}))
+sys.platform = "other"
 from tejun.cli import main
 sys.exit(main())
 """

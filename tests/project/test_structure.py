@@ -40,14 +40,17 @@ def test_what_a_plain_run_imports(folder):
     others = {name.partition(".")[0] for name in modules if not name.startswith(("tejun", "_"))}
     assert others <= {
         "annotationlib",
+        "atexit",
         "contextlib",
         "contextvars",
+        "decimal",
         "errno",
         "fcntl",
         "hashlib",
         "heapq",
         "importlib",
         "locale",
+        "numbers",
         "queue",
         "shlex",
         "signal",

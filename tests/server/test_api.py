@@ -91,7 +91,7 @@ def test_runs_are_filtered_and_paged(server):
     ("body", "cause"),
     [
         (b'{"inputs": ', "not valid JSON"),
-        (b"\xff\xff\xff", "not valid JSON"),
+        (b"\xff\xff\xff", "not UTF-8 text"),
         (b"[" * 100_000, "limit of 100 levels"),
         (b"[" * 102 + b"]" * 102, "limit of 100 levels"),
         (b"[]", "must be a JSON object"),

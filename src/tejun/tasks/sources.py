@@ -1,6 +1,8 @@
 """Imports the files and modules that define a user's tasks."""
 
+import atexit
 import importlib
+import io
 import os
 import sys
 import threading
@@ -62,10 +64,18 @@ def import_file(path: str) -> ModuleType:
     module = sys.modules[name] = ModuleType(name)
     module.__file__, module.__spec__ = path, ModuleSpec(name, SourceFileLoader(name, path), origin=path)
     module.__loader__ = module.__spec__.loader
+    atexit.register(_flush_open_files, name)
     with open(path, "rb") as file:
         # Not through the bytecode cache, which misses an edit of the same size within a second.
         exec(compile(file.read(), path, "exec", dont_inherit=True), vars(module))
     return module
+
+
+def _flush_open_files(module: str) -> None:
+    """Python collects a module's files in no set order as it exits, and may close one before flushing its buffer."""
+    for value in list(getattr(sys.modules.get(module), "__dict__", {}).values()):
+        if isinstance(value, io.IOBase) and not value.closed:
+            value.flush()
 
 
 def _is_package(name: str, directory: str) -> bool:

@@ -64,7 +64,7 @@ def javascript(code: str, ctx: Context, *, args: dict[str, Any] | None = None, l
         for printed in filter(None, (finished.stdout, finished.stderr)):
             ctx.log(printed)
         if finished.exit_code:
-            raise finished.error("node")
+            raise finished.error("node", ctx)
         answer = _read_answer(answer_file, tag)
     if "refused" in answer:
         raise PermanentError(answer["refused"])

@@ -14,11 +14,13 @@ from typing import IO, NamedTuple
 
 from tejun.net.charsets import decode
 from tejun.tasks.context import Context
+from tejun.tasks.environment import inherited_environment
 from tejun.tasks.errors import PermanentError
 
 from .process_tree import GRACE_SECONDS, terminate_tree
 
 MAX_OUTPUT_BYTES = 100_000_000
+_MASKED_BEFORE_CUTTING = 1_000_000
 
 
 class CommandError(Exception):
@@ -39,14 +41,15 @@ class ProgramResult(NamedTuple):
     def stderr(self) -> str:
         return _text(self.stderr_bytes, self.encoding)
 
-    def error(self, program: str) -> CommandError:
+    def error(self, program: str, ctx: Context) -> CommandError:
         """Why the program failed, with the last of what it printed."""
         if self.exit_code < 0:
             ending = f"was ended by signal {-self.exit_code} ({signal.strsignal(-self.exit_code)})"
         else:
             ending = f"exited with code {self.exit_code}"
         # Test runners and compilers give the cause on stdout, and perhaps only a warning on stderr.
-        last_lines = "\nand on stdout: ".join(filter(None, map(_last_lines, (self.stderr, self.stdout))))
+        endings = (_last_lines(printed, ctx) for printed in (self.stderr, self.stdout))
+        last_lines = "\nand on stdout: ".join(filter(None, endings))
         return CommandError(f"{program} {ending}" + (f": {last_lines}" if last_lines else ""))
 
 
@@ -54,7 +57,7 @@ def run_program(
     ctx: Context, argv: list[str], *, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b""
 ) -> ProgramResult:
     """Run a program to its end, with `env` added to our environment."""
-    program = _Program(_start(argv, cwd, env or {}), ctx.log)
+    program = _Program(_start(argv, cwd, env or {}), ctx)
     try:
         forget = ctx.on_cancel(program.interrupt)
         try:
@@ -68,9 +71,8 @@ def run_program(
     return finished
 
 
-def _last_lines(printed: str) -> str:
-    printed = printed.strip()
-    # Cut between words only: a secret is masked only when it is whole.
+def _last_lines(printed: str, ctx: Context) -> str:
+    printed = ctx.mask(printed.strip()[-_MASKED_BEFORE_CUTTING:])
     if len(printed) > 2000:
         printed = " ".join(["…", *printed[-2000:].split(maxsplit=1)[1:]])
     return "\n".join(printed.splitlines()[-20:])
@@ -84,7 +86,7 @@ def _start(argv: list[str], cwd: Path, env: Mapping[str, str]) -> "subprocess.Po
         return subprocess.Popen(
             argv,
             cwd=cwd,
-            env={**os.environ, "PWD": str(cwd), **env},
+            env={**inherited_environment(), "PWD": str(cwd), **env},
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
@@ -116,9 +118,9 @@ def _why_not_found(program: str, cwd: Path) -> str:
 class _Program:
     """A started program, which leads a session of its own."""
 
-    def __init__(self, process: "subprocess.Popen[bytes]", log: Callable[[str], None]) -> None:
+    def __init__(self, process: "subprocess.Popen[bytes]", ctx: Context) -> None:
         self.process = process
-        self.log = log
+        self.ctx = ctx
         self.stdout, self.stderr = io.BytesIO(), io.BytesIO()
         self.printed_too_much = False
         self.stopped = False
@@ -133,7 +135,7 @@ class _Program:
         ]
         exit_code = self.process.wait()
         if not _join(readers) and not self.stopped:
-            self.log("stopping a background process that still holds the output; redirect that to keep it running")
+            self.ctx.log("stopping a background process that still holds the output; redirect that to keep it running")
             self.stop()
             _join(readers)
         if self.printed_too_much:
@@ -149,8 +151,8 @@ class _Program:
             if not self.stopped:
                 self.stop()
                 for output in (self.stdout, self.stderr):
-                    if printed := _last_lines(_text(output.getvalue())):
-                        self.log(printed)
+                    if printed := _last_lines(_text(output.getvalue()), self.ctx):
+                        self.ctx.log(printed)
 
     def stop(self) -> None:
         """End the program and all that it started. Safe from any thread, and more than once."""

@@ -75,7 +75,7 @@ def shell(
             stdin=stdin if isinstance(stdin, bytes) else to_text(stdin).encode(),
         )._replace(encoding=encoding or "utf-8")
     if check and finished.exit_code:
-        raise finished.error(argv[0] if script is None else "the script")
+        raise finished.error(argv[0] if script is None else "the script", ctx)
     if not encoding and not _is_utf8(finished.stdout_bytes):
         raise OutputError(
             "the program ran, but what it printed is not UTF-8; name its `encoding`, such as shift_jis or cp1252, "

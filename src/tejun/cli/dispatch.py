@@ -75,6 +75,7 @@ _SYNONYMS = {
 }
 """Words that other tools use, or that come to mind first. They only give a hint."""
 
+_CALL_TASKS = ("run", "resume", "approve", "cancel", "test", "serve", "mcp", "worker")
 _BROKEN_PIPE, _INTERRUPTED = 141, 130
 _MAX_HELP_WIDTH = 100
 
@@ -142,6 +143,12 @@ def _call(arguments: list[str]) -> int:
     if name not in SUMMARIES:
         raise WorkflowError(f'no command is named "{name}"\nhint: {_guess_command(name)}')
     args = _parse(build_parser(name), rest)
+    if name in _CALL_TASKS:
+        from tejun.runtimes.shared.printing import mask_standard_streams
+        from tejun.tasks.environment import withhold_server_token
+
+        mask_standard_streams()
+        withhold_server_token()
     return int(_module_of(name).main(args))
 
 

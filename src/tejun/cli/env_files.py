@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from io import StringIO
 
 from tejun.language import WorkflowError, read_source
+from tejun.tasks.environment import withhold_server_token
 from tejun.tasks.errors import import_extra
 
 
@@ -28,6 +29,7 @@ def load_env_files(paths: Iterable[str]) -> None:
             os.environ.setdefault(name, value)
         except ValueError as error:
             raise WorkflowError(f"--env-file: {name} cannot be set: {error}") from None
+    withhold_server_token()
 
 
 def _read_env_file(path: str) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """Serve the workflows in a folder: their schedules and webhooks, a JSON API, and pages that show their runs.
 
-Prints an address that signs a browser in. The token is TEJUN_TOKEN, or else is made up at each start.
+Prints an address that signs a browser in. The token is TEJUN_TOKEN (16 characters or more), or else is made up
+at each start.
 
 Examples:
   tejun serve .
@@ -11,6 +12,7 @@ import argparse
 import logging
 import re
 
+from tejun.runtimes.shared.printing import mask_any_run
 from tejun.tasks.errors import import_extra
 
 from .env_files import add_env_file_option, load_env_files
@@ -51,7 +53,7 @@ def main(args: argparse.Namespace) -> int:
 
 class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(self.format(record))
+        say(mask_any_run(self.format(record)))
 
 
 def _log_to_stderr() -> None:

@@ -72,7 +72,8 @@ class Progress:
         if event.kind == "warning":
             self._say(f"{self._style.paint('warning:', 'yellow')} {printable(event.data['message'])}")
         elif event.kind == "log":
-            self._log(event)
+            if not event.data.get("printed"):
+                self._log(event)
         elif "[" in event.path:
             self._in_element(event)
         elif event.kind == "step_started":

@@ -17,7 +17,7 @@ EventKind = Literal[
     "retry_scheduled",  # attempt (the coming one), failure; data: seconds
     "approval_requested",  # data: message, id, and any reason, show, fields and choices
     "progress",  # failure (of the element that just ended); data: done, failed, total
-    "log",  # attempt; data: message
+    "log",  # attempt; data: message, and printed if the task has printed it itself
     "usage",  # attempt; data: model, input_tokens, output_tokens, cost
     "warning",  # data: message
 ]

@@ -27,7 +27,7 @@ from tejun import __version__
 from tejun.control.pool import QueueFull, RunPool
 from tejun.control.preflight import input_mistakes
 from tejun.engine.result import RunResult
-from tejun.language import Workflow, WorkflowError, suggest, to_json
+from tejun.language import WorkflowError, suggest, to_json
 
 from .runs import call_workflow
 from .toolbox import Toolbox, Values
@@ -111,14 +111,13 @@ class _Session:
             return CallToolResult(content=[TextContent(text=_sendable(text))], is_error=True)
         except QueueFull as error:
             raise MCPError(INTERNAL_ERROR, str(error)) from None
-        outcome = _outcome(entry.runner.definition, result)
+        outcome = _outcome(result)
         return _answer(outcome, is_error=result.status not in ("succeeded", "waiting"))
 
 
-def _outcome(workflow: Workflow, result: RunResult) -> Values:
-    """What `--json` prints, less what would only fill a model's context."""
-    left_out = ("steps", "variables") if workflow.outputs else ("steps",)
-    outcome = {key: value for key, value in result.to_dict().items() if key not in left_out}
+def _outcome(result: RunResult) -> Values:
+    """What `--json` prints, less the steps and variables: a workflow tells its caller only its `outputs`."""
+    outcome = {key: value for key, value in result.to_dict().items() if key not in ("steps", "variables")}
     if result.waiting:
         commands = [f"`tejun approve {result.run_id} --question {each.id}`" for each in result.waiting]
         outcome["hint"] = f"a person answers with {' and '.join(commands)}, or adds --reject"

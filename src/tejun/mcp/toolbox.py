@@ -21,6 +21,8 @@ from tejun.language import Diagnostic, WorkflowError, in_order, inputs_schema, s
 from tejun.storage.store import RunInfo, Store, UnknownRun
 from tejun.tasks.catalog import Catalog
 
+from .called_files import called_files
+
 LONGEST_VALUE = 2000
 MOST_ROWS = 100
 """`show_run` is read by a model, whose context is small."""
@@ -41,7 +43,9 @@ class Toolbox:
         self.store = Store(served=directory)
         self.tasks = tuple(tasks)
         self.workflows: dict[str, Entry] = {}
-        """By tool name, broken files included."""
+        """Those that a client may run, by tool name, broken files included."""
+        self._files: dict[str, Entry] = {}
+        """The same, and the files that they call."""
         self._folder = WorkflowFolder(directory, self.store, self.tasks)
         self._refreshing = threading.Lock()
         self._readers = {
@@ -56,7 +60,7 @@ class Toolbox:
                 self._list_tasks,
             ),
             "show_run": ReadOnlyTool(
-                "Show a run: its status, and what each step received, returned and logged. Long values are cut.",
+                "Show a run: its status and outputs, and each step's status, errors and log. Long values are cut.",
                 {"run": "A run's id or the start of one. By default, the latest.", "step": "Only this step, uncut."},
                 self._show_run,
             ),
@@ -70,7 +74,11 @@ class Toolbox:
         """Take up edited files, and return the tools as they now are."""
         with self._refreshing:
             if self._folder.refresh():
-                self.workflows = _by_tool_name(self._folder.entries.values(), self._readers)
+                self._files = _by_tool_name(self._folder.entries.values(), self._readers)
+                called = called_files(self._files.values())
+                self.workflows = {
+                    name: entry for name, entry in self._files.items() if os.path.realpath(entry.path) not in called
+                }
         tools = [
             Tool(
                 name=name,
@@ -96,11 +104,11 @@ class Toolbox:
     def _check(self, workflow: str = "") -> Values:
         wanted = os.path.normpath(os.path.join(self._folder.directory, workflow))
         new = [path for path in self._folder.new if not workflow or wanted in (path, os.path.splitext(path)[0])]
-        new = [] if workflow in self.workflows else new[:MAX_NAMED]
+        new = [] if workflow in self._files else new[:MAX_NAMED]
         if workflow:
             paths = new or [self._entry(workflow).path]
         else:
-            paths = [*(entry.path for entry in self.workflows.values()), *new]
+            paths = [*(entry.path for entry in self._files.values()), *new]
         findings = in_order(each for path in paths for each in self._findings(path))
         return {
             "ok": all(each.severity != "error" for each in findings),
@@ -128,6 +136,7 @@ class Toolbox:
         return _task_facts(catalog, name)
 
     def _show_run(self, run: str = "last", step: str | None = None) -> Values:
+        """No step's inputs or result: they hold the variables, and what an approval has yet to release."""
         info = self._run(run)
         result, attempts, logs = (
             self.store.result(info.id),
@@ -142,7 +151,6 @@ class Toolbox:
             "steps": [each.to_dict() for each in result.all_steps if step in (None, each.id, each.path)],
             "attempts": [
                 {"path": each.path, "attempt": each.attempt, "status": each.status}
-                | {"inputs": shown(each.inputs), "outputs": shown(each.outputs)}
                 | {"error": each.failure and shown(each.failure.message)}
                 for each in attempts[-MOST_ROWS:]
             ],
@@ -150,7 +158,8 @@ class Toolbox:
         }
         counts = {"steps": len(rows["steps"]), "attempts": len(attempts), "logs": len(logs)}
         return (
-            {"workflow": info.name, "origin": info.origin or None, "inputs": _cut(result["initial_input"])}
+            {"workflow": info.name, "origin": info.origin or None}
+            | ({"inputs": _cut(result["initial_input"])} if info.origin == "mcp" else {})
             | {key: _cut(value) for key, value in result.to_dict().items() if key not in ("steps", "variables")}
             | {key: each[-MOST_ROWS:] for key, each in rows.items()}
             | {f"earlier_{key}_left_out": count - MOST_ROWS for key, count in counts.items() if count > MOST_ROWS}
@@ -158,9 +167,9 @@ class Toolbox:
 
     def _entry(self, wanted: str) -> Entry:
         path = os.path.normpath(os.path.join(self._folder.directory, wanted))
-        found = self.workflows.get(wanted) or self._folder.entries.get(wanted) or self._folder.at(path)
+        found = self._files.get(wanted) or self._folder.entries.get(wanted) or self._folder.at(path)
         if found is None:
-            hint = suggest(wanted, [self._file_of(each.path) for each in self.workflows.values()], "workflows")
+            hint = suggest(wanted, [self._file_of(each.path) for each in self._files.values()], "workflows")
             raise WorkflowError(f'the served folder has no workflow "{wanted}"' + (hint and f"; {hint}"))
         return found
 

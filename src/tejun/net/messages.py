@@ -83,8 +83,8 @@ def status_error(response: Response, detail: str | None = None) -> Exception:
         text = response.text("replace")
         if "html" in response.media_type and (title := _TITLE.search(text)):
             text = title[1]
-        detail = " ".join(text.split(maxsplit=60)[:60])
-        # Cut between words only: a secret that the server echoes is masked only when it is whole.
+        detail = " ".join(text.split(maxsplit=400)[:400])
+        # By the ellipsis, masking finds the start of a secret that has spaces in it.
         if len(detail) > 400:
             detail = detail[:400].rpartition(" ")[0] + " …"
     status = f"{response.status} {responses.get(response.status, '')}".strip()

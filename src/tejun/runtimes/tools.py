@@ -181,7 +181,9 @@ def _call_workflow(name: str, workflow: Workflow, catalog: Catalog, arguments: V
         raise InputError("; ".join(each.message for each in error.diagnostics)) from None
 
     def report(event: Event) -> None:
-        data = {"message": f"{name}/{event.step}: {event.data['message']}"} if event.kind == "log" else event.data
+        data = dict(event.data)
+        if event.kind == "log":
+            data["message"] = f"{name}/{event.step}: {data['message']}"
         channel.report(event.kind, dict(data))
 
     def attempt(call: Call) -> Work[Outcome]:

@@ -7,14 +7,21 @@ from urllib.parse import urlsplit
 
 from flask import Request, Response
 
+from tejun.language import WorkflowError
 from tejun.net.content import header_text
 from tejun.triggers.signatures import bearer_token, same_text
 
 COOKIE_SECONDS = 30 * 24 * 3600
+SHORTEST_TOKEN = 16
 
 
 class Access:
     def __init__(self, token: str | None, url: str, port: int) -> None:
+        if token and len(token) < SHORTEST_TOKEN:
+            raise WorkflowError(
+                f"TEJUN_TOKEN must have at least {SHORTEST_TOKEN} characters, or it could be guessed\n"
+                "hint: make one with `openssl rand -hex 24`, or leave it unset for a new one at each start"
+            )
         self.key = secrets.token_urlsafe(24)
         """Goes into the printed address. It dies with the process, so a log never holds a token that was set."""
         self._token = token or self.key

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from tejun.engine.sealed import Sealed, SealedText
 from tejun.language import WorkflowError
 from tejun.language.numbers import WrittenNumber, with_spelling, without_spelling
+from tejun.tasks.credentials import DISTINCTIVE
 from tejun.tasks.secrets import MASK, Secrets, Spelling
 from tejun.tasks.stored_types import BY_CLASS, StoredType, load_object, stored_type_of
 
@@ -124,8 +125,11 @@ def _encode_tagged(value: Any, inner: Callable[[Any], Any], secrets: Secrets, lo
     kind = type(value)
     module = kind.__module__.partition(".")[0]
     if isinstance(value, bytes | bytearray):
-        # Binary data may spell a short secret by chance, and must not change when that secret does.
-        if secrets and b"\0" not in value and len(secrets.split(text := value.decode(errors="surrogateescape"))) > 1:
+        text = value.decode(errors="surrogateescape") if secrets else ""
+        # Binary data may spell a short secret by chance.
+        if any(end - start >= DISTINCTIVE for start, end in secrets.spans(text)) or (
+            "\0" not in text and len(secrets.split(text)) > 1
+        ):
             return _tag("secret-bytes", inner(text))
         return _tag("bytes", b64encode(value).decode())
     if isinstance(value, Sealed):

@@ -60,7 +60,7 @@ class RunChannel:
         return getattr(self, kind)(*arguments)
 
     def log(self, message: str) -> None:
-        self.report("log", {"message": self.mask(message)})
+        self.report("log", {"message": self.secrets.mask_message(message)})
 
     def secret(self, name: str) -> str | None:
         parts = self.path.split("/")

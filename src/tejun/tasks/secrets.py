@@ -1,11 +1,12 @@
 """Reads secrets, and finds them again in text, in every spelling they commonly take on the way."""
 
-import json
 import os
+import re
 import threading
-from binascii import b2a_base64
-from collections.abc import Iterable, Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -13,10 +14,14 @@ from tejun.language import ExpressionError, Position, Source, Workflow, Workflow
 from tejun.language.expressions import parse_expression
 
 from .credentials import DISTINCTIVE, is_credential_variable, url_passwords
+from .environment import credentials_in
 from .errors import PermanentError
+from .spellings import runs_of, spell, spellings, unwrapped
 from .text_finder import SHORT, TextFinder
 
 MASK = "***"
+_ELLIPSIS = r"( ?(?:…|\.\.\.) ?)"
+_SHORTEST_CUT, _MAX_CUTS = 6, 20
 
 
 class Spelling(NamedTuple):
@@ -65,9 +70,10 @@ class Secrets:
 
     @classmethod
     def of(cls, workflow: Workflow) -> "Secrets":
-        """Those that the workflow names, and the credentials among the `env` values that it reads."""
+        """Those that the workflow names, and the credentials in the environment."""
         secrets = cls(workflow.names_read("secrets"))
         secrets.hold_env(workflow)
+        secrets.hold_unread()
         return secrets
 
     def __len__(self) -> int:
@@ -108,6 +114,11 @@ class Secrets:
             else:
                 self.hold(url_passwords(value), f"${{env[{name!r}]}}")
 
+    def hold_unread(self) -> None:
+        """Mask the environment's other credentials too, since any command or task can print them."""
+        for name, value in credentials_in(self._environment):
+            self._learn(name, value)
+
     def hold_derived(self, value: Any, name: str) -> None:
         """Hold what an expression made of a secret, unless masking would find the secret in it anyway."""
         if isinstance(value, dict | list):
@@ -129,7 +140,7 @@ class Secrets:
             raise WorkflowError(f"a stored value holds the secret {name}, which is not set now; set it")
         if (value := self._find(stamp) if stamp else value) is None:
             raise SecretChanged(name)
-        return dict(_forms(value)).get(form, "")
+        return spell(value, form)
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         """Where each secret in the text starts and ends."""
@@ -137,15 +148,35 @@ class Secrets:
 
     def split(self, text: str) -> list[str | Spelling]:
         """The text, cut at each secret in it: plain parts at the even positions, spellings between."""
+        if len(text) < self._finder.shortest:
+            return [text]
         parts: list[str | Spelling] = []
         position = 0
         for start, end in self.spans(text):
-            parts += text[position:start], self._spellings[text[start:end]]
+            parts += *self._split_wrapped(text[position:start]), self._spellings[text[start:end]]
             position = end
-        return [*parts, text[position:]]
+        return parts + self._split_wrapped(text[position:])
+
+    def unfinished(self, text: str) -> int:
+        """How many characters at the end of the text may be the start of a secret."""
+        return max((_overlap(text, each) for each in list(self._spellings) if text[-1:] in each), default=0)
 
     def mask_text(self, text: str) -> str:
-        return "".join(part if isinstance(part, str) else MASK for part in self.split(text))
+        if len(parts := self.split(text)) == 1:
+            return text
+        return "".join(part if isinstance(part, str) else MASK for part in parts)
+
+    def mask_message(self, message: str) -> str:
+        """Mask what is left of a secret beside an ellipsis too, as whoever wrote the message may have cut it short."""
+        parts = re.split(_ELLIPSIS, self.mask_text(message), maxsplit=_MAX_CUTS)
+        for at in range(1, len(parts), 2):
+            if (start := self.unfinished(parts[at - 1])) >= _SHORTEST_CUT:
+                parts[at - 1] = parts[at - 1][:-start] + MASK
+            after = parts[at + 1]
+            ends = (_overlap(each, after + "\0") for each in list(self._spellings) if after[:_SHORTEST_CUT] in each)
+            if (end := max(ends, default=0)) >= _SHORTEST_CUT:
+                parts[at + 1] = MASK + after[end:]
+        return "".join(parts)
 
     def mask(self, value: Any) -> Any:
         """The value as JSON values, with every secret in it masked."""
@@ -154,6 +185,28 @@ class Secrets:
     def is_secret_number(self, value: Any) -> bool:
         """Whether this is a secret made of digits, converted to a number on the way."""
         return type(value) is int and 10 ** (SHORT - 1) <= value < 10**100 and str(value) in self._spellings
+
+    def _split_wrapped(self, text: str) -> list[str | Spelling]:
+        """Find spellings that go on over several lines. Each piece of one is a spelling of its own."""
+        if not (("\n" in text or "\\n" in text) and self._finder.spans(unwrapped(text))):
+            return [text]
+        runs = runs_of(text)
+        joined = "".join(text[start:end] for start, end in runs)
+        offsets = [0, *accumulate(end - start for start, end in runs)]
+        parts: list[str | Spelling] = []
+        position = 0
+        for start, end in self._finder.spans(joined):
+            first, last = bisect_right(offsets, start) - 1, bisect_right(offsets, end - 1) - 1
+            between = text[runs[first][1] : runs[last][0]]
+            if end - start < DISTINCTIVE or not ("\n" in between or "\\n" in between):
+                continue
+            whole = self._spellings[joined[start:end]]
+            for run in range(first, last + 1):
+                left, right, shift = max(start, offsets[run]), min(end, offsets[run + 1]), runs[run][0] - offsets[run]
+                piece = whole._replace(form=f"{whole.form}[{left - start}:{right - start}]")
+                parts += text[position : left + shift], piece
+                position = right + shift
+        return [*parts, text[position:]]
 
     def _masked(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -171,7 +224,7 @@ class Secrets:
         with self._adding:
             number = len(self._known)
             self._known.append(value)
-        for form, text in _forms(value):
+        for form, text in spellings(value):
             known = self._spellings.get(text)
             if text.strip() and (known is None or _rank(name) > _rank(known.name)):
                 self._spellings[text] = Spelling(name, form, number)
@@ -201,6 +254,15 @@ def stamp_of(value: str, salt: str) -> str:
     return f"{salt}:" + blake2b(f"{salt}:{value}".encode(errors="surrogatepass"), digest_size=8).hexdigest()
 
 
+def _overlap(text: str, following: str) -> int:
+    """The length of the longest end of `text` that starts `following`, and is not the whole of it."""
+    at = max(len(text) - len(following), -1)
+    while (at := text.find(following[:1], at + 1)) >= 0:
+        if following.startswith(text[at:]):
+            return len(text) - at
+    return 0
+
+
 def _rank(name: str | None) -> int:
     """A text that is known in two ways goes by the name that finds it again most surely."""
     return 0 if name is None else 1 if not name else 2 if name.startswith("${") else 3
@@ -218,33 +280,3 @@ def _read(name: str, path: str) -> str:
     except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", "it is not UTF-8 text")
         raise PermanentError(f"cannot read the secret {name} from {path}, named by {name}_FILE: {reason}") from None
-
-
-def _forms(value: str) -> Iterator[tuple[str, str]]:
-    """Each spelling under the name that the journal keeps it by."""
-    from urllib.parse import quote, quote_plus
-
-    raw = value.encode(errors="surrogateescape")
-    yield "plain", value
-    yield "trimmed", value.strip()
-    yield "json", json.dumps(value)[1:-1]
-    yield "json-unicode", json.dumps(value, ensure_ascii=False)[1:-1]
-    yield "json-slash", json.dumps(value)[1:-1].replace("/", "\\/")
-    yield "json-twice", json.dumps(json.dumps(value, ensure_ascii=False)[1:-1], ensure_ascii=False)[1:-1]
-    yield "repr", repr(value)[1:-1]
-    yield "repr-bytes", repr(raw)[2:-1]
-    yield "url", quote(raw, safe="")
-    yield "url-path", quote(raw)
-    yield "url-form", quote_plus(raw)
-    encodings = {"base64": b2a_base64(raw, newline=False).decode()}
-    for shift in range(3):
-        # Inside a longer base64 text, these characters depend on the secret alone.
-        inner = b2a_base64(bytes(shift) + raw).decode()[(shift * 4 + 2) // 3 : (shift + len(raw)) * 4 // 3]
-        if len(inner) >= DISTINCTIVE:
-            encodings[f"base64-{shift}"] = inner
-    for form, text in encodings.items():
-        yield form, text
-        yield f"{form}-url", text.replace("+", "-").replace("/", "_")
-    for number, line in enumerate(value.splitlines() if "\n" in value else ()):
-        if len(line.strip()) >= DISTINCTIVE:
-            yield f"line-{number}", line.strip()

@@ -1,6 +1,6 @@
 """Compares a run with what its test expects. Each difference points at the line that expects it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tejun.engine.result import RunResult
@@ -9,6 +9,7 @@ from tejun.storage.codec import decode, encode
 from tejun.tasks.secrets import Secrets
 
 from .cases import Calls
+from .credentials import without_credentials
 from .differences import ABSENT, WIDTH, Difference, Where, common_length, differences, is_long_text, text_diff
 from .mock_run import MockedCall, MockRun
 from .step_paths import Nesting, key_of, rank_of, step_of
@@ -31,6 +32,17 @@ def path_of(result: RunResult, nesting: Nesting) -> list[str]:
 def masked(value: Any, secrets: Secrets) -> Any:
     """A value as the journal shows it, and so as a recorded test has it."""
     return decode(encode(value, secrets, lossy=True), None)
+
+
+def _among(earlier: list[Difference], found: Iterable[Difference]) -> list[Difference]:
+    """Those found that are at, inside or around the place of an earlier one."""
+    places = {each.where for each in earlier}
+    around = {place[:length] for place in places for length in range(len(place))}
+    return [
+        each
+        for each in found
+        if each.where in around or any(each.where[:n] in places for n in range(len(each.where) + 1))
+    ]
 
 
 class _Comparison:
@@ -117,15 +129,12 @@ class _Comparison:
         """A secret may be expected as it is or as `***`, but is only ever shown masked."""
         exact = self.expect.exact
         found = list(differences(expected, actual, (), exact))
-        if not found or not self.secrets:
-            return found
-        places = {each.where for each in found}
-        around = {place[:length] for place in places for length in range(len(place))}
-        return [
-            each
-            for each in differences(expected, masked(sealed, self.secrets), (), exact)
-            if each.where in around or any(each.where[:n] in places for n in range(len(each.where) + 1))
-        ]
+        if found and self.secrets:
+            found = _among(found, differences(expected, masked(sealed, self.secrets), (), exact))
+        if found:  # A recorded test has none of the cookies and tokens that the workflow itself may make.
+            shown = without_credentials(masked(sealed, self.secrets))
+            found = _among(found, differences(expected, shown, (), exact))
+        return found
 
     def _report(self, label: str, node: Node, unmet: list[Difference]) -> Iterator[Diagnostic]:
         for where, expected, actual, hint in unmet:

@@ -207,7 +207,10 @@ def _secrets_of(case: Case) -> Secrets:
         return Secrets(environment={})
     unset = (name for name in names if not (os.environ.get(name) or os.environ.get(f"{name}_FILE")))
     values = {**os.environ, **{name: stand_in(name) for name in unset}, **case.env}
-    return Secrets(names, {name: value for name, value in values.items() if value is not None})
+    secrets = Secrets(names, {name: value for name, value in values.items() if value is not None})
+    if case.real:
+        secrets.hold_unread()
+    return secrets
 
 
 def _seconds_of(call: Call) -> float | None:

@@ -19,6 +19,7 @@ from tejun.tasks.effects import is_idempotent_as_written
 from tejun.tasks.secrets import Secrets
 
 from . import run_case
+from .credentials import without_credentials
 from .expectations import masked, path_of
 from .parser import parse_cases
 from .step_paths import Nesting, file_of, key_of, rank_of, step_of
@@ -100,6 +101,7 @@ class _Recording:
         # A key read as `env.NAME` is no secret to the journal, but must not reach a repository.
         keys = [name for name, value in facts.env.items() if _CREDENTIAL.search(name) and len(value) >= 8]
         test = masked({key: value for key, value in test.items() if value}, Secrets(keys, facts.env))
+        test = without_credentials(test)
         heading = "# Made by `tejun record`. Keep it beside the workflow, in a file named *.test.yaml.\n"
         texts: Counter[str] = Counter()
         document = _writable(encode({"workflow": file, "tests": [test]}, Secrets(), lossy=True), texts)

@@ -22,6 +22,7 @@ from tejun.tasks.definition import Task
 from tejun.tasks.secrets import Secrets
 
 from .calling import arguments_of, failure_of, timed_out, unanswered
+from .printing import AttemptOutput
 from .questions import as_shown
 from .scheduler import CancelScope, Scheduler
 from .workers import CLEANUP_SECONDS, Workers
@@ -203,7 +204,8 @@ class Attempts:
 
             return call_in_process(task, inputs, config, ctx)
         try:
-            return task.call(inputs, config, ctx)
+            with AttemptOutput(ctx):
+                return task.call(inputs, config, ctx)
         except ApprovalNeeded as needed:
             asked = as_shown(needed.asked, call.asked_again, self._run.secrets)
         question = Question(call.step, call.path, **asked)

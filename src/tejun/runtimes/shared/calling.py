@@ -29,7 +29,7 @@ def arguments_of(call: Call, secrets: Secrets) -> tuple[dict[str, Any], dict[str
 
 def failure_of(error: BaseException, secrets: Secrets, call: Call | None = None) -> Failure:
     failure = classified(error)
-    message = secrets.mask_text(failure.message).encode(errors="backslashreplace").decode()
+    message = secrets.mask_message(failure.message).encode(errors="backslashreplace").decode()
     if len(message) > MAX_MESSAGE_CHARACTERS:
         half = MAX_MESSAGE_CHARACTERS // 2
         message = f"{message[:half]} … {message[-half:]}"

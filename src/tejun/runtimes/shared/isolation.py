@@ -2,7 +2,8 @@
 
 A fresh interpreter imports the task again. Only a task that cannot be imported (one defined in a script or
 inside a function) gets a fork, which is less safe beside threads. Pickle is used between the two
-processes, and never for storage. The pipes between them carry the task's channel, and at last its outcome.
+processes, and never for storage. Two pipes between them carry the task's channel, and at last its outcome. A third
+carries all that it prints, which goes to our stderr once it is masked.
 """
 
 import functools
@@ -24,10 +25,12 @@ from tejun.engine.failure import Failed
 from tejun.tasks.channel import Channel
 from tejun.tasks.context import Context, RuntimeServices
 from tejun.tasks.definition import Task
+from tejun.tasks.environment import SERVER_TOKEN_VARIABLES, inherited_environment
 from tejun.tasks.errors import InputError, OutputError, PermanentError
 from tejun.tasks.sources import FILE_MODULE_PREFIX, import_file
 
 from .calling import classified
+from .printing import masked_pipe
 
 GRACE_SECONDS = 1
 """How long the process gets to run its `on_cancel` callbacks before it is killed."""
@@ -53,7 +56,10 @@ class _PipeChannel:
         self._writing, self._calling = threading.Lock(), threading.Lock()
 
     def send(self, kind: str, *arguments: Any) -> None:
-        self.write("note", (kind, *arguments))
+        if kind == "hide":  # The parent must know the text before it is printed.
+            self.call(kind, *arguments)
+        else:
+            self.write("note", (kind, *arguments))
 
     def call(self, kind: str, *arguments: Any) -> Any:
         with self._calling:
@@ -83,7 +89,12 @@ def call_in_process(task: Task, inputs: dict[str, Any], config: dict[str, Any], 
         request = pickle.dumps((inputs, config, ctx.run_id, ctx.step_id, ctx.attempt, services))
     except Exception as error:
         raise InputError(f"the inputs cannot be sent to another process: {error}") from None
-    child = _spawn(task) if _is_importable(task.target) else _fork(task)
+    with masked_pipe(ctx) as output:
+        child = _spawn(task, output) if _is_importable(task.target) else _fork(task, output)
+        return _converse(child, request, channel, ctx)
+
+
+def _converse(child: _Child, request: bytes, channel: Channel, ctx: Context) -> Any:
     ended = threading.Event()
 
     def stop() -> None:
@@ -208,17 +219,19 @@ def _import_task(name: str, module: str, file: str, attribute: str) -> Task:
     return Task(name, getattr(imported, attribute))
 
 
-def _spawn(task: Task) -> _Child:
+def _spawn(task: Task, output: int) -> _Child:
     pipe, module = subprocess.PIPE, sys.modules[task.target.__module__]
-    command = [sys.executable, "-P", "-c", _BOOT, *sys.path]
-    child = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
+    command = [sys.executable, "-P", "-u", "-c", _BOOT, *sys.path]
+    child = subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=output, env=inherited_environment(), start_new_session=True
+    )
     assert child.stdin
     assert child.stdout
     pickle.dump((task.name, module.__name__, module.__file__, task.target.__qualname__), child.stdin)
     return _Child(child.pid, child.wait, child.stdin, child.stdout)
 
 
-def _fork(task: Task) -> _Child:
+def _fork(task: Task, output: int) -> _Child:
     if not hasattr(os, "fork"):
         raise PermanentError(f"`isolation: process` needs {task.name} defined at the top level of a tasks file")
     (request_out, request_in), (reply_out, reply_in) = os.pipe(), os.pipe()
@@ -226,6 +239,10 @@ def _fork(task: Task) -> _Child:
     if not (pid := os.fork()):
         os.setsid()
         os.close(request_in)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        for name in SERVER_TOKEN_VARIABLES:
+            os.environ.pop(name, None)
         _serve(lambda: task, os.fdopen(request_out, "rb"), os.fdopen(reply_in, "wb"))
     os.close(request_out)
     os.close(reply_in)

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from tejun.tasks.context import Context
 
+from .printing import AttemptOutput
+
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
@@ -58,7 +60,9 @@ class Workers:
             loop_thread = threading.get_ident()
             remove = ctx.on_cancel(cancel)
             try:
-                done(await awaitable, None)
+                with AttemptOutput(ctx):
+                    returned = await awaitable
+                done(returned, None)
             except BaseException as error:  # SystemExit included, which would stop the host's loop.
                 done(None, error)
             finally:

@@ -231,6 +231,14 @@ def test_python_gives_values_to_a_parked_run_or_on_the_spot(folder):
     assert TaskRunner("flow.yaml", ask=ask).run().outputs == expected
 
 
+def test_a_bad_answer_on_the_spot_leaves_the_question_open(folder):
+    folder.write("flow.yaml", FORM)
+    runner = TaskRunner("flow.yaml", store=True, ask=lambda step, message: Answer(True))
+    result = runner.run()
+    assert result.status == "waiting"
+    assert '"copies" is required' in runner.store.logs(result.run_id)[0].message
+
+
 def test_from_a_later_step_keeps_the_answer_and_from_an_earlier_one_asks(folder):
     runner, run_id = approved_and_failed(folder, flow(write(), ASK, say("draft"), STOP))
     assert runner.resume(run_id, from_step="say").status == "failed"

@@ -14,6 +14,7 @@ from tejun.engine.runtime import Call, Outcome
 from tejun.language import Workflow
 from tejun.language.question import Question
 from tejun.tasks.approval import ApprovalNeeded, Ask, put_question
+from tejun.tasks.approval_form import BadAnswer
 from tejun.tasks.budget import Allowance, Ledger
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.channel import RunChannel, Tool
@@ -210,7 +211,10 @@ class Attempts:
             asked = as_shown(needed.asked, call.asked_again, self._run.secrets)
         question = Question(call.step, call.path, **asked)
         if self._run.ask and (answer := put_question(self._run.ask, question)):
-            return answer.outputs(question)
+            try:
+                return answer.outputs(question)
+            except BadAnswer as refusal:
+                ctx.log(str(refusal))
         raise ApprovalNeeded(asked)
 
     def _context(self, call: Call) -> Context:

@@ -166,6 +166,7 @@ def test_a_cancelled_run_has_its_secret_result_for_finally(world):
         ("login", {"secret": True}, {"user": "me", "phrase": "hunter-2000"}),
         ("url", {}, "postgresql://me:hunter-2000@db.example/app"),
     ],
+    ids=["password", "api_key", "marked", "marked map", "url"],  # pytest puts the id into the environment.
 )
 def test_a_secret_input_waits_in_a_private_file_until_the_run_is_over(world, name, declared, value):
     keys = {} if declared is None else {"inputs": {name: declared}}

@@ -129,7 +129,7 @@ def test_a_workflow_is_a_tool_whose_runs_are_journaled(session, mode):
         shown = await answer(client, "show_run", run=run.id[:5])
         assert shown == await answer(client, "show_run")
         assert [each["id"] for each in shown["steps"]] == ["note", "make"]
-        assert shown["attempts"][1]["outputs"] == outputs
+        assert shown["outputs"] == outputs
         assert shown["logs"] == [{"path": "note", "message": "greeting Aki"}]
 
     session(talk, mode=mode)
@@ -243,12 +243,12 @@ def test_every_file_gets_a_name_of_its_own_that_models_accept(session, folder):
     files = ["a/b", "a_b", "show_run", "日報", "週報", "my flow.v2", "x" * 90]
     for file in files:
         step = {"id": "a", "module": "set", "inputs": {"file": file}, "outputs": {"file": "file"}}
-        folder.write(f"flows/{file}.json", json.dumps({"steps": [step]}))
+        folder.write(f"flows/{file}.json", json.dumps({"steps": [step], "outputs": {"file": "${file}"}}))
 
     async def talk(client):
         names = (await tools_of(client)).keys() - {"greet", "check_workflow", "list_tasks", "show_run"}
         assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names)
-        reached = {(await answer(client, name))["variables"]["file"]: name for name in names}
+        reached = {(await answer(client, name))["outputs"]["file"]: name for name in names}
         assert reached.keys() == set(files)
         assert (reached["a_b"], reached["my flow.v2"]) == ("a_b", "my_flow_v2")
 
@@ -273,13 +273,39 @@ def test_no_path_or_run_leads_out_of_the_folder(session, folder, tejun):
     session(talk)
 
 
+def test_a_client_gets_no_variables_and_no_way_round_an_approval(session, folder):
+    guarded = """
+        steps:
+          - {id: draft, module: set, inputs: {text: not yet approved}}
+          - {id: ask, module: approval, inputs: {message: Publish it}}
+          - {id: send, workflow: publish.yaml}
+          - {id: chat, module: llm, inputs: {model: ollama/any, prompt: Hello, tools: [lookup.yaml]}}
+        """
+    folder.write("flows/guarded.yaml", guarded)
+    for name in ("publish", "lookup"):
+        folder.write(f"flows/{name}.yaml", "steps: [{id: a, module: set}]")
+
+    async def talk(client):
+        waiting = await answer(client, "guarded")
+        assert waiting["status"] == "waiting"
+        assert "not yet" not in json.dumps([waiting, await answer(client, "show_run", step="draft")])
+        for text in (guarded, guarded + "  - {"):
+            folder.write("flows/guarded.yaml", text)
+            assert (await tools_of(client)).keys().isdisjoint({"publish", "lookup"})
+        with pytest.raises(MCPError):
+            await client.call_tool("publish", {})
+        assert (await answer(client, "check_workflow", workflow="publish"))["ok"]
+
+    session(talk)
+
+
 def test_show_run_cuts_what_is_long(session, folder):
     folder.write(
         "flows/long.yaml",
         """
         steps:
           - {id: each, module: set, foreach: "${range(150)}", inputs: {n: "${item}"}}
-          - {id: big, module: set, inputs: {text: "${initial_input.text}"}}
+          - {id: big, module: log, inputs: {message: "${initial_input.text}"}}
         """,
     )
 
@@ -287,9 +313,9 @@ def test_show_run_cuts_what_is_long(session, folder):
         await answer(client, "long", text="x" * 50_000)
         shown = await answer(client, "show_run")
         assert (len(shown["attempts"]), shown["earlier_attempts_left_out"]) == (100, 51)
-        assert shown["attempts"][-1]["outputs"]["text"].endswith("(50,000 characters in all)")
-        assert (await answer(client, "show_run", step="big"))["attempts"][0]["outputs"] == {"text": "x" * 50_000}
-        assert (await answer(client, "show_run", step="each[7]"))["attempts"][0]["outputs"] == {"n": 7}
+        assert shown["logs"][-1]["message"].endswith("(50,000 characters in all)")
+        assert (await answer(client, "show_run", step="big"))["logs"][0]["message"] == "x" * 50_000
+        assert [each["path"] for each in (await answer(client, "show_run", step="each[7]"))["attempts"]] == ["each[7]"]
         assert 'did you mean "big"' in await refusal(client, "show_run", step="bigg")
 
     session(talk)

@@ -13,7 +13,8 @@ MAX_PRUNED_SPANS = 10_000
 UNENDED_SECONDS = 24 * 3600
 """How long an attempt that left no end is taken to have gone on."""
 
-_END = f"coalesce(a.ended, r.ended, a.started + {UNENDED_SECONDS})"
+# A run with no `project` is of format 1, and an upgrade must not hold back the files that were served until then.
+_END = f"coalesce(a.ended, r.ended, a.started + (r.project IS NOT NULL) * {UNENDED_SECONDS})"
 _OF_ATTEMPTS = f"""
 SELECT r.file, r.origin, json_extract(r.plan, '$.directory'), a.started, {_END}, a.run, a.call
 FROM runs r CROSS JOIN attempts a ON a.run = r.number

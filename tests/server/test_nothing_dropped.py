@@ -149,6 +149,14 @@ def test_after_the_clock_is_set_back_an_interval_goes_on_and_a_fixed_time_comes_
     assert outcomes(server, "fixed") == ["skipped", "started", "started"]
 
 
+def test_a_batch_does_not_wait_for_a_clock_that_was_set_back(flow, serve):
+    flow(batch={"quiet_seconds": 3})
+    server = serve(clock=NOON)
+    server.hook("in", {})
+    server.set_clock(NOON - 600 * MINUTE)
+    assert len(eventually(server.runs)) == 1
+
+
 def test_two_servers_fire_a_time_once_and_skip_for_each_other(flow, serve):
     flow(cron="*/30 * * * *", steps=[{"id": "hold", "module": "gate"}])
     servers = [serve(clock=NOON - 10 * MINUTE) for _ in range(2)]

@@ -65,10 +65,13 @@ class TriggerEvents:
         only = [] if key is None else [json.dumps(key)]
         sql = (
             f"SELECT key FROM batched WHERE workflow = ? AND origin = ? {'AND key = ?' if only else ''}"
-            " GROUP BY key HAVING max(time) NOT BETWEEN ? AND ? OR count(*) >= ? ORDER BY min(number)"
+            " GROUP BY key HAVING max(time) <= ? OR count(*) >= ? ORDER BY min(number)"
         )
-        # An event from the future came before the clock was set back, and would hold its batch for as long.
-        rows = self._database.query(sql, workflow, origin, *only, quiet_since, time.time() + 60, MAX_EVENTS)
+        # Events that came before the clock was set back would hold their batch for as long, so they count from now.
+        now, ahead = time.time(), "WHERE workflow = ?1 AND origin = ?2 AND time > ?3 + 60"
+        if self._database.query(f"SELECT 1 FROM batched {ahead} LIMIT 1", workflow, origin, now):
+            self._database.query(f"UPDATE batched SET time = ?3 {ahead}", workflow, origin, now)
+        rows = self._database.query(sql, workflow, origin, *only, quiet_since, MAX_EVENTS)
         return [json.loads(row[0]) for row in rows]
 
     def take_batch(self, workflow: str, origin: str, key: str) -> list[Any]:

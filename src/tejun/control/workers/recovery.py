@@ -1,0 +1,61 @@
+"""What becomes of a run whose worker has died.
+
+The death becomes the failure of the attempts that were under way, and the run goes on in another worker, so that
+`retries`, `on_failure` and `finally` apply. If no attempt can be blamed, replay may well die at the same place. That
+is tried once at most, and then the run is ended without it. So no run dies for ever.
+"""
+
+import signal
+from contextlib import suppress
+
+from tejun.engine.failure import Failure
+from tejun.runtimes.shared.calling import timed_out
+from tejun.storage import dead_runs
+from tejun.storage.store import Store
+
+from .handle import Death
+
+_STUCK = "the run's process was stuck, perhaps in a regular expression, and was killed"
+
+
+def describe(death: Death) -> str:
+    if death.was_stuck:
+        return _STUCK
+    if death.exit_code >= 0:
+        return f"the run's process exited with code {death.exit_code}"
+    name = f"signal {-death.exit_code}"
+    with suppress(ValueError):
+        name = signal.Signals(-death.exit_code).name
+    meaning = "it may have run out of memory" if name == "SIGKILL" else signal.strsignal(-death.exit_code)
+    return f"the run's process was killed by {name} ({meaning})"
+
+
+def blame_attempts(store: Store, run_id: str, death: Death) -> bool:
+    """Fail the attempts that crashed with the worker, or whose timeout it was stuck past. Tells if there were any."""
+    timeouts = {limit.path: limit.seconds for limit in death.overdue if limit.kind == "attempt"}
+
+    def failure_at(path: str) -> Failure | None:
+        return _failure(death, timeouts.get(path)) if path in timeouts or not death.was_stuck else None
+
+    return dead_runs.fail_attempts(store.database, run_id, failure_at) > 0
+
+
+def would_stick_again(store: Store, run_id: str, death: Death) -> bool:
+    """With no attempt under way it was stuck in an expression or an import, which replay does not skip."""
+    return death.was_stuck and not dead_runs.paths_under_way(store.database, run_id)
+
+
+def give_up(store: Store, run_id: str, death: Death, is_cancelled: bool) -> None:
+    failure = _failure(death, death.overdue[0].seconds if death.overdue else None)
+    if is_cancelled:
+        dead_runs.end_run(store.database, run_id, "cancelled", None)
+    else:
+        dead_runs.end_run(store.database, run_id, "failed", failure)
+    store.withdraw_cancel(run_id)
+
+
+def _failure(death: Death, timeout: float | None) -> Failure:
+    if death.was_stuck and timeout is not None:
+        failure = timed_out(timeout)
+        return failure._replace(message=f"{failure.message}; {_STUCK}")
+    return Failure(describe(death), "ChildProcessError", bases=("OSError", "Exception"), retryable=True, harmless=False)

@@ -1,0 +1,41 @@
+"""What lets a wait outlast the process in which it began."""
+
+import time
+from contextlib import AbstractContextManager
+from typing import Literal, Protocol
+
+from tejun.engine.runtime import Call
+from tejun.language import convert
+from tejun.storage.records import Record
+
+LimitKind = Literal["attempt", "block"]
+
+
+class Overseer(Protocol):
+    """Watches a run from outside, so as to take it out of its process while it waits, or kill it if it is stuck."""
+
+    def limit(self, kind: LimitKind, path: str, seconds: float) -> AbstractContextManager[float]:
+        """Surrounds work that has a timeout. Gives the seconds that are left of it."""
+
+    def on_wait(self, seconds: float, calls: int) -> None:
+        """Nothing will happen for `seconds`. If the run is suspended now, replaying its `calls` loses nothing."""
+
+
+def seconds_to_sleep(call: Call) -> float | None:
+    """For a task with the trait `timer`. None for inputs that only the task itself can take, or refuse."""
+    try:
+        seconds = float(convert(call.inputs.get("seconds"), "number"))
+    except ValueError:
+        return None
+    return seconds if 0 <= seconds < float("inf") and len(call.inputs) == 1 and not call.config else None
+
+
+def start_of_sleep(described: str, stale: list[Record]) -> float | None:
+    """When the same call began before, if it was cut short."""
+    last = stale[-1] if stale else None
+    return last.started if last and last.status == "running" and last.call == described else None
+
+
+def seconds_since(moment: float) -> float:
+    """A clock that was set back does not lengthen a wait."""
+    return max(time.time() - moment, 0)

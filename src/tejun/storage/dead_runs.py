@@ -1,0 +1,40 @@
+"""Writes what a run's process could not, because it died. The caller still holds the run."""
+
+import time
+from collections.abc import Callable
+
+from tejun.engine.effects import CUT_SHORT, UnknownOutcome
+from tejun.engine.failure import Failure
+
+from .database import Database
+from .packing import dumps
+from .records import STORED_IDEMPOTENT
+
+_RUN = "(SELECT number FROM runs WHERE id = ?1)"
+_UNDER_WAY = f"run = {_RUN} AND status = 'running' AND NOT forgotten"
+
+
+def paths_under_way(database: Database, run_id: str) -> list[str]:
+    return [row["path"] for row in database.query(f"SELECT path FROM attempts WHERE {_UNDER_WAY}", run_id)]
+
+
+def fail_attempts(database: Database, run_id: str, failure_at: Callable[[str], Failure | None]) -> int:
+    """Fail the attempts under way for whose paths there is a failure. Returns how many."""
+    sql = f"UPDATE attempts SET status = 'failed', ended = ?2, outcome = ?3 WHERE {_UNDER_WAY} AND path = ?4"
+    with database.transaction(durable=True) as connection:
+        failures = {path: failure for path in paths_under_way(database, run_id) if (failure := failure_at(path))}
+        for path, failure in failures.items():
+            connection.execute(sql, (run_id, time.time(), dumps({"failure": failure._asdict()}), path))
+    return len(failures)
+
+
+def end_run(database: Database, run_id: str, status: str, error: Failure | None) -> None:
+    """End it without replaying it. It can be resumed like any other that has failed or was cancelled."""
+    with database.transaction(durable=True):
+        sql = f"SELECT path FROM attempts WHERE {_UNDER_WAY} AND idempotent = {STORED_IDEMPOTENT[False]}"
+        unknown = [UnknownOutcome(row["path"], CUT_SHORT) for row in database.query(sql, run_id)]
+        summary = dumps({"error": error and error._asdict(), "unknown": unknown})
+        columns = "status = ?2, holder = NULL, ended = ?3, summary = ?4, needs_person = ?5"
+        needs_person = bool(unknown and error)
+        database.query(f"UPDATE runs SET {columns} WHERE id = ?1", run_id, status, time.time(), summary, needs_person)
+        database.query(f"UPDATE steps SET status = ?2 WHERE run = {_RUN} AND status = 'running'", run_id, status)

@@ -1,0 +1,59 @@
+"""Notices edits to the Python that a project's tasks have imported. Installed packages are taken not to change."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.util import cache_from_source
+
+_INSTALLED = (os.path.dirname(os.__file__) + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep)
+_PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
+
+Stamp = tuple[int, int, int]
+
+
+class OwnModules:
+    def __init__(self) -> None:
+        self.files: dict[str, str] = {}
+        """By module name."""
+        self._stamps: dict[str, Stamp | None] = {}
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """Keep track of the modules that are imported inside."""
+        before, began = set(sys.modules), time.time_ns()
+        try:
+            yield
+        finally:
+            for name in set(sys.modules) - before:
+                file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+                if isinstance(file, str) and _is_own(file) and (stamp := _stamp_of(file)):
+                    # A file that changed meanwhile may have been read before that.
+                    self.files[name], self._stamps[file] = file, None if began <= stamp[0] <= time.time_ns() else stamp
+
+    def edited(self) -> bool:
+        """Also removes the bytecode of edited files, which Python would trust after an edit within a second."""
+        files = [file for file, stamp in list(self._stamps.items()) if stamp is None or _stamp_of(file) != stamp]
+        for file in files:
+            with suppress(OSError):
+                os.remove(cache_from_source(file))
+        return bool(files)
+
+    def forget(self) -> None:
+        """Have them all imported anew, since each may hold names from the others."""
+        for name in self.files:
+            sys.modules.pop(name, None)
+        self.files, self._stamps = {}, {}
+
+
+def _is_own(file: str) -> bool:
+    return file.endswith(".py") and not file.startswith(_INSTALLED) and _PACKAGE_FOLDERS.isdisjoint(file.split(os.sep))
+
+
+def _stamp_of(file: str) -> Stamp | None:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino

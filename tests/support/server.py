@@ -39,13 +39,11 @@ def gate(name: str = "gate") -> dict:
     return {}
 '''
 
-# The command, with its clock ahead by as many seconds as clock.txt says.
+# A sitecustomize.py that sets the clock of the server and its workers ahead by as many seconds as clock.txt says.
 WITH_CLOCK = """
-import pathlib, sys, time
-real, clock = time.time, pathlib.Path("clock.txt")
+import pathlib, time
+real, clock = time.time, pathlib.Path("clock.txt").absolute()
 time.time = lambda: real() + float(clock.read_text())
-import tejun.cli
-sys.exit(tejun.cli.main())
 """
 
 
@@ -77,11 +75,13 @@ class Server:
 
     def __init__(self, folder, *options, directory=".", env=None, clock=None, command=None):
         self.folder = Path(folder)
-        launch = ["-c", WITH_CLOCK] if clock else ["-m", "tejun"]
-        command = command or [sys.executable, *launch, "serve", directory, "--port", "0", *map(str, options)]
+        command = command or [sys.executable, "-m", "tejun", "serve", directory, "--port", "0", *map(str, options)]
         self._env = env = os.environ | {"TEJUN_HOME": "", "TEJUN_TOKEN": TOKEN, "HOOK_SECRET": SECRET} | (env or {})
         if clock:
             self.set_clock(clock)
+            (site := self.folder / ".clock").mkdir(exist_ok=True)
+            (site / "sitecustomize.py").write_text(WITH_CLOCK)
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(site.absolute()), env.get("PYTHONPATH")]))
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=self._log)
         self.address = self.process.stdout.readline().decode().strip()

@@ -1,61 +1,45 @@
-"""The pool that executes stored runs, a bounded number at a time, for the server and for MCP.
+"""The pool that executes stored runs, each in a worker process, for the server and for MCP.
 
 A run is in the journal, under this process's hold, before it is queued. A worker is given only its id, so losing
-the queue loses nothing: the next server adopts the runs. A parked run is neither held nor queued.
+the queue loses nothing: the next server adopts the runs. A run that waits for a time is suspended and sleeps in the
+queue, without a worker. One that waits for a person is neither held nor queued.
 """
 
-import logging
 import sys
 import threading
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import Context
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tejun.engine.events import Event, Listener
-from tejun.engine.result import RunResult
-from tejun.language import Workflow, WorkflowError
-from tejun.runtimes.run import Run
+from tejun.engine.events import Listener
+from tejun.language import Workflow
 from tejun.storage.firings import Firings
 from tejun.storage.locks import Holder
 from tejun.storage.store import Store
 
+from .run_queue import QueuedRun, RunQueue, Subscriber
 from .runner import TaskRunner
-
-log = logging.getLogger(__name__)
+from .workers.crew import Crew
+from .workers.messages import Wish
 
 RETRY_SECONDS = 30
 KILL_SECONDS = 5
+WATCH_SECONDS = 0.2
 
 
 class QueueFull(Exception):
     """No more work is taken on just now."""
 
 
-@dataclass(eq=False)
-class Subscriber:
-    """A caller that waits for a run. `on_end` gets the result, or the error that kept the run from executing."""
+class Load(NamedTuple):
+    """How many runs have a worker, want one, and wait for a time. The longest has wanted one for `queued_seconds`."""
 
-    on_event: Listener
-    on_end: Callable[[RunResult | Exception], None]
-    context: Context
-
-
-class QueuedRun(NamedTuple):
-    run_id: str
-    workflow: str
-    origin: str
-    alone: bool = False
-    """Whether it waits for other runs in its lane."""
-    subscriber: Subscriber | None = None
-
-    @property
-    def lane(self) -> tuple[str, str]:
-        return self.workflow, self.origin
+    executing: int
+    queued: int
+    sleeping: int
+    queued_seconds: float
 
 
 class Admission:
@@ -97,13 +81,15 @@ class RunPool:
         self._max_runs = max_runs
         self.store = store
         self.firings = Firings(store.database)
+        self.last_watch = time.monotonic()
+        """When it last woke the runs that were due, and looked for workers that are stuck."""
         self._admitting = threading.Lock()  # SQLite's own wait for its lock is a slow and unfair poll.
         self._lock = threading.Condition()  # Notified whenever a worker is done with a run.
-        self._queue: deque[QueuedRun] = deque()
-        self._active: dict[QueuedRun, Run | None] = {}  # None while the worker loads it.
-        self._stalled: dict[str, tuple[QueuedRun, float, str]] = {}
-        self._lanes: Counter[tuple[str, str]] = Counter()
+        self._queue = RunQueue()
+        self._active: dict[str, QueuedRun] = {}
+        self._crew = Crew(store, self._tasks, self._admitting)
         self._stopping = False
+        threading.Thread(target=self._watch, name="tejun-pool", daemon=True).start()
 
     @cached_property
     def holder(self) -> Holder:
@@ -111,7 +97,13 @@ class RunPool:
 
     @property
     def waiting(self) -> int:
-        return len(self._queue)
+        return len(self._queue.new)
+
+    def load(self) -> Load:
+        with self._lock:
+            now, queue = time.monotonic(), self._queue
+            since = [job.due for job in (*queue.new, *queue.woken)]
+            return Load(len(self._active), len(since), len(queue.asleep), now - min(since, default=now))
 
     def runner_of(self, run_id: str, *, pinned: bool = True, on_event: Listener | None = None) -> TaskRunner:
         return TaskRunner.of_run(run_id, self.store, pinned=pinned, verbose=False, on_event=on_event, tasks=self._tasks)
@@ -131,29 +123,26 @@ class RunPool:
     def enqueue(self, jobs: Iterable[QueuedRun]) -> None:
         with self._lock:
             for job in jobs:
-                self._queue.append(job)
-                self._lanes[job.lane] += 1
+                self._queue.add(job)
             self._fill()
 
     def cancel(self, run_id: str) -> None:
         """Cancel a run, if it is in this pool. A queued one keeps its place, and then runs only its `finally`."""
         with self._lock:
-            held = [self._active.get(job) for job in (*self._active, *self._queue) if job.run_id == run_id]
-            if None in held:
-                self.store.request_cancel(run_id)
-        for run in filter(None, held):
-            run.cancel()
+            if any(job.run_id == run_id for job in self._queue):
+                self.store.request_cancel(run_id)  # So that it outlasts a restart.
+            self._cancel({run_id})
 
     def cancel_now(self, run_id: str) -> None:
         """Like `cancel`, but a queued run goes at once, even past the limit."""
         self.cancel(run_id)
         with self._lock:
-            job = next((job for job in self._queue if job.run_id == run_id), None)
-            if job and not self._stopping and job not in self._active:
+            job = next((job for job in (*self._queue.new, *self._queue.woken) if job.run_id == run_id), None)
+            if job and not self._stopping and run_id not in self._active:
                 self._spawn(self._take(job))
 
     def is_going(self, workflow: str, origin: str) -> bool:
-        return self._lanes[workflow, origin] > 0
+        return self._queue.lanes[workflow, origin] > 0
 
     def is_going_anywhere(self, workflow: Workflow, origin: str) -> bool:
         """Whether this or another live process on the journal has a run of the trigger."""
@@ -162,64 +151,89 @@ class RunPool:
         return any(run.origin == origin for run in self.store.runs(sys.maxsize, status="running", file=workflow))
 
     def queued(self) -> set[str]:
+        """The runs that wait for a worker, or that something keeps from going on."""
         with self._lock:
-            return {job.run_id for job in self._queue} | set(self._stalled)
+            return {job.run_id for job in self._queue if job.obstacle or job not in self._queue.asleep}
 
     def obstacle(self, run_id: str) -> str:
         """Why a queued run could not be executed when its turn came, if so."""
-        stalled = self._stalled.get(run_id)
-        return stalled[2] if stalled else ""
-
-    def retry_stalled(self, *, at_once: bool = False) -> None:
         with self._lock:
-            for job, due, _ in list(self._stalled.values()):
-                if at_once or due <= time.monotonic():
-                    del self._stalled[job.run_id]
-                    self._queue.append(job)
+            return next((job.obstacle for job in self._queue.asleep if job.run_id == run_id), "")
+
+    def retry_stalled(self) -> None:
+        """Without waiting out their delay, as what was in their way may have been mended."""
+        with self._lock:
+            self._queue.wake(lambda job: job.obstacle)
             self._fill()
 
     def cancel_all(self) -> None:
         """Cancel every run, and wait for their `finally` steps."""
-        with self._admitting, self._lock:
+        with self._admitting:
             self.max_queued = 0
+        with self._lock:
             for job in self._queue:
                 self.store.request_cancel(job.run_id)
-            active = list(self._active)
-        for job in active:
-            self.cancel(job.run_id)
+            self._cancel({*self._active, *(job.run_id for job in self._queue)})
         self._wait_until_idle(None)
+        self._crew.close()
 
     def stop(self, grace_seconds: float) -> int:
         """Give running steps the grace period, and leave the rest for the next start. Returns how many are left."""
         with self._admitting, self._lock:
             self._stopping = True
-            runs = list(filter(None, self._active.values()))
-        for run in runs:
-            run.suspend()
+        self._wish_all("suspend")
         self._wait_until_idle(grace_seconds)
-        for run in runs:
-            run.suspend(stop_attempts=True)  # Or a command could outlive us, and overlap its own repeat.
+        self._wish_all("halt")
         self._wait_until_idle(KILL_SECONDS)
-        return self._lanes.total()
+        self._crew.kill_all()
+        self._wait_until_idle(KILL_SECONDS)
+        self._crew.close()
+        return self._queue.lanes.total()
 
     def _wait_until_idle(self, seconds: float | None) -> None:
         with self._lock:
             self._lock.wait_for(lambda: not self._active, seconds)
+
+    def _wish_all(self, wish: Wish) -> None:
+        with self._lock:
+            for job in self._active.values():
+                self._crew.wish(job, wish)
+
+    def _cancel(self, run_ids: set[str]) -> None:
+        jobs = {job for job in (*self._active.values(), *self._queue) if job.run_id in run_ids}
+        news = {job for job in jobs if "cancel" not in job.wishes}
+        for job in news:
+            self._crew.wish(job, "cancel")
+        self._queue.wake(news.__contains__)
+        self._fill()
+
+    def _watch(self) -> None:
+        while True:
+            time.sleep(WATCH_SECONDS)
+            self._crew.check()
+            with self._lock:
+                # A run that sleeps, or whose worker is stuck, cannot see another process's request by itself.
+                if (self._active or self._queue.asleep) and (asked := self.store.cancel_requests()):
+                    self._cancel(asked)
+                self._queue.wake_due()
+                self._fill()
+            self.last_watch = time.monotonic()
 
     def _fill(self) -> None:
         while job := self._take_next():
             self._spawn(job)
 
     def _take_next(self) -> QueuedRun | None:
-        if self._stopping or len(self._active) >= self._max_runs:
+        job = None if self._stopping else self._queue.next(lambda job: job.run_id not in self._active)
+        if job and len(self._active) >= self._max_runs:
+            self._wish_all("make_room")
             return None
-        busy = {job.lane for job in self._active}
-        free = (job for job in self._queue if not (job in self._active or (job.alone and job.lane in busy)))
-        return next(map(self._take, free), None)
+        return job and self._take(job)
 
     def _take(self, job: QueuedRun) -> QueuedRun:
-        self._queue.remove(job)
-        self._active[job] = None
+        self._queue.take(job)
+        self._active[job.run_id] = job
+        job.wishes.discard("make_room")
         return job
 
     def _spawn(self, job: QueuedRun) -> None:
@@ -228,44 +242,16 @@ class RunPool:
     def _work(self, job: QueuedRun | None) -> None:
         """Go on for as long as jobs wait, because each new thread opens its own connection to the journal."""
         while job:
-            outcome = self._execute(job)
-            if job.subscriber:
-                job.subscriber.on_end(outcome)
+            report = self._crew.execute(job, self.holder)
             with self._lock:
-                del self._active[job]
-                if isinstance(outcome, Exception):
-                    self._stalled[job.run_id] = job, time.monotonic() + RETRY_SECONDS, _reason(outcome)
-                elif outcome.status != "interrupted":
-                    self._lanes[job.lane] -= 1
+                del self._active[job.run_id]
+                if not report.status:
+                    job.obstacle = report.cause
+                    self._queue.put_to_sleep(job, RETRY_SECONDS)
+                elif report.status == "interrupted":
+                    self._queue.put_to_sleep(job, 0 if "cancel" in job.wishes else report.wakes_in or 0)
+                else:
+                    self._queue.finish(job)
                 job = self._take_next()
                 self._fill()
                 self._lock.notify_all()
-
-    def _execute(self, job: QueuedRun) -> RunResult | Exception:
-        """Returns the result, or the error that kept the run from ending or parking."""
-        run_id, subscriber = job.run_id, job.subscriber
-        on_event, context = (subscriber.on_event, subscriber.context) if subscriber else (_log_warning, Context())
-        try:
-            runner = self.runner_of(run_id, on_event=on_event)
-            run = runner.prepare_resume(run_id, unattended=True, holder=self.holder)
-            with self._lock:
-                self._active[job] = run
-                if self._stopping:
-                    run.suspend()
-            result = context.run(run.execute, threaded=True)
-        except Exception as error:  # Such as a full disk, or a file of tasks in the middle of an edit.
-            is_expected = isinstance(error, WorkflowError)
-            log.error("run %s cannot go on yet: %s", run_id, _reason(error), exc_info=not is_expected)
-            return error
-        cause = f": {result.error}" if result.error else ""
-        log.info("run %s of %s %s%s", run_id, run.workflow.name, result.status, cause)
-        return result
-
-
-def _log_warning(event: Event) -> None:
-    if event.kind == "warning":
-        log.warning("run %s: %s", event.run_id, event.data["message"])
-
-
-def _reason(error: Exception) -> str:
-    return str(error) or type(error).__name__

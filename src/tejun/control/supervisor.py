@@ -7,11 +7,13 @@ from contextlib import contextmanager
 
 from tejun.language import WorkflowError
 from tejun.runtimes.errors import RunStateError
+from tejun.storage.locks import is_alive
 from tejun.storage.store import RunInfo, Store
 from tejun.tasks.approval import Answer
 
 from .cancellation import ask_holder_to_cancel, wait_while_running
-from .pool import RETRY_SECONDS, QueuedRun, QueueFull, RunPool
+from .pool import RETRY_SECONDS, QueueFull, RunPool
+from .run_queue import QueuedRun
 from .runner import Done, Paths, TaskRunner
 from .workflow_folder import WorkflowFolder
 
@@ -26,11 +28,22 @@ class Supervisor:
         self._folder = folder
         self._pool = pool
         self._retry_at: dict[str, float] = {}
+        self._others: set[str] | None = None
+        """The holders that were alive when this server started, and still are."""
 
     def adopt(self, runs_alone: Callable[[str, str], bool]) -> None:
-        """Queue the runs that an earlier server left unfinished. `runs_alone` is given a workflow and an origin."""
+        """Queue the runs that an earlier server left unfinished. `runs_alone` is given a workflow and an origin.
+
+        Call it at each tick: a killed server's hold lasts until its workers and their commands are gone too.
+        """
+        before = self._others
+        candidates = self._store.holders() - {self._pool.holder.name} if before is None else before
+        alive = {name for name in candidates if is_alive(self._store.directory, name)}
+        if alive == before:
+            return
         if adopted := self._store.adopt(self._pool.holder, self._was_served):
             log.info("resuming interrupted runs: %s", f"{len(adopted):,}")
+        self._others = alive
         self._pool.enqueue(
             QueuedRun(run.id, run.workflow, run.origin, runs_alone(run.workflow, run.origin)) for run in adopted
         )

@@ -1,13 +1,14 @@
 """A tool call as a run in the pool: its progress, its result and its cancellation."""
 
 import asyncio
-import contextvars
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import count
 from typing import Any
 
-from tejun.control.pool import RunPool, Subscriber
+from tejun.control.pool import RunPool
+from tejun.control.run_queue import Subscriber
 from tejun.control.runner import TaskRunner
 from tejun.engine.events import Event
 from tejun.engine.result import RunResult
@@ -24,14 +25,13 @@ async def call_workflow(pool: RunPool, runner: TaskRunner, inputs: dict[str, Any
             loop.call_soon_threadsafe(news.put_nowait, item)
 
     def on_event(event: Event) -> None:
-        if event.kind == "step_started" and "[" not in event.path:
+        if event.kind == "step_started":
             post(event.step)
         elif event.kind == "progress" and news.empty():
             post(f"{event.step}: {event.data['done']} of {event.data['total']}")
 
     with pool.admitting() as admission:
-        # The context carries the client's trace, if it sent one.
-        subscriber = Subscriber(on_event, post, contextvars.copy_context())
+        subscriber = Subscriber(on_event, post, _current_trace())
         run_id = admission.start(runner, inputs, "mcp", subscriber=subscriber)
     try:
         reports = count(1)
@@ -43,3 +43,13 @@ async def call_workflow(pool: RunPool, runner: TaskRunner, inputs: dict[str, Any
     if isinstance(item, Exception):
         raise item
     return item
+
+
+def _current_trace() -> dict[str, str]:
+    """The client's trace, if it sent one, as headers."""
+    headers: dict[str, str] = {}
+    if "opentelemetry.trace" in sys.modules:
+        from opentelemetry import propagate
+
+        propagate.inject(headers)
+    return headers

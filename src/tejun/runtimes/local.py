@@ -53,6 +53,9 @@ class LocalRuntime(BaseRuntime):
             self.secrets.hold(credentials.of_result(call.workflow, call.definition, outcome.outputs))
         return outcome
 
+    def on_idle(self) -> None:
+        """Called before each wait of the scheduler."""
+
     def hold_inputs(self, workflow: Workflow, inputs: dict[str, Any]) -> None:
         self.secrets.hold(credentials.of_workflow_inputs(workflow, inputs))
 

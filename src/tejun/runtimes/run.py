@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
     from tejun.storage.journal import Journal
 
+    from .journaled.waits import Overseer
+
 
 class Run:
     """A run that is ready to `execute`, once. Get one from `TaskRunner.prepare`. Its `id` is known at once."""
@@ -62,26 +64,36 @@ class Run:
         self._attempts: Attempts | None = None
         self._handles_signals = False
 
-    def execute(self, *, threaded: bool = False, loop: "AbstractEventLoop | None" = None) -> RunResult:
+    @property
+    def has_tasks_running(self) -> bool:
+        """After `execute`, these are tasks that were left behind."""
+        return bool(self._attempts and self._attempts.under_way)
+
+    def execute(
+        self, *, threaded: bool = False, loop: "AbstractEventLoop | None" = None, overseer: "Overseer | None" = None
+    ) -> RunResult:
         """Run until the workflow ends or parks. A `KeyboardInterrupt` cancels it, and is raised afterwards.
 
         With `threaded`, no task runs on this thread, so `cancel` never waits for one. Async tasks run on
-        `loop`, which must be running on another thread, or else on a loop of the run's own.
+        `loop`, which must be running on another thread, or else on a loop of the run's own. An `overseer`
+        needs a journal.
         """
         plan, journal, scheduler, started = self._plan, self._journal, self._scheduler, time.monotonic()
         scheduler.root.threaded = threaded
         recording = journal.recording(self._tracker, self._cancel_by_request) if journal else nullcontext()
         with closing(Workers(loop)) as workers, recording:
-            runtime = self._runtime(workers)
+            runtime = self._runtime(workers, overseer)
             interpreter = Interpreter(runtime, plan.facts)
             resumed = bool(journal and journal.resumed)
             self._announce("run_started", data={"workflow": plan.workflow, "resumed": resumed})
             for message in journal.warnings if journal else ():
                 self._announce("warning", data={"message": message})
             work = interpreter.run(plan.workflow, plan.inputs)
-            ending = scheduler.run(work, journal.commit) if journal else scheduler.run(work)
+            ending = scheduler.run(work, runtime.on_idle)
             result = self._tracker.result(self.id, plan.inputs, ending, time.monotonic() - started)
             if result.status == "interrupted":
+                if journal:
+                    journal.is_suspended = True
                 self.checkpoint()
                 return result
             if result.status in ("failed", "cancelled"):
@@ -109,6 +121,10 @@ class Run:
         self._scheduler.suspend(stop_attempts=stop_attempts)
         if self._attempts:
             self._attempts.unblock()
+
+    def call_soon(self, callback: Callable[[], object]) -> None:
+        """Have the run's own thread call it, once that is free. Any thread may call this."""
+        self._scheduler.post(callback)
 
     def checkpoint(self) -> None:
         """Write all that has happened to the journal now. For a listener that is about to block, or to exit."""
@@ -142,7 +158,7 @@ class Run:
             for number, handler in previous.items():
                 signal.signal(number, handler)
 
-    def _runtime(self, workers: Workers) -> LocalRuntime:
+    def _runtime(self, workers: Workers, overseer: "Overseer | None") -> LocalRuntime:
         shared = self._catalog, self._secrets, Ledger(), self._scheduler, workers
         run = RunResources(self.id, self.directory, *shared, self._emit, _find_tool, self._ask)
         self._attempts = Attempts(run)
@@ -150,7 +166,7 @@ class Run:
             return LocalRuntime(run, self._wrap(self._attempts), self._emit)
         from .journaled.runtime import JournaledRuntime
 
-        return JournaledRuntime(run, self._wrap(self._attempts), self._journal)
+        return JournaledRuntime(run, self._wrap(self._attempts), self._journal, overseer, lambda: self.has_tasks_running)
 
     def _announce(self, kind: EventKind, **fields: Any) -> None:
         self._emit(Event(kind, self.id, time.time(), **fields))

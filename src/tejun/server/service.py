@@ -44,6 +44,7 @@ class Service:
         edited = self.folder.refresh()
         if edited:
             self.triggers.reload()
+            self.pool.retry_stalled()
+        self.supervisor.adopt(self.triggers.runs_alone)
         self.triggers.tick(now)
-        self.pool.retry_stalled(at_once=edited)
         self.supervisor.enforce_deadlines()

@@ -1,6 +1,7 @@
 """Sets up waitress so that a request's headers arrive whole."""
 
 import socket
+import sys
 from typing import Any
 
 from flask import Flask, Request
@@ -13,6 +14,9 @@ from tejun.net.content import header_text
 
 MAX_DRAINED_BYTES = 64 * 1024 * 1024
 """A client that is cut off while it sends never reads its 413, so a body too large is still received up to this."""
+
+MAX_CONNECTIONS = 500
+"""One more closes the connection that has been quiet for longest, so slow or idle clients lock nobody out."""
 
 _UNDERSCORED = "tejun.underscored_headers"
 
@@ -40,6 +44,25 @@ class _ClientChannel(HTTPChannel):
     parser_class = _HeaderParser
     task_class = _RequestTask
 
+    def add_channel(self, map: Any = None) -> None:
+        others = self.server.active_channels.values()
+        if len(others) >= _connection_limit():
+            # One whose request is with the application is waiting for us, and not we for it.
+            quiet = (each for each in others if not each.requests)
+            if quietest := min(quiet, key=lambda each: each.last_activity, default=None):
+                quietest.handle_close()
+        super().add_channel(map)
+
+
+def _connection_limit() -> int:
+    """Each may need a file for its body too, and the journal and the workers need theirs."""
+    if sys.platform == "win32":
+        return MAX_CONNECTIONS
+    import resource
+
+    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return MAX_CONNECTIONS if files == resource.RLIM_INFINITY else min(MAX_CONNECTIONS, files // 3)
+
 
 def wsgi_server(app: Flask, listener: socket.socket) -> Any:
     server: Any = create_server(
@@ -47,6 +70,9 @@ def wsgi_server(app: Flask, listener: socket.socket) -> Any:
         sockets=[listener],
         ident="tejun",
         max_request_body_size=MAX_DRAINED_BYTES,
+        connection_limit=_connection_limit() + 50,
+        outbuf_high_watermark=sys.maxsize,  # Or a client that reads slowly would keep a thread waiting.
+        threads=8,
         asyncore_use_poll=True,
         clear_untrusted_proxy_headers=False,  # They grant nothing here: at most they make a cookie Secure.
     )

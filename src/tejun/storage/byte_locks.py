@@ -16,14 +16,18 @@ if sys.platform == "linux":
 
 
 class ByteLock:
-    """A shared lock on one byte of a file or folder. Closing it drops this process's POSIX locks on that file."""
+    """A shared lock on one byte of a file or folder. Closing it drops this process's POSIX locks on that file.
 
-    def __init__(self, path: str, offset: int) -> None:
+    One that is `inherited` is among the `copies_of_inherited`.
+    """
+
+    def __init__(self, path: str, offset: int, *, inherited: bool = False) -> None:
+        self.inherited = inherited
         self._descriptor: int | None = None
         if sys.platform == "linux":
             with suppress(OSError):
                 self._descriptor = os.open(path, os.O_RDONLY)
-                _open_locks.add(self)
+                _open_locks[id(self)] = self
                 fcntl.fcntl(self._descriptor, fcntl.F_OFD_SETLK, _FLOCK.pack(fcntl.F_RDLCK, os.SEEK_SET, offset, 1, 0))
 
     def unlock(self) -> None:
@@ -31,12 +35,30 @@ class ByteLock:
             with suppress(OSError):
                 fcntl.fcntl(self._descriptor, fcntl.F_OFD_SETLK, _FLOCK.pack(fcntl.F_UNLCK, os.SEEK_SET, 0, 0, 0))
 
+    def copy(self) -> int | None:
+        with suppress(OSError):
+            if (descriptor := self._descriptor) is not None:
+                copy = os.dup(descriptor)
+                if self._descriptor is not None:
+                    return copy
+                os.close(copy)  # Another thread has closed the lock, and the number may be another file's by now.
+        return None
+
     def close(self) -> None:
         descriptor, self._descriptor = self._descriptor, None
         if descriptor is not None:
             os.close(descriptor)
 
     __del__ = close
+
+
+def copies_of_inherited() -> list[int]:
+    """New descriptors for a child process, which then keeps these locks until it ends or they are unlocked."""
+    copies = []
+    for lock in filter(None, (reference() for reference in _open_locks.valuerefs())):
+        if lock.inherited and (copy := lock.copy()) is not None:
+            copies.append(copy)
+    return copies
 
 
 def is_locked(folder: str, offset: int) -> bool:
@@ -55,11 +77,11 @@ def is_locked(folder: str, offset: int) -> bool:
 
 def _close_inherited() -> None:
     """A forked child shares its parent's locks, and must not keep them after the parent has died."""
-    for lock in list(_open_locks):
+    for lock in list(_open_locks.values()):
         lock.close()
 
 
 _FLOCK = struct.Struct("hhqqi4x")  # struct flock: type, whence, start, length, pid.
-_open_locks: weakref.WeakSet[ByteLock] = weakref.WeakSet()
+_open_locks: weakref.WeakValueDictionary[int, ByteLock] = weakref.WeakValueDictionary()
 if sys.platform == "linux":
     os.register_at_fork(after_in_child=_close_inherited)

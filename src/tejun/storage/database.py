@@ -5,7 +5,7 @@ import os
 import sqlite3
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
 from tejun.language import WorkflowError
@@ -15,6 +15,8 @@ from .locks import BUSY_SECONDS, lock
 from .migrations import MIGRATIONS, format_of, migrate
 
 APPLICATION_ID = 0x74656A75  # "teju"
+
+Statement = tuple[str, Sequence[object]]
 
 
 class StoreError(WorkflowError):
@@ -27,6 +29,8 @@ class Database:
     def __init__(self, directory: str) -> None:
         self.directory = directory
         self.path = os.path.join(directory, "journal.db")
+        self.write_elsewhere: Callable[[list[Statement], bool], None] | None = None
+        """If set, it does the work of `write`: a worker leaves that to its pool's process."""
         self._local = threading.local()
         self._first_file: FileId | None = None
         # A project with its .tejun inside may be moved as a whole, so paths into it are kept relative.
@@ -73,6 +77,15 @@ class Database:
                 yield connection
         except (sqlite3.Error, OSError) as error:
             raise self._explained(error) from None
+
+    def write(self, statements: list[Statement], *, durable: bool = False) -> None:
+        """Execute them as a `transaction`."""
+        if self.write_elsewhere and not (hasattr(self._local, "connection") and self._connection().in_transaction):
+            self.write_elsewhere(statements, durable)
+            return
+        with self.transaction(durable=durable) as connection:
+            for sql, parameters in statements:
+                connection.execute(sql, parameters)
 
     def require_current(self) -> None:
         """Raise unless this is still the journal that was first opened, and the one that a restart would open.

@@ -28,7 +28,7 @@ from tejun.tasks.secrets import MASK, Secrets
 from . import secret_inputs
 from .codec import Unstorable
 from .copies import texts_to_store
-from .database import StoreError
+from .database import Statement, StoreError
 from .elements import ElementDigests
 from .locks import Holder, cancel_request_path
 from .packing import Packer, dumps
@@ -36,7 +36,7 @@ from .records import STORED_IDEMPOTENT, Record, Records
 from .restoring import Restorer
 from .sealed_names import SealedNames
 from .source_secrets import SourceSecrets
-from .steps import writing_steps
+from .steps import write_with_steps
 from .store import Store
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Journal:
     """Get one from `ownership`, and use it inside `recording`."""
 
     def __init__(self, store: Store, run_id: str, number: int, secrets: Secrets, holder: Holder) -> None:
-        self.resumed = False
+        self.resumed = self.is_suspended = False
         self.records: Records = {}
         """What a resumed run replays."""
         self.warnings: list[str] = []
@@ -66,7 +66,8 @@ class Journal:
         self.restorer = Restorer(store.database, number, secrets, self._shortened)
         self._tracker = Tracker(secrets.mask)
         self._deadlines: dict[str, float] = {}
-        self._unwritten: list[tuple[str, tuple[object, ...]]] = []
+        self._unwritten: list[Statement] = []
+        self._writing_steps = threading.Lock()  # Or an older row could land on a newer.
         self._last_number = 0
         self._has_begun = self._must_sync = False
         self._element_digest = ElementDigests(secrets)
@@ -104,8 +105,8 @@ class Journal:
                 if not asked and (asked := os.path.exists(request)):
                     cancel()
                 if tracker.changed and self._last_number > LONG_RUN_ATTEMPTS:
-                    with suppress(StoreError), writing_steps(self._database, self._run, tracker):
-                        pass
+                    with suppress(StoreError), self._writing_steps:
+                        write_with_steps(self._database, [], self._run, tracker)
 
         if asked := os.path.exists(request):
             cancel()
@@ -118,8 +119,8 @@ class Journal:
             raise
         finally:
             over.set()
-            with suppress(OSError):
-                os.remove(request)
+            if not self.is_suspended:  # Or whoever goes on with it is to cancel it.
+                self._store.withdraw_cancel(self._run_id)
             self._holder.run_ended()
 
     def cache(self, catalog: Catalog, directory: str) -> "Cache":
@@ -236,14 +237,12 @@ class Journal:
     def commit(self, *, durable: bool = False, whole: bool = False) -> None:
         durable = durable or self._must_sync
         if self._tracker.changed and (whole or self._last_number <= LONG_RUN_ATTEMPTS):
-            transaction = writing_steps(self._database, self._run, self._tracker, durable=durable)
+            with self._writing_steps:
+                write_with_steps(self._database, self._unwritten, self._run, self._tracker, durable=durable)
         elif self._unwritten:
-            transaction = self._database.transaction(durable=durable)
+            self._database.write(self._unwritten, durable=durable)
         else:
             return
-        with transaction as connection:
-            for sql, parameters in self._unwritten:
-                connection.execute(sql, parameters)
         self._unwritten.clear()
         self._must_sync = False
 

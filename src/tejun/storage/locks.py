@@ -27,7 +27,7 @@ class Holder:
         self.name = os.urandom(8).hex()
         self._path = _path(directory, self.name)
         self._lock = lock(self._path)
-        self._folder_lock = ByteLock(directory, _offset(self.name))
+        self._folder_lock = ByteLock(directory, _offset(self.name), inherited=True)
         self._for_one_run = for_one_run
 
     def run_ended(self) -> None:
@@ -36,9 +36,22 @@ class Holder:
 
     def release(self) -> None:
         self._lock.close()
+        self._folder_lock.unlock()  # For its copies too.
         self._folder_lock.close()
         with suppress(OSError):
             os.remove(self._path)
+
+
+class SharedHolder(Holder):
+    """Another process's hold, for its worker. It counts as alive for as long as either does."""
+
+    def __init__(self, directory: str, name: str) -> None:
+        self.name = name
+        self._folder_lock = ByteLock(directory, _offset(name), inherited=True)
+        self._for_one_run = False
+
+    def release(self) -> None:
+        self._folder_lock.close()
 
 
 def is_alive(directory: str, holder: str | None) -> bool:
@@ -58,6 +71,12 @@ def is_alive(directory: str, holder: str | None) -> bool:
 
 def cancel_request_path(directory: str, run_id: str) -> str:
     return os.path.join(directory, f"{run_id}.cancel")
+
+
+def cancel_requests(directory: str) -> set[str]:
+    with suppress(OSError):
+        return {name.removesuffix(".cancel") for name in os.listdir(directory) if name.endswith(".cancel")}
+    return set()
 
 
 def _offset(holder: str) -> int:

@@ -2,33 +2,25 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from tejun.engine.failure import Failure
 from tejun.engine.result import StepResult, Usage
 from tejun.engine.tracker import Tracker
 
-from .database import Database, StoreError
+from .database import Database, Statement, StoreError
 from .packing import dumps
 
 
-@contextmanager
-def writing_steps(
-    database: Database, run: int, tracker: Tracker, *, durable: bool = False
-) -> Iterator[sqlite3.Connection]:
-    """A transaction that also writes the steps that have changed. If it fails, they stay due.
-
-    Any thread may use it: rows are made inside the transaction, so an older one never lands on a newer.
-    """
-    positions = []
+def write_with_steps(
+    database: Database, statements: list[Statement], run: int, tracker: Tracker, *, durable: bool = False
+) -> None:
+    """Write the statements together with the steps that have changed. If that fails, those stay due."""
+    positions = sorted(tracker.changed.pop() for _ in range(len(tracker.changed)))
+    sql = "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    rows = [(sql, (run, position, *_row_of(tracker.steps[position]))) for position in positions]
     try:
-        with database.transaction(durable=durable) as connection:
-            yield connection
-            positions = sorted(tracker.changed.pop() for _ in range(len(tracker.changed)))
-            rows = [(run, position, *_row_of(tracker.steps[position])) for position in positions]
-            connection.executemany("INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        database.write([*statements, *rows], durable=durable)
     except StoreError:
         tracker.changed.update(positions)
         raise

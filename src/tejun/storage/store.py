@@ -4,6 +4,7 @@ import json
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tejun.engine.effects import CUT_SHORT, UnknownOutcome
@@ -20,7 +21,7 @@ from . import secret_inputs
 from .copies import load_copy
 from .database import Database
 from .former_names import FormerNames
-from .locks import Holder, cancel_request_path, is_alive
+from .locks import Holder, cancel_request_path, cancel_requests, is_alive
 from .packing import Unpacker
 from .project import Project
 from .source_secrets import SourceSpeller
@@ -270,6 +271,18 @@ class Store:
         """Ask the process that holds the run to cancel it. `TaskRunner.cancel` also handles a parked run."""
         with open(cancel_request_path(self.directory, self.find(run)), "w"):
             pass
+
+    def cancel_requests(self) -> set[str]:
+        """The ids of the runs that are asked to be cancelled."""
+        return cancel_requests(self.directory)
+
+    def withdraw_cancel(self, run_id: str) -> None:
+        with suppress(OSError):
+            os.remove(cancel_request_path(self.directory, run_id))
+
+    def holders(self) -> set[str]:
+        """The names of those that hold a run, dead or alive."""
+        return {row[0] for row in self.database.query("SELECT DISTINCT holder FROM runs WHERE status = 'running'")}
 
     def holder(self) -> Holder:
         """A hold that outlasts one run, for a server that stores runs now and executes them later."""

@@ -93,8 +93,8 @@ class Worker:
         self.kill()
         return Death(self._process.wait(), self._was_stuck, self._overdue())
 
-    def tell(self, wishes: set[Wish]) -> None:
-        for wish in wishes - self._told:
+    def tell(self, wish: Wish) -> None:
+        if wish not in self._told:
             self._told.add(wish)
             self._pipes.send("wish", wish)
 

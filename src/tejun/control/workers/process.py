@@ -68,6 +68,7 @@ class _WorkerProcess:
         self._modules = OwnModules()
         self._orders: SimpleQueue[_Execution | None] = SimpleQueue()
         self._write_errors: SimpleQueue[str] = SimpleQueue()
+        self._writing = threading.Lock()
         self._is_busy = False
 
     def serve(self) -> None:
@@ -101,8 +102,10 @@ class _WorkerProcess:
 
     def _have_written(self, statements: list[Statement], durable: bool) -> None:
         """A task can stop all our threads at any moment. Inside a transaction that would lock everyone out."""
-        self._pipes.send("write", (statements, durable))
-        if error := self._write_errors.get():
+        with self._writing:
+            self._pipes.send("write", (statements, durable))
+            error = self._write_errors.get()
+        if error:
             raise StoreError(error)
 
 

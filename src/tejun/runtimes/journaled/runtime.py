@@ -1,6 +1,8 @@
 """The local runtime with a journal around each call: what is recorded answers at once, the rest is recorded."""
 
 import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +12,14 @@ from tejun.engine.failure import Cancelled, Failure, Suspended, Waiting
 from tejun.engine.runtime import Call, Expired, Outcome, T, Work
 from tejun.runtimes.local import Attempt, LocalRuntime
 from tejun.runtimes.shared.attempts import RunResources
-from tejun.runtimes.shared.calling import unanswered
+from tejun.runtimes.shared.calling import timed_out, unanswered
 from tejun.runtimes.shared.effects import with_trait
 from tejun.storage.journal import Journal
 from tejun.storage.records import Record
 
 from .questions import Questions
 from .secret_records import restored, secret_changed
+from .waits import LimitKind, Overseer, seconds_since, seconds_to_sleep, start_of_sleep
 
 if TYPE_CHECKING:
     from tejun.storage.cache import Cache
@@ -27,9 +30,22 @@ _RESULT_LOST = _UNKNOWN._replace(message="it succeeded, but the journal does not
 
 
 class JournaledRuntime(LocalRuntime):
-    def __init__(self, run: RunResources, attempt: Attempt, journal: Journal) -> None:
+    def __init__(
+        self,
+        run: RunResources,
+        attempt: Attempt,
+        journal: Journal,
+        overseer: Overseer | None = None,
+        has_tasks_running: Callable[[], bool] = bool,
+    ) -> None:
         super().__init__(run, attempt, run.emit)
         self._journal = journal
+        self._overseer = overseer
+        self._has_tasks_running = has_tasks_running
+        self._has_secret_result = False
+        self._calls = 0
+        self._failed_at: dict[str, float] = {}
+        """When the attempts ended that replay found failed. The delay before a retry began then."""
         self._directory = run.directory
         self._records = dict(journal.records)  # Those that replay has not reached yet.
         self._acted_at = {
@@ -51,6 +67,9 @@ class JournaledRuntime(LocalRuntime):
         return self._journal.cache(self._catalog, self._directory)
 
     async def call(self, call: Call) -> Outcome:
+        self._calls += 1
+        if call.delay and (failed := self._failed_at.pop(call.path, None)):
+            call = call._replace(delay=max(call.delay - seconds_since(failed), 0))
         for usage in self._spent_before.pop(call.path, ()):
             self.emit(Event("usage", self.run_id, self.now(), call.step, call.path, data=usage))
         self.hold_credentials(call)
@@ -59,6 +78,7 @@ class JournaledRuntime(LocalRuntime):
         asked = with_trait(call, self._catalog, self.secrets)
         if not records:
             return await self._anew(asked, described, records)
+        self._note_times(call, records[-1])
         last = await restored(records[-1], call, described, self._journal.restorer, self)
         if reason := self._questions.why_ask_again(call, described, last):
             return await self._live(asked._replace(asked_again=reason), described, records)
@@ -95,11 +115,42 @@ class JournaledRuntime(LocalRuntime):
     async def bound(self, seconds: float, path: str, work: Work[T]) -> T:
         recorded = self._records.pop(path, None)
         try:
-            return await super().bound(0 if recorded else seconds, path, work)
+            with self._limit("block", path, seconds) as left:
+                return await super().bound(0 if recorded else left, path, work)
         except Expired:
             if not recorded:
                 self._journal.expire(path)
             raise
+
+    def on_idle(self) -> None:
+        self._journal.commit()
+        scheduler = self.scheduler
+        if not self._overseer or scheduler.tasks_running or scheduler.root.cancelled:
+            return
+        would_lose_something = self._unstored or self._has_secret_result or self._has_tasks_running()
+        if not would_lose_something and (seconds := scheduler.seconds_to_next_alarm()):
+            self._overseer.on_wait(seconds, self._calls)
+
+    def _limit(self, kind: LimitKind, path: str, seconds: float | None) -> AbstractContextManager[float]:
+        return self._overseer.limit(kind, path, seconds) if self._overseer and seconds else nullcontext(seconds or 0)
+
+    def _note_times(self, call: Call, last: Record) -> None:
+        """So that a retry's delay and a rate limit go on from where they were."""
+        if last.failure and last.ended:
+            self._failed_at[call.path] = last.ended
+        if call.definition.rate_limit:
+            started = self.scheduler.clock() - seconds_since(last.started)
+            self._last_start[call.step] = max(started, self._last_start.get(call.step, started))
+
+    def _timer_of(self, call: Call) -> float | None:
+        """How long the call waits, if it does nothing else."""
+        is_timer = call.idempotent and self._catalog.traits(call.definition.module, call.workflow.path).timer
+        return seconds_to_sleep(call) if is_timer else None
+
+    async def _sleep_since(self, started: float, seconds: float, call: Call) -> Outcome:
+        timeout = call.definition.timeout_seconds or seconds
+        await self.sleep(min(seconds, timeout) - seconds_since(started))
+        return Outcome(call.attempt, {}) if seconds <= timeout else Outcome(call.attempt, failure=timed_out(timeout))
 
     async def _anew(self, call: Call, described: str, stale: list[Record]) -> Outcome:
         """Make a call that no record answers, unless it would repeat what the step did under another path."""
@@ -142,7 +193,8 @@ class JournaledRuntime(LocalRuntime):
         question = self._questions.to_ask(call, stale[-1] if asked else None)
         key, cached = self._cache.look_up(call) if step.cache and not question else (None, None)
         await self.take_turn(call, paced=cached is None)
-        started = asked or time.time()
+        timer = self._timer_of(call)
+        started = asked or (timer and start_of_sleep(described, stale)) or time.time()
         deadline = step.timeout_seconds and started + step.timeout_seconds
         number = await self._begin(call, described, started, stale)
         try:
@@ -150,8 +202,11 @@ class JournaledRuntime(LocalRuntime):
                 outcome = Outcome(call.attempt, cached, cached=True)
             elif asked and deadline and time.time() >= deadline:
                 outcome = Outcome(call.attempt, failure=unanswered(step.timeout_seconds or 0))
+            elif timer:
+                outcome = await self._sleep_since(started, timer, call)
             else:
-                outcome = await self.attempt(call)
+                with self._limit("attempt", call.path, step.timeout_seconds):
+                    outcome = await self.attempt(call)
         except Cancelled:
             journal.cancel(number)
             raise
@@ -169,6 +224,9 @@ class JournaledRuntime(LocalRuntime):
             self._cache.put(key, outcome.outputs or {})
         if question:
             journal.note_question(number, question)
+        self._has_secret_result |= bool(step.secret and not outcome.failure)
+        if self._overseer:  # Or, if the next expression never ends, this step would be blamed.
+            journal.commit()
         if call.idempotent is False:
             journal.sync_next_commit()
         return self.noted(call, outcome)

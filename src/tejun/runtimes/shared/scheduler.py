@@ -91,6 +91,11 @@ class Scheduler:
     def now(self) -> float:
         return time.time() + self._skipped
 
+    def seconds_to_next_alarm(self) -> float | None:
+        while self._timers and self._timers[0][1] not in self._alarms:
+            heapq.heappop(self._timers)
+        return self._timers[0][0] - self.clock() if self._timers else None
+
     def run(self, work: Work[T], on_idle: Callback = lambda: None) -> T:
         """Run `work` to its end, in the `root` scope. `on_idle` is called before each wait."""
         ended: list[Fiber] = []

@@ -1,0 +1,123 @@
+"""Has a worker execute a run, and sees it through whatever happens to that worker."""
+
+import logging
+import threading
+import time
+import traceback
+from functools import partial
+
+from tejun.control.run_queue import QueuedRun
+from tejun.engine.events import Event
+from tejun.language import WorkflowError
+from tejun.storage.database import Statement
+from tejun.storage.locks import Holder
+from tejun.storage.store import Store
+
+from . import recovery
+from .handle import Death, Worker
+from .messages import OUTDATED, Order, Report, Setup, Wish
+from .reserve import Reserve
+
+log = logging.getLogger(__name__)
+
+_GOES_ON = Report("interrupted")
+
+
+class Crew:
+    """`writing` is held around each of the workers' writes to the journal."""
+
+    def __init__(self, store: Store, tasks: tuple[str, ...], writing: threading.Lock) -> None:
+        self._store = store
+        self._tasks = tasks
+        self._writing = writing
+        self._reserve = Reserve()
+        self._busy: dict[QueuedRun, Worker] = {}
+        self._lock = threading.Lock()
+
+    def execute(self, job: QueuedRun, holder: Holder) -> Report:
+        """Until the run ends or parks. With the status `interrupted`, it is to be executed again."""
+        setup = Setup(self._store.directory, self._store.project.folder, holder.name, self._tasks)
+        try:
+            while (ending := self._order(job, self._reserve.take(setup))) == OUTDATED:
+                pass
+            report = self._recover(job, ending) if isinstance(ending, Death) else ending
+            if job.subscriber and report.status not in ("", "interrupted"):
+                job.subscriber.on_end(self._store.result(job.run_id))
+        except Exception as error:  # Such as a full disk, or no room for another process.
+            details = "" if isinstance(error, WorkflowError | OSError) else traceback.format_exc()
+            report = Report("", cause=str(error) or type(error).__name__, traceback=details)
+        if not report.status:
+            log.error("run %s cannot go on yet: %s", job.run_id, f"{report.cause}\n{report.traceback}".strip())
+            if job.subscriber:
+                job.subscriber.on_end(WorkflowError(report.cause))
+        elif report.status != "interrupted":
+            cause = report.cause and f": {report.cause}"
+            log.info("run %s of %s %s%s", job.run_id, report.workflow_name, report.status, cause)
+        return report
+
+    def wish(self, job: QueuedRun, wish: Wish) -> None:
+        """For the run's present worker, and for any later one."""
+        with self._lock:
+            job.wishes.add(wish)
+            if job in self._busy:
+                self._busy[job].tell(wish)
+
+    def check(self) -> None:
+        """Kill the workers that are stuck, and let go of those that are not needed. Call this often."""
+        with self._lock:
+            for worker in self._busy.values():
+                worker.check()
+        self._reserve.shrink()
+
+    def kill_all(self) -> None:
+        with self._lock:
+            for worker in self._busy.values():
+                worker.kill()
+
+    def close(self) -> None:
+        self._reserve.close()
+
+    def _order(self, job: QueuedRun, worker: Worker) -> Report | Death:
+        time_left = {path: ends - time.monotonic() for path, ends in job.deadlines.items()}
+        trace = job.subscriber.trace if job.subscriber else {}
+        with self._lock:
+            worker.begin(Order(job.run_id, frozenset(job.wishes), time_left, bool(job.subscriber), trace))
+            self._busy[job] = worker
+        ending = None
+        try:
+            ending = worker.follow(partial(_pass_on, job), self._write)
+        finally:
+            with self._lock:
+                del self._busy[job]
+            job.deadlines |= worker.deadlines
+            if isinstance(ending, Report) and not ending.is_spent:
+                self._reserve.put_back(worker)
+            else:
+                self._reserve.dismiss(worker)
+        return ending
+
+    def _write(self, statements: list[Statement], durable: bool) -> None:
+        with self._writing:
+            self._store.database.write(statements, durable=durable)
+
+    def _recover(self, job: QueuedRun, death: Death) -> Report:
+        store, run_id = self._store, job.run_id
+        if "halt" in job.wishes:  # We are stopping, and the next start takes it for interrupted.
+            return _GOES_ON
+        log.error("run %s: %s", run_id, recovery.describe(death))
+        if store.info(run_id).status == "running":
+            if recovery.blame_attempts(store, run_id, death):
+                return _GOES_ON
+            if not (job.has_had_second_chance or recovery.would_stick_again(store, run_id, death)):
+                job.has_had_second_chance = True
+                return _GOES_ON
+            recovery.give_up(store, run_id, death, "cancel" in job.wishes)
+        result = store.result(run_id)
+        return Report(result.status, store.info(run_id).name, str(result.error or ""))
+
+
+def _pass_on(job: QueuedRun, event: Event) -> None:
+    if job.subscriber:
+        job.subscriber.on_event(event)
+    elif event.kind == "warning":
+        log.warning("run %s: %s", event.run_id, event.data["message"])

@@ -8,16 +8,16 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from tejun.net.charsets import decode
+from tejun.runtimes.shared.guardian import Guardian
+from tejun.runtimes.shared.process_tree import GRACE_SECONDS, terminate_tree
 from tejun.tasks.context import Context
 from tejun.tasks.environment import inherited_environment
 from tejun.tasks.errors import PermanentError
-
-from .process_tree import GRACE_SECONDS, terminate_tree
 
 MAX_OUTPUT_BYTES = 100_000_000
 _MASKED_BEFORE_CUTTING = 1_000_000
@@ -57,16 +57,18 @@ def run_program(
     ctx: Context, argv: list[str], *, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b""
 ) -> ProgramResult:
     """Run a program to its end, with `env` added to our environment."""
-    program = _Program(_start(argv, cwd, env or {}), ctx)
-    try:
-        forget = ctx.on_cancel(program.interrupt)
+    with closing(Guardian()) as guardian:
+        program = _Program(_start(argv, cwd, env or {}), ctx)
+        guardian.watch(program.process.pid)
         try:
-            finished = program.communicate(stdin)
-        finally:
-            forget()
-    except BaseException:
-        program.interrupt()
-        raise
+            forget = ctx.on_cancel(program.interrupt)
+            try:
+                finished = program.communicate(stdin)
+            finally:
+                forget()
+        except BaseException:
+            program.interrupt()
+            raise
     ctx.raise_if_cancelled()
     return finished
 

@@ -19,10 +19,9 @@ from tejun.storage.firings import Firings
 from tejun.storage.locks import Holder
 from tejun.storage.store import Store
 
-from .run_queue import QueuedRun, RunQueue, Subscriber
+from .run_queue import QueuedRun, RunQueue, Subscriber, Wish
 from .runner import TaskRunner
 from .workers.crew import Crew
-from .workers.messages import Wish
 
 RETRY_SECONDS = 30
 KILL_SECONDS = 5

@@ -4,13 +4,14 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 from tejun.engine.events import Listener
 from tejun.engine.result import RunResult
 
-from .workers.messages import Wish
-
 Lane = tuple[str, str]
+Wish = Literal["cancel", "make_room", "suspend", "halt"]
+"""`make_room` parks the run at its next wait. `suspend` lets its attempts finish, and `halt` stops them."""
 
 
 @dataclass(eq=False)

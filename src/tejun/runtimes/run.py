@@ -166,7 +166,9 @@ class Run:
             return LocalRuntime(run, self._wrap(self._attempts), self._emit)
         from .journaled.runtime import JournaledRuntime
 
-        return JournaledRuntime(run, self._wrap(self._attempts), self._journal, overseer, lambda: self.has_tasks_running)
+        return JournaledRuntime(
+            run, self._wrap(self._attempts), self._journal, overseer, lambda: self.has_tasks_running
+        )
 
     def _announce(self, kind: EventKind, **fields: Any) -> None:
         self._emit(Event(kind, self.id, time.time(), **fields))

@@ -45,7 +45,8 @@ class _ClientChannel(HTTPChannel):
     task_class = _RequestTask
 
     def add_channel(self, map: Any = None) -> None:
-        others = self.server.active_channels.values()
+        server: Any = self.server
+        others = server.active_channels.values()
         if len(others) >= _connection_limit():
             # One whose request is with the application is waiting for us, and not we for it.
             quiet = (each for each in others if not each.requests)

@@ -6,7 +6,7 @@ import time
 import traceback
 from functools import partial
 
-from tejun.control.run_queue import QueuedRun
+from tejun.control.run_queue import QueuedRun, Wish
 from tejun.engine.events import Event
 from tejun.language import WorkflowError
 from tejun.storage.database import Statement
@@ -15,7 +15,7 @@ from tejun.storage.store import Store
 
 from . import recovery
 from .handle import Death, Worker
-from .messages import OUTDATED, Order, Report, Setup, Wish
+from .messages import OUTDATED, Order, Report, Setup
 from .reserve import Reserve
 
 log = logging.getLogger(__name__)

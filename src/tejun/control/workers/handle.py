@@ -9,11 +9,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from tejun.control.run_queue import Wish
 from tejun.engine.events import Listener
 from tejun.runtimes.shared.guardian import Guardian
 from tejun.storage.database import Statement, StoreError
 
-from .messages import Limit, Order, Pipes, Report, Setup, Wish
+from .messages import Limit, Order, Pipes, Report, Setup
 
 STUCK_SECONDS = 3
 """How long a worker may be silent once its run is cancelled or past a timeout."""

@@ -5,10 +5,9 @@ import threading
 from contextlib import suppress
 from typing import IO, Any, Literal, NamedTuple
 
+from tejun.control.run_queue import Wish
 from tejun.runtimes.journaled.waits import LimitKind
 
-Wish = Literal["cancel", "make_room", "suspend", "halt"]
-"""`make_room` parks the run at its next wait. `suspend` lets its attempts finish, and `halt` stops them."""
 
 
 class Setup(NamedTuple):

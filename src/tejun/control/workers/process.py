@@ -13,6 +13,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
+from tejun.control.run_queue import Wish
 from tejun.control.runner import TaskRunner
 from tejun.engine.events import Event
 from tejun.engine.failure import Suspended
@@ -27,7 +28,7 @@ from tejun.storage.store import Store
 from tejun.tasks.environment import withhold_server_token
 from tejun.tasks.own_modules import OwnModules
 
-from .messages import OUTDATED, Limit, Order, Pipes, Report, Setup, Wish
+from .messages import OUTDATED, Limit, Order, Pipes, Report, Setup
 
 LONG_WAIT_SECONDS = 10
 """A run is parked for a wait of this length. It sits out a shorter one, unless other runs need the room."""

@@ -16,7 +16,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from importlib.machinery import PathFinder
 from queue import SimpleQueue
 from typing import IO, Any, NamedTuple, NoReturn
@@ -30,6 +30,7 @@ from tejun.tasks.errors import InputError, OutputError, PermanentError
 from tejun.tasks.sources import FILE_MODULE_PREFIX, import_file
 
 from .calling import classified
+from .guardian import Guardian
 from .printing import masked_pipe
 
 GRACE_SECONDS = 1

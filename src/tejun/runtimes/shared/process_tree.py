@@ -1,4 +1,4 @@
-"""Ending a program together with all that it started."""
+"""Ending a program together with all that it started. A `Guardian` runs this file as a script."""
 
 import os
 import signal
@@ -63,3 +63,9 @@ def _process_table() -> list[_ProcessInfo]:
             if state != b"Z":
                 table.append(_ProcessInfo(int(folder.name), int(parent), int(group), int(session)))
     return table
+
+
+if __name__ == "__main__":
+    for each in _tree_groups(int(sys.argv[1])):
+        with suppress(OSError):
+            os.killpg(each, signal.SIGKILL)

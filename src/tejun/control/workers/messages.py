@@ -3,11 +3,10 @@
 import pickle
 import threading
 from contextlib import suppress
-from typing import IO, Any, Literal, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from tejun.control.run_queue import Wish
 from tejun.runtimes.journaled.waits import LimitKind
-
 
 
 class Setup(NamedTuple):

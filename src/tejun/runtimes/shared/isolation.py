@@ -90,8 +90,10 @@ def call_in_process(task: Task, inputs: dict[str, Any], config: dict[str, Any], 
         request = pickle.dumps((inputs, config, ctx.run_id, ctx.step_id, ctx.attempt, services))
     except Exception as error:
         raise InputError(f"the inputs cannot be sent to another process: {error}") from None
-    with masked_pipe(ctx) as output:
+    # The child leaves with its parent by itself, unless it is stuck.
+    with masked_pipe(ctx) as output, closing(Guardian()) as guardian:
         child = _spawn(task, output) if _is_importable(task.target) else _fork(task, output)
+        guardian.watch(child.pid)
         return _converse(child, request, channel, ctx)
 
 

@@ -6,6 +6,7 @@ import pytest
 from support.standins import Calls
 
 from tejun import Context, ServiceRegistry, TaskRunner, task
+from tejun.sdk import traits
 
 
 @pytest.fixture
@@ -77,6 +78,7 @@ def test_max_turns_bounds_the_loop(services, registry):
 
 
 def test_each_call_has_its_own_idempotency_key_which_a_retry_repeats(services, registry):
+    traits(idempotent=True)(registry.find_module("add"))
     calls = Calls(*[("add", {"a": 1, "b": b}) for b in (2, 2, 3)])
     services.openai.answers = [calls, services.openai.error(503, "Busy."), calls, "Done."]
     runner(registry, step={"retries": 1}).run().raise_for_status()

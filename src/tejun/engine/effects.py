@@ -11,8 +11,11 @@ from tejun.language import Step
 from .failure import Failure
 from .runtime import Call
 from .sealed import Sealed, SealedText
+from .tool_records import caller_of
 
 CUT_SHORT = "it was stopped in the middle"
+
+_TO_STOP_IT = "add `isolation: process` so that it can be killed, or have the task check ctx.cancelled"
 
 
 class UnknownOutcome(NamedTuple):
@@ -37,6 +40,17 @@ def held_up_by(path: str, message: str) -> Failure:
     return Failure(message, "UnknownOutcome", fatal=True, causes=(path,), held_up_by=path)
 
 
+def obstacle_to(call: Call, running: str) -> Failure | None:
+    """Why the call cannot start while a function that was left behind at the path `running` may yet take effect."""
+    if place_of(running) == place_of(call.path):
+        message = f"the attempt that timed out is still running, and two must not overlap; {_TO_STOP_IT}"
+        return Failure(message, "TimeoutError", harmless=False, outcome_unknown=True)
+    if call.recovers and running.startswith(tuple(path[: path.rfind("/") + 1] for path in call.handling)):
+        message = f'"{running}" is still running and may yet take effect, so the outcome is unknown; {_TO_STOP_IT}'
+        return held_up_by(running, message)
+    return None
+
+
 def place_of(path: str) -> str:
     """The same for all visits to a step, but not for all elements."""
     first, *visits = path.split("@")
@@ -52,9 +66,11 @@ class UnknownOutcomes:
 
     def add(self, call: Call, failure: Failure | None = None) -> None:
         """Without a failure, the attempt was cancelled."""
+        if failure and failure.outcome_unknown and caller_of(failure.held_up_by) == call.path:  # At a tool call.
+            call = call._replace(path=failure.held_up_by, idempotent=None if failure.retryable else False)
         self._found[call.path] = call, failure
         if call.idempotent is False:
-            self._latest[place_of(call.path)] = call
+            self._latest[place_of(caller_of(call.path))] = call
 
     def discard(self, path: str) -> None:
         self._found.pop(path, None)

@@ -26,10 +26,11 @@ def retry_delay(step: Step, failure: Failure, idempotent: bool | None, attempt: 
 def given_up(step: Step, failure: Failure, idempotent: bool | None, path: str, can_resume: bool) -> Failure:
     """The last attempt's failure, with the reason for stopping where that would be a surprise."""
     if is_unknown(failure, idempotent):
-        note = "the outcome is unknown: the step may have taken effect, so it is not run again"
+        what, path = ("call", failure.held_up_by) if failure.held_up_by else ("step", path)
+        note = f"the outcome is unknown: the {what} may have taken effect, so it is not run again"
         failure = failure._replace(outcome_unknown=True)
         if can_resume:
-            word = f"'{path}'" if "[" in path else path
+            word = f"'{path}'" if "[" in path or "#" in path else path
             note += f"; if it did, resume with --done {word}; if not, resume with --from {word}"
     elif step.retries and _asks_too_much(step, failure):
         note = f"not retried: the wait asked for, {failure.retry_after:g} s, exceeds retry_max_delay_seconds"

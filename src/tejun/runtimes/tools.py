@@ -1,14 +1,12 @@
 """Tasks and workflow files as tools, which run as a part of the attempt that calls them.
 
-A call shares that attempt's cancellation, secrets, budget and log, and is not journaled by itself. It has a
-path of its own, made from its arguments, so its `idempotency_key` differs from that of other calls and is
-the same when a retry makes the call again.
+A call shares that attempt's cancellation, secrets, budget and log. It has a path of its own, made from its arguments,
+by which a later attempt finds its record. So its `idempotency_key` too is the same when it is made again.
 """
 
 import inspect
 import os
 import threading
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 from functools import partial
@@ -18,6 +16,7 @@ from typing import Any
 from tejun.engine.events import Event
 from tejun.engine.interpreter import Interpreter
 from tejun.engine.runtime import Call, Outcome, Work
+from tejun.engine.tool_records import CALL_MARK
 from tejun.language import SUFFIXES, Workflow, WorkflowError, accept_inputs, inputs_schema, suggest, to_json
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.channel import RunChannel, Tool
@@ -29,14 +28,13 @@ from tejun.tasks.registry import ServiceRegistry, Target
 
 from .facts import new_facts
 from .local import LocalRuntime
+from .recorded_calls import recorded_attempt, recorded_call, stop_if_in_doubt
 from .shared.attempts import Attempts, Caller, RunResources
 from .shared.scheduler import Scheduler
 from .shared.workers import Workers
 
 MAX_DEPTH = 3
 """How deep tools may call tools. Each level multiplies the model calls that one step can make."""
-
-_CALL_MARK = "#"
 
 Values = dict[str, Any]
 
@@ -47,7 +45,7 @@ class ToolFailed(Exception):
 
 def find_tool(name: str, caller: Caller) -> Tool:
     """The task or workflow file that the caller's step knows as `name`."""
-    if caller.channel.path.count(_CALL_MARK) >= MAX_DEPTH:
+    if caller.channel.path.count(CALL_MARK) >= MAX_DEPTH:
         raise PermanentError(f"tools that call tools are nested deeper than the depth limit of {MAX_DEPTH}")
     if name.lower().endswith(SUFFIXES):
         return _workflow_tool(name, caller)
@@ -63,15 +61,16 @@ def find_tool(name: str, caller: Caller) -> Tool:
 def _with_own_context(
     name: str, caller: Caller, call: Callable[[Values, Caller], Values]
 ) -> Callable[[Values], Values]:
-    made: Counter[str] = Counter()
-
     def call_tool(arguments: Values) -> Values:
         digest = sha256(ascii([name, to_json(sorted(arguments.items()))]).encode()).hexdigest()[:16]
-        made[digest] += 1
-        inner = _nested(caller, f"{_CALL_MARK}{digest}.{made[digest]}")
+        inner = _nested(caller, f"{CALL_MARK}{digest}.{caller.channel.count_call(digest)}")
         forget = caller.ctx.on_cancel(inner.ctx.cancel)
         try:
+            inner.ctx.raise_if_cancelled()
             return call(arguments, inner)
+        except ToolFailed:
+            caller.channel.count_call(digest, -1)  # The same call, made again, goes on from the steps that have acted.
+            raise
         except KeyboardInterrupt:
             inner.ctx.cancel()
             raise
@@ -83,8 +82,10 @@ def _with_own_context(
 
 def _nested(caller: Caller, name: str) -> Caller:
     ctx, outer = caller.ctx, caller.channel
-    path = f"{outer.path}/{name}"
-    channel = RunChannel(path, outer.secrets, outer.allowance, outer.report, lambda tool: find_tool(tool, inner))
+    path = outer.path + name
+    channel = RunChannel(
+        path, outer.secrets, outer.allowance, outer.report, lambda tool: find_tool(tool, inner), caller.tool_log
+    )
     services = ctx.services._replace(path=path, channel=channel)
     inner: Caller = caller._replace(ctx=Context(ctx.run_id, ctx.step_id, ctx.attempt, services))
     return inner
@@ -110,11 +111,15 @@ def _call_task(task: Task, schema: Values, arguments: Values, caller: Caller) ->
         from .shared.confinement import refuse_outside_paths
 
         refuse_outside_paths(arguments, task.traits, ctx.services.directory)
+    return recorded_call(task, arguments, caller, partial(_run_task, task, arguments, ctx))
+
+
+def _run_task(task: Task, arguments: Values, ctx: Context) -> Values:
     try:
         returned = task.call(arguments, {}, ctx)
         return task.outputs_of(_awaited(returned, ctx) if inspect.isawaitable(returned) else returned)
     except SystemExit as error:
-        raise ToolFailed(f"the task called sys.exit({error.code!r})") from None
+        raise RuntimeError(f"the task called sys.exit({error.code!r})") from None
 
 
 def _awaited(awaitable: Awaitable[Any], ctx: Context) -> Any:
@@ -180,6 +185,10 @@ def _call_workflow(name: str, workflow: Workflow, catalog: Catalog, arguments: V
     except WorkflowError as error:
         raise InputError("; ".join(each.message for each in error.diagnostics)) from None
 
+    calls = caller.tool_log.of(prefix)
+    if not calls.unsafe_under(prefix):
+        calls.drop_under(prefix)  # Nothing depends on what it read, so it reads afresh.
+
     def report(event: Event) -> None:
         data = dict(event.data)
         if event.kind == "log":
@@ -188,19 +197,23 @@ def _call_workflow(name: str, workflow: Workflow, catalog: Catalog, arguments: V
 
     def attempt(call: Call) -> Work[Outcome]:
         budgets = (*outer_budgets, *((prefix + at, budget) for at, budget in call.budgets))
-        return attempts(call._replace(path=prefix + call.path, budgets=budgets))
+        return recorded_attempt(call._replace(path=prefix + call.path, budgets=budgets), calls, attempts)
 
     with closing(Workers()) as workers:
         directory = ctx.services.directory
         run = RunResources(ctx.run_id, directory, catalog, secrets, ledger, scheduler, workers, report, find_tool)
-        attempts, runtime = Attempts(run), LocalRuntime(run, attempt)
+        attempts, runtime = Attempts(run, caller.tool_log), LocalRuntime(run, attempt)
         ctx.on_cancel(attempts.cancel_all)
         ending = scheduler.run(Interpreter(runtime, new_facts(workflow)._replace(id=ctx.run_id)).run(workflow, inputs))
     if scheduler.interrupted:
         raise KeyboardInterrupt
     ctx.raise_if_cancelled()
+    calls.raise_if_stopped()
     if ending.status != "succeeded":
-        raise ToolFailed(ctx.mask(str(ending.failure or ending.status)))
+        stop_if_in_doubt(calls, prefix)
+        acted = [each.path.removeprefix(prefix) for each in calls.unsafe_under(prefix) if each.has_acted]
+        note = f" (these steps have taken effect, and must not be repeated: {', '.join(acted[:20])})" if acted else ""
+        raise ToolFailed(ctx.mask(f"{ending.failure or ending.status}{note}"))
     return ending.outputs
 
 

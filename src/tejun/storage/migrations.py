@@ -45,6 +45,10 @@ CREATE INDEX batched_by_key ON batched (file, origin, key, time);
 """
 
 _SECOND_SCHEMA = """
+CREATE TABLE tool_calls (
+    run INTEGER NOT NULL, path TEXT NOT NULL, started REAL NOT NULL, step TEXT NOT NULL, caller TEXT NOT NULL,
+    state TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (run, path, started)
+);
 ALTER TABLE runs ADD COLUMN needs_person INTEGER NOT NULL DEFAULT 0;
 UPDATE runs SET needs_person = 1 WHERE status = 'failed' AND json_extract(summary, '$.error.outcome_unknown');
 ALTER TABLE runs ADD COLUMN workflow TEXT NOT NULL DEFAULT '';

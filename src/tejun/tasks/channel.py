@@ -31,6 +31,14 @@ class Channel(Protocol):
     def call(self, kind: str, *arguments: Any) -> Any: ...
 
 
+class Memory(Protocol):
+    """Keeps how far the task at a path has come, for its next attempt."""
+
+    def remember(self, path: str, key: str, progress: dict[str, Any]) -> None: ...
+
+    def recall(self, path: str, key: str) -> dict[str, Any] | None: ...
+
+
 def _no_tool(name: str) -> Tool:
     raise PermanentError(f'the tool "{name}" can be called only in a run')
 
@@ -45,11 +53,14 @@ class RunChannel:
         allowance: Allowance,
         report: Report = lambda kind, data: None,
         find_tool: Callable[[str], Tool] = _no_tool,
+        memory: Memory | None = None,
     ) -> None:
         self.path = path
         self.secrets = secrets
         self.allowance = allowance
         self.report = report
+        self._calls_made: dict[str, int] = {}
+        self._memory = memory
         self._find_tool = find_tool
         self._tools: dict[str, Tool] = {}
 
@@ -83,6 +94,21 @@ class RunChannel:
         tokens = {"input_tokens": input_tokens, "output_tokens": output_tokens}
         self.report("usage", {"model": self.mask(model), **tokens, "cost": cost})
         return cost
+
+    def remember(self, key: str, progress: Any) -> None:
+        if self._memory:
+            self._memory.remember(self.path, key, {"progress": progress, "calls_made": self._calls_made})
+
+    def recall(self, key: str) -> Any:
+        if not (self._memory and (saved := self._memory.recall(self.path, key))):
+            return None
+        self._calls_made = saved["calls_made"]
+        return saved["progress"]
+
+    def count_call(self, digest: str, change: int = 1) -> int:
+        """How often a tool has now been called with these same arguments."""
+        self._calls_made[digest] = made = self._calls_made.get(digest, 0) + change
+        return made
 
     def describe_tool(self, name: str) -> tuple[str, str, dict[str, Any]]:
         if name not in self._tools:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tejun.language import to_text
 
@@ -146,7 +146,21 @@ class Context:
         cost: float | None = self._channel.call("record_usage", model, input_tokens, output_tokens)
         return cost
 
+    def remember(self, key: str, progress: Any) -> None:
+        """Say how far a task that calls tools has come with the work that `key` stands for.
+
+        That is kept for the step's next attempt, once a tool that is not known to be safe is called.
+        """
+        self._channel.call("remember", key, progress)
+
+    def recall(self, key: str) -> Any:
+        """What an earlier attempt gave to `remember`, or None. Fails the step if its tools acted under another key."""
+        return self._channel.call("recall", key)
+
     def tool(self, name: str) -> Tool:
-        """A task, or a workflow file relative to this one, to call as a part of this attempt."""
+        """A task, or a workflow file relative to this one, to call as a part of this attempt.
+
+        Unless the tool is safe to repeat, a call that an earlier attempt made is answered with its result.
+        """
         own_name, description, schema = self._channel.call("describe_tool", name)
         return Tool(own_name, description, schema, partial(self._channel.call, "call_tool", name))

@@ -36,6 +36,10 @@ class InputError(PermanentError):
         self.name = name
 
 
+class UnknownOutcomeError(PermanentError):
+    """A tool may have taken effect. Its step stops, whether or not the task catches this."""
+
+
 class OutputError(Exception):
     """The task ran, but its result is not what it declares."""
 

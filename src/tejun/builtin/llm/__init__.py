@@ -14,6 +14,7 @@ from tejun.tasks.traits import builtin_traits
 
 from .agent import find_tools, run_conversation
 from .answers import Shape, shape_of_fields, shape_of_schema
+from .progress import Progress
 from .turns import read_turns
 
 
@@ -70,7 +71,7 @@ def llm(
     `max_turns` turns to answer.
 
     A busy service and an empty, cut-off or unfit answer may be retried; a wrong key, spent credit, a daily
-    quota and a refusal never are. A retry starts afresh, so its tools may be called again.
+    quota and a refusal never are. A retry or resume calls no tool again that has acted.
     """
     one_of(prompt=prompt, messages=messages)
     for name, limit in (("max_tokens", max_tokens), ("max_turns", max_turns)):
@@ -92,12 +93,14 @@ def llm(
         reasoning_effort,
     )
 
+    progress = Progress(ctx, models, request)
+
     def ask(chosen: Model) -> LlmOutputs:
-        text = run_conversation(chosen, request, max_turns)
+        text = run_conversation(chosen, request, max_turns, progress)
         data = shape.read(text) if shape else None
         return {"text": text, "data": data, "model": chosen.full_name, "usage": chosen.usage}
 
-    return first_success(models, ask)
+    return first_success(progress.models, ask)
 
 
 def _shape(fields: dict[str, Any] | None, schema: dict[str, Any] | None) -> Shape | None:

@@ -12,9 +12,10 @@ from tejun.models.pictures import media_type_of
 from tejun.models.schemas import with_items
 from tejun.tasks.channel import Tool
 from tejun.tasks.context import Context
-from tejun.tasks.errors import PermanentError
+from tejun.tasks.errors import PermanentError, UnknownOutcomeError
 
 from .answers import parse_json
+from .progress import Progress
 from .text_calls import is_tool_call
 
 MAX_RESULT_CHARACTERS = 100_000
@@ -33,11 +34,16 @@ def find_tools(ctx: Context, names: list[str]) -> list[Tool]:
     return list(tools.values())
 
 
-def run_conversation(model: Model, request: ChatRequest, max_turns: int) -> str:
+def run_conversation(model: Model, request: ChatRequest, max_turns: int, progress: Progress) -> str:
     """Run the tools that the model calls until it answers, and return its text."""
     conversation = _merged(model.start_conversation(request), model.extra_body)
     tools = {tool.name: tool for tool in request.tools}
-    for turn in range(1, max_turns + 1):
+    turn, calls = progress.restore(model, conversation)
+    while turn < max_turns:  # After the last turn, the model would not see the results of its calls.
+        if calls:
+            progress.save(model, conversation, turn, calls)
+            model.add_tool_results(conversation, [_call_tool(model, tools, call) for call in calls])
+        turn += 1
         text, calls = model.reply(conversation)
         if not (calls and tools):
             if not text.strip():
@@ -49,13 +55,11 @@ def run_conversation(model: Model, request: ChatRequest, max_turns: int) -> str:
                     "check that the model supports tools, and that its server has them turned on"
                 )
             return text
-        if turn < max_turns:  # After the last turn, the model would not see the results.
-            model.add_tool_results(conversation, [_call_tool(model, tools, call) for call in calls])
     raise PermanentError(f"no answer within `max_turns` ({max_turns}): the model was still calling tools")
 
 
 def _call_tool(model: Model, tools: dict[str, Tool], call: ToolCall) -> ToolResult:
-    """Run one call. Whatever is wrong with it is told to the model, which may do better next turn."""
+    """Run one call. Any error but an unknown outcome is told to the model, which may do better next turn."""
     ctx = model.ctx
     ctx.raise_if_cancelled()
     ctx.log(_shortened(ctx.mask(f"tool {call.name} {call.arguments_text}"), LOGGED_CHARACTERS))
@@ -65,6 +69,8 @@ def _call_tool(model: Model, tools: dict[str, Tool], call: ToolCall) -> ToolResu
         arguments = _arguments(call)
         model.has_run_tools = True
         text, failed = ctx.mask(to_json(_without_bytes(tools[call.name].call(arguments)))), False
+    except UnknownOutcomeError:
+        raise
     except Exception as error:
         text, failed = ctx.mask(str(error) or type(error).__name__), True
     ctx.log(f"tool {call.name} {'failed' if failed else 'returned'}: {_shortened(text, LOGGED_CHARACTERS)}")

@@ -19,6 +19,7 @@ from temporalio.common import QueryRejectCondition, RawValue
 from temporalio.exceptions import ApplicationError, CancelledError
 from temporalio.service import RPCError, RPCStatusCode
 
+from tejun.engine.effects import UnknownOutcome
 from tejun.engine.events import Event
 from tejun.engine.failure import Failure
 from tejun.engine.interpreter import Ending
@@ -132,7 +133,9 @@ class Follower:
         scope.error = unpack_failure(report.get("last_error"))
         outputs, failure = self._values(report.get("outputs", {})), unpack_failure(report.get("failure"))
         ending, seconds = Ending(report["status"], scope, outputs, failure), report.get("ended", self._latest)
-        return self._tracker.result(self._job.id, self._values(self._job.inputs), ending, seconds - self._started)
+        result = self._tracker.result(self._job.id, self._values(self._job.inputs), ending, seconds - self._started)
+        result.unknown = tuple(UnknownOutcome(*each) for each in report.get("unknown", ()))
+        return result
 
     def _values(self, stored: Any) -> dict[str, Any]:
         """With the real secrets in if this process has them too, and otherwise masked."""

@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from tejun.engine.effects import held_up_by, place_of
+from tejun.engine.effects import obstacle_to, place_of
 from tejun.engine.events import Event, EventKind, Listener
 from tejun.engine.failure import Cancelled, Failure, Suspended, Waiting
-from tejun.engine.runtime import Call, Outcome
+from tejun.engine.runtime import Call, Outcome, Work
 from tejun.language import Workflow
 from tejun.language.question import Question
 from tejun.tasks.approval import ApprovalNeeded, Ask, put_question
@@ -26,20 +26,13 @@ from .calling import arguments_of, failure_of, timed_out, unanswered
 from .printing import AttemptOutput
 from .questions import as_shown
 from .scheduler import CancelScope, Scheduler
+from .tool_log import ToolLog
 from .workers import CLEANUP_SECONDS, Workers
 
 _folder_of = lru_cache(os.path.dirname)
 
 FINISH_SECONDS = 5
 """How long a step that acts may go on after a branch beside it has failed, so that its outcome is known."""
-
-_TO_STOP_IT = "add `isolation: process` so that it can be killed, or have the task check ctx.cancelled"
-_STILL_RUNNING = Failure(
-    f"the attempt that timed out is still running, and two must not overlap; {_TO_STOP_IT}",
-    "TimeoutError",
-    harmless=False,
-    outcome_unknown=True,
-)
 
 
 class Caller(NamedTuple):
@@ -48,6 +41,7 @@ class Caller(NamedTuple):
     ctx: Context
     catalog: Catalog
     workflow: Workflow
+    tool_log: ToolLog
 
     @property
     def channel(self) -> RunChannel:
@@ -103,7 +97,8 @@ class _Job:
 class Attempts:
     """Call it to make an attempt. Make it on the scheduler's thread."""
 
-    def __init__(self, run: RunResources) -> None:
+    def __init__(self, run: RunResources, tool_log: ToolLog | None = None) -> None:
+        self._tool_log = tool_log or ToolLog()
         self.under_way: set[Context] = set()
         self._run = run
         self._scheduler = run.scheduler
@@ -111,7 +106,10 @@ class Attempts:
         self._inline: tuple[Context, CancelScope] | None = None
         self._left_behind: dict[str, tuple[Call, _Job]] = {}
 
-    async def __call__(self, call: Call) -> Outcome:
+    def __call__(self, call: Call) -> Work[Outcome]:
+        return self._tool_log.around(self._attempt, call)
+
+    async def _attempt(self, call: Call) -> Outcome:
         if self._left_behind and (obstacle := await self._still_running(call)):
             return Outcome(call.attempt, failure=obstacle)
         scope, timeout = self._scheduler.current.scope, call.definition.timeout_seconds
@@ -221,10 +219,12 @@ class Attempts:
         def find_tool(name: str) -> Tool:
             ctx = weak_ctx()
             assert ctx
-            return self._run.find_tool(name, Caller(ctx, self._run.catalog, call.workflow))
+            return self._run.find_tool(name, Caller(ctx, self._run.catalog, call.workflow, self._tool_log))
 
         allowance = Allowance(self._run.ledger, call.budgets)
-        channel = RunChannel(call.path, self._run.secrets, allowance, partial(self._report, call), find_tool)
+        channel = RunChannel(
+            call.path, self._run.secrets, allowance, partial(self._report, call), find_tool, self._tool_log
+        )
         file = call.workflow
         services = RuntimeServices(call.path, self._run.directory, _folder_of(file.path), channel, file.texts)
         context = Context(self._run.id, call.step, call.attempt, services)
@@ -256,17 +256,14 @@ class Attempts:
 
     async def _still_running(self, call: Call) -> Failure | None:
         """Why the call cannot start beside a function that was left behind."""
-        if await self._may_yet_act(place_of(call.path)):
-            return _STILL_RUNNING
-        handled_lists = tuple(path[: path.rfind("/") + 1] for path in call.handling)
-        for place, (earlier, _) in list(self._left_behind.items()) if call.recovers else ():
-            if earlier.path.startswith(handled_lists) and await self._may_yet_act(place):
-                message = f'"{earlier.path}" is still running and may yet take effect, so the outcome is unknown'
-                return held_up_by(earlier.path, f"{message}; {_TO_STOP_IT}")
+        for earlier, _ in list(self._left_behind.values()):
+            if (obstacle := obstacle_to(call, earlier.path)) and await self.may_yet_act(earlier.path):
+                return obstacle
         return None
 
-    async def _may_yet_act(self, place: str) -> bool:
-        if place not in self._left_behind:
+    async def may_yet_act(self, path: str) -> bool:
+        """Whether a function that is not known to be safe was left behind there, and is still running."""
+        if (place := place_of(path)) not in self._left_behind:
             return False
         call, job = self._left_behind[place]
         await self._wait(job, lambda: job.done, CLEANUP_SECONDS if job.cooperates else 0.1)

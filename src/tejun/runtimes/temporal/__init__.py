@@ -1,7 +1,7 @@
 """Runs workflows on Temporal: the interpreter is the Temporal workflow, and each attempt an activity.
 
-in a workflow   workflows, slices, slice_frame, runtime, scheduler (deterministic: tests replay recorded histories)
-in an activity  worker, activities, worker_run
+in a workflow   workflows, slices, slice_frame, runtime, effects, scheduler (tests replay recorded histories)
+in an activity  worker, activities, lease, worker_run, worker_tools
 in the client   control/temporal
 in all three    connection, wire, feed
 """

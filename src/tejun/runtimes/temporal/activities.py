@@ -2,8 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 from temporalio import activity
@@ -14,11 +13,9 @@ from tejun.language import WorkflowError
 from tejun.runtimes.shared.scheduler import CancelScope, Fiber
 
 from .connection import job_of
+from .lease import Lease
 from .wire import CHECK, FORMAT, KEEP, Job, pack, unpack
 from .worker_run import WorkerResources, WorkerRun
-
-HEARTBEAT_SECONDS = 1
-"""Also how long a cancellation takes to arrive, as it comes in answer to a heartbeat."""
 
 _RUNS_REMEMBERED = 500
 
@@ -50,8 +47,9 @@ class Activities:
         def on_end(fiber: Fiber) -> None:
             loop.call_soon_threadsafe(ended.set_result, fiber)
 
-        with _heartbeats():
-            work = (await self._worker_run(request["run"])).attempt(activity.info().activity_type, request)
+        lease = Lease()
+        with lease.renewed():
+            work = (await self._worker_run(request["run"])).attempt(activity.info().activity_type, request, lease)
             scheduler.post(lambda: scheduler.spawn(work, scope, on_end))
             while not ended.done():
                 try:
@@ -61,7 +59,9 @@ class Activities:
         reply: dict[str, Any] = ended.result().outcome()
         reason = activity.cancellation_details()
         if "cancelled" in reply and not (reason and reason.cancel_requested):
-            raise ApplicationError(f"{self._worker.name} was shut down")
+            if "left_behind" in reply and not (reason and reason.worker_shutdown):
+                await asyncio.wrap_future(lease.tell("left_behind", request["path"]))
+            raise ApplicationError(f"{self._worker.name} was shut down, or taken for dead")
         return pack(reply)
 
     async def _worker_run(self, run_id: str, job: Job | None = None) -> WorkerRun:
@@ -79,17 +79,3 @@ class Activities:
         if job.format > FORMAT:
             raise WorkflowError(f"the worker {self._worker.name} has an older tejun than this; upgrade it")
         return await asyncio.to_thread(WorkerRun, job, self._worker)
-
-
-@contextmanager
-def _heartbeats() -> Iterator[None]:
-    async def beat() -> None:
-        while True:
-            await asyncio.sleep(HEARTBEAT_SECONDS)
-            activity.heartbeat()
-
-    beating = asyncio.create_task(beat())
-    try:
-        yield
-    finally:
-        beating.cancel()

@@ -20,7 +20,8 @@ _PLAIN_FIELDS = ("kind", "time", "step", "path", "parent", "attempt", "status")
 
 
 class Feed:
-    def __init__(self, origin: str, secrets: Secrets) -> None:
+    def __init__(self, origin: str, secrets: Secrets, job_format: int) -> None:
+        self._format = job_format
         self._origin = origin
         self._secrets = secrets
         self._blocks: list[Block] = []
@@ -28,7 +29,7 @@ class Feed:
         self._open_bytes = self._count = 0
 
     def add(self, event: Event) -> None:
-        failure = pack_failure(event.failure, self._secrets)
+        failure = pack_failure(event.failure, self._secrets, self._format)
         fields = [*(getattr(event, name) for name in _PLAIN_FIELDS), failure, dict(event.data)]
         self._open.append(fields)
         self._count += 1

@@ -22,6 +22,7 @@ from tejun.storage.restoring import restore_result
 from tejun.tasks.approval import Answer
 from tejun.tasks.budget import Ledger
 
+from .effects import Effects
 from .feed import Feed
 from .scheduler import DurableScheduler
 from .wire import Job, Unsendable, pack, sendable, unpack, unpack_failure
@@ -75,10 +76,12 @@ class TemporalRuntime(BaseRuntime):
 
     def __init__(self, job: Job) -> None:
         secrets = job.secrets()
-        self.feed = Feed(workflow.info().workflow_id, secrets)
+        self.feed = Feed(workflow.info().workflow_id, secrets, job.format)
         super().__init__(job.id, DurableScheduler(), secrets, self.feed.add)
         self.timers: list[list[str]] = []
         """The file and name of each task that has the trait `timer`."""
+        self.format = job.format
+        self.effects = Effects(follows_traits=job.format >= 2)
         self.ledger = Ledger()
         self.next_turns: dict[str, float] = {}
         self.questions: dict[str, Question] = {}
@@ -97,8 +100,10 @@ class TemporalRuntime(BaseRuntime):
         await self._until_returned(shared_by([(call.workflow, call.definition)], bool(call.budgets)))
         self._calls += 1
         try:
-            await self.sleep(call.delay)
-            return await self._attempt(call)
+            await self.sleep(max(call.delay, self.effects.earliest_start(call) - self.now()))
+            if refusal := self.effects.refusal(call):
+                return Outcome(call.attempt, failure=refusal)
+            return self.effects.noted(call, await self._attempt(call))
         except Unsendable as problem:
             return Outcome(call.attempt, failure=Failure(str(problem), "InputError"))
         finally:
@@ -154,7 +159,7 @@ class TemporalRuntime(BaseRuntime):
         if "question" in reply:
             return await self._ask(call, {"message": reply["question"], **reply.get("form", {})})
         if "failure" in reply:
-            return Outcome(call.attempt, failure=unpack_failure(reply["failure"]))
+            return Outcome(call.attempt, failure=unpack_failure(reply["failure"]), idempotent=reply.get("idempotent"))
         return Outcome(call.attempt, self._result_of(call, reply["outputs"]), cached="cached" in reply)
 
     def _result_of(self, call: Call, stored: dict[str, Any]) -> dict[str, Any]:
@@ -202,13 +207,15 @@ class TemporalRuntime(BaseRuntime):
                 "path": call.path,
                 "attempt": call.attempt,
                 "turn": turn,
+                "has_tool_records": call.path in self.effects.tool_records,
                 "timed": self.scheduler.current.scope.timed,
                 "budgets": [[prefix, budget, self.ledger.spent_under(prefix)] for prefix, budget in call.budgets],
             }
         )
         await self.make_room(len(request.payload.data), is_cleanup=bool(call.cleanup))
         self.announce("attempt_started", call)
-        attempts = 1 if step.idempotent is False else MAX_WORKERS_LOST
+        # A worker of format 1 does not ask whether the one before it had begun.
+        attempts = 1 if step.idempotent is False and self.format == 1 else MAX_WORKERS_LOST
         handle = start_activity(call.step, request, attempts, call.path[-90:] if call.path != call.step else None)
         with self.pending():
             in_time = await self.scheduler.finished(handle, cancellable=True)
@@ -220,6 +227,7 @@ class TemporalRuntime(BaseRuntime):
             self.emit(Event(kind, self.run_id, time, call.step, call.path, "", call.attempt, data=data))
             for prefix, _ in call.budgets if kind == "usage" else ():
                 self.ledger.add_under(prefix, data["input_tokens"] + data["output_tokens"], data["cost"])
+        self.effects.note_reply(call, reply, self.now())
         if not in_time:
             raise Cancelled
         return reply

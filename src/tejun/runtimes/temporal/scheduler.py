@@ -12,7 +12,7 @@ from tejun.runtimes.shared.scheduler import Callback, Fiber, Scheduler
 
 _LONGEST_TIMER_SECONDS = 100 * 365 * 86400
 _MAX_VISITS_AT_ONCE = 2500
-"""The SDK takes two seconds of work without a wait for a deadlock, and a loop of skipped steps never waits."""
+"""Temporal waits only so long for a workflow to wait, and a loop of skipped steps never waits."""
 
 
 class DurableScheduler(Scheduler):

@@ -19,7 +19,7 @@ Path = tuple[Any, ...]
 _PLAIN_FIELDS = ("name_prefix", "path_prefix", "parent", "status", "cleanup", "depth")
 
 
-def pack_frame(frame: Frame, loop: Step, secrets: Secrets) -> dict[str, Any]:
+def pack_frame(frame: Frame, loop: Step, secrets: Secrets, job_format: int) -> dict[str, Any]:
     """Raises `Unsendable`."""
     reads, variables = list(_reads(loop)), {}
     for name in sorted({path[0] for path in reads} - {loop.item_name, "index"}):
@@ -31,16 +31,17 @@ def pack_frame(frame: Frame, loop: Step, secrets: Secrets) -> dict[str, Any]:
         wanted = _below(_below(reads, "steps"), name)
         outputs, errors = (_narrowed(getattr(state, key), _below(wanted, key)) for key in ("outputs", "errors"))
         if state.status != "pending":
-            steps[name] = [state.status, outputs, errors, pack_failure(state.failure, secrets)]
+            steps[name] = [state.status, outputs, errors, pack_failure(state.failure, secrets, job_format)]
     values = [_narrowed(frame.inputs, _below(reads, "initial_input")) or {}, variables, steps]
     return {name: getattr(frame, name) for name in _PLAIN_FIELDS} | {
         "file": frame.workflow.source.name,
         "values": sendable(values, secrets, "the variables that this loop reads"),
-        "error": pack_failure(frame.scope.last_error(), secrets),
+        "error": pack_failure(frame.scope.last_error(), secrets, job_format),
         "budgets": frame.budgets,
+        "recovers": frame.recovers,
         "inherited_failures": frame.inherited_failures,
         "unrecovered": [
-            {name: pack_failure(failure, secrets) for name, failure in failures.items()}
+            {name: pack_failure(failure, secrets, job_format) for name, failure in failures.items()}
             for failures in frame.unrecovered
         ],
     }
@@ -59,6 +60,7 @@ def unpack_frame(packed: dict[str, Any], root: Workflow, facts: RunFacts, secret
         scope,
         {},
         budgets=tuple((prefix, Budget(*budget)) for prefix, budget in packed["budgets"]),
+        recovers=packed.get("recovers", False),
         inherited_failures=tuple(packed["inherited_failures"]),
         unrecovered=tuple(
             {name: Failure.from_dict(failure) for name, failure in failures.items()}

@@ -39,7 +39,7 @@ from .wire import (
     unpack,
 )
 
-WORKFLOW_TASK_TIMEOUT = timedelta(seconds=15)
+WORKFLOW_TASK_TIMEOUT = timedelta(seconds=30)
 
 _EVENTS_PER_CALL, _FULL_HISTORY_BYTES = 10, 10_000_000
 
@@ -119,11 +119,14 @@ class SlicingInterpreter(Interpreter):
             results, failures = [], {}
         return {
             "results": encode(results, secrets, lossy=True),
-            "failures": [[index, pack_failure(failure, secrets)] for index, failure in failures.items()],
+            "failures": [
+                [index, pack_failure(failure, secrets, runtime.format)] for index, failure in failures.items()
+            ],
             "recovered": [not failures for failures in frame.unrecovered],
             "spent": runtime.ledger.spent,
             "next_turns": runtime.next_turns,
             "events": runtime.feed.whole(),
+            "left_behind": list(runtime.effects.left_behind),
         }
 
     async def _workflow(self, frame: Frame) -> Outputs:
@@ -163,7 +166,7 @@ class SlicingInterpreter(Interpreter):
             "step": step.id,
             "path": path,
             "before": before,
-            "frame": pack_frame(frame, step, runtime.secrets),
+            "frame": pack_frame(frame, step, runtime.secrets, runtime.format),
             "timed": runtime.scheduler.current.scope.timed,
             "timers": runtime.timers,
             "spent": spent,
@@ -172,6 +175,7 @@ class SlicingInterpreter(Interpreter):
         request["elements"] = self._fitting(elements, MAX_PAYLOAD_BYTES - len(dumps(request)))
         report = await self._child(pack(request), f"{path[-80:]} from {before.done}", is_cleanup=bool(frame.cleanup))
         runtime.feed.extend(report["events"])
+        runtime.effects.left_behind |= dict.fromkeys(report.get("left_behind", ()))
         for prefix, (tokens, cost) in spent.items():
             runtime.ledger.add_under(prefix, report["spent"][prefix][0] - tokens, report["spent"][prefix][1] - cost)
         for name, turn in report["next_turns"].items():

@@ -24,9 +24,11 @@ from tejun.tasks.secrets import Secrets
 from .secret_rules import WorkerSecrets
 
 FORMAT = 2
+"""The one version of a run. Workflow code that decides anything anew does so only for runs of a new format."""
 
 _LANGUAGE_OF_FORMAT = {1: 1, 2: 2}
 """A new version of the language needs a new format, so that a worker which lacks it refuses the run."""
+_FAILURE_FIELDS_OF_FORMAT = {1: Failure._fields[: Failure._fields.index("outcome_unknown")], 2: Failure._fields}
 
 RUN, SLICE = "tejun", "tejun:slice"
 CHECK, KEEP = "tejun:check", "tejun:keep"
@@ -149,8 +151,12 @@ def timers_in(message: dict[str, Any]) -> list[list[str]]:
     return message.get("timers") or [[file, "sleep"] for file in message.get("files_with_timers", ())]
 
 
-def pack_failure(failure: Failure | None, secrets: Secrets) -> dict[str, Any] | None:
-    return failure.masked(secrets.mask_text)._asdict() if failure else None
+def pack_failure(failure: Failure | None, secrets: Secrets, job_format: int) -> dict[str, Any] | None:
+    """With only the fields that the client which started the run, and every worker that takes it, can read."""
+    if failure is None:
+        return None
+    fields = failure.masked(secrets.mask_text)._asdict()
+    return {name: fields[name] for name in _FAILURE_FIELDS_OF_FORMAT[job_format]}
 
 
 def unpack_failure(fields: dict[str, Any] | None) -> Failure | None:

@@ -3,11 +3,11 @@
 import asyncio
 import os
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from datetime import timedelta
 from typing import Self
 
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.worker import Worker
 
 from tejun.language import WorkflowError
 from tejun.runtimes.shared.scheduler import Scheduler
@@ -17,8 +17,10 @@ from tejun.tasks.catalog import Catalog
 from tejun.tasks.registry import ServiceRegistry
 from tejun.tasks.sources import TaskSources, absolute_sources, list_sources
 
-from .activities import HEARTBEAT_SECONDS, Activities
+from .activities import Activities
 from .connection import Server
+from .lease import HEARTBEAT_SECONDS
+from .slow_turns import TimedRunner
 from .worker_run import WorkerResources
 from .workflows import WORKFLOWS
 
@@ -80,6 +82,9 @@ class TemporalWorker:
         """Wait until it has stopped."""
         self._ended.result()
 
+    def _terminate(self, workflow_id: str, reason: str) -> None:
+        wait([self._server.submit(self._server.client.get_workflow_handle(workflow_id).terminate(reason=reason))])
+
     async def _work(self) -> None:
         activities, scheduler = Activities(self._resources), self._resources.scheduler
         idle = scheduler.until(lambda: scheduler.root.cancelled)
@@ -89,13 +94,14 @@ class TemporalWorker:
             task_queue=self.task_queue,
             workflows=WORKFLOWS,
             activities=[activities.check, activities.keep, activities.attempt],
-            # The sandbox would import tejun again for each run, to guard code that is deterministic by design.
-            workflow_runner=UnsandboxedWorkflowRunner(),
+            workflow_runner=TimedRunner(self._terminate),
             max_concurrent_activities=self._concurrency,
             max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS / 2),
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
             graceful_shutdown_timeout=timedelta(seconds=self._grace_seconds),
         )
+        # The SDK takes 2 s without a wait for a deadlock. Its only switch, debug mode, would also hold up heartbeats.
+        worker._workflow_worker._deadlock_timeout_seconds = None  # type: ignore[union-attr]
         running = asyncio.create_task(worker.run())
         try:
             await asyncio.wait([running, asyncio.wrap_future(self._stopping)], return_when=asyncio.FIRST_COMPLETED)

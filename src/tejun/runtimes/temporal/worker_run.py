@@ -2,34 +2,47 @@
 
 import os
 import time
+from concurrent.futures import Future
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from tejun.engine.events import Event, EventKind
 from tejun.engine.failure import Cancelled, Failure, Waiting
-from tejun.engine.runtime import Call, Outcome
+from tejun.engine.runtime import Call, Outcome, T
 from tejun.language import Budget, Diagnostic, Workflow, WorkflowError
 from tejun.runtimes.local import LocalRuntime
 from tejun.runtimes.shared.attempts import Attempts, RunResources
+from tejun.runtimes.shared.effects import with_trait
 from tejun.runtimes.shared.scheduler import Scheduler
+from tejun.runtimes.shared.tool_log import ToolLog
 from tejun.runtimes.shared.workers import Workers
 from tejun.runtimes.tools import find_tool
 from tejun.storage.cache import Cache
 from tejun.storage.codec import decode
 from tejun.storage.store import Store
+from tejun.storage.tool_calls import unpack_record
 from tejun.tasks.budget import Ledger
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.registry import ServiceRegistry
 from tejun.tasks.secrets import SecretChanged
 from tejun.tasks.sources import is_file
 
+from .lease import Lease
 from .runtime import HAND_OVER_SECONDS
 from .wire import Job, Unsendable, pack_failure, sendable
+from .worker_tools import RecordSender
 
 MAX_LOG_CHARACTERS = 15_000
 """Of one attempt. Its log travels with its result, and must fit beside the largest."""
 
 _ADVICE = "start each worker with `--tasks FILE`, or in a copy of the project that has the file"
+_WORKER_LOST = Failure(
+    "its worker stopped in the middle of this step",
+    "UnknownOutcome",
+    retryable=True,
+    harmless=False,
+    outcome_unknown=True,
+)
 
 
 class WorkerResources(NamedTuple):
@@ -63,6 +76,7 @@ class WorkerRun:
         self._ledger = Ledger()
         self._cache = Cache(worker.store, self._catalog, self._secrets, self._directory)
         self._notes: dict[tuple[str, int], list[Event]] = {}
+        self._tool_log = ToolLog()
 
     def check(self) -> dict[str, Any]:
         """What the workflow needs to know before its first step. Raises `WorkflowError` if it cannot run here."""
@@ -81,12 +95,12 @@ class WorkerRun:
         timers = [key for key, task in tasks.items() if task and task.traits.timer]
         return {"timers": timers, "traits": self._job.traits}
 
-    async def attempt(self, name: str, request: dict[str, Any]) -> dict[str, Any]:
+    async def attempt(self, name: str, request: dict[str, Any], lease: Lease) -> dict[str, Any]:
         """The reply to the workflow, with `outputs`, `failure`, `question` or `cancelled`."""
         key = request["path"], request["attempt"]
         notes = self._notes[key] = []
         try:
-            reply = self._reply(await self._outcome(name, request))
+            reply = await self._attempt(self._call(name, request), lease, request.get("has_tool_records", False))
         except Waiting as waiting:
             reply = self._question(waiting.asked)
         except Cancelled:
@@ -94,21 +108,55 @@ class WorkerRun:
         except WorkflowError as error:
             reply = self._failed(f"on the worker {self._worker.name}: {error}", "WorkerError")
         finally:
-            self._notes.pop(key, None)
+            if self._notes.get(key) is notes:  # Or this worker has been handed the attempt a second time.
+                del self._notes[key]
         return reply | {"notes": _abridged(notes)} if notes else reply
 
-    async def _outcome(self, name: str, request: dict[str, Any]) -> Outcome:
-        call = self._call(name, request)
+    async def _attempt(self, call: Call, lease: Lease, has_tool_records: bool) -> dict[str, Any]:
         if problem := self._problem_with(call):
             raise WorkflowError(problem.message)
+        call = with_trait(call._replace(idempotent=call.definition.idempotent), self._catalog, self._secrets)
+        if not call.idempotent and (lease.was_begun or (lease.is_handed_on and self._job.format == 1)):
+            return self._reply(call, Outcome(call.attempt, failure=_WORKER_LOST)) | {"silent": True}
         key, cached = self._cache.look_up(call)
         if cached is not None:
-            return Outcome(call.attempt, cached, cached=True)
+            return self._reply(call, Outcome(call.attempt, cached, cached=True))
+        stored = await self._awaited(lease.tool_records(call.path)) if has_tool_records or lease.was_begun else []
         await self._runtime.take_turn(call)
-        outcome = await self._runtime.attempt(call)
-        if key and "outputs" in self._reply(outcome):
+        if not (call.idempotent or await self._awaited(lease.begin())):
+            raise Cancelled
+        records = (unpack_record(each, self._secrets) for each in stored)
+        with self._tool_log.taken_up(call.path, records, RecordSender(lease, self._secrets, self._job.id)):
+            try:
+                outcome = await self._runtime.attempt(call)
+            except Cancelled:
+                return {"cancelled": True, "idempotent": call.idempotent} | await self._left_behind(call, 0)
+            reply = self._reply(call, outcome)
+            if "outputs" not in reply:
+                delay = call.definition.retry_delay_seconds if call.attempt <= call.definition.retries else 0
+                return reply | await self._left_behind(call, delay) | ({"silent": True} if lease.was_begun else {})
+        if key and outcome.idempotent is not False:
             self._cache.put(key, outcome.outputs or {})
-        return outcome
+        return reply
+
+    async def _left_behind(self, call: Call, patience: float) -> dict[str, bool]:
+        """Whether its function may yet take effect after `patience`. No other worker could tell, later on."""
+
+        async def may_yet_act() -> bool:
+            return await self._attempts.may_yet_act(call.path) or bool(self._tool_log.still_running(call.path))
+
+        if patience and await may_yet_act():
+            await self._worker.scheduler.until(lambda: self._worker.scheduler.current.scope.cancelled, patience)
+        return {"left_behind": True} if await may_yet_act() else {}
+
+    async def _awaited(self, future: Future[T]) -> T:
+        scheduler = self._worker.scheduler
+        fiber = scheduler.current
+        future.add_done_callback(lambda _: scheduler.post(lambda: scheduler.wake(fiber)))
+        await scheduler.until(lambda: future.done() or fiber.scope.cancelled)
+        if future.cancel() or fiber.scope.cancelled:
+            raise Cancelled
+        return future.result()
 
     def _call(self, name: str, request: dict[str, Any]) -> Call:
         for prefix, _, spent in request["budgets"]:
@@ -130,9 +178,11 @@ class WorkerRun:
             delay=min(request["turn"] - time.time(), HAND_OVER_SECONDS),
         )
 
-    def _reply(self, outcome: Outcome) -> dict[str, Any]:
-        if outcome.failure:
-            return {"failure": pack_failure(outcome.failure, self._secrets)}
+    def _reply(self, call: Call, outcome: Outcome) -> dict[str, Any]:
+        if failure := outcome.failure:
+            if call.idempotent is False and not failure.harmless:
+                failure = failure._replace(retryable=False)  # A run of format 1 goes by this alone.
+            return {"failure": pack_failure(failure, self._secrets, self._job.format), "idempotent": call.idempotent}
         try:
             outputs = sendable(outcome.outputs or {}, self._secrets, "the task's result")
         except Unsendable as problem:
@@ -148,7 +198,7 @@ class WorkerRun:
         return {"question": asked["message"], "form": {part: asked[part] for part in asked if part != "message"}}
 
     def _failed(self, message: str, kind: str) -> dict[str, Any]:
-        return {"failure": pack_failure(Failure(message, kind), self._secrets)}
+        return {"failure": pack_failure(Failure(message, kind), self._secrets, self._job.format)}
 
     def _problem_with(self, call: Call) -> Diagnostic | None:
         """Another worker accepted the run, so this one fails only the steps that it cannot do."""
@@ -165,11 +215,18 @@ class WorkerRun:
         )
 
     @cached_property
-    def _runtime(self) -> LocalRuntime:
-        """Made on first use, as `Attempts` must be made on the scheduler's thread."""
+    def _resources(self) -> RunResources:
         shared = self._catalog, self._secrets, self._ledger, self._worker.scheduler, self._worker.workers
-        run = RunResources(self._job.id, self._directory, *shared, self._note, find_tool)
-        return LocalRuntime(run, Attempts(run))
+        return RunResources(self._job.id, self._directory, *shared, self._note, find_tool)
+
+    @cached_property
+    def _attempts(self) -> Attempts:
+        """Made on first use, as it must be made on the scheduler's thread."""
+        return Attempts(self._resources, self._tool_log)
+
+    @cached_property
+    def _runtime(self) -> LocalRuntime:
+        return LocalRuntime(self._resources, self._attempts)
 
     def _note(self, event: Event) -> None:
         """What comes out of a task's channel goes to the workflow with the attempt's reply."""

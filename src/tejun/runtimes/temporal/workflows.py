@@ -8,6 +8,7 @@ from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ApplicationError
 
+from tejun.engine.effects import UnknownOutcome
 from tejun.engine.interpreter import Ending
 from tejun.engine.scope import Scope
 from tejun.storage.codec import decode, encode
@@ -35,6 +36,10 @@ REFUSED = "Refused"
 """The type of the failure of a run that a worker would not start."""
 
 _IMPORT_TIME = timedelta(minutes=10)
+_WHAT_TO_DO = (
+    "On Temporal this ends the run. Find out whether it took effect, and start a new run for only the work that is "
+    "left: a new run does all of its steps again."
+)
 
 
 class _Handlers:
@@ -71,6 +76,21 @@ class _Handlers:
             raise ValueError(f'"{path}" waits for an answer to question {question.id}, not {question_id}')
         if given.approved:
             given.outputs(question)
+
+    @workflow.signal
+    def tool_record(self, path: str, record: str) -> None:
+        assert self.interpreter
+        self.interpreter.runtime.effects.tool_records.setdefault(path, []).append(record)
+
+    @workflow.query
+    def tool_records(self, request: RawValue) -> RawValue:
+        assert self.interpreter
+        return pack(self.interpreter.runtime.effects.page_of_records(*unpack(request)))
+
+    @workflow.signal
+    def left_behind(self, path: str) -> None:
+        assert self.interpreter
+        self.interpreter.runtime.effects.left_behind[path] = None
 
     @workflow.signal
     def report_part(self, child_id: str, part: str) -> None:
@@ -148,14 +168,20 @@ async def _conclude(ending: Ending, runtime: TemporalRuntime) -> RawValue:
     That is the result, if there is one and the report fits. Otherwise it is the inputs of activities.
     """
     secrets = runtime.secrets
-    outputs, failure = encode(ending.outputs, secrets, lossy=True), pack_failure(ending.failure, secrets)
+    unknown = runtime.effects.unknown.in_the_way(ending.failure) if ending.status != "succeeded" else []
+    if (error := ending.failure) and (error.outcome_unknown or error.held_up_by):
+        ending = ending._replace(failure=error._replace(message=f"{error.message}\n{_WHAT_TO_DO}"))
+        unknown = unknown or [UnknownOutcome(error.held_up_by or error.causes[0], error.message)]
+    outputs = encode(ending.outputs, secrets, lossy=True)
+    failure = pack_failure(ending.failure, secrets, runtime.format)
     report = compress(
         {
             "status": ending.status,
             "outputs": outputs,
             "variables": encode(ending.scope.variables, secrets, lossy=True),
             "failure": failure,
-            "last_error": pack_failure(ending.scope.error, secrets),
+            "last_error": pack_failure(ending.scope.error, secrets, runtime.format),
+            "unknown": [[path, secrets.mask_text(message)] for path, message in unknown],
             "ended": runtime.now(),
             "events": runtime.feed.whole(),
         }

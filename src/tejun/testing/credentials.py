@@ -16,8 +16,8 @@ _NAME = re.compile(
 _CURSOR = re.compile(r"page|next|prev|cursor|continuation|sync|delta")
 """Such a token only marks a place in a list."""
 _SCHEME = re.compile(r"(?i)((?:bearer|basic|token|digest|bot|apikey) +)?(.*)", re.DOTALL)
-_COOKIE = re.compile(r"((?:^|;)\s*[^=;]+=)([^;]*)")
-_SET_COOKIE = re.compile(r"((?:^|[,\n])\s*[^=;,\s]+=)([^;,\n]*)")
+_COOKIE = re.compile(r"((?:^|;)[^=;]+=)([^;]*)")
+_SET_COOKIE = re.compile(r"((?:^|[,\n]) *[^=;,\s]+=)([^;,\n]*)")
 _HEADER_LINE = re.compile(r"(?i)\b((?:set-)?cookie|authorization|x-[\w-]{1,40})(: )([^\r\n'\"]+)")
 _JSON_PAIR = re.compile(r'(?<=")([\w-]{3,40})(": ?\[?")((?:[^"\\]|\\.)*+)')
 _PARAMETER = re.compile(r"""(?<![\w-])([\w-]{3,40})(=)([^\s&?;"'<>\\]{8,})""")

@@ -24,7 +24,8 @@ class World:
 
         def login(ctx):
             self.calls.append((ctx.step_id, None))
-            return {"body": {"access_token": f"session-{next(tokens)}-abcdef", "token_type": "Bearer"}}
+            ctx.log(token := f"session-{next(tokens)}-abcdef")
+            return {"body": {"access_token": token, "token_type": "Bearer"}}
 
         def say(ctx):
             return note(ctx, "we moved to postgres")

@@ -232,6 +232,8 @@ class Attempts:
         return context
 
     def _report(self, call: Call, kind: EventKind, data: dict[str, Any]) -> None:
+        if kind == "log" and call.definition.secret:  # Its result is not known yet, so it cannot be masked.
+            data = data | {"message": "(left out, as this step's result is secret)"}
         event = Event(kind, self._run.id, self._scheduler.now(), call.step, call.path, attempt=call.attempt, data=data)
         if threading.get_ident() == self._thread:
             self._run.emit(event)

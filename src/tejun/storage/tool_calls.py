@@ -14,10 +14,8 @@ from tejun.language import WorkflowError
 from tejun.tasks.secrets import Secrets
 
 from .codec import Unstorable, decode, encode
-from .database import Database
+from .database import Database, Statement
 from .packing import dumps
-
-Statement = tuple[str, tuple[object, ...]]
 
 _WRITE = (
     "INSERT INTO tool_calls VALUES (?1, ?2, ?3, ?4, ?5, 'open', ?6) "
@@ -59,8 +57,7 @@ class StoredToolCalls:
 
     def write(self, record: ToolRecord) -> None:
         sql, parameters = self.writing(record)
-        with self._database.transaction(durable=record.idempotent is False) as connection:
-            connection.execute(sql, (self._run, *parameters))
+        self._database.write([(sql, (self._run, *parameters))], durable=record.idempotent is False)
 
     def writing(self, record: ToolRecord) -> Statement:
         """Like the statements of `setting_aside`, it takes the run's number before its parameters."""

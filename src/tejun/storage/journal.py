@@ -231,8 +231,15 @@ class Journal:
         if event.kind in ("log", "usage") and event.attempt:
             row = event.path, event.step, event.attempt, event.time, event.kind, dumps(dict(event.data))
             self._write("INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
-            with suppress(StoreError):  # That must not fail the task. The next commit has the row, or stops the run.
-                self.commit()
+            self.try_commit()
+
+    def try_commit(self) -> bool:
+        """For while tasks are under way, which a failure must not abandon. The next commit has the rows, or raises."""
+        try:
+            self.commit()
+        except StoreError:
+            return False
+        return True
 
     def commit(self, *, durable: bool = False, whole: bool = False) -> None:
         durable = durable or self._must_sync
@@ -272,8 +279,10 @@ class Journal:
         self._write(sql, result.status, ended, min(deadlines, default=None), dumps(summary))
         if result.needs_person:
             self._write("UPDATE runs SET needs_person = 1 WHERE number = ?")
-        self.commit(whole=True)
-        if result.status == "succeeded":  # Any other can be resumed.
+        # Any other run can be resumed, and so can this one if a power cut takes its end away.
+        drops_secrets = result.status == "succeeded" and secret_inputs.read(self._database.directory, self._run_id)
+        self.commit(whole=True, durable=bool(drops_secrets))
+        if drops_secrets:
             secret_inputs.remove(self._database.directory, self._run_id)
 
     def _note_place(self, workflow: Workflow) -> None:

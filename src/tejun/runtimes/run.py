@@ -21,6 +21,7 @@ from tejun.tasks.secrets import Secrets
 from .local import Attempt, LocalRuntime
 from .shared.attempts import Attempts, Caller, RunResources
 from .shared.scheduler import Scheduler
+from .shared.tool_log import ToolLog
 from .shared.workers import Workers
 
 if TYPE_CHECKING:
@@ -161,7 +162,7 @@ class Run:
     def _runtime(self, workers: Workers, overseer: "Overseer | None") -> LocalRuntime:
         shared = self._catalog, self._secrets, Ledger(), self._scheduler, workers
         run = RunResources(self.id, self.directory, *shared, self._emit, _find_tool, self._ask)
-        self._attempts = Attempts(run)
+        self._attempts = Attempts(run, ToolLog(*self._journal.tool_log()) if self._journal else None)
         if self._journal is None:
             return LocalRuntime(run, self._wrap(self._attempts), self._emit)
         from .journaled.runtime import JournaledRuntime

@@ -19,6 +19,7 @@ from tejun.engine.events import Event
 from tejun.engine.plan import Plan
 from tejun.engine.result import RunResult, Usage
 from tejun.engine.runtime import Call, Outcome
+from tejun.engine.tool_records import ToolRecord
 from tejun.engine.tracker import Tracker
 from tejun.language import Workflow
 from tejun.tasks import credentials
@@ -38,6 +39,7 @@ from .sealed_names import SealedNames
 from .source_secrets import SourceSecrets
 from .steps import write_with_steps
 from .store import Store
+from .tool_calls import StoredToolCalls
 
 if TYPE_CHECKING:
     from .cache import Cache
@@ -64,6 +66,7 @@ class Journal:
         self._packer = Packer(secrets, self._write_blob, salt=run_id)
         self._shortened = SealedNames(secrets).shortened
         self.restorer = Restorer(store.database, number, secrets, self._shortened)
+        self.tool_calls = StoredToolCalls(store.database, number, secrets, run_id)
         self._tracker = Tracker(secrets.mask)
         self._deadlines: dict[str, float] = {}
         self._unwritten: list[Statement] = []
@@ -128,6 +131,14 @@ class Journal:
 
         return Cache(self._store, catalog, self._packer.secrets, directory)
 
+    def tool_log(self) -> tuple[Iterable[ToolRecord], Callable[[ToolRecord], None]]:
+        """The tool calls that may still answer, and what records another."""
+        return self.tool_calls.read().values() if self.resumed else (), self.tool_calls.write
+
+    def add(self, statements: Iterable[Statement]) -> None:
+        for sql, parameters in statements:
+            self._write(sql, *parameters)
+
     def describe(self, call: Call) -> str:
         """What was asked, as it is stored. A record answers a call for as long as this is the same."""
         pack = self._packer.pack
@@ -186,6 +197,8 @@ class Journal:
         if outcome.failure:
             self._end(number, "failed", {"failure": outcome.failure._asdict()})
             return None
+        if outcome.idempotent is False:  # Its tools have acted.
+            self._write("UPDATE attempts SET idempotent = 0 WHERE run = ? AND number = ?", number)
         outputs, cached = outcome.outputs or {}, {"cached": True} if outcome.cached else {}
         if secret:
             self._end(number, "succeeded", {"outputs": self._packer.pack(_outline(outputs), lossy=True), "lost": True})

@@ -12,6 +12,7 @@ from tejun.engine.failure import Failure
 from tejun.engine.plan import Version
 from tejun.engine.result import RunResult, Usage
 from tejun.engine.runtime import RunFacts
+from tejun.engine.tool_records import ToolRecord
 from tejun.language import Workflow, WorkflowError
 from tejun.language.question import stored_questions
 from tejun.tasks.loading import declared_id
@@ -26,6 +27,7 @@ from .packing import Unpacker
 from .project import Project
 from .source_secrets import SourceSpeller
 from .steps import step_of
+from .tool_calls import read_for_people
 from .trigger_events import TriggerEvents
 
 RUN_STATUSES = ("running", "waiting", "succeeded", "failed", "cancelled", "interrupted")
@@ -185,7 +187,7 @@ class Store:
         )
 
     def attempts(self, run: str, step: str | None = None, *, limit: int | None = None) -> list[AttemptInfo]:
-        """The attempts in starting order: all, or those of one step or path."""
+        """The attempts and their tool calls in starting order: all, or those of one step or path."""
         number = self._row(run)["number"]
         unpack = Unpacker(self.database, number, None).unpack
         sql = f"SELECT * FROM attempts WHERE run = ? AND step != '' AND {_OF_STEP} ORDER BY started LIMIT ?"
@@ -205,7 +207,8 @@ class Store:
                     forgotten=bool(row["forgotten"]),
                 )
             )
-        return attempts
+        attempts += (_tool_call(*each) for each in read_for_people(self.database, number, step, limit or -1))
+        return sorted(attempts, key=lambda each: each.started)[: limit or None]
 
     def logs(self, run: str, step: str | None = None) -> list[LogLine]:
         """The logged lines in order: all, or those of one step or path."""
@@ -259,7 +262,7 @@ class Store:
                         "DELETE FROM runs WHERE number = ? AND ended <= ?", (number, cutoff)
                     ).rowcount:
                         deleted += 1
-                        for table in ("attempts", "steps", "notes", "blobs"):
+                        for table in ("attempts", "steps", "notes", "blobs", "tool_calls"):
                             connection.execute(f"DELETE FROM {table} WHERE run = ?", (number,))
         self._remove_secret_inputs()
         if cache:
@@ -343,3 +346,9 @@ class Store:
         # Its holder may have just ended it, or handed it on.
         still = self.database.query("SELECT 1 FROM runs WHERE id = ? AND holder IS ?", row["id"], row["holder"])
         return "interrupted" if still else "running"
+
+
+def _tool_call(call: ToolRecord, forgotten: bool) -> AttemptInfo:
+    status = "failed" if call.failure else "succeeded" if call.ended else "interrupted" if forgotten else "running"
+    facts = call.path, call.attempt, call.module, status, call.started, call.ended, call.inputs
+    return AttemptInfo(f"{call.step}/#{call.module}", *facts, {}, call.outputs, call.failure, False, forgotten)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tejun.engine.plan import Plan
+from tejun.engine.tool_records import CALL_MARK
 from tejun.language import Workflow, WorkflowError
 from tejun.runtimes.errors import ArgumentNeeded, RunStateError
 from tejun.runtimes.facts import new_facts
@@ -23,6 +24,7 @@ from tejun.tasks.secrets import Secrets
 from .changes import code_warnings, edited_steps, env_warnings, under_todays_code
 from .questions import add_missing_questions, fate_of
 from .replay import has_acted, paths_to_forget, record_to_settle, renamed_paths
+from .tool_calls import reopen_tool_calls
 
 
 class Choices(NamedTuple):
@@ -113,7 +115,10 @@ def _updated_plan(run: StoredRun, workflow: Workflow, tasks: tuple[str, ...], ne
 def _reopen(run: StoredRun, plan: Plan, catalog: Catalog, choices: Choices, warnings: list[str]) -> None:
     """Forget what must be done again, and keep the rest for replay."""
     records, workflow = run.records(), plan.workflow
-    paths = paths_to_forget(records, workflow, run.status, run.error, choices.from_steps, bool(choices.done))
+    callers = reopen_tool_calls(run.journal, records, choices.from_steps, choices.done, unattended=choices.unattended)
+    settles, choices = bool(choices.done or callers), _about_steps(choices)
+    paths = paths_to_forget(records, workflow, run.status, run.error, choices.from_steps, settles)
+    paths |= {path for path in callers & records.keys() if (end := records[path][-1].failure) and end.held_up_by}
     paths |= renamed_paths(records, workflow, catalog, choices.from_steps)
     edited = edited_steps(records, plan, catalog, lambda: run.texts(workflow))
     paths |= {path for path, (*_, last) in records.items() if last.step in edited and not has_acted(last, workflow)}
@@ -133,6 +138,12 @@ def _reopen(run: StoredRun, plan: Plan, catalog: Catalog, choices: Choices, warn
         warnings = [*warnings, f"the journal has lost the result of {names}; what is safe to repeat runs again"]
     run.journal.forget(forgotten)
     run.journal.reopen(plan, records, warnings)
+
+
+def _about_steps(choices: Choices) -> Choices:
+    """Without those that name a tool call."""
+    done = {path: outputs for path, outputs in choices.done.items() if CALL_MARK not in path}
+    return choices._replace(from_steps=[path for path in choices.from_steps if CALL_MARK not in path], done=done)
 
 
 def _settle(run: StoredRun, records: Records, workflow: Workflow, choices: Choices) -> None:

@@ -220,7 +220,7 @@ class JournaledRuntime(LocalRuntime):
             outcome = Outcome(call.attempt, failure=obstacle)
         if journal.end(number, outcome, secret=step.secret):
             self._unstored = f'"{call.step}" has run, and {journal.unstored}'
-        elif key and not (outcome.failure or outcome.cached):
+        elif key and not (outcome.failure or outcome.cached or outcome.idempotent is False):
             self._cache.put(key, outcome.outputs or {})
         if question:
             journal.note_question(number, question)

@@ -125,7 +125,7 @@ def test_a_kind_can_have_a_page_of_its_own(write, serve):
     assert server.until(server.runs()[0]["run_id"])["outputs"] == {"got": {"who": "Ada"}}
     assert server.get("/buttons/blue", token=None).status == 401
     [facts] = server.workflows()["press"]["triggers"]
-    assert (facts.pop("firings")[0]["outcome"], facts) == ("started", {"button": "red"})
+    assert (facts.pop("firings")[0]["outcome"], facts) == ("started", {"button": "red", "enabled": True})
 
 
 def test_a_drivers_failure_is_shown_without_its_secret(write, serve):

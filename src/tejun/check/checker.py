@@ -11,6 +11,7 @@ from tejun.tasks.sources import TaskSources, list_sources
 
 from .calls import check_calls, soften_unknown_task
 from .credentials import find_pasted, without_secrets
+from .directories import check_directories
 from .names import check_names
 from .outline import Outline
 from .structure import check_structure
@@ -51,8 +52,9 @@ def check_workflow(
         pasted = list(find_pasted(file))
         secrets += [secret for _, secret in pasted]
         findings += [*(finding for finding, _ in pasted), *check_comments(file)]
-        if "tejun:" in file.source.text:
-            findings = Suppressions(file.source).applied_to(findings)
+        for source in (file.source, *file.included.values()):
+            if "tejun:" in source.text:
+                findings = Suppressions(source).applied_to(findings)
     findings = in_order([*problems, *findings])
     return without_secrets(findings, secrets) if secrets else findings
 
@@ -65,6 +67,7 @@ def _check_meaning(workflow: Workflow, catalog: Catalog) -> Iterator[Diagnostic]
                 callers[step.workflow].append(step)
     for path, file in workflow.files.items():
         yield from _check_file(Outline(file, callers[path]), catalog)
+    yield from check_directories(workflow)
     yield from check_budget(workflow, catalog)
     yield from cache_problems(workflow, catalog)
 

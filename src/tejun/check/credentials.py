@@ -43,7 +43,7 @@ class PastedKey(NamedTuple):
 
 def find_pasted(workflow: Workflow) -> Iterator[tuple[Diagnostic, str]]:
     """Each finding, with the text that must not be shown."""
-    found = list(_by_pattern(workflow.source))
+    found = [each for source in (workflow.source, *workflow.included.values()) for each in _by_pattern(source)]
     lines = {finding.at.line for finding, _ in found}
     yield from found
     for trigger in workflow.triggers:

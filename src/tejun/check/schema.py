@@ -94,7 +94,7 @@ def _forms(key: Key) -> list[Schema]:
     match key.type:
         case "string" if key.choices:
             return [{"enum": list(key.choices)}, _in_any_case(tuple(key.choices))]
-        case "string" | "id" | "workflow_id" | "variable" | "condition":
+        case "string" | "id" | "workflow_id" | "path" | "variable" | "condition":
             return [text]
         case "integer" | "number" | "boolean" | "array" | "object":
             minimum = {} if key.minimum is None else {"minimum": key.minimum}

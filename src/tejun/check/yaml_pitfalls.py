@@ -39,16 +39,18 @@ def check_values(workflow: Workflow) -> Iterator[Diagnostic]:
 
 def check_comments(workflow: Workflow) -> Iterator[Diagnostic]:
     """`text: hi #${tag}` ends at the `#`. A real comment has a space after it, or two before."""
-    source = workflow.source
-    if " #" not in source.text:
-        return
-    suspects = {n for n, line in enumerate(source.lines, 1) if " #" in line and re.search(r"\S #\S|: #\$\{", line)}
+    suspects = {
+        (source, number)
+        for source in (workflow.source, *workflow.included.values())
+        for number, line in enumerate(source.lines if " #" in source.text else (), 1)
+        if " #" in line and re.search(r"\S #\S|: #\$\{", line)
+    }
     pending = [workflow.node] if suspects else []
     while pending:
         node = pending.pop()
         if type(node.value) in (dict, list):
             pending += node.value.values() if type(node.value) is dict else node.value
-        elif node.raw is not None and node.at.line in suspects:
+        elif node.raw is not None and node.at[:2] in suspects:
             yield from _cut_short(node)
 
 

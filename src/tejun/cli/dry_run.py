@@ -6,8 +6,10 @@ from typing import Any
 from tejun.console.summary import named_values, paragraphs
 from tejun.console.text import indented, one_line, table
 from tejun.language import Step, StepList, Workflow, to_text
+from tejun.language.model import Trigger
 from tejun.tasks import credentials
 from tejun.tasks.secrets import Secrets
+from tejun.triggers.enabled import switch_of
 
 from .output import SUCCEEDED, print_json, say, unstarted
 
@@ -20,11 +22,14 @@ def show_plan(workflow: Workflow, inputs: dict[str, Any], unset_secrets: list[st
     inputs = secrets.mask(inputs) if secrets else inputs
     if as_json:
         steps = [{"id": name, "status": "pending", "attempts": 0, "seconds": 0} for name in workflow.all_steps]
-        print_json(unstarted("pending") | {"steps": steps, "inputs": inputs, "unset_secrets": unset_secrets})
+        triggers = [{each.kind: each.name, "enabled": switch_of(each).is_on} for each in workflow.triggers]
+        plan = {"steps": steps, "inputs": inputs, "unset_secrets": unset_secrets}
+        print_json(unstarted("pending") | plan | ({"triggers": triggers} if triggers else {}))
     else:
         sections = {
             "Inputs": named_values(inputs),
-            "Triggers": "\n".join(one_line(trigger.label) for trigger in workflow.triggers),
+            "Triggers": "\n".join(one_line(_described(trigger), 300) for trigger in workflow.triggers),
+            "Directory": one_line(workflow.working_directory or "", 1000),
             "Steps": "\n".join(table(_rows(workflow.steps))),
             "Finally": "\n".join(table(_rows(workflow.cleanup))),
             "Outputs": one_line(", ".join(workflow.outputs), 1000),
@@ -38,6 +43,11 @@ def show_plan(workflow: Workflow, inputs: dict[str, Any], unset_secrets: list[st
         verdict = f"These secrets are not set, so a step that needs one will fail: {', '.join(unset_secrets)}."
     say(f"\n{verdict} Nothing was run.")
     return SUCCEEDED
+
+
+def _described(trigger: Trigger) -> str:
+    is_on, problem = switch_of(trigger)
+    return trigger.label if is_on else f"{trigger.label} (disabled{problem and f': {problem}'})"
 
 
 def _rows(steps: StepList | None, margin: str = "") -> Iterator[tuple[str, str, str]]:

@@ -84,8 +84,11 @@ def _as_committed(workflow: Workflow, ref: str) -> Workflow | None:
             blob = _git(folder, "cat-file", "blob", f"{found.stdout.decode().strip()}:./{name}")
             if blob.returncode == 0:
                 texts[path] = decode(blob.stdout, name).text
-                steps = load_workflow(path, texts=texts, problems=[]).all_steps.values()
-                called = {step.workflow for step in steps if step.workflow} - asked
+                file = load_workflow(path, texts=texts, problems=[])
+                included = file.node.find("include").plain()
+                names = included if type(included) is list else [included]
+                called = {step.workflow for step in file.all_steps.values() if step.workflow}
+                called = called.union(file.resolve(name) for name in names if type(name) is str) - asked
                 pending += called
                 asked |= called
         return load_without_tasks(workflow.source.name, texts) if texts else None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tejun.language import Diagnostic, Workflow, WorkflowError, accept_inputs
+from tejun.language.directory import missing_directory
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.effects import cache_problems
 from tejun.tasks.secrets import Secrets
@@ -17,6 +18,7 @@ def preflight(workflow: Workflow, given: Mapping[str, Any], catalog: Catalog | N
     A run whose tasks are on other machines has no `catalog`.
     """
     problems = [*catalog.missing(workflow), *cache_problems(workflow, catalog)] if catalog else []
+    problems += missing_directory(workflow) if catalog else ()
     try:
         inputs = accept_inputs(workflow, given)
     except WorkflowError as error:

@@ -155,7 +155,7 @@ class TaskRunner:
         inputs = preflight(workflow, initial_inputs or {}, catalog)
         facts, secrets = new_facts(workflow), Secrets.of(workflow)
         facts = facts._replace(url=url and url.replace("{id}", facts.id))
-        plan = Plan(workflow, inputs, facts, os.getcwd(), self._tasks)
+        plan = Plan(workflow, inputs, facts, workflow.working_directory or os.getcwd(), self._tasks)
         journal = None
         if self.store:
             from tejun.storage.ownership import start

@@ -54,7 +54,8 @@ class Entry(NamedTuple):
     def is_affected_by(self, edited: set[str]) -> bool:
         if self.broken or self.runner is None:
             return bool(edited)
-        return any(path in self.runner.definition.files or path.lower().endswith(".py") for path in edited)
+        sources = self.runner.definition.sources
+        return any(path in sources or path.lower().endswith(".py") for path in edited)
 
 
 class WorkflowFolder:
@@ -166,23 +167,29 @@ class WorkflowFolder:
         """Before anything is imported: a run may have saved data over the workflow, or over a part of it."""
         self._overwritten.discard(path)
         acceptance = self._files.acceptance
-        if written := acceptance.overwritten_among([path]) or acceptance.overwritten_among(_parts_of(path)):
+        if written := acceptance.overwritten_among([path]) or self._written_parts(path):
             self._overwritten.add(path)
             acceptance.record_overwritten(written)
             raise WorkflowError([_overwritten(each) for each in sorted(written)])
+
+    def _written_parts(self, path: str) -> set[str]:
+        """No search meets an included file, so it is judged here, when a workflow first names it."""
+        workflow, acceptance = load_workflow(shown_path(path), problems=[]), self._files.acceptance
+        if written := acceptance.overwritten_among(workflow.sources.keys() - {path}):
+            return written
+        included = workflow.sources.keys() - workflow.files.keys()
+        new = acceptance.new_among(included)
+        acceptance.record(accepted=included - new, new=new)
+        return new
 
     def _sources(self) -> Iterator[str]:
         yield from filter(is_file, absolute_sources(self.tasks))
         for entry in self.entries.values():
             yield entry.path
             for file in entry.runner.definition.files.values() if entry.runner else ():
-                yield file.path
+                yield from (file.path, *file.included)
                 beside = (os.path.join(os.path.dirname(file.path), each) for each in filter(is_file, file.tasks))
                 yield from map(os.path.normpath, beside)
-
-
-def _parts_of(path: str) -> list[str]:
-    return [each for each in load_workflow(shown_path(path), problems=[]).files if each != path]
 
 
 def _overwritten(path: str) -> Diagnostic:
@@ -207,4 +214,4 @@ def _without_duplicates(entries: dict[str, Entry], served: set[tuple[str, str]])
 
 
 def _texts(runner: TaskRunner) -> list[str]:
-    return [each.source.text for each in runner.definition.files.values()]
+    return [each.text for each in runner.definition.sources.values()]

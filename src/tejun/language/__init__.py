@@ -6,8 +6,8 @@ from .evaluation import ExpressionError, evaluate, resolve
 from .expressions import Expression, Template, expressions_in, parse_text
 from .functions import FUNCTIONS
 from .inputs import accept_inputs, inputs_schema
-from .keys import Key
-from .loader import SUFFIXES, WorkflowLike
+from .keys import SUFFIXES, Key
+from .loader import WorkflowLike
 from .model import Budget, Edge, Input, Step, StepList, Workflow
 from .reader import Reader
 from .values import TYPES, convert, describe, is_true, jsonable, to_json, to_text

@@ -23,6 +23,8 @@ class Key(NamedTuple):
     keys: "Mapping[str, Key] | None" = None
 
 
+SUFFIXES = (".yaml", ".yml", ".json")
+
 STEP_KINDS = ("module", "then", "steps", "parallel", "workflow")
 """A step has exactly one of these keys, which names its kind."""
 
@@ -116,6 +118,15 @@ BUDGET_KEYS = {
     "prices": Key("prices", "Your prices, by model.", keys=PRICE_KEYS),
 }
 
+SHARED_KEYS = ("variables", "defaults", "budget")
+"""The keys of a workflow that an included file may give. Each is a map, merged name by name."""
+
+TRIGGER_KEYS = {
+    "inputs": Key("values", "The run's inputs."),
+    "enabled": Key("condition", "Whether it starts runs. It can read `env`; a variable that is not set is false."),
+}
+"""The keys that every kind of trigger takes."""
+
 WORKFLOW_KEYS = {
     "$schema": Key("string", "The JSON Schema for your editor."),
     "id": Key(
@@ -124,6 +135,8 @@ WORKFLOW_KEYS = {
     "workflow_name": Key("string", "The name in logs and diagrams; by default, the file's."),
     "description": Key("string", "What the workflow does.", ""),
     "tasks": Key("names", "Python files (relative to this one) or modules that define tasks.", ()),
+    "include": Key("names", "Files (relative to this one) whose `variables`, `defaults` and `budget` it shares.", ()),
+    "directory": Key("path", "Where its runs work, relative to this file; by default, where they are started.", ""),
     "inputs": Key("inputs", "What a run must or may be given.", keys=INPUT_KEYS),
     "variables": Key("values", "First values of variables."),
     "defaults": Key("defaults", "Settings for every `module` step of this file.", keys=DEFAULTS_KEYS),

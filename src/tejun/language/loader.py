@@ -6,11 +6,11 @@ from typing import Any
 
 from .diagnostics import Diagnostic, Position, Source, WorkflowError, suggest
 from .document import read_source
+from .keys import SUFFIXES
 from .model import Step, TraitsOf, Workflow
 from .parser import parse_workflow
 
 WorkflowLike = str | os.PathLike[str] | Mapping[str, Any] | Workflow
-SUFFIXES = (".yaml", ".yml", ".json")
 DICT_NAME = "<workflow>.json"
 
 

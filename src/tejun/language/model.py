@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 from .diagnostics import Diagnostic, Position, Source
 from .document import Node
 from .expressions import Expression
-from .keys import Key
+from .keys import TRIGGER_KEYS, Key
 
 
 class Jump(NamedTuple):
@@ -159,7 +159,7 @@ class Trigger:
     """
 
     keys: ClassVar[Mapping[str, Key]]
-    """Its keys. The one that has the kind's name marks an entry as this kind. Every kind also takes `inputs`."""
+    """Its keys, besides `inputs` and `enabled`. The one that has the kind's name marks an entry as this kind."""
     secret_keys: ClassVar[tuple[str, ...]] = ()
     """The keys whose value is a secret, to be written as `${secrets.NAME}`."""
     fields: ClassVar[Mapping[str, tuple[str, ...]]] = {}
@@ -178,7 +178,7 @@ class Trigger:
 
     @classmethod
     def all_keys(cls) -> dict[str, Key]:
-        return {**cls.keys, "inputs": Key("values", "The run's inputs.")}
+        return {**cls.keys, **TRIGGER_KEYS}
 
     @property
     def name(self) -> str:
@@ -210,6 +210,9 @@ class Workflow(NamedTuple):
     name: str
     description: str
     tasks: tuple[str, ...]
+    included: dict[str, Source]
+    """The files that it includes, directly or not, by path. `node` has their values merged in."""
+    directory: str
     inputs: dict[str, Input] | None
     variables: dict[str, Any]
     steps: StepList
@@ -235,6 +238,17 @@ class Workflow(NamedTuple):
     def resolve(self, name: str) -> str:
         """The absolute path for one that is relative to this file."""
         return os.path.normpath(os.path.join(os.path.dirname(self.path), name))
+
+    @property
+    def working_directory(self) -> str | None:
+        """The absolute path of its `directory`, if it has one."""
+        return self.resolve(os.path.expanduser(self.directory)) if self.directory else None
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        """The text of this workflow, of its sub-workflows and of all that they include, by path."""
+        included = {path: source for file in self.files.values() for path, source in file.included.items()}
+        return included | {path: file.source for path, file in self.files.items()}
 
     def with_texts(self, texts: Mapping[str, str]) -> "Workflow":
         files: dict[str, Workflow] = {}

@@ -28,7 +28,17 @@ def parse_workflow(
     root = parse_document(source, format_of(path), problems)
     if root.value is None:
         root.value = {}
-    return _WorkflowParser(path, traits_of, problems).workflow(root, source, files, texts)
+    parser = _WorkflowParser(path, traits_of, problems)
+    if type(root.value) is not dict or "include" not in root.value:
+        return parser.workflow(root, source, files, texts)
+    from .includes import Includes, in_reading_order
+
+    includes, known = Includes(texts, problems), len(problems)
+    workflow = parser.workflow(includes.merged_into(root, path), source, files, texts)
+    is_valid = workflow.is_valid and len(problems) == known
+    return workflow._replace(
+        included=includes.sources, variables=in_reading_order(workflow.variables), is_valid=is_valid
+    )
 
 
 class _WorkflowParser(StepParser):
@@ -53,6 +63,8 @@ class _WorkflowParser(StepParser):
             name=found["workflow_name"] or os.path.splitext(os.path.basename(self.path))[0],
             description=found["description"],
             tasks=found["tasks"],
+            included={},
+            directory=found["directory"],
             inputs=found["inputs"],
             variables=found["variables"] or {},
             steps=steps,
@@ -93,6 +105,11 @@ class _WorkflowParser(StepParser):
             hint = "use letters, digits, `-` and `_`"
             self.report(node.at, "bad-name", f'"{name}" cannot be the id of a workflow', hint)
         return name
+
+    def _read_path(self, node: Node, key: Key) -> str:
+        if "${" in (path := self.text(node)):
+            raise ValueError("takes a fixed path, not an expression")
+        return path
 
     def _read_defaults(self, node: Node, key: Key) -> dict[str, Any]:
         self.entries(node)

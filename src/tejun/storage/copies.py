@@ -10,7 +10,7 @@ from .database import Database
 
 
 def texts_to_store(workflow: Workflow, database: Database) -> dict[str, str]:
-    texts = {**workflow.texts, **{path: file.source.text for path, file in workflow.files.items()}}
+    texts = {**workflow.texts, **{path: source.text for path, source in workflow.sources.items()}}
     return {database.portable(path): text for path, text in texts.items()}
 
 

@@ -54,6 +54,11 @@ class Firings:
         rows = self._database.query("SELECT reached FROM schedules WHERE workflow = ? AND origin = ?", workflow, origin)
         return rows[0][0] if rows else None
 
+    def forget_schedule(self, workflow: str, origin: str) -> None:
+        """The times that pass from now on are not missed."""
+        if self.reached(workflow, origin) is not None:
+            self._database.query("DELETE FROM schedules WHERE workflow = ? AND origin = ?", workflow, origin)
+
     def reach(self, workflow: str, origin: str, moment: float) -> None:
         with self._database.transaction() as connection:
             connection.execute("REPLACE INTO schedules VALUES (?, ?, ?)", (workflow, origin, moment))

@@ -64,11 +64,11 @@ class StoredRun:
         self.journal = Journal(store, run_id, self._row["number"], secrets, holder)
 
     def plan(self, workflow: Workflow, tasks: tuple[str, ...]) -> Plan:
-        """The inputs, facts and directory that it started with, for this workflow. May raise `Unstorable`."""
+        """What it started with, for this workflow, whose own `directory` wins. May raise `Unstorable`."""
         stored, unpack = json.loads(self._row["plan"]), self._unpacker.unpack
         env = restore_env(stored["env"], lambda value: unpack([["", value]])[""])
         facts = RunFacts(self.id, stored["started_at"], stored["url"], env, stored.get("language", 1))
-        directory = self._store.locate(stored["directory"], self._row)
+        directory = workflow.working_directory or self._store.locate(stored["directory"], self._row)
         versions = tuple(Version(*each) for each in stored.get("versions", ()))
         return Plan(workflow, self._inputs(stored["inputs"]), facts, directory, tasks, versions)
 

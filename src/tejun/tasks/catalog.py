@@ -64,7 +64,7 @@ class Catalog:
         if agrees and (problems is not None or all(file.is_valid for file in files)):
             return workflow
         found: list[Diagnostic] = []
-        texts = {**workflow.texts, **{file.path: file.source.text for file in files}}
+        texts = {**workflow.texts, **{path: source.text for path, source in workflow.sources.items()}}
         workflow = load_files(workflow.path, workflow.source.name, texts, self.step_traits, found)
         if problems is not None:
             problems[:] = found

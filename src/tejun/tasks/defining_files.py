@@ -88,7 +88,7 @@ class _Copier:
                 self._tools.add(file.resolve(name))
                 with suppress(WorkflowError):  # The step that needs it will say what is wrong.
                     tool = load_workflow(file.resolve(name), texts=file.texts, problems=[])
-                    self.texts.update((each.path, each.source.text) for each in tool.files.values())
+                    self.texts.update((path, source.text) for path, source in tool.sources.items())
                     self.add_workflow(tool, [Catalog(tool), *catalogs] if self._imports_tasks else catalogs)
 
 

@@ -90,7 +90,12 @@ class MockRun:
     def run(self) -> RunResult:
         case = self.case
         env = {name: value for name, value in case.env.items() if value is not None}
-        plan = Plan(with_mocks_applied(case), case.inputs, RunFacts(**case.run, env=env), os.getcwd())
+        plan = Plan(
+            with_mocks_applied(case),
+            case.inputs,
+            RunFacts(**case.run, env=env),
+            case.workflow.working_directory or os.getcwd(),
+        )
         run = Run(plan, self.catalog, self.secrets, [self._note], scheduler=self._scheduler, wrap=self._wrap)
         return run.execute()
 

@@ -19,6 +19,7 @@ from tejun.storage.store import Store
 from tejun.tasks.secrets import Secrets
 
 from .driver import Driver
+from .enabled import Switch, switch_of
 from .http import RequestRefused, TriggerRequest, TriggerResponse, parse_body
 from .origins import by_origin
 from .orphans import OrphanedBatches
@@ -45,6 +46,8 @@ class TriggerHost:
         self._store = store
         self._drivers: dict[str, dict[str, Driver]] = {}
         """By the workflow's identity, and then by origin."""
+        self._disabled: dict[Driver, Switch] = {}
+        """These are only shown. They get no ticks and no requests, so a batch that they have waits."""
         self._routes: dict[str, list[Driver]] = {}
         self._failures: dict[tuple[str, str], str] = {}
         self._problems: set[tuple[str, str, str]] = set()
@@ -56,6 +59,7 @@ class TriggerHost:
         """Take up the folder's workflows as they are now."""
         drivers: dict[str, dict[str, Driver]] = {}
         routes: dict[str, list[Driver]] = {}
+        disabled: dict[Driver, Switch] = {}
         problems = set()
         for entry in self._folder.entries.values():
             if entry.runner is None:
@@ -64,8 +68,17 @@ class TriggerHost:
             for origin, trigger in by_origin(entry.runner.definition):
                 try:
                     stored = self._store.trigger_events
-                    driver = known.get(origin) or trigger.driver(workflow, origin, self._pool, stored)
+                    driver = known.get(origin)
+                    if driver is None or driver in self._disabled:
+                        driver = trigger.driver(workflow, origin, self._pool, stored)
                     driver.load(trigger, entry.runner)
+                    if not (switch := switch_of(trigger)).is_on:
+                        disabled[driver] = switch
+                        drivers.setdefault(workflow, {})[origin] = driver
+                        self._pool.firings.forget_schedule(workflow, origin)
+                        if switch.problem:
+                            problems.add((workflow, origin, switch.problem))
+                        continue
                     if problem := driver.problem():
                         problems.add((workflow, ", ".join(driver.paths()) or origin, problem))
                     for path in driver.paths():
@@ -75,11 +88,13 @@ class TriggerHost:
                     self._fail(workflow, origin, _explained(error, entry.runner))
         for workflow, what, problem in sorted(problems - self._problems):
             log.warning("%s refuses %s: %s", workflow, what, problem)
-        self._drivers, self._routes, self._problems = drivers, routes, problems
+        self._drivers, self._disabled, self._routes, self._problems = drivers, disabled, routes, problems
         self._orphans.reload({(workflow, origin) for workflow in drivers for origin in drivers[workflow]})
 
     def tick(self, now: float) -> None:
         for driver in (each for drivers in self._drivers.values() for each in drivers.values()):
+            if driver in self._disabled:
+                continue
             try:
                 driver.tick(now)
                 self._failures.pop((driver.workflow, driver.origin), None)
@@ -124,8 +139,13 @@ class TriggerHost:
     def _status(self, driver: Driver) -> TriggerStatus:
         firings = self._pool.firings.latest(driver.workflow, driver.origin)
         try:
+            switch = self._disabled.get(driver)
+            facts = driver.facts() | {"enabled": switch is None}
+            if switch is not None:
+                facts |= {"next": None} if "next" in facts else {}
+                return TriggerStatus(driver.trigger.label, "disabled", switch.problem, facts, firings)
             problem = self._failures.get((driver.workflow, driver.origin)) or driver.problem()
-            return TriggerStatus(driver.trigger.label, driver.note(), problem, driver.facts(), firings)
+            return TriggerStatus(driver.trigger.label, driver.note(), problem, facts, firings)
         except Exception as error:
             return TriggerStatus(driver.origin, "", _explained(error, driver.runner), Driver.facts(driver), firings)
 

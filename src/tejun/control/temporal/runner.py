@@ -134,8 +134,8 @@ class TemporalRunner:
         workflow = self.definition
         inputs, facts = accept_inputs(workflow, given), new_facts(workflow)
         texts = with_defining_files(workflow, None, inputs).texts
-        sources = {os.path.relpath(path): text for path, text in texts.items() if path not in workflow.files}
-        sources |= {file.source.name: file.source.text for file in workflow.files.values()}
+        sources = {os.path.relpath(path): text for path, text in texts.items() if path not in workflow.sources}
+        sources |= {source.name: source.text for source in workflow.sources.values()}
         try:
             secrets = secrets_to_start_with(workflow, inputs, facts.id)
             env, inputs, _ = sendable([dict(facts.env), inputs, sources], secrets, "the workflow and its inputs")

@@ -165,6 +165,8 @@ def _serve(load_task: Callable[[], Task], from_parent: IO[bytes], to_parent: IO[
         task = load_task()
         inputs, config, run_id, step_id, attempt, services = pickle.load(from_parent)
         ctx = Context(run_id, step_id, attempt, RuntimeServices(**services, channel=channel))
+        with suppress(OSError):  # If the folder is gone, a task that needs it will say so.
+            os.chdir(ctx.directory)
         _listen_to_parent(ctx, from_parent, channel)
         returned = task.call(inputs, config, ctx)
         if inspect.isawaitable(returned):

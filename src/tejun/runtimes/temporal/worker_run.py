@@ -10,6 +10,7 @@ from tejun.engine.events import Event, EventKind
 from tejun.engine.failure import Cancelled, Failure, Waiting
 from tejun.engine.runtime import Call, Outcome, T
 from tejun.language import Budget, Diagnostic, Workflow, WorkflowError
+from tejun.language.directory import missing_directory
 from tejun.runtimes.local import LocalRuntime
 from tejun.runtimes.shared.attempts import Attempts, RunResources
 from tejun.runtimes.shared.effects import with_trait
@@ -71,6 +72,8 @@ class WorkerRun:
         self._job = job._replace(traits=traits)
         workflow, problems = self._job.load()
         self._files = _as_deployed(workflow, job.sources, self._directory)
+        self._directory = self._files[job.file].working_directory or self._directory
+        problems = problems or missing_directory(self._files[job.file])
         self._secrets = self._job.secrets()
         self._problems = self._catalog.missing(self._files[job.file], _ADVICE) or problems
         self._ledger = Ledger()

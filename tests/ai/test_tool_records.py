@@ -191,3 +191,12 @@ def test_the_tools_of_a_secret_step_leave_no_result_in_the_journal(registry, fol
         {"steps": [{"id": "a", "module": "login", "secret": True}]}, registry, store=True
     ).run().raise_for_status()
     assert not any(b"fetched-token" in each.read_bytes() for each in (folder / ".tejun").rglob("*") if each.is_file())
+
+
+def test_no_jump_leads_back_to_a_failed_step_whose_tools_have_acted(services, registry):
+    services.openai.answers = [SEND, services.openai.error(429, "Busy."), "Done."]
+    runner = TaskRunner(flow({"on_failure": "agent"}), registry, store=True)
+    stopped = runner.run()
+    assert "whose tools have acted" in stopped.error.message
+    runner.resume(stopped.run_id).raise_for_status()
+    assert (registry.sent, told(services)) == (["Hello"], ['{"result": 1}'])

@@ -6,7 +6,7 @@ from pathlib import Path
 from tejun import Context, task
 
 
-@task
+@task(idempotent=True)
 def held(ctx: Context, name: str, gate: str = "gate"):
     """Leave the file `name.PID`, and go on once the file `gate` exists."""
     Path(f"{name}.{os.getpid()}").touch()

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tejun.engine.effects import CUT_SHORT, held_up_by
+from tejun.engine.effects import CUT_SHORT, held_up_by, place_of
 from tejun.engine.failure import Failure
 from tejun.engine.runtime import Call, Outcome, Work
 from tejun.engine.tool_records import CALL_MARK, ToolRecord, caller_of
@@ -188,6 +188,14 @@ class ToolLog:
     def _obstacle(self, call: Call) -> Failure | None:
         for path in filter(None, map(self.still_running, call.handling if call.recovers else ())):
             return held_up_by(path, f'"{path}" is still running and may yet take effect, so the outcome is unknown')
+        for path in call.handling:
+            earlier = self._calls.get(path) if path != call.path and place_of(path) == place_of(call.path) else None
+            if earlier and any(each.has_acted for each in earlier.unsafe_under(path)):
+                message = (
+                    f'the workflow came back to "{path}", whose tools have acted, and a new visit could repeat that; '
+                    "give the step `retries`, which go on from those calls"
+                )
+                return Failure(message, "PermanentError", fatal=True, causes=(path,))
         if call.path not in self._calls:
             return None
         calls = self.of(call.path)

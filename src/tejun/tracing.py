@@ -43,6 +43,8 @@ class Tracing:
             self._runs[event.run_id] = _RunSpans(self._tracer, event)
         elif event.kind == "run_finished" and event.run_id in self._runs:
             self._runs.pop(event.run_id).end_run(event)
+        elif event.kind == "run_suspended" and event.run_id in self._runs:
+            self._runs.pop(event.run_id).end_all(event._replace(status="suspended"))
         elif spans := self._runs.get(event.run_id):
             spans.note(event)
 
@@ -91,6 +93,11 @@ class _RunSpans:
             # Not under gen_ai, or whatever adds those up would count each token twice.
             self._run.set_attributes(_known({f"tejun.run.{name}": each for name, each in usage._asdict().items()}))
         self._end(self._run, event)
+
+    def end_all(self, event: Event) -> None:
+        attempts = [span for spans in self._attempts.values() for span in spans.values()]
+        for span in (*attempts, *reversed(self._steps.values()), self._run):
+            self._end(span, event)
 
     def _start_inside(self, parent: "Span", event: Event) -> "Span":
         step = self._workflow.find_step(event.step)

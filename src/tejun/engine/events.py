@@ -9,6 +9,7 @@ from .failure import Failure
 EventKind = Literal[
     "run_started",  # data: workflow, resumed
     "run_finished",  # status, failure; data: result
+    "run_suspended",
     "step_started",  # parent
     "step_finished",  # status, failure
     "edge_taken",  # data: kind ("success" or "failure"), target (None for the end of the list)

@@ -96,13 +96,13 @@ class Cache:
 
     def _store(self, key: CacheKey, outputs: str, stored: float) -> None:
         sql = "INSERT OR REPLACE INTO cache VALUES (?, ?, ?)"
-        with self._database.transaction() as connection:
-            salt, known = self._secrets_of(key)
-            names = sorted(key.secrets_read.union(known))
-            if names or key.secret_inputs:
-                salt = salt or os.urandom(16).hex()
-                connection.execute(sql, (self._secrets_key(key), time.time(), dumps([salt, names])))
-            connection.execute(sql, (self._with_secrets(key, salt, names), stored, outputs))
+        salt, known = self._secrets_of(key)  # If another run changes these meanwhile, one of the two results is missed.
+        names, rows = sorted(key.secrets_read.union(known)), []
+        if names or key.secret_inputs:
+            salt = salt or os.urandom(16).hex()
+            rows.append((self._secrets_key(key), time.time(), dumps([salt, names])))
+        rows.append((self._with_secrets(key, salt, names), stored, outputs))
+        self._database.write([(sql, row) for row in rows])
 
     def _key(self, call: Call, task: Task) -> CacheKey:
         inputs = encode([sorted(call.config.items()), sorted(_as_placed(call, task).items())], self._secrets)

@@ -14,9 +14,11 @@ Stamp = tuple[int, int, int]
 
 
 class OwnModules:
-    def __init__(self) -> None:
-        self.files: dict[str, str] = {}
-        """By module name."""
+    """It leaves alone the modules whose names start with `ignoring`."""
+
+    def __init__(self, ignoring: str | tuple[()] = ()) -> None:
+        self._ignoring = ignoring
+        self._names: set[str] = set()
         self._stamps: dict[str, Stamp | None] = {}
 
     @contextmanager
@@ -26,25 +28,26 @@ class OwnModules:
         try:
             yield
         finally:
-            for name in set(sys.modules) - before:
+            for name in (name for name in set(sys.modules) - before if not name.startswith(self._ignoring)):
                 file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
                 if isinstance(file, str) and _is_own(file) and (stamp := _stamp_of(file)):
+                    self._names.add(name)
                     # A file that changed meanwhile may have been read before that.
-                    self.files[name], self._stamps[file] = file, None if began <= stamp[0] <= time.time_ns() else stamp
+                    self._stamps[file] = None if began <= stamp[0] <= time.time_ns() else stamp
 
-    def edited(self) -> bool:
-        """Also removes the bytecode of edited files, which Python would trust after an edit within a second."""
+    def edited(self) -> list[str]:
+        """The files that have changed. It removes their bytecode, which Python would trust after an edit within a second."""
         files = [file for file, stamp in list(self._stamps.items()) if stamp is None or _stamp_of(file) != stamp]
         for file in files:
             with suppress(OSError):
                 os.remove(cache_from_source(file))
-        return bool(files)
+        return files
 
     def forget(self) -> None:
         """Have them all imported anew, since each may hold names from the others."""
-        for name in self.files:
+        for name in list(self._names):
             sys.modules.pop(name, None)
-        self.files, self._stamps = {}, {}
+        self._names, self._stamps = set(), {}
 
 
 def _is_own(file: str) -> bool:

@@ -6,7 +6,8 @@ import io
 import os
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import find_spec
 from types import ModuleType
@@ -17,6 +18,9 @@ from .registry import Target, collecting
 TaskSources = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 FILE_MODULE_PREFIX = "tejun_tasks_"
+
+around_import: Callable[[str, str], AbstractContextManager[None]] = lambda source, directory: nullcontext()  # noqa: E731
+"""A server replaces this, to protect itself from what it imports."""
 
 _lock = threading.RLock()
 _imported: dict[str, tuple[object, dict[str, Target]]] = {}
@@ -37,20 +41,41 @@ def is_file(source: str) -> bool:
 
 def import_tasks(source: str, directory: str) -> dict[str, Target]:
     """The tasks that a file or module registered when we imported it. A file is read again once it changes."""
+    path = os.path.abspath(os.path.join(directory, source))
     with _lock:
-        path = os.path.abspath(os.path.join(directory, source))
         if os.path.isdir(path) and not (source.isidentifier() and _is_package(source, directory)):
             raise ImportError("this is a folder; name each Python file in it that defines tasks")
-        if not is_file(source):
-            if source not in sys.modules:
-                _make_importable(directory)
-                _imported[source] = None, _collect("", lambda: importlib.import_module(source))
-            return _imported.get(source, (None, {}))[1]
-        status = os.stat(path)
-        version = status.st_mtime_ns, status.st_size
-        if path not in _imported or _imported[path][0] != version:
-            _imported[path] = version, _collect(module_name_of(path), lambda: import_file(path))
-        return _imported[path][1]
+        if (tasks := _as_imported(source, path)) is not None:
+            return tasks
+    with around_import(source, directory), _lock:
+        if (tasks := _as_imported(source, path)) is not None:  # Another thread was first.
+            return tasks
+        if is_file(source):
+            _imported[path] = _version_of(path), (tasks := _collect(module_name_of(path), lambda: import_file(path)))
+        else:
+            _make_importable(directory)
+            _imported[source] = None, (tasks := _collect("", lambda: importlib.import_module(source)))
+        return tasks
+
+
+def forget_imports(forget_modules: Callable[[], None]) -> None:
+    """Have each file read again, and with it the modules that `forget_modules` takes out of `sys.modules`."""
+    with _lock:
+        forget_modules()
+        for path in list(filter(is_file, _imported)):
+            del _imported[path]
+
+
+def _as_imported(source: str, path: str) -> dict[str, Target] | None:
+    if not is_file(source):
+        return _imported.get(source, (None, {}))[1] if source in sys.modules else None
+    version, tasks = _imported.get(path, (None, None))
+    return tasks if version == _version_of(path) else None
+
+
+def _version_of(path: str) -> object:
+    status = os.stat(path)
+    return status.st_mtime_ns, status.st_size
 
 
 def module_name_of(path: str) -> str:

@@ -19,15 +19,17 @@ _STUCK = "the run's process was stuck, perhaps in a regular expression, and was 
 
 
 def describe(death: Death) -> str:
-    if death.was_stuck:
-        return _STUCK
-    if death.exit_code >= 0:
-        return f"the run's process exited with code {death.exit_code}"
-    name = f"signal {-death.exit_code}"
+    return _STUCK if death.was_stuck else f"the run's process {how_it_ended(death.exit_code)}"
+
+
+def how_it_ended(exit_code: int) -> str:
+    if exit_code >= 0:
+        return f"exited with code {exit_code}"
+    name = f"signal {-exit_code}"
     with suppress(ValueError):
-        name = signal.Signals(-death.exit_code).name
-    meaning = "it may have run out of memory" if name == "SIGKILL" else signal.strsignal(-death.exit_code)
-    return f"the run's process was killed by {name} ({meaning})"
+        name = signal.Signals(-exit_code).name
+    meaning = "it may have run out of memory" if name == "SIGKILL" else signal.strsignal(-exit_code)
+    return f"was killed by {name} ({meaning})"
 
 
 def blame_attempts(store: Store, run_id: str, death: Death) -> bool:

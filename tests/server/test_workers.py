@@ -3,11 +3,11 @@
 import os
 import signal
 import socket
-import sys
 import subprocess
+import sys
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
-from contextlib import ExitStack, suppress
 
 import pytest
 from support.server import eventually
@@ -230,6 +230,14 @@ def test_the_server_survives_importing_a_tasks_file(folder, flow, serve, code, c
     folder.write("bad.py", "")
     eventually(lambda: not server.workflows()["bad"]["broken"])
     server.until(server.start("bad"))
+
+
+def test_a_task_works_in_its_workflows_directory(folder, flow, serve):
+    (folder / "data").mkdir()
+    flow("directory: data", "steps: [{id: a, module: note}]")
+    server = serve()
+    server.until(server.start("flow"))
+    assert numbers(folder, "data/times.txt")
 
 
 def test_any_number_of_half_sent_requests_lock_nobody_out(flow, serve):

@@ -67,7 +67,8 @@ class RunQueue:
         return iter([*self.new, *self.woken, *self.asleep])
 
     def add(self, job: QueuedRun) -> None:
-        self.new.append(job)
+        (self.woken if job.has_begun else self.new).append(job)
+        self._begun[job.lane] += job.has_begun
         self.lanes[job.lane] += 1
 
     def put_to_sleep(self, job: QueuedRun, seconds: float) -> None:

@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 
 from tejun.runtimes.shared.guardian import Guardian
 from tejun.tasks import sources
@@ -58,6 +58,13 @@ class _Trial:
         if self.process.returncode not in (0, _RAISED):
             raise ImportError(f"the process that imported it {how_it_ended(self.process.returncode)}")
 
+    def abandon(self) -> None:
+        """Kill it, once nobody can be waiting for it."""
+        if not self.ended.is_set():
+            killer = threading.Timer(self._deadline - time.monotonic(), self.process.kill)
+            killer.daemon = True
+            killer.start()
+
     def _follow(self, guardian: Guardian) -> None:
         with closing(guardian):
             self.process.wait()
@@ -102,5 +109,4 @@ class ServedPython:
 
     def _drop(self, path: str) -> None:
         if trial := self._trials.pop(path, None):
-            with suppress(OSError):
-                trial.process.kill()
+            trial.abandon()

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from tejun.language import WorkflowError
 from tejun.runtimes.errors import RunStateError
+from tejun.storage.dead_runs import has_begun
 from tejun.storage.locks import is_alive
 from tejun.storage.store import RunInfo, Store
 from tejun.tasks.approval import Answer
@@ -44,9 +45,10 @@ class Supervisor:
         if adopted := self._store.adopt(self._pool.holder, self._was_served):
             log.info("resuming interrupted runs: %s", f"{len(adopted):,}")
         self._others = alive
-        self._pool.enqueue(
-            QueuedRun(run.id, run.workflow, run.origin, runs_alone(run.workflow, run.origin)) for run in adopted
-        )
+        jobs = [QueuedRun(run.id, run.workflow, run.origin, runs_alone(run.workflow, run.origin)) for run in adopted]
+        for job in jobs:
+            job.has_begun = has_begun(self._store.database, job.run_id)
+        self._pool.enqueue(jobs)
 
     def answer(self, run_id: str, answer: Answer, step: str | None, question: str | None) -> None:
         with self._taking_over(run_id) as runner:

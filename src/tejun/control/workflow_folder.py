@@ -18,6 +18,7 @@ from tejun.tasks.sources import absolute_sources, is_file
 from .acceptance import accept_command
 from .runner import TaskRunner
 from .served_files import ServedFiles
+from .served_python import ServedPython
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +68,7 @@ class WorkflowFolder:
         self._store = store
         self.tasks = tuple(tasks)
         self._files = ServedFiles(self.directory, store)
+        self._python = ServedPython()
         self._edited: set[str] = set()
         self._overwritten: set[str] = set()
         self._version: object = None
@@ -110,7 +112,7 @@ class WorkflowFolder:
         if os.path.realpath(self.directory) != self._files.real_directory:  # A link now leads to a new release.
             self._files = ServedFiles(self.directory, self._store)
         edited = self._edited  # If the journal fails below, the next call has them still.
-        edited |= self._files.poll()
+        edited |= (polled := self._files.poll()) | self._python.poll(polled)
         known = {entry.path: entry for entry in self.entries.values()}
         if self._overwritten and (version := self._files.acceptance.version()) != self._version:
             edited |= self._overwritten

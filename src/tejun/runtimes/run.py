@@ -96,6 +96,7 @@ class Run:
                 if journal:
                     journal.is_suspended = True
                 self.checkpoint()
+                self._announce("run_suspended")
                 return result
             if result.status in ("failed", "cancelled"):
                 unknown = runtime.unknown_outcomes(result.error)
@@ -117,7 +118,7 @@ class Run:
         """Start no more attempts, and leave the run for `resume`. Any thread may call it.
 
         The attempts under way finish, unless `stop_attempts`. Then `execute` returns the status `interrupted`,
-        with no `finally` and no `run_finished` event. A run that has no attempt left to start ends as usual.
+        with no `finally`, and the event `run_suspended`. A run that has no attempt left to start ends as usual.
         """
         self._scheduler.suspend(stop_attempts=stop_attempts)
         if self._attempts:

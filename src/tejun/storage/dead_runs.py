@@ -1,4 +1,4 @@
-"""Writes what a run's process could not, because it died. The caller still holds the run."""
+"""A run whose process has died: how far it got, and the writes that it could not make. The caller holds the run."""
 
 import time
 from collections.abc import Callable
@@ -16,6 +16,10 @@ _UNDER_WAY = f"run = {_RUN} AND status = 'running' AND NOT forgotten"
 
 def paths_under_way(database: Database, run_id: str) -> list[str]:
     return [row["path"] for row in database.query(f"SELECT path FROM attempts WHERE {_UNDER_WAY}", run_id)]
+
+
+def has_begun(database: Database, run_id: str) -> bool:
+    return bool(database.query(f"SELECT 1 FROM attempts WHERE run = {_RUN} LIMIT 1", run_id))
 
 
 def fail_attempts(database: Database, run_id: str, failure_at: Callable[[str], Failure | None]) -> int:

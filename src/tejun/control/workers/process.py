@@ -63,6 +63,7 @@ class _WorkerProcess:
     def __init__(self, setup: Setup, pipes: Pipes) -> None:
         self._pipes = pipes
         self._tasks = setup.tasks
+        self._home = os.getcwd()
         self._store = Store(setup.journal, served=setup.served)
         self._store.database.write_elsewhere = self._have_written
         self._holder = SharedHolder(setup.journal, setup.holder)
@@ -81,6 +82,8 @@ class _WorkerProcess:
                 with self._modules.noting():
                     report = Context().run(execution.execute, self._store, self._holder, self._tasks)
             del execution
+            with suppress(OSError):
+                os.chdir(self._home)
             self._is_busy = False
             self._pipes.send("report", report._replace(is_large=_peak_bytes() > LARGE_BYTES))
 
@@ -133,6 +136,8 @@ class _Execution:
                 for wish in self._wishes:
                     _apply(wish, run)
             self._pipes.send("loaded")
+            with suppress(OSError):  # If the folder is gone, a step that needs it will say so.
+                os.chdir(run.directory)
             result = run.execute(threaded=True, overseer=self)
         except Exception as error:  # Such as a full disk, or a file of tasks in the middle of an edit.
             details = "" if isinstance(error, WorkflowError) else traceback.format_exc()

@@ -36,7 +36,7 @@ class OwnModules:
                     self._stamps[file] = None if began <= stamp[0] <= time.time_ns() else stamp
 
     def edited(self) -> list[str]:
-        """The files that have changed. It removes their bytecode, which Python would trust after an edit within a second."""
+        """The files that have changed. It removes their bytecode, as Python misses a quick edit."""
         files = [file for file, stamp in list(self._stamps.items()) if stamp is None or _stamp_of(file) != stamp]
         for file in files:
             with suppress(OSError):

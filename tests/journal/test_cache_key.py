@@ -113,7 +113,7 @@ def test_a_released_result_is_taken_over_unless_its_file_has_changed(
     folder.write("in.txt", "one")
     was_cached("set")
     with closing(sqlite3.connect(".tejun/journal.db")) as journal, journal:
-        journal.execute("INSERT INTO cache VALUES (?, ?, '{}')", (key, time.time() - age))
+        journal.execute("INSERT INTO cache VALUES (?, ?, '{}', NULL)", (key, time.time() - age))
     assert was_cached(module, **inputs) is is_reused
     monkeypatch.setenv("SERVICE_KEY", "second-tenant")
     assert was_cached(module, **inputs) is (case == "file")

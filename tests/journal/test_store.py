@@ -68,7 +68,7 @@ def test_a_value_passed_along_is_stored_once(folder, value):
     run({"steps": steps}, {"v": value})
     assert Store().result("last")["v"] == value
     with closing(sqlite3.connect(folder / ".tejun/journal.db")) as journal:
-        assert journal.execute("SELECT count(*) FROM blobs WHERE length(content) > 50000").fetchone() == (1,)
+        assert 100_000 < journal.execute("SELECT sum(length(content)) FROM blobs").fetchone()[0] < 120_000
 
 
 def test_a_project_can_be_moved_with_its_journal(folder, monkeypatch):

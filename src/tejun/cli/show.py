@@ -20,7 +20,8 @@ from tejun.console.text import Style, local_time, printable, terminal_width
 from tejun.engine.plan import Version
 from tejun.engine.result import RunResult
 from tejun.language import Workflow, WorkflowError, suggest
-from tejun.storage.store import AttemptInfo, LogLine, RunInfo, Store
+from tejun.storage.history import AttemptInfo, LogLine
+from tejun.storage.store import RunInfo, Store
 
 from .next_commands import command_line, next_commands
 from .options import add_json_option, add_run_argument, add_temporal_option, open_store
@@ -118,6 +119,7 @@ def _details(result: RunResult, attempts: list[AttemptInfo], logs: list[LogLine]
 
 def _attempt_facts(attempt: AttemptInfo) -> dict[str, Any]:
     facts = attempt._asdict()
+    del facts["number"]
     failure, started, ended = facts.pop("failure"), facts.pop("started"), facts.pop("ended")
     error = failure and {name: getattr(failure, name) for name in ("type", "message", "location", "traceback")}
     return facts | {"started_at": iso_time(started), "ended_at": iso_time(ended), "error": error}

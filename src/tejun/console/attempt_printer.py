@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from tejun.language import to_json
-from tejun.storage.store import AttemptInfo, LogLine
+from tejun.storage.history import AttemptInfo, LogLine
 
 from .summary import named_values, paragraphs
 from .text import Style, duration, indented, one_line, printable, width_of

@@ -54,8 +54,10 @@ class CacheKey(NamedTuple):
 
 
 class Cache:
-    def __init__(self, store: Store, catalog: Catalog, secrets: Secrets, directory: str) -> None:
+    def __init__(self, store: Store, catalog: Catalog, secrets: Secrets, directory: str, run: int = 0) -> None:
         self._database = store.database
+        self._run = run
+        """The number of the run that makes the entries, or 0 if the journal does not hold it."""
         self._catalog = catalog
         self._secrets = secrets
         self._directory = os.path.abspath(directory)  # Relative paths in the inputs start here.
@@ -95,14 +97,14 @@ class Cache:
             return
 
     def _store(self, key: CacheKey, outputs: str, stored: float) -> None:
-        sql = "INSERT OR REPLACE INTO cache VALUES (?, ?, ?)"
+        sql = "INSERT OR REPLACE INTO cache VALUES (?, ?, ?, ?)"
         salt, known = self._secrets_of(key)  # If another run changes these meanwhile, one of the two results is missed.
         names, rows = sorted(key.secrets_read.union(known)), []
         if names or key.secret_inputs:
             salt = salt or os.urandom(16).hex()
             rows.append((self._secrets_key(key), time.time(), dumps([salt, names])))
         rows.append((self._with_secrets(key, salt, names), stored, outputs))
-        self._database.write([(sql, row) for row in rows])
+        self._database.write([(sql, (*row, self._run)) for row in rows])
 
     def _key(self, call: Call, task: Task) -> CacheKey:
         inputs = encode([sorted(call.config.items()), sorted(_as_placed(call, task).items())], self._secrets)

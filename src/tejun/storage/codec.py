@@ -89,6 +89,11 @@ def decode(stored: Any, secrets: Speller | None) -> Any:
     raise WorkflowError("a stored value is in a form that this version of tejun does not know; upgrade tejun")
 
 
+def tag_of(stored: Any) -> list[Any]:
+    """The tag and what follows it, or nothing for a plain value."""
+    return stored.get(TAG, []) if type(stored) is dict else []
+
+
 def _encode(value: Any, secrets: Secrets, lossy: bool, salt: str) -> Any:
     if BY_CLASS and (own := stored_type_of(value)):
         return _encode_object(value, own, secrets, lossy, salt)

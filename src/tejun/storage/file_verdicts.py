@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from .database import Database
-from .packing import Unpacker
+from .unpacking import Unpacker
 
 MAX_PRUNED_SPANS = 10_000
 UNENDED_SECONDS = 24 * 3600

@@ -26,14 +26,14 @@ from tejun.tasks import credentials
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.secrets import MASK, Secrets
 
-from . import secret_inputs
+from . import search, secret_inputs
 from .codec import Unstorable
 from .copies import texts_to_store
 from .database import Statement, StoreError
 from .elements import ElementDigests
 from .locks import Holder, cancel_request_path
 from .packing import Packer, dumps
-from .records import STORED_IDEMPOTENT, Record, Records
+from .records import STORED_IDEMPOTENT, Record, Records, repacked
 from .restoring import Restorer
 from .sealed_names import SealedNames
 from .source_secrets import SourceSecrets
@@ -72,7 +72,7 @@ class Journal:
         self._unwritten: list[Statement] = []
         self._writing_steps = threading.Lock()  # Or an older row could land on a newer.
         self._last_number = 0
-        self._has_begun = self._must_sync = False
+        self._has_begun = self._must_sync = self._is_indexed = False
         self._element_digest = ElementDigests(secrets)
         self._met: set[tuple[str, str | None]] | None = None
 
@@ -86,11 +86,17 @@ class Journal:
         columns += ", needs_person = 0"
         self._write(f"UPDATE runs SET {columns} WHERE number = ?1", self._holder.name, self._pack_plan(plan))
         self._note_place(plan.workflow)
+        if not self._is_indexed and (text := search.text_of(plan.inputs.values(), self._packer.secrets.mask)):
+            self._write(search.INDEX_INPUTS, text)
         self.commit()
 
     def reopen(self, plan: Plan, records: Records, warnings: list[str]) -> None:
         """Like `open`, for a run that goes on from these records."""
         self.records, self.warnings = records, warnings
+        if plan.facts.language == 1:
+            self.records = repacked(records, self._database, self._run)
+        self._is_indexed = True
+        self._write(search.FORGET_ERROR)
         [[last]] = self._database.query("SELECT max(number) FROM attempts WHERE run = ?", self._run)
         self._last_number = last or 0
         self.resumed = bool(last)  # A run that was only queued is now starting.
@@ -129,7 +135,7 @@ class Journal:
     def cache(self, catalog: Catalog, directory: str) -> "Cache":
         from .cache import Cache  # Imported on first use, as few runs cache.
 
-        return Cache(self._store, catalog, self._packer.secrets, directory)
+        return Cache(self._store, catalog, self._packer.secrets, directory, self._run)
 
     def tool_log(self) -> tuple[Iterable[ToolRecord], Callable[[ToolRecord], None]]:
         """The tool calls that may still answer, and what records another."""
@@ -144,8 +150,8 @@ class Journal:
         pack = self._packer.pack
         if call.definition.has_secrets:
             call = call._replace(inputs=self._shortened(call.inputs), config=self._shortened(call.config))
-        inputs = pack(dict(sorted(call.inputs.items())), lossy=True)
-        config = pack(dict(sorted(call.config.items())), lossy=True) if call.config else []
+        inputs = pack(dict(sorted(call.inputs.items())), lossy=True, unchanged=True)
+        config = pack(dict(sorted(call.config.items())), lossy=True, unchanged=True) if call.config else []
         return dumps([call.definition.module, inputs, config, call.cleanup])
 
     def element_of(self, call: Call) -> str | None:
@@ -290,6 +296,8 @@ class Journal:
         ended = None if result.waiting else time.time()
         sql = "UPDATE runs SET status = ?2, holder = NULL, ended = ?3, deadline = ?4, summary = ?5 WHERE number = ?1"
         self._write(sql, result.status, ended, min(deadlines, default=None), dumps(summary))
+        if text := search.text_of([result.error and result.error.message, result.get("last_error_message")]):
+            self._write(search.INDEX_ERROR, text)
         if result.needs_person:
             self._write("UPDATE runs SET needs_person = 1 WHERE number = ?")
         # Any other run can be resumed, and so can this one if a power cut takes its end away.

@@ -7,6 +7,8 @@ A function must not commit, which `executescript` does.
 import sqlite3
 from collections.abc import Callable
 
+from .search import index_stored_runs
+
 _FIRST_SCHEMA = """
 CREATE TABLE runs (
     number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, file TEXT NOT NULL,
@@ -81,9 +83,19 @@ CREATE INDEX firings_by_trigger ON firings (workflow, origin, outcome);
 CREATE TABLE schedules (
     workflow TEXT NOT NULL, origin TEXT NOT NULL, reached REAL NOT NULL, PRIMARY KEY (workflow, origin)
 ) WITHOUT ROWID;
+CREATE INDEX runs_by_start ON runs (started);
+CREATE INDEX usage_by_run ON notes (run) WHERE kind = 'usage';
+CREATE VIRTUAL TABLE search USING fts5 (inputs, error, tokenize = 'trigram case_sensitive 1', columnsize = 0);
+ALTER TABLE cache ADD COLUMN run INTEGER;
 """
 
-MIGRATIONS: list[str | Callable[[sqlite3.Connection], object]] = [_FIRST_SCHEMA, _SECOND_SCHEMA]
+
+def _to_format_2(connection: sqlite3.Connection) -> None:
+    _execute_script(connection, _SECOND_SCHEMA)
+    index_stored_runs(connection)
+
+
+MIGRATIONS: list[str | Callable[[sqlite3.Connection], object]] = [_FIRST_SCHEMA, _to_format_2]
 
 
 def format_of(connection: sqlite3.Connection) -> int:

@@ -16,10 +16,10 @@ from tejun.tasks.secrets import SecretChanged, Secrets
 from . import secret_inputs
 from .journal import Journal
 from .locks import Holder, is_alive
-from .packing import Damaged, Unpacker
 from .records import Records, read_records
 from .restoring import Unchanged, restore_env
 from .store import Store
+from .unpacking import Damaged, Unpacker
 
 
 @contextmanager

@@ -1,14 +1,17 @@
 """The recorded attempts of a run, as replay reads them."""
 
 import json
+from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 from tejun.engine.failure import Failure
-from tejun.tasks.secrets import SecretChanged
+from tejun.tasks.secrets import SecretChanged, Secrets
 
 from .codec import Unstorable
 from .database import Database
-from .packing import Damaged, Unpacker
+from .packing import Packer, dumps
+from .unpacking import Damaged, Unpacker
 
 STORED_IDEMPOTENT = {False: 0, True: 1, None: 2}
 _IDEMPOTENT = {number: trait for trait, number in STORED_IDEMPOTENT.items()}
@@ -88,3 +91,23 @@ def read_records(database: Database, run: int, unpacker: Unpacker) -> Records:
         )
         records.setdefault(record.path, []).append(record)
     return records
+
+
+def repacked(records: Records, database: Database, run: int) -> Records:
+    """The records with their calls as they would be described today. Format 1 kept each large value whole."""
+    packer = Packer(Secrets(environment={}), lambda *_: None)
+
+    @cache
+    def repack(stored: str) -> Any:
+        with suppress(Damaged):
+            return packer.repack(Unpacker(database, run, None).expanded(json.loads(stored)))
+        return json.loads(stored)
+
+    def of_call(call: str) -> str:
+        module, *maps, cleanup = json.loads(call)
+        return dumps([module, *([[key, repack(dumps(each))] for key, each in pairs] for pairs in maps), cleanup])
+
+    return {
+        path: [each._replace(call=of_call(each.call)) if '"blob"' in each.call else each for each in attempts]
+        for path, attempts in records.items()
+    }

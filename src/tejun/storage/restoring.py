@@ -5,7 +5,7 @@ import os
 import re
 from base64 import b64decode
 from collections.abc import Callable, Iterable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 from tejun.engine.runtime import Call
@@ -14,7 +14,7 @@ from tejun.tasks.secrets import SecretChanged, Secrets, stamp_of
 
 from .codec import TAG, Speller, encode
 from .database import Database
-from .packing import Unpacker
+from .unpacking import Damaged, Unpacker
 
 _NONE = Secrets(environment={})
 
@@ -73,7 +73,6 @@ class Restorer:
 
     def __init__(self, database: Database, run: int, secrets: Secrets, shortened: Callable[[Any], Any]) -> None:
         self._unpacker = partial(Unpacker, database, run)
-        self._blob = lru_cache(8)(self._unpacker(None).blob)
         self._secrets = secrets
         self._shortened = shortened
 
@@ -88,15 +87,17 @@ class Restorer:
         if not self._secrets and not call.definition.has_secrets and TAG not in stored_call:
             return False
         inputs, config = ([[*pair] for pair in sorted(each.items())] for each in (call.inputs, call.config))
-        stored, now = json.loads(stored_call)[:4], [call.definition.module, inputs, config, call.cleanup]
+        try:
+            stored = self._unpacker(None).expanded(json.loads(stored_call)[:4])
+        except Damaged:
+            return False
+        now = [call.definition.module, inputs, config, call.cleanup]
         # Format 1 has the names of a sealed expression whole.
         return any(self._matches(stored, encode(each, _NONE, lossy=True)) for each in (self._shortened(now), now))
 
     def _matches(self, stored: Any, now: Any) -> bool:
         """`now` is encoded with its secrets left in."""
         match stored.get(TAG) if type(stored) is dict else None:
-            case ["blob", name]:
-                return (content := self._blob(name)) is not None and self._matches(content, now)
             case ["text", *parts]:
                 return isinstance(now, str) and self._text_matches(parts, now)
             case ["secret-number", text]:

@@ -12,7 +12,6 @@ from tejun.engine.failure import Failure
 from tejun.engine.plan import Version
 from tejun.engine.result import RunResult, Usage
 from tejun.engine.runtime import RunFacts
-from tejun.engine.tool_records import ToolRecord
 from tejun.language import Workflow, WorkflowError
 from tejun.language.question import stored_questions
 from tejun.tasks.loading import declared_id
@@ -20,23 +19,25 @@ from tejun.tasks.sources import is_file
 
 from . import secret_inputs
 from .copies import load_copy
-from .database import Database
+from .database import Database, StoreError
 from .former_names import FormerNames
+from .history import AttemptInfo, History, LogLine, Unpack
 from .locks import Holder, cancel_request_path, cancel_requests, is_alive
-from .packing import Unpacker
 from .project import Project
+from .search import find_numbers
 from .source_secrets import SourceSpeller
 from .steps import step_of
-from .tool_calls import read_for_people
 from .trigger_events import TriggerEvents
+from .unpacking import Unpacker
 
-RUN_STATUSES = ("running", "waiting", "succeeded", "failed", "cancelled", "interrupted")
+RUN_STATUSES = ("queued", "running", "waiting", "succeeded", "failed", "cancelled", "interrupted")
 
-_OF_STEP = "coalesce(? IN (step, path), 1)"
-_INFO = (
-    "SELECT number, id, name, workflow, file, project, status, holder, origin, started, ended, deadline, needs_person"
-    " FROM runs"
-)
+_INFO = """
+SELECT number, id, name, workflow, file, project, status, holder, origin, started, ended, deadline, needs_person,
+    status = 'running' AND NOT EXISTS (SELECT 1 FROM steps WHERE run = runs.number) AS queued,
+    (SELECT sum(json_extract(data, '$.cost')) FROM notes WHERE run = runs.number AND kind = 'usage') AS cost
+FROM runs
+"""
 
 
 class UnknownRun(WorkflowError):
@@ -47,7 +48,8 @@ class RunInfo(NamedTuple):
     """A run at a glance. Times are Unix times; `deadline` is when its first waiting approval times out.
 
     One that `needs_person` has failed at a step that may have taken effect. `workflow` is what its workflow is known
-    by: its `id`, or its path within the project.
+    by: its `id`, or its path within the project. A running one is `queued` until its first step starts. `cost` is
+    what its model calls have spent, as far as they have a price.
     """
 
     id: str
@@ -60,34 +62,8 @@ class RunInfo(NamedTuple):
     deadline: float | None
     needs_person: bool = False
     workflow: str = ""
-
-
-class AttemptInfo(NamedTuple):
-    """One attempt. A `forgotten` one was set aside by a resume."""
-
-    step: str
-    path: str
-    attempt: int
-    module: str
-    status: str
-    started: float
-    ended: float | None
-    inputs: dict[str, Any]
-    config: dict[str, Any]
-    outputs: dict[str, Any] | None
-    failure: Failure | None
-    cached: bool
-    forgotten: bool
-
-
-class LogLine(NamedTuple):
-    """What a task gave to `ctx.log`."""
-
-    step: str
-    path: str
-    attempt: int
-    time: float
-    message: str
+    cost: float | None = None
+    queued: bool = False
 
 
 class Store:
@@ -126,25 +102,34 @@ class Store:
         status: str | None = None,
         file: str | os.PathLike[str] | Workflow | None = None,
         before: str | None = None,
+        after: str | None = None,
+        search: str = "",
+        since: float | None = None,
     ) -> list[RunInfo]:
-        """The latest runs first: those with this status, of this workflow file, or older than the run `before`."""
+        """The latest runs first: those with this status, of this workflow file, or older than the run `before`.
+
+        `after` gives those that directly follow a run. `search` is text in their inputs or errors, and `since` a
+        Unix time.
+        """
+        is_held = status in ("queued", "running", "interrupted")
         filters = {
-            "status = ?": "running" if status == "interrupted" else status,
-            "number < ?": before and self._row(before)["number"],
+            "status = ?": "running" if is_held else status,
+            "{number} < ?": before and self._row(before)["number"],
+            "{number} > ?": after and self._row(after)["number"],
         }
         chosen = {clause: value for clause, value in filters.items() if value}
-        # Only its lock tells a running run from an interrupted one, so SQL cannot count those.
-        rows = -1 if status in ("running", "interrupted") else limit
-        sql = f"SELECT number FROM runs WHERE {' AND '.join([*chosen, '{}'])} ORDER BY number DESC LIMIT ?"
-        numbers = [  # A query for each name can follow an index to its limit. One for all of them could not.
-            row["number"]
-            for clause, value in (self._names_of(file) if file else [("?", 1)])
-            for row in self.database.query(sql.format(clause), *chosen.values(), value, rows)
-        ]
-        found = self._infos(
-            "WHERE number IN (SELECT value FROM json_each(?)) ORDER BY number DESC", json.dumps(numbers)
-        )
-        return [each for each in found if status in (None, each.status)][:limit]
+        rows = -1 if is_held else limit  # Only its lock tells a running run from an interrupted one.
+        numbers = {  # A query for each name can follow an index to its limit. One for all of them could not.
+            number
+            for names in (self._names_of(file) if file else [{}])
+            for number in find_numbers(
+                self.database.query, chosen | names, search, since, rows, oldest_first=bool(after)
+            )
+        }
+        clauses = f"WHERE number IN (SELECT value FROM json_each(?)) ORDER BY number {'ASC' if after else 'DESC'}"
+        found = self._infos(clauses, json.dumps(list(numbers)))
+        found = [each for each in found if status in (None, each.status, each.queued and "queued")][:limit]
+        return found[::-1] if after else found
 
     def overdue(self) -> list[RunInfo]:
         """The parked runs with an approval that has timed out. Resuming one fails that step."""
@@ -154,11 +139,14 @@ class Store:
         """The run at a glance."""
         return self._infos("WHERE id = ?", self.find(run))[0]
 
-    def result(self, run: str) -> RunResult:
-        """The run as it stands. Variables and outputs are there once it has ended or parked."""
+    def result(self, run: str, *, preview: int | None = None) -> RunResult:
+        """The run as it stands. Variables and outputs are there once it has ended or parked.
+
+        With `preview`, each value is cut to about so many characters, and the rest is not read. With 0, none is.
+        """
         row = self._row(run)
         summary = json.loads(row["summary"] or "{}")
-        unpack = Unpacker(self.database, row["number"], None).unpack
+        unpack = self._unpack(row["number"], preview)
         records = self.database.query("SELECT * FROM steps WHERE run = ? ORDER BY position", row["number"])
         steps = list(map(step_of, records))
         usage = summary.get("usage") and Usage(*summary["usage"])
@@ -186,37 +174,39 @@ class Store:
             seconds=summary.get("seconds", 0),
         )
 
-    def attempts(self, run: str, step: str | None = None, *, limit: int | None = None) -> list[AttemptInfo]:
-        """The attempts and their tool calls in starting order: all, or those of one step or path."""
-        number = self._row(run)["number"]
-        unpack = Unpacker(self.database, number, None).unpack
-        sql = f"SELECT * FROM attempts WHERE run = ? AND step != '' AND {_OF_STEP} ORDER BY started LIMIT ?"
-        attempts = []
-        for row in self.database.query(sql, number, step, limit or -1):
-            (module, inputs, config, _), outcome = json.loads(row["call"]), json.loads(row["outcome"] or "{}")
-            attempts.append(
-                AttemptInfo(
-                    **{name: row[name] for name in ("step", "path", "attempt", "started", "ended")},
-                    module=module,
-                    status="interrupted" if row["status"] == "running" and row["forgotten"] else row["status"],
-                    inputs=unpack(inputs),
-                    config=unpack(config),
-                    outputs=unpack(outcome["outputs"]) if "outputs" in outcome else None,
-                    failure=Failure.from_dict(outcome["failure"]) if "failure" in outcome else None,
-                    cached="cached" in outcome,
-                    forgotten=bool(row["forgotten"]),
-                )
-            )
-        attempts += (_tool_call(*each) for each in read_for_people(self.database, number, step, limit or -1))
-        return sorted(attempts, key=lambda each: each.started)[: limit or None]
+    def attempts(
+        self,
+        run: str,
+        step: str | None = None,
+        *,
+        limit: int | None = None,
+        offset: int = 0,
+        status: str | None = None,
+        troubled_first: bool = False,
+        number: int | None = None,
+        preview: int | None = None,
+    ) -> list[AttemptInfo]:
+        """The attempts and their tool calls in starting order: all, those of one step or path, or one by `number`.
 
-    def logs(self, run: str, step: str | None = None) -> list[LogLine]:
+        `troubled_first` puts the failed and running ones first. `preview` is as for `result`.
+        """
+        run_number = self._row(run)["number"]
+        history, unpack = History(self.database, run_number, step), self._unpack(run_number, preview)
+        if number is not None:
+            return history.numbered(unpack, [number])
+        return history.attempts(unpack, status, troubled_first, limit or -1, offset)
+
+    def attempt_counts(self, run: str, step: str | None = None) -> dict[str, int]:
+        """How many attempts have each status."""
+        return History(self.database, self._row(run)["number"], step).counts()
+
+    def logs(self, run: str, step: str | None = None, *, limit: int | None = None, offset: int = 0) -> list[LogLine]:
         """The logged lines in order: all, or those of one step or path."""
-        sql = f"SELECT * FROM notes WHERE run = ? AND kind = 'log' AND {_OF_STEP} ORDER BY rowid"
-        return [
-            LogLine(row["step"], row["path"], row["attempt"], row["time"], json.loads(row["data"])["message"])
-            for row in self.database.query(sql, self._row(run)["number"], step)
-        ]
+        return History(self.database, self._row(run)["number"], step).logs(limit or -1, offset)
+
+    def log_count(self, run: str, step: str | None = None) -> int:
+        """How many lines `logs` has."""
+        return History(self.database, self._row(run)["number"], step).log_count()
 
     def workflow(self, run: str, *, at: str | None = None) -> Workflow:
         """The copy of the workflow that the run last ran with: where its file was, or as if it were `at` this path."""
@@ -248,27 +238,24 @@ class Store:
         Queued, running, waiting and interrupted runs stay, as do those that need a person. With `cache`, results
         cached that long ago go too.
         """
-        from .file_verdicts import keep_span
+        from . import removal
 
-        cutoff = time.time() - older_than_seconds
-        latest = "SELECT number FROM runs ORDER BY number DESC LIMIT ?"
-        sql = f"SELECT number FROM runs WHERE ended <= ? AND NOT needs_person AND number NOT IN ({latest})"
-        numbers, deleted = [row["number"] for row in self.database.query(sql, cutoff, keep)], 0
-        for start in range(0, len(numbers), 200):  # In batches, so that live runs get their turn to write.
-            with self.database.transaction() as connection:
-                for number in numbers[start : start + 200]:
-                    keep_span(connection, number)
-                    if connection.execute(
-                        "DELETE FROM runs WHERE number = ? AND ended <= ?", (number, cutoff)
-                    ).rowcount:
-                        deleted += 1
-                        for table in ("attempts", "steps", "notes", "blobs", "tool_calls"):
-                            connection.execute(f"DELETE FROM {table} WHERE run = ?", (number,))
-        self._remove_secret_inputs()
-        if cache:
-            self.database.query("DELETE FROM cache WHERE stored <= ?", cutoff)
-        self.database.reclaim_space()
-        return deleted
+        return removal.prune(self.database, older_than_seconds, keep, cache)
+
+    def delete(self, run: str) -> None:
+        """Delete a run that is not running, and rewrite the journal so that none of its data is left in the files."""
+        from . import removal
+
+        run_id = self.find(run)
+        with self.database.transaction(durable=True):
+            if self._status(row := self._row(run_id), {}) == "running":
+                raise WorkflowError(f"run {run_id} is running; cancel it first, or wait until it has ended")
+            removal.remove(self.database, row["number"], run_id)
+        try:
+            removal.wipe(self.database)
+        except StoreError as error:
+            problem = f"run {run_id} is deleted, but its data is in the journal's free space until another is"
+            raise StoreError(f"{problem}: {error}") from None
 
     def request_cancel(self, run: str) -> None:
         """Ask the process that holds the run to cancel it. `TaskRunner.cancel` also handles a parked run."""
@@ -302,24 +289,21 @@ class Store:
             )
         return found
 
-    def _remove_secret_inputs(self) -> None:
-        """Those of runs that are gone, and those that a crash left behind."""
-        if self.database.exists:
-            with self.database.transaction():  # Or a run that is being started would not be seen.
-                for run_id in secret_inputs.runs_with_files(self.directory):
-                    is_needed = run_id == secret_inputs.BATCHES and self.database.query("SELECT 1 FROM batched LIMIT 1")
-                    sql = "SELECT 1 FROM runs WHERE id = ? AND status != 'succeeded'"
-                    if not (is_needed or self.database.query(sql, run_id)):
-                        secret_inputs.remove(self.directory, run_id)
-
     def locate(self, path: str, row: Any) -> str:
         return self.project.locate(path, row["file"], row["project"])
 
-    def _names_of(self, file: str | os.PathLike[str] | Workflow) -> list[tuple[str, object]]:
+    def _names_of(self, file: str | os.PathLike[str] | Workflow) -> list[dict[str, Any]]:
         """Conditions, of which each run of this workflow meets one."""
         path = file.path if isinstance(file, Workflow) else os.path.abspath(file)
         names = self.former_names.of(path) | {file.id if isinstance(file, Workflow) else declared_id(path)}
-        return [("file = ?", self.database.portable(path)), *(("workflow = ?", name) for name in names if name)]
+        return [{"file = ?": self.database.portable(path)}, *({"workflow = ?": name} for name in names if name)]
+
+    def _unpack(self, run: int, preview: int | None) -> Unpack:
+        if preview is None:
+            return Unpacker(self.database, run, None).unpack
+        from .previews import Previewer
+
+        return Previewer(self.database, run, preview).unpack
 
     def _row(self, run: str) -> Any:
         return self.database.query("SELECT * FROM runs WHERE id = ?", self.find(run))[0]
@@ -330,8 +314,10 @@ class Store:
             RunInfo(
                 **{name: row[name] for name in ("id", "name", "workflow", "origin", "started", "ended", "deadline")},
                 file=self.locate(row["file"], row),
-                status=self._status(row, alive),
+                status=(status := self._status(row, alive)),
                 needs_person=bool(row["needs_person"]),
+                cost=row["cost"],
+                queued=status == "running" and bool(row["queued"]),
             )
             for row in self.database.query(f"{_INFO} {clauses}", *parameters)
         ]
@@ -346,9 +332,3 @@ class Store:
         # Its holder may have just ended it, or handed it on.
         still = self.database.query("SELECT 1 FROM runs WHERE id = ? AND holder IS ?", row["id"], row["holder"])
         return "interrupted" if still else "running"
-
-
-def _tool_call(call: ToolRecord, forgotten: bool) -> AttemptInfo:
-    status = "failed" if call.failure else "succeeded" if call.ended else "interrupted" if forgotten else "running"
-    facts = call.path, call.attempt, call.module, status, call.started, call.ended, call.inputs
-    return AttemptInfo(f"{call.step}/#{call.module}", *facts, {}, call.outputs, call.failure, False, forgotten)

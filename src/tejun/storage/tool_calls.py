@@ -68,13 +68,3 @@ class StoredToolCalls:
         change = "UPDATE tool_calls SET state = ?3 WHERE run = ?1 AND path = ?2 AND state = 'open'"
         delete = "DELETE FROM tool_calls WHERE run = ? AND path = ?"
         return [(delete, (each.path,)) if each.is_progress else (change, (each.path, state)) for each in records]
-
-
-def read_for_people(database: Database, run: int, step: str | None, limit: int) -> list[tuple[ToolRecord, bool]]:
-    """All calls, or those of a step or a path, each with whether a resume has forgotten it."""
-    sql = (
-        "SELECT record, state FROM tool_calls WHERE run = ? AND started AND coalesce(? IN (step, caller, path), 1) "
-        "ORDER BY started LIMIT ?"
-    )
-    rows = database.query(sql, run, step, limit)
-    return [(unpack_record(json.loads(text), None), state == "forgotten") for text, state in rows]

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from tejun.engine.plan import Plan
 from tejun.engine.runtime import Call
 from tejun.storage.journal import Journal
-from tejun.storage.packing import Damaged
 from tejun.storage.records import Record, Records
+from tejun.storage.unpacking import Damaged
 from tejun.tasks.loading import built_in_traits
 from tejun.tasks.secrets import Secrets
 

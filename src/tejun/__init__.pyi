@@ -21,9 +21,8 @@ from tejun.runtimes.errors import RunStateError as RunStateError
 from tejun.runtimes.run import Run as Run
 from tejun.runtimes.temporal.worker import TemporalWorker as TemporalWorker
 from tejun.storage.database import StoreError as StoreError
+from tejun.storage.history import AttemptInfo as AttemptInfo, LogLine as LogLine
 from tejun.storage.store import (
-    AttemptInfo as AttemptInfo,
-    LogLine as LogLine,
     RunInfo as RunInfo,
     Store as Store,
     UnknownRun as UnknownRun,

@@ -123,9 +123,8 @@ class JournaledRuntime(LocalRuntime):
             raise
 
     def on_idle(self) -> None:
-        self._journal.commit()
-        scheduler = self.scheduler
-        if not self._overseer or scheduler.tasks_running or scheduler.root.cancelled:
+        is_recorded, scheduler = self._journal.try_commit(), self.scheduler
+        if not (is_recorded and self._overseer) or scheduler.tasks_running or scheduler.root.cancelled:
             return
         would_lose_something = self._unstored or self._has_secret_result or self._has_tasks_running()
         if not would_lose_something and (seconds := scheduler.seconds_to_next_alarm()):

@@ -121,7 +121,12 @@ class ToolCalls:
         return outcome._replace(idempotent=False) if acted and not outcome.failure else outcome
 
     def _keep(self, record: ToolRecord) -> None:
-        self._write(record._replace(outputs=None) if self.is_secret else record)  # A tool may have fetched the secret.
+        stored = record._replace(outputs=None) if self.is_secret else record  # A tool may have fetched the secret.
+        try:
+            self._write(stored)
+        except Exception as error:  # Told that its call has failed, a model would make it again.
+            self.stop(Failure(str(error), type(error).__name__, fatal=True))
+            raise
         self.records[record.path] = record
 
 

@@ -191,7 +191,8 @@ def test_the_command_line_cancels_a_run_that_parks_before_it_notices(server, tej
 def test_errors_name_the_fields_of_the_api_and_no_option_of_the_command_line(server):
     server.until(finished := server.start("only"))
     server.until(parked := server.start("ask-twice"), "waiting")
-    assert server.post("/api/workflows/greet/runs").json == {"error": 'the input "name" is required'}
+    missing = {"error": 'the input "name" is required', "fields": {"name": "is required"}}
+    assert server.post("/api/workflows/greet/runs").json == missing
     assert 'name a step with "from"' in server.post(f"/api/runs/{finished}/resume").json["error"]
     assert 'one of these with "step"' in server.post(f"/api/runs/{parked}/approve").json["error"]
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 
 from tejun.language import SUFFIXES, WorkflowError, format_of, parse_document, read_source
 from tejun.language.keys import STEP_KINDS
@@ -46,7 +47,7 @@ def is_workflow(path: str) -> bool:
             return False
         with open(path, encoding="latin-1") as file:
             return _resembles_workflow(file.read())
-    if "steps" not in source.text and "workflow_name" not in source.text:
+    if not any(word in source.text for word in ("step", "module", "workflow_name")):
         return False
     try:
         document = parse_document(source, format_of(path), []).plain()
@@ -54,14 +55,31 @@ def is_workflow(path: str) -> bool:
         return _resembles_workflow(source.text)
     if type(document) is not dict:
         return False
-    steps = document.get("steps")
-    if type(steps) is not list:
-        return "workflow_name" in document and "run_id" not in document
-    ours = (type(step) is dict and not step.keys().isdisjoint(STEP_KINDS) for step in steps)
-    return "workflow_name" in document or any(ours)
+    if "workflow_name" in document:
+        return type(document.get("steps")) is list or "run_id" not in document
+    return any(_holds_our_steps(value) for key, value in document.items() if _is_or_nearly(key, "steps"))
+
+
+def _holds_our_steps(steps: object) -> bool:
+    """Also if they are written as a map, or a key is misspelt."""
+    if type(steps) is dict:
+        return any(type(step) is dict and "module" in step for step in (steps, *steps.values()))
+    key_sets = {frozenset(step) for step in (steps if type(steps) is list else ()) if type(step) is dict}
+    return any(
+        not keys.isdisjoint(STEP_KINDS)
+        or {"id", "inputs"} <= keys
+        or any(_is_or_nearly(key, kind) for key in keys for kind in ("module", "parallel", "workflow"))
+        for keys in key_sets
+    )
+
+
+def _is_or_nearly(key: object, word: str) -> bool:
+    """Whether at most a letter is missing, added, changed or out of place."""
+    text = str(key).lower()
+    return abs(len(text) - len(word)) <= 1 and SequenceMatcher(None, text, word).ratio() >= 0.8
 
 
 def _resembles_workflow(text: str) -> bool:
     """For a file that does not parse."""
-    has_steps = re.search(r'(?m)^steps:|"steps"\s*:\s*\[', text)
-    return bool(has_steps and re.search(r'\b(module|workflow|workflow_name)"?:', text))
+    has_steps = re.search(r'(?m)^steps?:|"steps?"\s*:\s*\[', text)
+    return bool(has_steps and re.search(r'\b(module?|workflow|workflow_name)"?:', text))

@@ -41,6 +41,7 @@ COMMANDS = {
     "Serve": {
         "serve": "Serve webhooks, schedules, an API and the pages of runs",
         "accept": "Let a new file be loaded as a workflow",
+        "mermaid": "Fetch what draws the pages' diagrams, for use offline",
         "mcp": "Offer workflows as tools to an MCP client",
         "worker": "Run workflows and their tasks for a Temporal server",
     },

@@ -14,8 +14,10 @@ from tejun.tasks.approval import Answer
 
 from .cancellation import ask_holder_to_cancel, wait_while_running
 from .pool import RETRY_SECONDS, QueueFull, RunPool
+from .resume_preview import ResumePreview, preview_resume
 from .run_queue import QueuedRun
 from .runner import Done, Paths, TaskRunner
+from .workers.recovery import cancel_unloadable
 from .workflow_folder import WorkflowFolder
 
 log = logging.getLogger(__name__)
@@ -54,18 +56,33 @@ class Supervisor:
         with self._taking_over(run_id) as runner:
             runner.prepare_answer(run_id, answer, step, question=question, holder=self._pool.holder)
 
-    def resume(self, run_id: str, from_step: Paths | None = None, done: Done | None = None) -> None:
+    def resume(
+        self, run_id: str, from_step: Paths | None = None, done: Done | None = None, new_env: bool = False
+    ) -> None:
         """Like `tejun resume`, this takes the file as it is now, which may have been edited to fix the run."""
-        is_served = self._folder.entry_of(self._store.info(run_id)) is not None
-        with self._taking_over(run_id, pinned=not is_served) as runner:
-            runner.prepare_resume(run_id, from_step, done=done, holder=self._pool.holder)
+        with self._taking_over(run_id, pinned=not self._is_served(run_id)) as runner:
+            runner.prepare_resume(run_id, from_step, done=done, new_env=new_env, holder=self._pool.holder)
+
+    def preview_resume(self, run_id: str, from_step: Paths, done: Done, new_env: bool) -> ResumePreview:
+        runner = self._pool.runner_of(run_id, pinned=not self._is_served(run_id))
+        self._require_at_rest(run_id)
+        choices = {"from_step": from_step, "done": done, "new_env": new_env}
+        return preview_resume(runner, self._store, run_id, self._pool.holder, **choices)
 
     def cancel(self, run_id: str) -> None:
         if ask_holder_to_cancel(self._store, run_id, CANCEL_SECONDS, self._pool.cancel_now):
             return
-        with self._taking_over(run_id) as runner:
-            runner.prepare_cancel(run_id, holder=self._pool.holder)
-            self._store.request_cancel(run_id)  # The pool prepares the run again, perhaps after a restart.
+        try:
+            with self._taking_over(run_id) as runner:
+                runner.prepare_cancel(run_id, holder=self._pool.holder)
+                self._store.request_cancel(run_id)  # The pool prepares the run again, perhaps after a restart.
+        except WorkflowError as error:
+            if not error.diagnostics:
+                raise
+            with self._store.transaction():
+                if (status := self._store.info(run_id).status) not in ("waiting", "interrupted"):
+                    raise RunStateError(f"run {run_id} cannot be cancelled now (its status is {status})") from None
+                cancel_unloadable(self._store, run_id, str(error))
         self._pool.cancel_now(run_id)
         wait_while_running(self._store, run_id, CANCEL_SECONDS)
 
@@ -92,11 +109,18 @@ class Supervisor:
         """A transaction in which to change a run, which is then queued. Accepted work needs no room in the queue."""
         runner = self._pool.runner_of(run_id, pinned=pinned)
         with self._pool.admitting() as admission:
-            run = self._store.info(run_id)
-            if run.status == "running":  # The journal would let this process take a run that it holds already.
-                raise RunStateError(f"run {run_id} is running; wait for it, or cancel it")
+            run = self._require_at_rest(run_id)
             yield runner
             admission.jobs.append(QueuedRun(run.id, run.workflow, run.origin))
+
+    def _require_at_rest(self, run_id: str) -> RunInfo:
+        run = self._store.info(run_id)
+        if run.status == "running":  # The journal would let this process take a run that it holds already.
+            raise RunStateError(f"run {run_id} is running; wait for it, or cancel it")
+        return run
+
+    def _is_served(self, run_id: str) -> bool:
+        return self._folder.entry_of(self._store.info(run_id)) is not None
 
     def _was_served(self, run: RunInfo) -> bool:
         """A server gives each run that it starts an origin and a page. Any other run is its user's to resume."""

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from .diagnostics import MAX_EXPLAINED, Diagnostic, WorkflowError, suggest
+from .document import parse_data
 from .model import Input, Workflow
-from .values import convert, describe, to_json
+from .numbers import with_spelling
+from .values import convert, describe, jsonable, to_json
 
 CREDENTIAL_INPUTS = ("password", "api_key")
 """An input with such a name is a secret, be it a workflow's or a step's."""
@@ -41,6 +43,20 @@ def accept_inputs(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any
     if problems:
         raise WorkflowError(problems)
     return accepted
+
+
+def inputs_from_text(workflow: Workflow, texts: Mapping[str, str]) -> dict[str, Any]:
+    """Inputs as a person types them. One with no declared type is read as JSON if it is, and else as text."""
+    typed = {name for name, spec in (workflow.inputs or {}).items() if spec.type}
+    return {name: text if name in typed else _json_or_text(text) for name, text in texts.items()}
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        value = parse_data(text, "json")
+        return with_spelling(value, text.strip()) if jsonable(value) == value else text  # NaN and Infinity are no JSON.
+    except (WorkflowError, RecursionError):
+        return text
 
 
 def accept_value(spec: Input, value: Any) -> Any:

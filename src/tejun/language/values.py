@@ -133,12 +133,17 @@ def describe(value: Any) -> str:
 
 def convert(value: Any, wanted: str) -> Any:
     """Give `value` one of the `TYPES`, or raise `ValueError` with the end of a sentence saying why not."""
+    converted, slip = None, ""
     try:
         converted = _CONVERTERS[wanted](value)
-    except (ValueError, ArithmeticError, WorkflowError):
-        converted = None
+    except WorkflowError as error:
+        if value.lstrip().startswith(("[", "{")):  # It was meant to be JSON.
+            found = error.diagnostics[0]
+            slip = f"; at line {found.at.line}, column {found.at.column}: {found.message}"
+    except (ValueError, ArithmeticError):
+        pass
     if converted is None:
-        hint = _HOW_TO_WRITE.get(wanted, "") if isinstance(value, str) else ""
+        hint = slip + _HOW_TO_WRITE.get(wanted, "") if isinstance(value, str) else ""
         if wanted in ("number", "integer") and not is_blank(value):
             hint = how_to_read(value)
         raise ValueError(f"must be {TYPE_NOUNS[wanted]}, not {describe(value)}{hint}")

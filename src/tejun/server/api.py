@@ -9,6 +9,7 @@ from werkzeug.exceptions import BadRequest, Conflict, UnprocessableEntity
 
 from tejun.control.workflow_folder import Entry
 from tejun.language import convert, inputs_schema, jsonable, suggest
+from tejun.language.inputs import inputs_from_text
 from tejun.storage.firings import Firing
 from tejun.storage.request_keys import RequestKeys
 from tejun.storage.store import RunInfo
@@ -40,7 +41,10 @@ def start(name: str) -> Response:
     entry = workflow_named(name)
     if entry.runner is None:
         raise Conflict(f"{entry.name} cannot be loaded: {entry.findings[0].message} ({entry.findings[0].at})")
-    inputs = _body(inputs="object").get("inputs", {})
+    body = _body(inputs="object", texts="object")
+    if not all(isinstance(text, str) for text in body.get("texts", {}).values()):
+        raise BadRequest('each value in "texts" must be text')
+    inputs = body.get("inputs", {}) | inputs_from_text(entry.runner.definition, body.get("texts", {}))
     keys, key = RequestKeys(service().store.database), request.headers.get("Idempotency-Key")
     asked = json.dumps([entry.name, jsonable(inputs)], sort_keys=True)
     with service().pool.admitting() as admission:
@@ -85,11 +89,16 @@ def cancel(run_id: str) -> Response:
 @api.post("/runs/<run_id>/resume")
 def resume(run_id: str) -> Response:
     run_id = service().store.find(run_id)
-    body = _body(done="any", outputs="any", not_done="any", **{"from": "any"})
+    body = _body(done="any", outputs="any", not_done="any", new_env="boolean", dry_run="boolean", **{"from": "any"})
     not_done = _paths(body, "not_done")
     if not_done and not set(not_done) <= {each.path for each in service().store.result(run_id).unknown}:
         raise Conflict("that outcome is not unknown, or no longer; look at the run again")  # As from a stale page.
-    service().supervisor.resume(run_id, [*_paths(body, "from"), *not_done], _done(body))
+    choices = [*_paths(body, "from"), *not_done], _done(body), body.get("new_env", False)
+    if body.get("dry_run"):
+        preview = service().supervisor.preview_resume(run_id, *choices)
+        steps = {name: [each._asdict() for each in getattr(preview, name)] for name in ("again", "reused")}
+        return as_json(preview._asdict() | steps)
+    service().supervisor.resume(run_id, *choices)
     return run(run_id)
 
 

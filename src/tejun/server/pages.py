@@ -3,13 +3,14 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from flask import Blueprint, render_template, request
+from flask import Blueprint, render_template, request, url_for
 
 from tejun.diagram import draw_workflow
 from tejun.engine.result import RunResult
 from tejun.language import Workflow, WorkflowError, to_json
 from tejun.storage.store import RUN_STATUSES
 
+from . import mermaid
 from .lookups import latest_new_files, listed_runs, page_size, service, workflow_named
 
 pages = Blueprint("pages", __name__)
@@ -89,6 +90,12 @@ def _render(template: str, **values: Any) -> str:
     queued = service().pool.queued()
     html = render_template(template, queued=queued, trigger_statuses=service().triggers.statuses, **values)
     return html.encode(errors="replace").decode()  # JSON can bring an unpaired surrogate.
+
+
+@pages.app_template_global()
+def mermaid_script() -> tuple[str, str]:
+    copy = mermaid.find_copy(service().store.directory)
+    return url_for("mermaid_script") if copy.path else mermaid.CDN_URL, copy.integrity
 
 
 @pages.app_template_filter()

@@ -25,6 +25,7 @@ class ServerSettings(NamedTuple):
 class Service:
     def __init__(self, settings: ServerSettings, store: Store) -> None:
         self.store = store
+        self.url = settings.url
         self.folder = WorkflowFolder(settings.directory, store, settings.tasks)
         run_page = settings.url + "/runs/{id}"
         self.pool = RunPool(store, settings.tasks, settings.max_runs, settings.max_queued, run_page)

@@ -1,6 +1,8 @@
 """The Flask application: the guard in front of every route, the open routes, and errors as JSON or as a page."""
 
 import logging
+import os
+from typing import Any
 from urllib.parse import quote, urlencode
 
 from flask import Flask, Response, make_response, render_template, request, send_file
@@ -9,6 +11,7 @@ from werkzeug.exceptions import Forbidden, HTTPException, NotFound, RequestEntit
 from tejun.control.pool import QueueFull
 from tejun.control.preflight import input_mistakes
 from tejun.language import WorkflowError
+from tejun.language.diagnostics import MAX_EXPLAINED
 from tejun.runtimes.errors import ArgumentNeeded, RunStateError
 from tejun.storage.database import StoreError
 from tejun.storage.store import UnknownRun
@@ -38,10 +41,8 @@ def create_app(service: Service, access: Access) -> Flask:
     app.register_blueprint(api)
     app.register_blueprint(pages)
     app.register_error_handler(Exception, _explain)
-    local_mermaid = mermaid.local_copy()
-    app.jinja_env.globals.update(mermaid=mermaid, local_mermaid=local_mermaid)
+    mermaid.check_setting()
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    headers = _security_headers("'self'" if local_mermaid else f"'self' {mermaid.CDN_URL}")
 
     @app.before_request
     def guard() -> Response | None:
@@ -50,15 +51,15 @@ def create_app(service: Service, access: Access) -> Flask:
         if request.method not in _READING and access.is_from_elsewhere(request):
             raise Forbidden("another site cannot change anything here")
         if request.blueprint == "pages" and access.opens(request.args.get("token", "")):
-            query = urlencode([pair for pair in request.args.items() if pair[0] != "token"])
-            return signed_in(quote(request.path) + (query and f"?{query}"))
+            return signed_in(_address_without_token())
         if request.endpoint not in _OPEN and not access.allows(request):
             raise Unauthorized("this needs the token, as `Authorization: Bearer TOKEN`")
         return None
 
     @app.after_request
     def protect(response: Response) -> Response:
-        response.headers.update(headers)
+        has_mermaid = mermaid.find_copy(service.store.directory).path
+        response.headers.update(_security_headers("'self'" if has_mermaid else f"'self' {mermaid.CDN_URL}"))
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
@@ -67,12 +68,13 @@ def create_app(service: Service, access: Access) -> Flask:
         access.set_cookie(request, response)
         return response
 
-    @app.post("/sign-in")
+    @app.route("/sign-in", methods=["GET", "POST"])
     def sign_in() -> Response:
-        path = request.form.get("path", "")
-        if not access.opens(request.form.get("token", "").strip()):
-            return make_response(render_template("sign-in.html", path=path, wrong=True), 401)
-        return signed_in("/" + quote(path.lstrip("/")))  # Always a path here, never another site.
+        path = "/" + quote(request.values.get("path", "").lstrip("/"), safe="/?&=%+")  # Never another site.
+        is_answer = request.method == "POST"
+        if access.opens(request.form.get("token", "").strip()) if is_answer else access.allows(request):
+            return signed_in(path)
+        return make_response(render_template("sign-in.html", path=path, wrong=is_answer), 401 if is_answer else 200)
 
     @app.get("/healthz")
     def health() -> Response:
@@ -82,11 +84,17 @@ def create_app(service: Service, access: Access) -> Flask:
 
     @app.get("/mermaid.min.js")
     def mermaid_script() -> Response:
-        if local_mermaid is None:
+        path = mermaid.find_copy(service.store.directory).path
+        if not (path and os.path.isfile(path)):
             raise NotFound
-        return send_file(local_mermaid, "text/javascript")
+        return send_file(path, "text/javascript")
 
     return app
+
+
+def _address_without_token() -> str:
+    query = urlencode([pair for pair in request.args.items(multi=True) if pair[0] != "token"])
+    return quote(request.path) + (query and f"?{query}")
 
 
 def _is_for_trigger() -> bool:
@@ -121,10 +129,10 @@ def _explain(error: Exception) -> Response:
     if _is_for_trigger() and status != 404:
         log.warning("%s was refused with %s: %s", request.path, status, message)
     if _is_for_trigger() or request.path.startswith(("/api/", "/healthz")):
-        fields = {"fields": error.fields} if isinstance(error, BadAnswer) else {}
-        response = as_json({"error": message, **fields}, status)
+        response = as_json({"error": message, **(_details_of(error) if request.blueprint == "api" else {})}, status)
     elif status == 401:
-        response = make_response(render_template("sign-in.html", path=request.path), status)
+        page = render_template("sign-in.html", path=_address_without_token(), expired=bool(request.args.get("token")))
+        response = make_response(page, status)
     else:
         response = make_response(render_template("error.html", status=status, message=message), status)
     if isinstance(error, HTTPException):
@@ -136,6 +144,23 @@ def _explain(error: Exception) -> Response:
     if status == 503:
         response.headers.setdefault("Retry-After", str(RETRY_AFTER_SECONDS))
     return response
+
+
+def _details_of(error: Exception) -> dict[str, Any]:
+    """For a caller who has the token: what lets a form point at the cause."""
+    match error:
+        case BadAnswer():
+            return {"fields": error.fields}
+        case ArgumentNeeded():
+            argument = error.argument.removesuffix("_step")
+            return {"needs": {"field": argument, "values": error.values, "why": f"{error.problem}; {error.advice}"}}
+        case WorkflowError() if input_mistakes(error):
+            found = {each.name: each.message.removeprefix(f'the input "{each.name}" ') for each in error.diagnostics}
+            return {"fields": found}
+        case WorkflowError() if error.diagnostics:
+            found_first = error.diagnostics[:MAX_EXPLAINED]
+            return {"findings": [each.to_dict() | {"excerpt": each.at.excerpt()} for each in found_first]}
+    return {}
 
 
 def _status_of(error: Exception) -> tuple[int, str]:

@@ -38,7 +38,8 @@ def end_run(database: Database, run_id: str, status: str, error: Failure | None)
         sql = f"SELECT path FROM attempts WHERE {_UNDER_WAY} AND idempotent = {STORED_IDEMPOTENT[False]}"
         unknown = [UnknownOutcome(row["path"], CUT_SHORT) for row in database.query(sql, run_id)]
         summary = dumps({"error": error and error._asdict(), "unknown": unknown})
-        columns = "status = ?2, holder = NULL, ended = ?3, summary = ?4, needs_person = ?5"
+        columns = "status = ?2, holder = NULL, deadline = NULL, ended = ?3, summary = ?4, needs_person = ?5"
         needs_person = bool(unknown and error)
         database.query(f"UPDATE runs SET {columns} WHERE id = ?1", run_id, status, time.time(), summary, needs_person)
-        database.query(f"UPDATE steps SET status = ?2 WHERE run = {_RUN} AND status = 'running'", run_id, status)
+        sql = f"UPDATE steps SET status = ?2 WHERE run = {_RUN} AND status IN ('running', 'waiting')"
+        database.query(sql, run_id, status)

@@ -65,7 +65,9 @@ class WebhookDriver(EventDriver):
     def facts(self) -> dict[str, Any]:
         secret_is_set = bool(self.secret("secret"))
         more = {"verify": self.trigger["verify"], "secret_is_set": secret_is_set, "batched": self.batched()}
-        return super().facts() | more
+        reads = (path for each in expressions_in(self.trigger["secret"]) for path in each.reads)
+        names = [path[1] for path in reads if path[0] == "secrets" and path[1:]]
+        return super().facts() | more | {"path": self.paths()[0], "secret_names": names}
 
     def note(self) -> str:
         batched = self.batched()

@@ -41,6 +41,8 @@ class Crew:
             while (ending := self._order(job, self._reserve.take(setup))) == OUTDATED:
                 pass
             report = self._recover(job, ending) if isinstance(ending, Death) else ending
+            if report.is_unloadable and "cancel" in job.wishes:
+                report = recovery.cancel_unloadable(self._store, job.run_id, report.cause)
             if job.subscriber and report.status not in ("", "interrupted"):
                 job.subscriber.on_end(self._store.result(job.run_id))
         except Exception as error:  # Such as a full disk, or no room for another process.

@@ -47,6 +47,8 @@ class Report(NamedTuple):
     """For a run that was parked, the seconds until its wait ends."""
     is_spent: bool = False
     """Whether the worker must have no other run."""
+    is_unloadable: bool = False
+    """Whether the run's tasks could not be loaded."""
     is_large: bool = False
 
 

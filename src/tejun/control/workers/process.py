@@ -143,7 +143,8 @@ class _Execution:
             details = "" if isinstance(error, WorkflowError) else traceback.format_exc()
             cause = str(error) or type(error).__name__
             is_spent = self._run is not None
-            return Report("", cause=mask_any_run(cause), traceback=mask_any_run(details), is_spent=is_spent)
+            report = Report("", cause=mask_any_run(cause), traceback=mask_any_run(details), is_spent=is_spent)
+            return report._replace(is_unloadable=isinstance(error, WorkflowError) and bool(error.diagnostics))
         finally:
             self._run = None
         wakes_in = self._wakes_at and self._wakes_at - time.monotonic()

@@ -14,6 +14,7 @@ from tejun.storage import dead_runs
 from tejun.storage.store import Store
 
 from .handle import Death
+from .messages import Report
 
 _STUCK = "the run's process was stuck, perhaps in a regular expression, and was killed"
 
@@ -54,6 +55,14 @@ def give_up(store: Store, run_id: str, death: Death, is_cancelled: bool) -> None
     else:
         dead_runs.end_run(store.database, run_id, "failed", failure)
     store.withdraw_cancel(run_id)
+
+
+def cancel_unloadable(store: Store, run_id: str, cause: str) -> Report:
+    """A run whose tasks do not load can still be cancelled, though without its `finally`."""
+    failure = Failure(f"no `finally` step was run, as the workflow's tasks cannot be loaded:\n{cause}", "WorkflowError")
+    dead_runs.end_run(store.database, run_id, "cancelled", failure)
+    store.withdraw_cancel(run_id)
+    return Report("cancelled", store.info(run_id).name, failure.message)
 
 
 def _failure(death: Death, timeout: float | None) -> Failure:

@@ -43,8 +43,12 @@ def code_warnings(plan: Plan) -> Iterator[str]:
         yield f"{plan.workflow.source.name} is gone, so the run goes on from its own copy"
 
 
+def changed_env(plan: Plan) -> list[str]:
+    names = sorted(plan.workflow.names_read("env"))
+    return [name for name in names if name in os.environ and os.environ[name] != plan.facts.env.get(name)]
+
+
 def env_warnings(plan: Plan) -> Iterator[str]:
-    for name in sorted(plan.workflow.names_read("env")):
-        if name in os.environ and os.environ[name] != plan.facts.env.get(name):
-            advice = "to take the new one, resume with --new-env"
-            yield f"env.{name} has another value now, but the run keeps the one that it started with; {advice}"
+    advice = "to take the new one, resume with --new-env"
+    for name in changed_env(plan):
+        yield f"env.{name} has another value now, but the run keeps the one that it started with; {advice}"

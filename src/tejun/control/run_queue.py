@@ -61,7 +61,7 @@ class RunQueue:
         """How many runs each lane has, those with a worker included."""
         self._begun: Counter[Lane] = Counter()
         self._next_due = float("inf")
-        self._turns = deque([self.new, self.woken])
+        self._turns = deque([self.woken, self.new])
 
     def __iter__(self) -> Iterator[QueuedRun]:
         return iter([*self.new, *self.woken, *self.asleep])

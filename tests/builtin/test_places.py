@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 from tejun import TaskRunner
-from tejun.tasks.places import OutOfPlace, Piece, join_path, join_url
+from tejun.language.joins import Piece
+from tejun.tasks.places import OutOfPlace, join_path, join_url
 
 BITS = [*"./\\?#@&=+;:%~ \t\n\0aé", "..", "../", "//", "%2e", "%2E%2e", "%20", "other.test", "8"]
 VALUES = st.lists(st.sampled_from(BITS), max_size=5).map("".join)
@@ -170,6 +171,45 @@ def test_a_whole_or_leading_value_is_free(folder):
     assert (folder / "b/c").exists()
 
 
+@pytest.mark.parametrize(
+    "path",
+    ["${early}", "${late}", "${late}.txt", "${deep}", "${'in/' + id}", "${early if id else 'in/none'}", "${all.file}"],
+)
+def test_a_path_that_was_put_together_earlier_stays_too(folder, path):
+    texts = {"late": "${root}/${id}", "deep": "${early}.txt", "all": {"file": "in/${id}"}}
+    steps = {"id": "build", "module": "set", "inputs": texts}, write(path)
+    (folder / "in").mkdir()
+    assert run(folder, *steps, variables={"root": "in/../in", "id": "a/b", "early": "in/${id}"}).status == "succeeded"
+    result = run(folder, *steps, variables={"root": "in", "id": "../out", "early": "in/${id}"})
+    assert "the value of ${id} would lead out of its folder" in result.error.message
+    assert not list(folder.path.glob("out*"))
+
+
+@pytest.mark.parametrize(
+    ("url", "target"),
+    [
+        ("${search}", "/?q=a%26b"),
+        ("${search}&key=${secrets.SHOP_KEY}", "/?q=a%26b&key=0123456789"),
+        ("${base + '/?q=' + url_quote(text)}", "/?q=a%26b"),
+        ("${base}/?n=1${'&q=' + text if text else ''}", "/?n=1&q=a%26b"),
+        ("${base + next}", "/?q=a&b"),
+    ],
+)
+def test_a_url_that_was_put_together_earlier_is_encoded_once(folder, site, monkeypatch, url, target):
+    monkeypatch.setenv("SHOP_KEY", "0123456789")
+    run(
+        folder, get(url), variables={"base": site.url, "text": "a&b", "next": "/?q=a&b", "search": "${base}/?q=${text}"}
+    )
+    assert site.targets == [target]
+
+
+def test_a_variable_is_free_again_once_it_holds_a_whole_value(folder, site):
+    turn = {"id": "turn", "module": "set", "inputs": {"url": "${next}"}}
+    variables = {"text": "a&b", "url": site.url + "/?q=${text}", "next": site.url + "/?q=a%26b&page=2"}
+    run(folder, get("${url}"), turn, get("${url}") | {"id": "more"}, variables=variables)
+    assert site.targets == ["/?q=a%26b", "/?q=a%26b&page=2"]
+
+
 def test_a_users_task_gets_the_same_in_lists_and_maps(folder, tejun):
     source = "@task(paths='files', urls='hook')\ndef pack(files: dict, hook: str):\n    return hook\n"
     folder.write("own.py", f"from tejun import task\n{source}")
@@ -190,16 +230,18 @@ def test_a_cached_reply_is_not_taken_for_another_request_with_the_same_text(fold
 @pytest.mark.parametrize(
     ("path", "is_reported"),
     [
-        ("${built}", True),
-        ("${built}/a.txt", True),
-        ("${'in/' + initial_input.id}", True),
+        ("${built}", False),
+        ("${keyed}", True),
+        ("${keyed}/a.txt", True),
+        ("${'in/' + initial_input.id}", False),
         ("${initial_input.id + '.txt'}", False),
         ("${dated}/${initial_input.id}", False),
         ("${initial_input.id}", False),
     ],
 )
-def test_check_points_at_a_path_that_was_put_together_earlier(folder, tejun, path, is_reported):
-    build = {"id": "build", "module": "set", "inputs": {"built": "in/${initial_input.id}"}}
+def test_check_points_at_a_path_that_a_run_cannot_trace(folder, tejun, path, is_reported):
+    texts = {"built": "in/${initial_input.id}", "keyed": "in/${secrets.TENANT}/${initial_input.id}"}
+    build = {"id": "build", "module": "set", "inputs": texts}
     flow(folder, build, write(path), variables={"dated": "out/${run.id}"})
     checked = tejun("check", "flow.json")
     assert ("[unconfined-value]" in checked.stdout + checked.stderr) == is_reported
@@ -221,7 +263,8 @@ def test_elements_at_once_do_not_overwrite_each_other_even_on_resume(folder, tej
     flow(folder, write("${item[0]}.txt", "${item}", foreach=["ab", "b", "ac"], max_concurrency=2))
     assert '"save[0]" also writes a.txt' in tejun("run", "flow.json").stderr
     assert "also writes a.txt" in tejun("resume", "last").stderr
-    assert (folder / "a.txt").read_text() == "ab"
+    # The failure cancels the first element, which may not have written yet.
+    assert [file.read_text() for file in folder.path.glob("a.txt")] in ([], ["ab"])
 
 
 def test_branches_do_not_overwrite_each_other(folder, tejun):

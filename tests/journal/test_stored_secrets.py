@@ -236,3 +236,17 @@ def test_a_loop_that_reads_a_secret_and_a_long_list_stores_the_list_once(world, 
         assert journal.execute("SELECT count(*) FROM blobs WHERE content LIKE '%row-0399%'").fetchone()[0] <= 2
     journal.close()
     assert (world.runner().approve("last").status, world.calls) == ("succeeded", [])
+
+
+def test_short_fields_that_are_read_and_what_is_made_of_a_credential_are_not_stored(world, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "sk-live-abcdef123456")
+    world.registry.register_module("enter", lambda: {"body": {"user": {"sid": "Zx9q1"}}})
+    values = ["${body.user.sid}", "${upper(env.SHOP_API_KEY)}", "${'real orders' if env.SHOP_API_KEY else 'none'}"]
+    enter = {"id": "enter", "module": "enter", "secret": True, "outputs": {"body": "body"}}
+    waiting = world.run(enter, {"id": "send", "module": "send", "inputs": {"value": values}}, ASK)
+    assert world.calls == [("send", ["Zx9q1", "SK-LIVE-ABCDEF123456", "real orders"])]
+    assert (world.runner().approve(waiting.run_id).status, world.calls) == ("succeeded", [])
+    stored = b"".join(file.read_bytes() for file in (world.folder / ".tejun").glob("journal.db*"))
+    assert b"Zx9q1" not in stored
+    assert b"ABCDEF" not in stored
+    assert b"real orders" in stored

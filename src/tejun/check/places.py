@@ -1,11 +1,13 @@
-"""The rule `unconfined-value`: a path or URL that is put together before it reaches its input."""
+"""The rule `unconfined-value`: a path or URL that is put together in a way that a run cannot trace."""
 
 import ast
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from tejun.language import Diagnostic, Expression, Step, Workflow, expressions_in
 from tejun.language.expressions import Template, path_of, reads_of
+from tejun.language.joins import all_joins_behind
 from tejun.language.origins import calls_url_quote, definitions, operands, writes_parameters, written_text
 from tejun.tasks.traits import Traits
 
@@ -14,10 +16,11 @@ _NOT_DATA = ("env", "secrets", "run", "index")
 
 def check_places(step: Step, traits: Traits, workflow: Workflow) -> Iterator[Diagnostic]:
     for name in traits.places:
-        for expression in _free(step.inputs.get(name)):
-            if _joins_data(expression, workflow, set()):
+        is_one_text = isinstance(parsed := step.inputs.get(name), Expression | Template)
+        for expression in _free(parsed):
+            if _joins_data(expression, workflow, set()) and not (is_one_text and _can_trace(expression, workflow)):
                 kind = "URL" if name in traits.urls else "path"
-                message = f"this {kind} is put together before it reaches `{name}`, so a value can lead it elsewhere"
+                message = f"a run cannot tell how this {kind} was put together, so a value can lead it elsewhere"
                 example = "https://api.example/users/${id}" if kind == "URL" else "inbox/${id}.txt"
                 hint = f"write the text around the value here, as in `{name}: {example}`"
                 yield Diagnostic(expression.at, "unconfined-value", message, hint, severity="warning")
@@ -33,6 +36,16 @@ def _free(parsed: Any) -> Iterator[Expression]:
     elif isinstance(parsed, dict | list):
         for each in parsed.values() if isinstance(parsed, dict) else parsed:
             yield from _free(each)
+
+
+def _can_trace(expression: Expression, workflow: Workflow) -> bool:
+    """Whether all that went into its value can be read again, unchanged, where the value is used."""
+    joins, steps = list(all_joins_behind(expression, workflow)), workflow.all_steps.values()
+    read = {path[0] for each in expressions_in(joins) for path in each.reads}
+    settings = Counter([*workflow.variables, *(name for step in steps for name in step.outputs.values())])
+    gathered = {name for step in steps if step.foreach is not None for name in (step.item_name, *step.outputs.values())}
+    is_gathered = (path := path_of(expression.tree)) and path[0] in gathered
+    return bool(joins) and not is_gathered and "secrets" not in read and all(settings[name] < 2 for name in read)
 
 
 def _joins_data(parsed: Any, workflow: Workflow, seen: set[tuple[Any, ...]]) -> bool:

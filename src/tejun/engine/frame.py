@@ -4,13 +4,14 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tejun.language import Budget, Expression, ExpressionError, Step, Workflow, evaluate, suggest, to_text
+from tejun.language.joins import free_parts, traced
 from tejun.language.keys import ERROR_NAMES
 from tejun.language.versions import RULES
 
 from .failure import Failed, Failure, expression_failure
 from .lanes import Lane, claim_file
 from .later_values import LaterValues, Place
-from .runtime import Call, RunFacts
+from .runtime import Call, RunFacts, Traced
 from .scope import Scope, StepsView
 from .sealed import Sealed, join_sealed
 
@@ -81,6 +82,11 @@ class Frame(NamedTuple):
         call = Call(
             *asked, *around, elements=self.elements, idempotent=step.idempotent, recovers=recovers, lengths=lengths
         )
+        for name in step.traits.places:
+            if found := self._traced(step.inputs.get(name)):
+                call = call._replace(traced={**call.traced, name: found})
+                if name not in lengths:  # It is one whole expression.
+                    lengths[name] = [[len(inputs[name])]]
         if self.lanes and step.traits.overwrites:
             claim_file(call, self.lanes)
         return call._replace(later_values=LaterValues(self._places(step))) if step.traits.waits_for_person else call
@@ -97,6 +103,20 @@ class Frame(NamedTuple):
         for name, parsed in step.inputs.items():
             inputs[name] = resolve(parsed, self._evaluate, join)
         return inputs, lengths
+
+    def _traced(self, parsed: Any) -> Traced:
+        def text_of(expression: Expression) -> str | None:
+            with suppress(Failed):
+                return None if expression.is_secret else to_text(self._evaluate(expression))
+            return None
+
+        found: Traced = []
+        for index, part in free_parts(parsed):
+            if isinstance(text := self._evaluate(part), str):
+                pieces = traced(part, text, self.workflow, text_of)
+                if any(piece.source for piece in pieces):
+                    found.append((index, [(len(piece.text), piece.source, piece.is_encoded) for piece in pieces]))
+        return found
 
     def name_of(self, step: Step) -> str:
         return self.name_prefix + step.id

@@ -25,6 +25,10 @@ class RunFacts(NamedTuple):
     """Which rules its expressions follow. See `language.versions`."""
 
 
+Traced = list[tuple[int, list[tuple[int, str, bool]]]]
+"""For each part of a text that was put together earlier: its index, and its pieces with a length for their `text`."""
+
+
 class Call(NamedTuple):
     """One attempt at a task. `step` and `path` are as in `Event`; secrets in the values are still sealed."""
 
@@ -54,6 +58,8 @@ class Call(NamedTuple):
     """Whether it is, or is inside, a handler with `recovers`."""
     lengths: Mapping[str, list[list[int]]] = {}
     """By input, for each text in it that was joined from parts: how long each is. It tells values from the rest."""
+    traced: Mapping[str, Traced] = {}
+    """By input that is a path or URL."""
 
 
 class Outcome(NamedTuple):

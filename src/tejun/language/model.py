@@ -43,6 +43,7 @@ class StepTraits(NamedTuple):
     waits_for_person: bool = False
     secret: Sequence[str] = ()
     overwrites: str = ""
+    places: Sequence[str] = ()
 
 
 TraitsOf = Callable[[str, str], StepTraits]
@@ -223,6 +224,8 @@ class Workflow(NamedTuple):
     triggers: tuple[Trigger, ...]
     all_steps: dict[str, Step]
     """Every step of this file by id, nested ones and `finally` included."""
+    expressions: tuple[Expression, ...]
+    """Those of this file."""
     reads: frozenset[tuple[Any, ...]]
     """What this file's expressions read under `env`, `secrets` and `steps`, each path also cut to three parts."""
     files: "dict[str, Workflow]"

@@ -74,6 +74,7 @@ class _WorkflowParser(StepParser):
             budget=found["budget"],
             triggers=found["triggers"] or (),
             all_steps={step.id: step for each in lists for step in each.walk()},
+            expressions=tuple(self.expressions),
             reads=frozenset(reads).union(path[:3] for path in reads),
             files=files,
             texts=texts,

@@ -65,29 +65,33 @@ def written_in(file: Workflow) -> Iterator[str]:
 
 def of_result(workflow: Workflow, step: Step, outputs: Mapping[str, Any]) -> Iterator[str]:
     """The texts of a secret result that can reach the rest of the run."""
+    read = {path[-1] for each in workflow.expressions for path in each.reads if path[1:]}
     for key, value in outputs.items():
         if workflow.can_read_result(step, key):
-            yield from texts_of(value, SHORT)
+            yield from texts_of(value, SHORT, read)
 
 
-def texts_of(value: Any, shortest: int) -> Iterator[str]:
-    """What to mask of a value that is secret as a whole. Text that is JSON has its parts masked too."""
+def texts_of(value: Any, shortest: int, read: Collection[Any] = ()) -> Iterator[str]:
+    """What to mask of a value that is secret as a whole, of which the workflow names the fields in `read`.
+
+    Text that is JSON has its parts masked too.
+    """
     if isinstance(value, bytes):
         value = value.decode(errors="surrogateescape")
     if isinstance(value, dict):
         for key, each in value.items():
             if (field := str(key).lower()) not in _PUBLIC_FIELDS:
-                yield from texts_of(each, SHORT if field.endswith(_FIELD_ENDINGS) else DISTINCTIVE)
+                yield from texts_of(each, SHORT if key in read or field.endswith(_FIELD_ENDINGS) else DISTINCTIVE, read)
     elif type(value) in (list, tuple):
         for each in value:
-            yield from texts_of(each, shortest)
+            yield from texts_of(each, shortest, read)
     elif type(value) is int and 0 <= value < 10**100 and len(str(value)) >= shortest:
         yield str(value)
     elif isinstance(value, str) and len(value.strip()) >= shortest:
         yield value
         if value.lstrip().startswith("{"):
             with suppress(ValueError, RecursionError):
-                yield from texts_of(json.loads(value), DISTINCTIVE)
+                yield from texts_of(json.loads(value), DISTINCTIVE, read)
 
 
 def _named(values: Any, names: Collection[str], depth: int, limited: bool) -> Iterator[str]:

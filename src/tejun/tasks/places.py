@@ -3,12 +3,11 @@
 import re
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any
 from urllib.parse import quote, unquote
 
 from tejun.language import Workflow
-from tejun.language.expressions import Template
-from tejun.language.origins import is_url_quoted, writes_parameters
+from tejun.language.joins import Piece, parts_of, piece_of
 
 from .errors import InputError
 
@@ -16,15 +15,6 @@ _ORIGIN = re.compile(r"\s*(?:[A-Za-z][A-Za-z0-9+.-]*:)?//([^/?#]*)")
 _NOT_IN_PATH = r"[\s\x00-\x1f\x7f\\?#;]"
 _NOT_IN_LOGIN = r"[\s\x00-\x1f\x7f\\/?#@\[\]]"
 _NOT_IN_QUERY = r"[\s\x00-\x1f\x7f#]"
-
-
-class Piece(NamedTuple):
-    """What the author wrote or chose, or else the value of the expression `source`."""
-
-    text: str
-    source: str = ""
-    is_encoded: bool = False
-    has_secret: bool = False
 
 
 class OutOfPlace(InputError):
@@ -38,15 +28,15 @@ def cut(text: str, sizes: Sequence[int]) -> list[str]:
     return [text[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
 
 
-def pieces_of(template: Template, texts: list[str], workflow: Workflow) -> list[Piece]:
-    """The pieces of a template whose parts came to these texts. A leading value is the author's choice."""
-    pieces = []
-    for index, (part, text) in enumerate(zip(template.parts, texts, strict=True)):
-        if isinstance(part, str) or index == 0 or (text[:1] in ("?", "&") and writes_parameters(part)):
-            pieces.append(Piece(text))
+def pieces_of(parsed: Any, texts: list[str], workflow: Workflow, traced: Sequence[Any] = ()) -> list[Piece]:
+    """The pieces of an input whose parts came to these texts. `traced` is its entry in `Call.traced`."""
+    pieces: list[Piece] = []
+    for index, (part, text) in enumerate(zip(parts_of(parsed), texts, strict=True)):
+        if found := dict(traced).get(index):
+            lengths, sources, encoded = zip(*found, strict=True)
+            pieces += map(Piece, cut(text, lengths), sources, encoded)
         else:
-            is_encoded = ("%" in text or "+" in text) and is_url_quoted(part, workflow)
-            pieces.append(Piece(text, f"${{{part.text.strip()}}}", is_encoded))
+            pieces.append(piece_of(index, part, text, workflow))
     return pieces
 
 

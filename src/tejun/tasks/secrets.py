@@ -4,14 +4,14 @@ import os
 import re
 import threading
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from itertools import accumulate
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from tejun.language import ExpressionError, Position, Source, Workflow, WorkflowError, evaluate, jsonable
-from tejun.language.expressions import parse_expression
+from tejun.language.expressions import Expression, parse_expression
 
 from .credentials import DISTINCTIVE, is_credential_variable, url_passwords
 from .environment import credentials_in
@@ -113,6 +113,13 @@ class Secrets:
                 self.get(name)
             else:
                 self.hold(url_passwords(value), f"${{env[{name!r}]}}")
+        for expression in (each for file in workflow.files.values() for each in file.expressions):
+            if _transforms_env(expression, self._values):
+                with suppress(ExpressionError):
+                    made = evaluate(expression, {"env": dict(self._environment)}.__getitem__)
+                    # `"real" if env.API_KEY else "pretend"` only asks whether it is set.
+                    if not (isinstance(made, str) and made in expression.text):
+                        self.hold_derived(made, f"${{{expression.text}}}")
 
     def hold_unread(self) -> None:
         """Mask the environment's other credentials too, since any command or task can print them."""
@@ -246,6 +253,12 @@ class Secrets:
             raise WorkflowError(f"a stored value holds a part of the secret {unset[0]}, which is not set now; set it")
         with suppress(ExpressionError):  # Then the secret has changed, which the caller finds.
             self.hold_derived(evaluate(expression, {"secrets": read}.__getitem__), name)
+
+
+def _transforms_env(expression: Expression, credentials: Container[str]) -> bool:
+    """Whether it reads one of these variables, and nothing that only a run can give it."""
+    reads = expression.reads
+    return all(path[0] == "env" for path in reads) and any(path[1] in credentials for path in reads)
 
 
 def stamp_of(value: str, salt: str) -> str:

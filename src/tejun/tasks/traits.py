@@ -84,6 +84,7 @@ class Traits(NamedTuple):
             self.waits_for_person,
             secret=self.secret,
             overwrites=self.overwrites,
+            places=self.places,
         )
 
 

@@ -1,7 +1,7 @@
 """Keeps the values in a task's paths and URLs where they were put, just before the task gets them.
 
 A call's inputs are the plainly joined text, which is what journals, caches and tests compare. The pieces are found
-again from the step as it is written and from `Call.lengths`.
+again from the step as it is written and from `Call.lengths` and `Call.traced`.
 """
 
 import os
@@ -12,8 +12,9 @@ from tejun.engine.runtime import Call
 from tejun.engine.sealed import SealedText
 from tejun.language import to_text
 from tejun.language.expressions import Template
+from tejun.language.joins import Piece
 from tejun.tasks.errors import InputError
-from tejun.tasks.places import OutOfPlace, Piece, cut, join_path, join_url, pieces_of
+from tejun.tasks.places import OutOfPlace, cut, join_path, join_url, pieces_of
 from tejun.tasks.secrets import Secrets
 from tejun.tasks.traits import Traits
 
@@ -27,25 +28,25 @@ def confined(inputs: dict[str, Any], call: Call, traits: Traits, secrets: Secret
         try:
             result[name] = _rejoined(inputs[name], name, call, join_url if name in traits.urls else join_path, secrets)
         except OutOfPlace as problem:
-            advice = "to let it choose freely, make it the whole of the input, or its start"
+            advice = "to let it choose freely, put it first, or join two values, as in ${base + rest}"
             raise InputError(f"in `{name}`, {problem}; {advice}", name) from None
     return result
 
 
 def _rejoined(given: Any, name: str, call: Call, join: Callable[[list[Piece]], str], secrets: Secrets) -> Any:
-    lengths = iter(call.lengths[name])
+    lengths, traced = iter(call.lengths[name]), call.traced.get(name, ())
 
     def rejoined(parsed: Any, sealed: Any, value: Any) -> Any:
         if type(parsed) is dict:
             return {key: rejoined(each, sealed[key], value[key]) for key, each in parsed.items()}
         if type(parsed) is list:
             return [rejoined(*each) for each in zip(parsed, sealed, value, strict=True)]
-        if not isinstance(parsed, Template):
+        if not (isinstance(parsed, Template) or traced):
             return value
         sizes = next(lengths)
         is_sealed = isinstance(sealed, SealedText)
         texts = [to_text(with_secrets(part, secrets)) for part in sealed.parts] if is_sealed else cut(value, sizes)
-        pieces = pieces_of(parsed, texts, call.workflow)
+        pieces = pieces_of(parsed, texts, call.workflow, traced)
         return join([piece._replace(has_secret=bool(secrets.spans(piece.text))) for piece in pieces])
 
     return rejoined(call.definition.inputs[name], call.inputs[name], given)

@@ -201,6 +201,7 @@ class TemporalRuntime(BaseRuntime):
                 "inputs": inputs,
                 "config": config,
                 "lengths": call.lengths,
+                "traced": call.traced,
                 "run": self.run_id,
                 "file": call.workflow.source.name,
                 "id": step.id,

@@ -9,6 +9,7 @@ from tejun.engine.frame import Frame
 from tejun.engine.runtime import RunFacts
 from tejun.engine.scope import Scope, StepState
 from tejun.language import Budget, Step, Workflow, expressions_in
+from tejun.language.joins import all_joins_behind
 from tejun.storage.codec import decode
 from tejun.tasks.secrets import Secrets
 
@@ -21,7 +22,7 @@ _PLAIN_FIELDS = ("name_prefix", "path_prefix", "parent", "status", "cleanup", "d
 
 def pack_frame(frame: Frame, loop: Step, secrets: Secrets, job_format: int) -> dict[str, Any]:
     """Raises `Unsendable`."""
-    reads, variables = list(_reads(loop)), {}
+    reads, variables = list(_reads(loop, frame.workflow)), {}
     for name in sorted({path[0] for path in reads} - {loop.item_name, "index"}):
         with suppress(KeyError):
             variables[name] = _narrowed(frame.scope.get(name), _below(reads, name))
@@ -70,9 +71,13 @@ def unpack_frame(packed: dict[str, Any], root: Workflow, facts: RunFacts, secret
     )
 
 
-def _reads(loop: Step) -> Iterator[Path]:
+def _reads(loop: Step, workflow: Workflow) -> Iterator[Path]:
     values: list[Any] = [loop.inputs, loop.config, loop.condition]
-    for step in (step for steps in loop.lists for step in steps.walk()):
+    inside = [step for steps in loop.lists for step in steps.walk()]
+    for step in (loop, *inside):
+        for name in step.traits.places:
+            values += all_joins_behind(step.inputs.get(name), workflow)
+    for step in inside:
         values += [step.inputs, step.config, step.condition, step.foreach, step.repeat_while]
         values += [jump.when for jump in step.on_success]
     for expression in expressions_in(values):

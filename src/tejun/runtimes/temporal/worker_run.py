@@ -178,6 +178,7 @@ class WorkerRun:
             cleanup="",
             attempt=request["attempt"],
             lengths=request.get("lengths", {}),
+            traced=request.get("traced", {}),
             delay=min(request["turn"] - time.time(), HAND_OVER_SECONDS),
         )
 

@@ -1,0 +1,37 @@
+"""Copy the journal into one file that only you can read. Servers and runs can go on meanwhile.
+
+An earlier backup at PATH is replaced once the new one is whole. To restore one, stop every
+tejun process, remove journal.db* from .tejun (or $TEJUN_HOME), and copy it there as journal.db.
+
+Examples:
+  tejun backup ~/backups/tejun.db
+"""
+
+import argparse
+import os
+
+from tejun.console.text import printable
+from tejun.storage import secret_inputs
+from tejun.storage.store import Store
+
+from .options import add_json_option
+from .output import SUCCEEDED, print_json, say
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", metavar="PATH", help="the file to write")
+    add_json_option(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    store = Store()
+    store.backup(args.path)
+    size = os.path.getsize(args.path)
+    if args.json:
+        print_json({"path": os.path.abspath(args.path), "bytes": size})
+    else:
+        print(printable(f"Backed up {store.database.path} to {args.path} ({size:,} bytes)."))
+    if secret_inputs.runs_with_files(store.directory):
+        files = os.path.join(store.directory, "*.secrets")
+        say(f"A backup holds no secrets. Unfinished runs with secret inputs also need {files} to go on.")
+    return SUCCEEDED

@@ -9,17 +9,16 @@ Examples:
 """
 
 import argparse
-import re
 
 from tejun.console.text import rough_duration
 from tejun.language.diagnostics import counted
+from tejun.storage.search import parse_age
 from tejun.storage.store import Store
 
 from .options import add_json_option, count
 from .output import SUCCEEDED, print_json
 
-_SECONDS_PER = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-_DEFAULT_AGE = 30 * _SECONDS_PER["d"]
+_DEFAULT_AGE = 30 * 86400
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,6 +49,6 @@ def main(args: argparse.Namespace) -> int:
 def _seconds(text: str) -> float:
     if text == "0":
         return 0
-    if not (age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text.strip().lower())):
+    if (age := parse_age(text)) is None:
         raise argparse.ArgumentTypeError(f'must be a number and a unit (s, m, h, d or w), as in 7d, not "{text}"')
-    return float(age[1]) * _SECONDS_PER[age[2]]
+    return age

@@ -3,6 +3,7 @@
 Examples:
   tejun runs
   tejun runs --status waiting
+  tejun runs --search acme --since 7d
   tejun runs notes.yaml --limit 100 --json
 """
 
@@ -11,7 +12,10 @@ import sys
 import time
 from typing import Any
 
+from tejun.console.summary import cost
 from tejun.console.text import Style, duration, local_time, one_line, table
+from tejun.engine.result import Usage
+from tejun.storage.search import parse_since
 from tejun.storage.store import RUN_STATUSES, RunInfo, Store
 
 from .options import add_json_option, count
@@ -22,23 +26,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE", help="only the runs of this workflow")
     statuses = f"one of: {', '.join(RUN_STATUSES)}"
     parser.add_argument("--status", type=str.lower, choices=RUN_STATUSES, metavar="STATUS", help=statuses)
+    parser.add_argument("--search", default="", metavar="TEXT", help="only runs with this text in an input or error")
+    parser.add_argument("--since", type=_since, metavar="DATE", help="only runs started since a date, time or age (7d)")
     parser.add_argument("-n", "--limit", type=count, default=20, metavar="N", help="how many to list (default: 20)")
     add_json_option(parser)
 
 
 def main(args: argparse.Namespace) -> int:
     store = Store()
-    runs = store.runs(args.limit, status=args.status, file=args.file)
+    runs = store.runs(args.limit, status=args.status, file=args.file, search=args.search, since=args.since)
     if args.json:
         print_json([facts_of(run) for run in runs])
     elif runs:
         style = Style(sys.stdout)
         origin = "ORIGIN" if any(run.origin for run in runs) else ""
-        header = ("RUN", "STATUS", "STARTED", "TOOK", "WORKFLOW", origin)
-        first, *lines = table([header, *(_row(run, style) for run in runs)], right=[3])
+        spent = "COST" if any(run.cost is not None for run in runs) else ""
+        rows = [("RUN", "STATUS", "STARTED", "TOOK", spent, "WORKFLOW", origin), *(_row(run, style) for run in runs)]
+        first, *lines = table(rows if spent else [(*row[:4], *row[5:]) for row in rows], right=[3, 4] if spent else [3])
         print(style.paint(first, "dim"), *lines, sep="\n")
     else:
-        which = "such runs" if args.status or args.file or not args.limit else "runs"
+        which = "such runs" if args.status or args.file or args.search or args.since or not args.limit else "runs"
         say(f"No {which} are stored in {store.directory}.")
     return SUCCEEDED
 
@@ -52,18 +59,27 @@ def facts_of(run: RunInfo) -> dict[str, Any]:
         "workflow_id": run.workflow or None,
         "file": run.file,
         "origin": run.origin or None,
+        "cost": run.cost,
         "started_at": iso_time(run.started),
         "ended_at": iso_time(run.ended),
     }
+
+
+def _since(text: str) -> float:
+    try:
+        return parse_since(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _row(run: RunInfo, style: Style) -> tuple[str, ...]:
     end = time.time() if run.status == "running" else run.ended
     return (
         run.id,
-        style.mark(run.status, "needs a person" if run.needs_person else run.status),
+        style.mark(run.status, "needs a person" if run.needs_person else "queued" if run.queued else run.status),
         local_time(run.started),
         duration(end - run.started) if end else "",
+        cost(Usage(cost=run.cost)),
         one_line(run.name, 60),
         one_line(run.origin, 40),
     )

@@ -28,6 +28,8 @@ from .options import add_json_option, add_run_argument, add_temporal_option, ope
 from .output import SUCCEEDED, iso_time, print_json
 from .runs import facts_of
 
+_PREVIEW_CHARACTERS = 2000
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_argument(parser)
@@ -41,7 +43,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     store = open_store(args.temporal)
     run = store.info(args.run)
-    result, attempts, logs = store.result(run.id), store.attempts(run.id), store.logs(run.id)
+    logs = store.logs(run.id)
+    preview = None if args.json or args.step else _PREVIEW_CHARACTERS
+    if isinstance(store, Store):
+        result = store.result(run.id, preview=None if args.json else _PREVIEW_CHARACTERS)
+        attempts = store.attempts(run.id, preview=0)
+    else:
+        result, attempts = store.result(run.id), store.attempts(run.id)
+
+    def with_values(attempt: AttemptInfo) -> AttemptInfo:
+        found = store.attempts(run.id, number=attempt.number, preview=preview) if isinstance(store, Store) else []
+        return found[0] if found else attempt
+
     versions = store.versions(run.id) if isinstance(store, Store) else []
     if args.step:
         is_wanted = _selector(store.workflow(run.id), result, args.step)
@@ -49,10 +62,10 @@ def main(args: argparse.Namespace) -> int:
         logs = [each for each in logs if is_wanted(each.step, each.path)]
     if args.json:
         code = {"versions": [{"commit": each.commit, "python": each.python, "files": each.files} for each in versions]}
-        print_json(facts_of(run) | code | result.to_dict() | _details(result, attempts, logs))
+        print_json(facts_of(run) | code | result.to_dict() | _details(result, list(map(with_values, attempts)), logs))
         return SUCCEEDED
     style = Style(sys.stdout)
-    printer = AttemptPrinter(style, None if args.step else terminal_width(), logs, result.status)
+    printer = AttemptPrinter(style, None if args.step else terminal_width(), logs, result.status, with_values)
     if not args.step:
         print(_whole_run(run, versions, result, attempts, printer, style, args.temporal))
     elif attempts:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from tejun.language import to_json
 from tejun.storage.history import AttemptInfo, LogLine
+from tejun.storage.previews import is_cut
 
 from .summary import named_values, paragraphs
 from .text import Style, duration, indented, one_line, printable, width_of
@@ -17,9 +18,20 @@ _LINES_SHOWN = 10
 
 
 class AttemptPrinter:
-    """Given a `width`, it keeps to that and to a sample of whatever is long, and notes so in `has_cut`."""
+    """Given a `width`, it keeps to that and to a sample of whatever is long, and notes so in `has_cut`.
 
-    def __init__(self, style: Style, width: int | None, logs: list[LogLine], run_status: str) -> None:
+    `with_values` is given each attempt that is printed, so that the values of the others need not be read.
+    """
+
+    def __init__(
+        self,
+        style: Style,
+        width: int | None,
+        logs: list[LogLine],
+        run_status: str,
+        with_values: Callable[[AttemptInfo], AttemptInfo],
+    ) -> None:
+        self._with_values = with_values
         self.has_cut = False
         self._style = style
         self._width = width
@@ -43,6 +55,7 @@ class AttemptPrinter:
         if self._width is None:
             body = named_values(values)
         else:
+            self.has_cut |= is_cut(dict(values))
             body = self._fitted([f"{name}: {to_json(value)}" for name, value in values.items()])
         return self._section(title, body)
 
@@ -51,7 +64,7 @@ class AttemptPrinter:
         parts, given_before = [], None
         if self._width and len(attempts) > 5:
             attempts, self.has_cut = attempts[:2] + attempts[-3:], True
-        for attempt in attempts:
+        for attempt in map(self._with_values, attempts):
             given = to_json([attempt.inputs, attempt.config])
             if given != given_before:
                 parts += [self.values("inputs", attempt.inputs), self.values("config", attempt.config)]

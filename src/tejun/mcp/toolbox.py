@@ -25,6 +25,8 @@ from .called_files import called_files
 
 LONGEST_VALUE = 2000
 MOST_ROWS = 100
+PREVIEW_CHARACTERS = LONGEST_VALUE - 50
+"""A preview of a text goes on to say how much was left out."""
 """`show_run` is read by a model, whose context is small."""
 
 Values = dict[str, Any]
@@ -139,8 +141,8 @@ class Toolbox:
         """No step's inputs or result: they hold the variables, and what an approval has yet to release."""
         info = self._run(run)
         result, attempts, logs = (
-            self.store.result(info.id),
-            self.store.attempts(info.id, step),
+            self.store.result(info.id, preview=PREVIEW_CHARACTERS),
+            self.store.attempts(info.id, step, preview=0),
             self.store.logs(info.id, step),
         )
         steps = dict.fromkeys(each.id for each in result.all_steps)
@@ -237,7 +239,8 @@ def _cut(value: Any) -> Any:
 
     def one(each: Any) -> Any:
         text = each if isinstance(each, str) else to_json(each)
-        return each if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}… ({len(text):,} characters in all)"
+        length = f" ({len(text):,} characters in all)" if isinstance(each, str) else ""  # A map may be a preview.
+        return each if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}…{length}"
 
     is_small_map = isinstance(value, dict) and len(value) <= MOST_ROWS
     return {key: one(each) for key, each in value.items()} if is_small_map else one(value)

@@ -21,6 +21,19 @@ from .wsgi import headers_of
 
 api = Blueprint("api", __name__, url_prefix="/api")
 
+_PARAMETERS = {"api.runs": ("q", "since", "status", "workflow", "before", "after", "limit")}
+
+
+@api.before_request
+def refuse_unknown_parameters() -> None:
+    """Ignoring `stauts=failed` would list every run."""
+    known = _PARAMETERS.get(request.endpoint or "", ())
+    for name, values in request.args.lists():
+        if name not in known:
+            raise BadRequest(f'the query cannot have "{name}"; {suggest(name, known, "parameters") or "leave it out"}')
+        if len(values) > 1:
+            raise BadRequest(f'the query has "{name}" more than once')
+
 
 def as_json(value: Any, status: int = 200) -> Response:
     return Response(json.dumps(jsonable(value)) + "\n", status, mimetype="application/json")
@@ -91,7 +104,7 @@ def resume(run_id: str) -> Response:
     run_id = service().store.find(run_id)
     body = _body(done="any", outputs="any", not_done="any", new_env="boolean", dry_run="boolean", **{"from": "any"})
     not_done = _paths(body, "not_done")
-    if not_done and not set(not_done) <= {each.path for each in service().store.result(run_id).unknown}:
+    if not_done and not set(not_done) <= {each.path for each in service().store.result(run_id, preview=0).unknown}:
         raise Conflict("that outcome is not unknown, or no longer; look at the run again")  # As from a stale page.
     choices = [*_paths(body, "from"), *not_done], _done(body), body.get("new_env", False)
     if body.get("dry_run"):
@@ -170,6 +183,7 @@ def _run(run: RunInfo) -> dict[str, Any]:
         "status": run.status,
         "needs_person": run.needs_person,
         "origin": run.origin or None,
+        "cost": run.cost,
         "started_at": datetime.fromtimestamp(run.started, UTC),
         "ended_at": run.ended and datetime.fromtimestamp(run.ended, UTC),
     }

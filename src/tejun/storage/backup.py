@@ -71,7 +71,7 @@ def _mark_unfinished(copy: sqlite3.Connection, taken: float) -> None:
     copy.execute("UPDATE runs SET holder = NULL, backed_up = ? WHERE status != 'succeeded'", [taken])
     copy.execute("UPDATE batched SET backed_up = ?", [taken])
     moment = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(taken))
-    reason = f"it comes from the backup of {moment}; if it was answered after that, cancel the run instead"
+    reason = f"the journal is a backup from {moment}; if this was answered since, cancel the run instead"
     for number, text in copy.execute("SELECT number, summary FROM runs WHERE status = 'waiting'").fetchall():
         summary = json.loads(text)
         summary["waiting"] = [Question(*each)._replace(reason=reason) for each in summary["waiting"]]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import tejun
 from tejun.console.progress import Progress
-from tejun.console.summary import heading, named_values, summary
+from tejun.console.summary import heading, named_values, reused_steps, summary
 from tejun.console.text import Style, write_line
 from tejun.control.runner import TaskRunner
 from tejun.engine.events import Event, Listener
@@ -94,7 +94,7 @@ class Foreground:
             say("\n" + advice)
         if run.signal and result.status != "succeeded":
             return 128 + run.signal
-        return {"succeeded": SUCCEEDED, "waiting": WAITING}.get(result.status, FAILED)
+        return {"succeeded": SUCCEEDED, "stopped": SUCCEEDED, "waiting": WAITING}.get(result.status, FAILED)
 
     def _on_event(self, event: Event) -> None:
         for listener in self._listeners:
@@ -104,6 +104,8 @@ class Foreground:
         if result.status != "succeeded" or not self._args.quiet:
             gap = "" if self._args.quiet else "\n"
             _say_styled(gap + summary(result, self._style))
+        if (result.reused or getattr(self._args, "reuse", None)) and not self._args.quiet:
+            say(reused_steps(result.reused))
         if self._args.json:
             print_json(result.to_dict())
         elif result.outputs:

@@ -1,7 +1,9 @@
 """A run's inputs, from `--input-file` and `-i`."""
 
 import argparse
+import os
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from tejun.language import (
@@ -57,6 +59,18 @@ def read_values(args: argparse.Namespace) -> dict[str, Any]:
         str(name): node.raw if node.raw and node.value is not None else node.plain() for name, node in nodes.items()
     }
     return values | dict(args.input)
+
+
+def paths_from_elsewhere(given: dict[str, Any], workflow: Workflow) -> Iterator[Diagnostic]:
+    """An input is only text, and is never rewritten. So warn of one that names a file here, but not for the run."""
+    directory = workflow.working_directory
+    for name, value in given.items():
+        if not (directory and type(value) is str and os.path.exists(value)):
+            continue
+        if os.path.realpath(value) != os.path.realpath(os.path.join(directory, value)):
+            message = f'the input "{name}" names a file here, but the run looks for it in {directory}'
+            hint = "if you mean the one here, give its absolute path"
+            yield Diagnostic(workflow.node.find("directory").at, "bad-input", message, hint, "warning")
 
 
 def with_input_hints(error: WorkflowError, given: dict[str, Any]) -> WorkflowError:

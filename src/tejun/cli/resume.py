@@ -1,4 +1,4 @@
-"""Go on with a run that failed, was cancelled or was interrupted. Finished steps are not repeated.
+"""Go on with a run that failed, was cancelled, interrupted or stopped. Finished steps are not repeated.
 
 The workflow is read as it is now, and a step runs again if its task or inputs have changed.
 

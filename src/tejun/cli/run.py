@@ -1,12 +1,13 @@
 """Run a workflow. Progress goes to stderr, and the workflow's outputs to stdout.
 
-Exit codes: 0 succeeded, 1 failed, 2 could not start, 3 waiting for approval,
+Exit codes: 0 succeeded or stopped by --until, 1 failed, 2 could not start, 3 waiting for approval,
 129, 130 and 143 cancelled by a closed terminal, Ctrl-C and SIGTERM.
 
 Examples:
   tejun run workflow.yaml
   tejun run notes.yaml -i channel=dev -i count=5
   echo '{"channel": "dev"}' | tejun run notes.yaml --input-file - --json
+  tejun run notes.yaml --reuse last --until summary
   tejun run notes.yaml --temporal localhost:7233 --detach
 """
 
@@ -20,7 +21,7 @@ from tejun.tasks.catalog import Catalog
 from tejun.tasks.loading import load_without_tasks, load_workflow
 
 from .foreground import Foreground, add_execution_options
-from .inputs import add_input_options, read_inputs, with_input_hints
+from .inputs import add_input_options, paths_from_elsewhere, read_inputs, with_input_hints
 from .next_commands import command_line
 from .options import add_tasks_option, add_temporal_option
 from .output import SUCCEEDED, print_diagnostics, print_json, say, unstarted
@@ -34,6 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dry-run", action="store_true", help="check the file and the inputs and show the plan; run nothing"
     )
+    parser.add_argument("--until", metavar="STEP", help="stop after this step, and print what it returned")
+    parser.add_argument("--reuse", metavar="RUN", help="take this run's inputs, and its results that still match")
     parser.add_argument("--no-store", action="store_true", help="keep no journal: the run cannot be shown or resumed")
     add_temporal_option(parser, "run it on the workers of this Temporal server")
     parser.add_argument("--detach", action="store_true", help="with --temporal: print the run's id, and do not wait")
@@ -45,16 +48,25 @@ def main(args: argparse.Namespace) -> int:
         raise WorkflowError("--detach needs workers to leave the run to\nhint: add `--temporal HOST:PORT`")
     if args.no_store and not is_local:
         raise WorkflowError("--no-store cannot go with --temporal, which keeps every run's history")
+    if not is_local and (args.until, args.reuse) != (None, None):
+        raise WorkflowError("--until and --reuse cannot go with --temporal, as they need the local journal")
+    if args.no_store and args.reuse is not None:
+        raise WorkflowError("--reuse cannot go with --no-store, as it needs the journal")
     foreground = Foreground(args)
     workflow = load_workflow(args.file, tasks=args.tasks) if is_local else load_without_tasks(args.file)
     given, catalog = read_inputs(args, workflow), Catalog(workflow, tasks=args.tasks)
     workflow = catalog.bind(workflow, None if is_local else [])
+    elsewhere = list(paths_from_elsewhere(given, workflow))
+    if args.reuse is not None:
+        from tejun.control.reusing import start_from
+
+        given, (args.reuse, *_) = start_from(tejun.Store(), args.reuse, workflow, given)
     try:
-        inputs = preflight(workflow, given, catalog if is_local else None)
+        inputs = preflight(workflow, given, catalog if is_local else None, args.until)
     except WorkflowError as error:
-        raise with_input_hints(error, given) from None
+        raise (with_input_hints(error, given) if error.diagnostics else error) from None
     if not args.quiet:
-        print_diagnostics(find_warnings(workflow, catalog))
+        print_diagnostics([*find_warnings(workflow, catalog), *elsewhere])
     if args.dry_run:
         from .dry_run import show_plan
 
@@ -62,7 +74,9 @@ def main(args: argparse.Namespace) -> int:
         return show_plan(workflow, inputs, unset_secrets(workflow) if is_local else [], as_json=args.json)
     if is_local:
         runner = TaskRunner(workflow, store=not args.no_store, tasks=args.tasks, **foreground.runner_options)
-        return foreground.execute(runner.prepare(given), is_stored=not args.no_store)
+        return foreground.execute(
+            runner.prepare(given, until=args.until, reuse=args.reuse), is_stored=not args.no_store
+        )
     run = tejun.TemporalRunner(workflow, args.temporal, **foreground.runner_options).start(given)
     if not args.detach:
         return foreground.execute(run)

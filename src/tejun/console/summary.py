@@ -1,5 +1,6 @@
 """What a run came to, in a few lines."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -33,6 +34,13 @@ def summary(result: RunResult, style: Style) -> str:
         explain(result.error, style) if result.error else "",
         "\n".join(questions),
     )
+
+
+def reused_steps(paths: Iterable[str]) -> str:
+    """What a run took from an earlier one, with each loop named once."""
+    counts = Counter(path.partition("[")[0] for path in paths)
+    names = ", ".join(name if count == 1 else f"{name} ({count:,})" for name, count in counts.items())
+    return f"Reused {counted(counts.total(), 'result')}: {one_line(names, 1000)}" if counts else "Nothing was reused."
 
 
 def whole_question(question: Question) -> str:

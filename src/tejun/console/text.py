@@ -21,6 +21,7 @@ _MARKS = {
     "failed": ("✗", "x", "red"),
     "interrupted": ("!", "!", "red"),
     "cancelled": ("⊘", "/", "yellow"),
+    "stopped": ("■", "=", "yellow"),
     "waiting": ("?", "?", "yellow"),
     "retrying": ("↻", "~", "yellow"),
     "skipped": ("-", "-", "dim"),

@@ -12,11 +12,17 @@ from tejun.tasks.secrets import Secrets
 _ABOUT_TASKS = ("unknown-task", "task-import")
 
 
-def preflight(workflow: Workflow, given: Mapping[str, Any], catalog: Catalog | None) -> dict[str, Any]:
+def preflight(
+    workflow: Workflow, given: Mapping[str, Any], catalog: Catalog | None, until: str | None = None
+) -> dict[str, Any]:
     """Refuse a run that cannot start, with all its problems at once, or else return its converted inputs.
 
     A run whose tasks are on other machines has no `catalog`.
     """
+    if until is not None:
+        from tejun.engine.until import check_until
+
+        check_until(workflow, until)
     problems = [*catalog.missing(workflow), *cache_problems(workflow, catalog)] if catalog else []
     problems += missing_directory(workflow) if catalog else ()
     try:

@@ -25,6 +25,7 @@ from .preflight import preflight
 
 if TYPE_CHECKING:
     from tejun.runtimes.journaled.resume import Choices
+    from tejun.storage.journal import Journal
     from tejun.storage.locks import Holder
     from tejun.storage.store import Store
 
@@ -85,17 +86,25 @@ class TaskRunner:
         """The document, as plain data."""
         return dict(self.definition.node.plain())
 
-    def run(self, initial_inputs: Mapping[str, Any] | None = None) -> RunResult:
-        """Run the workflow. A failed run returns too; `WorkflowError` means that no step was run."""
-        return self._execute(self.prepare(initial_inputs))
+    def run(
+        self, initial_inputs: Mapping[str, Any] | None = None, *, until: str | None = None, reuse: str | None = None
+    ) -> RunResult:
+        """Run the workflow. A failed run returns too; `WorkflowError` means that no step was run.
 
-    async def arun(self, initial_inputs: Mapping[str, Any] | None = None) -> RunResult:
+        It stops after the step `until`. It takes the inputs of the stored run `reuse`, under those given, and each
+        of that run's results that still matches.
+        """
+        return self._execute(self.prepare(initial_inputs, until=until, reuse=reuse))
+
+    async def arun(
+        self, initial_inputs: Mapping[str, Any] | None = None, *, until: str | None = None, reuse: str | None = None
+    ) -> RunResult:
         """Like `run`, with async tasks on the running loop. Cancelling it cancels the run, `finally` included."""
         import asyncio
 
         from .awaiting import in_thread
 
-        loop, run = asyncio.get_running_loop(), self.prepare(initial_inputs)
+        loop, run = asyncio.get_running_loop(), self.prepare(initial_inputs, until=until, reuse=reuse)
         return await in_thread(partial(self._execute, run, threaded=True, loop=loop), run.cancel)
 
     def resume(
@@ -142,6 +151,8 @@ class TaskRunner:
         self,
         initial_inputs: Mapping[str, Any] | None = None,
         *,
+        until: str | None = None,
+        reuse: str | None = None,
         origin: str = "",
         url: str | None = None,
         holder: "Holder | None" = None,
@@ -152,10 +163,17 @@ class TaskRunner:
         """
         catalog = self.catalog()
         workflow = self.definition = catalog.bind(self.definition)
-        inputs = preflight(workflow, initial_inputs or {}, catalog)
+        given, earlier = initial_inputs or {}, tuple[str, ...]()
+        if reuse is not None:
+            from .reusing import start_from
+
+            given, earlier = start_from(self._store(), reuse, workflow, given)
+        inputs = preflight(workflow, given, catalog, until)
         facts, secrets = new_facts(workflow), Secrets.of(workflow)
         facts = facts._replace(url=url and url.replace("{id}", facts.id))
-        plan = Plan(workflow, inputs, facts, workflow.working_directory or os.getcwd(), self._tasks)
+        plan = Plan(
+            workflow, inputs, facts, workflow.working_directory or os.getcwd(), self._tasks, (), until or "", earlier
+        )
         journal = None
         if self.store:
             from tejun.storage.ownership import start
@@ -164,7 +182,7 @@ class TaskRunner:
             version = current_version(workflow, catalog, self._tasks, self.store.project.root_of(workflow.path))
             plan = plan._replace(workflow=with_defining_files(workflow, catalog, inputs), versions=(version,))
             journal = start(self.store, plan, secrets, origin, holder)
-        return Run(plan, catalog, secrets, self._listeners(), ask=self._ask, journal=journal)
+        return self._run_of(plan, catalog, secrets, journal)
 
     def prepare_resume(
         self,
@@ -216,7 +234,16 @@ class TaskRunner:
         if problems := catalog.missing(workflow):
             raise WorkflowError(problems)
         journal, plan = take_over(store, run_id, workflow, catalog, self._tasks, secrets, holder, **purpose)
-        return Run(plan, catalog, secrets, self._listeners(), ask=self._ask, journal=journal)
+        return self._run_of(plan, catalog, secrets, journal)
+
+    def _run_of(self, plan: Plan, catalog: Catalog, secrets: Secrets, journal: "Journal | None") -> Run:
+        reuse = None
+        if journal and plan.reuse:
+            from tejun.runtimes.journaled.reuse import Reuse
+
+            reuse = Reuse(self._store(), plan, catalog, secrets)
+            journal.warnings += reuse.warnings
+        return Run(plan, catalog, secrets, self._listeners(), ask=self._ask, journal=journal, reuse=reuse)
 
     def _copy(self, run_id: str) -> Workflow:
         from .stored_workflow import copy_of

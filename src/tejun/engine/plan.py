@@ -37,3 +37,7 @@ class Plan(NamedTuple):
     tasks: tuple[str, ...] = ()
     versions: tuple[Version, ...] = ()
     """What it started with, and then each other that it went on with."""
+    until: str = ""
+    """The step after which it stops, unless it has stopped there already."""
+    reuse: tuple[str, ...] = ()
+    """The runs whose results it takes where they still match, the latest first."""

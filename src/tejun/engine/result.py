@@ -71,6 +71,9 @@ class RunResult(dict[str, Any]):
     `unknown` has the `path` and `message` of each step that may have taken effect, and a run that has failed for
     that `needs_person`.
 
+    A run with `until` ends as `stopped`, and its `outputs` are what that step returned. With `reuse`, `reused` has
+    the path of each call that the earlier run answered.
+
     The values are the real ones. `to_dict()` and `repr()` mask secrets.
     """
 
@@ -104,6 +107,7 @@ class RunResult(dict[str, Any]):
         self.steps = [step for step in all_steps if not step.repeated]
         self.waiting = waiting
         self.unknown = unknown
+        self.reused: tuple[str, ...] = ()
         self.usage = usage
         self.seconds = seconds
         self._mask = mask
@@ -143,6 +147,8 @@ class RunResult(dict[str, Any]):
             summary["needs_person"] = True
         if self.unknown:
             summary["unknown"] = [each._asdict() for each in self.unknown]
+        if self.reused:
+            summary["reused"] = list(self.reused)
         if self.usage:
             summary["usage"] = self.usage._asdict()
         return summary

@@ -36,6 +36,7 @@ _ADVICE = {
     "running": "wait for it to end",
     "waiting": "answer it with `tejun approve` first",
     "cancelled": "finish it with `tejun resume` first",
+    "stopped": "finish it with `tejun resume` first",
     "interrupted": "finish it with `tejun resume` first",
 }
 

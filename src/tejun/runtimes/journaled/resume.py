@@ -69,6 +69,10 @@ def take_over(
         plan = under_todays_code(_updated_plan(run, workflow, tasks, choices.new_env), catalog, store.project)
         if any(step.traits.waits_for_person for file in workflow.files.values() for step in file.all_steps.values()):
             add_missing_questions(run.journal, run.records(), lambda: run.plan(store.workflow(run_id), tasks), secrets)
+        if plan.until:
+            from tejun.engine.until import check_until
+
+            check_until(workflow, plan.until)
         warnings += code_warnings(plan)
         if not (answer or to_cancel or choices.unattended):
             warnings += env_warnings(plan)

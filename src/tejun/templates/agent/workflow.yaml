@@ -1,5 +1,6 @@
 workflow_name: Agent
 description: Let a model answer a question with your own tasks and workflows as its tools, within a budget.
+directory: .  # Paths of data start at this file's folder.
 tasks: [tasks.py]
 
 inputs:

@@ -1,5 +1,6 @@
 workflow_name: CsvEnrich
 description: Look up each row of a CSV file in a rate-limited API, with the failures in a second file.
+directory: .  # Paths of data start at this file's folder.
 tasks: [tasks.py]
 
 inputs:

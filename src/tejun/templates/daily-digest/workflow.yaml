@@ -1,5 +1,6 @@
 workflow_name: DailyDigest
 description: Page through an API, and write a digest of the items that no earlier run has seen.
+directory: .  # Paths of data start at this file's folder.
 
 inputs:
   url: {type: string, default: "http://127.0.0.1:8765", description: Your API. The default is sample_api.py.}

@@ -1,5 +1,6 @@
 workflow_name: LineToBlog
 description: Turn LINE messages or short notes into a blog post with a thumbnail, and say where it is.
+directory: .  # Paths of data start at this file's folder.
 tasks: [tasks.py]
 
 inputs:

@@ -1,5 +1,6 @@
 workflow_name: ReleaseNotes
 description: Turn a Git repository's history since the last tag into Markdown release notes.
+directory: .  # Paths of data start at this file's folder.
 tasks: [tasks.py]
 
 inputs:

@@ -1,5 +1,6 @@
 workflow_name: Hello
 description: Greet some people and save the greetings to a file. A short start that runs offline.
+directory: .  # Paths of data start at this file's folder.
 
 # Give an input with `tejun run workflow.yaml -i greeting=Hi`.
 inputs:

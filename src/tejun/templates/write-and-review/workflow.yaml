@@ -1,5 +1,6 @@
 workflow_name: WriteAndReview
 description: Have a model draft a text, criticise it and revise it, for at most three rounds.
+directory: .  # Paths of data start at this file's folder.
 
 inputs:
   model: {type: string, description: "PROVIDER/NAME, as in gemini/NAME."}

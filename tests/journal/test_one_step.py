@@ -76,7 +76,7 @@ def test_a_stopped_run_gives_the_steps_result_and_goes_on_when_resumed():
         ([step("b", "n${index}", **{"while": "index < 2"})], ["n0", "n1"], {"text": "n1"}),
         ([step("b", **{"if": "false"})], [], {}),
         ([{"id": "pick", "if": "false", "then": [step("b")], "else": [step("c")]}], [], {}),
-        ([step("a", on_success="after"), step("b")], ["a"], {}),
+        ([step("a", on_success="after"), step("b", on_success="after")], ["a"], {}),
     ],
 )
 def test_nothing_after_the_step_runs(steps, made, outputs):
@@ -121,6 +121,12 @@ def test_a_step_that_acts_does_so_only_for_what_is_new():
     calls()
     flow.run({"names": ["new", "b", "a", "a"]}, reuse="last")
     assert calls() == ["new", "a"]
+
+
+def test_a_step_that_acted_does_not_act_again_under_a_new_id():
+    runner(step("post", "hello", "send")).run()
+    assert runner(step("publish", "hello", "send")).run(reuse="last").reused == ("publish",)
+    assert calls() == ["hello"]
 
 
 def test_an_unknown_outcome_is_never_passed_over():

@@ -31,7 +31,7 @@ class UntilInterpreter(Interpreter):
         self._has_run = self._has_stopped = False
         self._outputs: Outputs | None = None
         self._failure: Failure | None = None
-        """The latest, unless a step has succeeded since."""
+        """The latest, unless the run has gone on since."""
 
     async def run(self, workflow: Workflow, inputs: dict[str, Any]) -> Ending:
         ending = await super().run(workflow, inputs)
@@ -57,9 +57,9 @@ class UntilInterpreter(Interpreter):
             self._has_run |= name == self._name
             raise
         state = frame.scope.steps[step.id]
-        if state.status == "succeeded" and not self._has_run:
+        if not self._has_run:
             self._failure = None
-            if name == self._name:
+            if name == self._name and state.status == "succeeded":
                 outputs = state.outputs or {}
                 self._has_run, self._outputs = True, dict.fromkeys(outputs, self._mask) if step.secret else outputs
                 self._stop_if(True, frame)

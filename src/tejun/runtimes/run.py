@@ -16,7 +16,7 @@ from tejun.tasks.approval import Ask
 from tejun.tasks.budget import Ledger
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.channel import Tool
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.secrets import MASK, Secrets
 
 from .local import Attempt, LocalRuntime
 from .shared.attempts import Attempts, Caller, RunResources
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
     from tejun.storage.journal import Journal
 
+    from .journaled.reuse import Reuse
     from .journaled.waits import Overseer
 
 
@@ -44,13 +45,14 @@ class Run:
         *,
         ask: Ask | None = None,
         journal: "Journal | None" = None,
+        reuse: "Reuse | None" = None,
         scheduler: Scheduler | None = None,
         wrap: Callable[[Attempt], Attempt] = lambda attempt: attempt,
     ) -> None:
         self.id = plan.facts.id
         self.workflow = plan.workflow
         self.directory = plan.directory
-        """Where the run first started, which its data paths are relative to."""
+        """What its data paths are relative to: the workflow's `directory`, or where the run first started."""
         self.signal: int | None = None
         """The signal that cancelled the run, under `handling_signals`."""
         self._plan = plan
@@ -60,6 +62,7 @@ class Run:
         self._listeners: list[Listener] = [self._tracker, *([journal.note] if journal else []), *listeners]
         self._ask = ask
         self._journal = journal
+        self._reuse = reuse
         self._scheduler = scheduler or Scheduler()
         self._wrap = wrap
         self._attempts: Attempts | None = None
@@ -84,7 +87,7 @@ class Run:
         recording = journal.recording(self._tracker, self._cancel_by_request) if journal else nullcontext()
         with closing(Workers(loop)) as workers, recording:
             runtime = self._runtime(workers, overseer)
-            interpreter = Interpreter(runtime, plan.facts)
+            interpreter = self._interpreter(runtime)
             resumed = bool(journal and journal.resumed)
             self._announce("run_started", data={"workflow": plan.workflow, "resumed": resumed})
             for message in journal.warnings if journal else ():
@@ -98,6 +101,7 @@ class Run:
                 self.checkpoint()
                 self._announce("run_suspended")
                 return result
+            result.reused = tuple(self._reuse.paths) if self._reuse else ()
             if result.status in ("failed", "cancelled"):
                 unknown = runtime.unknown_outcomes(result.error)
                 result.unknown = tuple(each._replace(message=self._secrets.mask_text(each.message)) for each in unknown)
@@ -160,6 +164,13 @@ class Run:
             for number, handler in previous.items():
                 signal.signal(number, handler)
 
+    def _interpreter(self, runtime: LocalRuntime) -> Interpreter:
+        if not self._plan.until:
+            return Interpreter(runtime, self._plan.facts)
+        from tejun.engine.until import UntilInterpreter
+
+        return UntilInterpreter(runtime, self._plan.facts, self.workflow, self._plan.until, MASK)
+
     def _runtime(self, workers: Workers, overseer: "Overseer | None") -> LocalRuntime:
         shared = self._catalog, self._secrets, Ledger(), self._scheduler, workers
         run = RunResources(self.id, self.directory, *shared, self._emit, _find_tool, self._ask)
@@ -169,7 +180,7 @@ class Run:
         from .journaled.runtime import JournaledRuntime
 
         return JournaledRuntime(
-            run, self._wrap(self._attempts), self._journal, overseer, lambda: self.has_tasks_running
+            run, self._wrap(self._attempts), self._journal, overseer, lambda: self.has_tasks_running, self._reuse
         )
 
     def _announce(self, kind: EventKind, **fields: Any) -> None:

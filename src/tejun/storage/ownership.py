@@ -70,7 +70,8 @@ class StoredRun:
         facts = RunFacts(self.id, stored["started_at"], stored["url"], env, stored.get("language", 1))
         directory = workflow.working_directory or self._store.locate(stored["directory"], self._row)
         versions = tuple(Version(*each) for each in stored.get("versions", ()))
-        return Plan(workflow, self._inputs(stored["inputs"]), facts, directory, tasks, versions)
+        until, reuse = "" if self.status == "stopped" else stored.get("until", ""), tuple(stored.get("reuse", ()))
+        return Plan(workflow, self._inputs(stored["inputs"]), facts, directory, tasks, versions, until, reuse)
 
     def texts(self, workflow: Workflow) -> Mapping[str, str]:
         """The run's copy of its files, at the paths that they have for this workflow. Empty if it is lost."""

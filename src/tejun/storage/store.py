@@ -30,7 +30,7 @@ from .steps import step_of
 from .trigger_events import TriggerEvents
 from .unpacking import Unpacker
 
-RUN_STATUSES = ("queued", "running", "waiting", "succeeded", "failed", "cancelled", "interrupted")
+RUN_STATUSES = ("queued", "running", "waiting", "succeeded", "failed", "cancelled", "interrupted", "stopped")
 
 _INFO = """
 SELECT number, id, name, workflow, file, project, status, holder, origin, started, ended, deadline, needs_person,

@@ -24,6 +24,8 @@ from .changes import edited_steps
 from .replay import has_acted
 from .secret_records import restored
 
+_RENAMED = ""
+
 
 class _Source(NamedTuple):
     """An earlier run, and what has changed since."""
@@ -53,7 +55,9 @@ class Reuse:
         self._attempted = {each.path for each in store.attempts(plan.facts.id)}
         self._by_call: dict[tuple[str, str], list[str]] = {}
         for path, (_, record) in reversed(self._records.items()):
-            if "[" in path and path not in self._attempted:
+            if plan.workflow.find_step(record.step) is None and has_acted(record, plan.workflow):
+                self._by_call.setdefault((_RENAMED, record.call), []).append(path)
+            elif "[" in path and path not in self._attempted:
                 self._by_call.setdefault((record.step, record.call), []).append(path)
         self._taken: set[str] = set()
         self._warned: set[str] = set()
@@ -66,7 +70,8 @@ class Reuse:
         here = self._records.get(call.path)
         if here and (outcome := await self._from(*here, call, described, runtime)):
             return outcome
-        moved = self._by_call.get((call.step, described), [])  # An element may have another place in its list now.
+        # An element may have another place in its list now, and a step that acted another id.
+        moved = self._by_call.get((call.step, described)) or self._by_call.get((_RENAMED, described))
         while moved:
             if outcome := await self._from(*self._records[moved.pop()], call, described, runtime):
                 return outcome
@@ -105,8 +110,10 @@ class Reuse:
             return True
         if has_tools and self._has_edited_tools(source.run, call.step):
             return True
-        names = (call.inputs.get(name) for name in task.traits.paths if name not in task.traits.sources)
-        paths = (os.path.join(self._plan.directory, os.path.expanduser(name)) for name in names if type(name) is str)
+        values = (call.inputs.get(name) for name in task.traits.paths if name not in task.traits.sources)
+        given = (each for value in values for each in (value if type(value) is list else [value]))
+        names = (each for each in given if type(each) is str and "://" not in each)
+        paths = (os.path.join(self._plan.directory, os.path.expanduser(name)) for name in names)
         return any(_has_changed(path, record.ended or record.started) for path in paths)
 
     def _tools_differ(self, run: EarlierRun, name: str) -> bool:

@@ -24,6 +24,8 @@ from .waits import LimitKind, Overseer, seconds_since, seconds_to_sleep, start_o
 if TYPE_CHECKING:
     from tejun.storage.cache import Cache
 
+    from .reuse import Reuse
+
 _UNKNOWN = Failure("", "UnknownOutcome", retryable=True, harmless=False, outcome_unknown=True)
 _INTERRUPTED = _UNKNOWN._replace(message="the run was stopped in the middle of this step")
 _RESULT_LOST = _UNKNOWN._replace(message="it succeeded, but the journal does not have its result")
@@ -37,10 +39,12 @@ class JournaledRuntime(LocalRuntime):
         journal: Journal,
         overseer: Overseer | None = None,
         has_tasks_running: Callable[[], bool] = bool,
+        reuse: "Reuse | None" = None,
     ) -> None:
         super().__init__(run, attempt, run.emit)
         self._journal = journal
         self._overseer = overseer
+        self._reuse = reuse
         self._has_tasks_running = has_tasks_running
         self._has_secret_result = False
         self._calls = 0
@@ -190,15 +194,17 @@ class JournaledRuntime(LocalRuntime):
     async def _live(self, call: Call, described: str, stale: list[Record], asked: float | None = None) -> Outcome:
         step, journal = call.definition, self._journal
         question = self._questions.to_ask(call, stale[-1] if asked else None)
-        key, cached = self._cache.look_up(call) if step.cache and not question else (None, None)
-        await self.take_turn(call, paced=cached is None)
+        known = await self._reuse.answer(call, described, self) if self._reuse and not question else None
+        key, cached = self._cache.look_up(call) if step.cache and not (question or known) else (None, None)
+        known = known if cached is None else Outcome(call.attempt, cached, cached=True)
+        await self.take_turn(call, paced=known is None)
         timer = self._timer_of(call)
         started = asked or (timer and start_of_sleep(described, stale)) or time.time()
         deadline = step.timeout_seconds and started + step.timeout_seconds
         number = await self._begin(call, described, started, stale)
         try:
-            if cached is not None:
-                outcome = Outcome(call.attempt, cached, cached=True)
+            if known:
+                outcome = known
             elif asked and deadline and time.time() >= deadline:
                 outcome = Outcome(call.attempt, failure=unanswered(step.timeout_seconds or 0))
             elif timer:

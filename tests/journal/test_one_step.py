@@ -76,7 +76,7 @@ def test_a_stopped_run_gives_the_steps_result_and_goes_on_when_resumed():
         ([step("b", "n${index}", **{"while": "index < 2"})], ["n0", "n1"], {"text": "n1"}),
         ([step("b", **{"if": "false"})], [], {}),
         ([{"id": "pick", "if": "false", "then": [step("b")], "else": [step("c")]}], [], {}),
-        ([step("a", on_success="after"), step("b", on_success="after")], ["a"], {}),
+        ([step("a", on_success=[{"when": "1 < 2", "goto": "after"}]), step("b", on_success="after")], ["a"], {}),
     ],
 )
 def test_nothing_after_the_step_runs(steps, made, outputs):
@@ -113,6 +113,14 @@ def test_an_edit_pays_only_for_what_it_changes_and_the_new_run_stands_alone():
     assert Store().prune(0, keep=1) == 2
     assert (flow.resume(new.run_id, from_step="c").status, calls()) == ("succeeded", ["c"])
     assert (flow.run({"topic": "rice"}, reuse="last").status, calls()) == ("succeeded", ["rice"])
+
+
+def test_large_values_match_and_outlast_the_old_run():
+    flow = runner(step("a", "x" * 50_000, outputs={"text": "long"}), step("b", "${long}"))
+    flow.run()
+    assert flow.run(reuse="last").reused == ("a", "b")
+    Store().prune(0, keep=1)
+    assert Store().attempts("last", "b")[0].outputs == {"text": "x" * 50_000}
 
 
 def test_a_step_that_acts_does_so_only_for_what_is_new():

@@ -103,6 +103,21 @@ def test_a_run_works_in_its_directory_after_the_project_moves(write, tmp_path):
     assert sorted(each.name for each in (tmp_path / "new").glob("*.txt")) == ["saved.txt", "touched.txt"]
 
 
+def test_a_relative_input_starts_at_the_directory_and_a_likely_slip_is_named(write):
+    steps = "steps: [{id: a, module: file.read, inputs: {path: '${initial_input.file}'}, outputs: {content: v}}]\n"
+    write(data="here", lib__data="there", lib__flow="directory: .\noutputs: {v: '${v}'}\n" + steps)
+    ran = command("run", "lib/flow.yaml", "-i", "file=data.yaml")
+    assert ran.stdout == "v: there\n"
+    assert 'the input "file" names a file here' in ran.stderr
+
+
+def test_an_isolated_task_opens_files_in_the_directory(write, tmp_path):
+    write(lib__flow="directory: .\ntasks: own.py\nsteps: [{id: a, module: save, isolation: process}]")
+    (tmp_path / "lib/own.py").write_text("from tejun import task\n@task\ndef save(): open('out.txt', 'w').close()")
+    TaskRunner("lib/flow.yaml").run().raise_for_status()
+    assert (tmp_path / "lib/out.txt").exists()
+
+
 def test_a_missing_directory_starts_no_run(write):
     write(flow="directory: dta\n" + SHARED + ECHO)
     with pytest.raises(WorkflowError, match=r"flow\.yaml:1:12: error: there is no folder .*dta"):

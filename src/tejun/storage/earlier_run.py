@@ -9,11 +9,11 @@ from tejun.tasks.secrets import Secrets
 
 from . import secret_inputs
 from .codec import Unstorable
-from .packing import Damaged, Unpacker
-from .records import Records, read_records
+from .records import Records, read_records, repacked
 from .restoring import Restorer, Unchanged
 from .sealed_names import SealedNames
 from .store import Store
+from .unpacking import Damaged, Unpacker
 
 
 class EarlierRun:
@@ -46,7 +46,8 @@ class EarlierRun:
 
     def records(self, secrets: Secrets) -> Records:
         database = self._store.database
-        return read_records(database, self._number, Unpacker(database, self._number, Unchanged(secrets)))
+        records = read_records(database, self._number, Unpacker(database, self._number, Unchanged(secrets)))
+        return repacked(records, database, self._number) if self._plan.get("language", 1) == 1 else records
 
     def restorer(self, secrets: Secrets) -> Restorer:
         return Restorer(self._store.database, self._number, secrets, SealedNames(secrets).shortened)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from tejun.engine.effects import CUT_SHORT, UnknownOutcome
 from tejun.engine.failure import Failure
 
+from . import search
 from .database import Database
 from .packing import dumps
 from .records import STORED_IDEMPOTENT
@@ -41,5 +42,8 @@ def end_run(database: Database, run_id: str, status: str, error: Failure | None)
         columns = "status = ?2, holder = NULL, deadline = NULL, ended = ?3, summary = ?4, needs_person = ?5"
         needs_person = bool(unknown and error)
         database.query(f"UPDATE runs SET {columns} WHERE id = ?1", run_id, status, time.time(), summary, needs_person)
+        if error:
+            [[number]] = database.query("SELECT number FROM runs WHERE id = ?", run_id)
+            database.query(search.INDEX_ERROR, number, search.text_of([error.message]))
         sql = f"UPDATE steps SET status = ?2 WHERE run = {_RUN} AND status IN ('running', 'waiting')"
         database.query(sql, run_id, status)

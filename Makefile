@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 DEMO := build/demo
 
-.PHONY: demo test lint format docs bench fuzz test-model clean
+.PHONY: demo test lint format docs bench fuzz simulate test-model clean
 
 demo: $(VENV)/.core  ## Run the line-to-blog pipeline on its sample notes
 	rm -rf $(DEMO)
@@ -33,6 +33,9 @@ bench:  ## Measure tejun beside other engines, and rewrite the tables of docs/in
 fuzz: $(VENV)/.dev  ## Fuzz the parsers and importers, three minutes each: make fuzz ARGS='workflow --seconds 60'
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
 	PYTHONPATH=tests $(BIN)/python -m fuzz $(ARGS)
+
+simulate: $(VENV)/.dev  ## Run 10,000 schedules of faults, or print one: make simulate ARGS='--seed 7'
+	PYTHONPATH=tests $(BIN)/python -m simulation $(ARGS)
 
 test-model: $(VENV)/.dev .venv-model/bin/transformers  ## Run `llm` against a real small model (a large download)
 	TRANSFORMERS_COMMAND=.venv-model/bin/transformers $(BIN)/pytest tests/real_model/check_real_model.py

@@ -39,6 +39,7 @@ from .sealed_names import SealedNames
 from .source_secrets import SourceSecrets
 from .steps import write_with_steps
 from .store import Store
+from .tool_callers import ToolCaller, read_tool_callers
 from .tool_calls import StoredToolCalls
 
 if TYPE_CHECKING:
@@ -141,6 +142,9 @@ class Journal:
         """The tool calls that may still answer, and what records another."""
         return self.tool_calls.read().values() if self.resumed else (), self.tool_calls.write
 
+    def tool_callers(self) -> dict[str, ToolCaller]:
+        return read_tool_callers(self._database, self._run)
+
     def add(self, statements: Iterable[Statement]) -> None:
         for sql, parameters in statements:
             self._write(sql, *parameters)
@@ -155,8 +159,8 @@ class Journal:
         return dumps([call.definition.module, inputs, config, call.cleanup])
 
     def element_of(self, call: Call) -> str | None:
-        """For a step that acts in a loop, a digest of what it is acting on."""
-        return self._element_digest(call.elements) if call.idempotent is False and call.elements else None
+        """For a step in a loop, a digest of what it is working on."""
+        return self._element_digest(call.elements) if call.elements else None
 
     def has_met(self, call: Call) -> bool:
         """Whether an earlier attempt, even a forgotten one, was made at this path on this element."""
@@ -165,7 +169,7 @@ class Journal:
             self._met = set(map(tuple, rows))
         return (call.path, self.element_of(call)) in self._met
 
-    def begin(self, call: Call, described: str, started: float, stale: Iterable[Record]) -> int:
+    def begin(self, call: Call, described: str, started: float, stale: Iterable[Record], may_act: bool) -> int:
         """Record that an attempt is about to start, in place of the `stale` ones. Returns its number.
 
         Then `commit` and start it, or else `retract` it.
@@ -173,7 +177,8 @@ class Journal:
         self._has_begun = True
         self._must_sync |= call.idempotent is False
         self.forget(stale)
-        facts = described, STORED_IDEMPOTENT[call.idempotent], "\n".join(call.handling), self.element_of(call)
+        element = self.element_of(call) if may_act else None
+        facts = described, STORED_IDEMPOTENT[call.idempotent], "\n".join(call.handling), element
         return self._insert(call.path, call.step, call.attempt, "running", started, *facts)
 
     def retract(self, number: int, stale: Iterable[Record]) -> None:

@@ -1,14 +1,16 @@
 """Decides which recorded attempts a resume forgets, so that they are made again."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tejun.engine.effects import idempotent_of
 from tejun.engine.failure import Failure
+from tejun.engine.tool_records import CALL_MARK
 from tejun.language import Step, Workflow, WorkflowError, suggest
 from tejun.runtimes.errors import ArgumentNeeded, RunStateError
 from tejun.storage.records import Record, Records
+from tejun.storage.tool_callers import ToolCaller
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.effects import is_idempotent_as_written
 
@@ -22,7 +24,13 @@ def has_acted(record: Record, workflow: Workflow) -> bool:
 
 
 def paths_to_forget(
-    records: Records, workflow: Workflow, status: str, error: Failure | None, from_steps: Sequence[str], settles: bool
+    records: Records,
+    workflow: Workflow,
+    status: str,
+    error: Failure | None,
+    from_steps: Sequence[str],
+    settles: bool,
+    callers: Mapping[str, ToolCaller],
 ) -> set[str]:
     """The failure that ended the run, what handled it, and all from the first of `from_steps` on.
 
@@ -49,18 +57,24 @@ def paths_to_forget(
         elif handler and last.status == "succeeded" and not (last.cleanup or from_steps or settles):
             problem = f'the handler "{last.step}" has already acted on this failure, and is not safe to repeat'
             advice = "if the run should go on all the same, say where"
-            raise ArgumentNeeded(problem, advice, "from_step", error.causes[:1] if error else ())
+            # Naming such a caller itself would make all its calls again.
+            places = [cause + CALL_MARK if cause in callers else cause for cause in (error.causes if error else ())]
+            raise ArgumentNeeded(problem, advice, "from_step", places[:1])
     return forgotten
 
 
-def renamed_paths(records: Records, workflow: Workflow, catalog: Catalog, from_steps: Sequence[str]) -> set[str]:
+def renamed_paths(
+    records: Records, workflow: Workflow, catalog: Catalog, from_steps: Sequence[str], callers: Mapping[str, ToolCaller]
+) -> set[str]:
     """Under a new id, a step that acts has no record, and would act again. So refuse, unless either id is named.
 
     Returns the paths of the old id's records, to forget.
     """
     lasts = [last for *_, last in records.values()]
-    gone = {name for name in {last.step for last in lasts} if workflow.find_step(name) is None}
-    orphans = [last for last in lasts if last.step in gone and last.idempotent is False and last.may_have_acted]
+    acted: list[Record | ToolCaller] = [last for last in lasts if last.idempotent is False and last.may_have_acted]
+    acted += callers.values()
+    gone = {name for name in {last.step for last in [*lasts, *acted]} if workflow.find_step(name) is None}
+    orphans = [last for last in acted if last.step in gone]
     if not orphans:
         return set()
     ran = {last.step.rpartition("/")[2] for last in lasts if last.step not in gone}
@@ -68,7 +82,9 @@ def renamed_paths(records: Records, workflow: Workflow, catalog: Catalog, from_s
     new: dict[str, list[Step]] = {}
     for file in workflow.files.values():
         for step in file.all_steps.values():
-            if step.id not in ran and not is_idempotent_as_written(step, catalog.traits(step.module, file.path)):
+            traits = catalog.traits(step.module, file.path)
+            may_act = not is_idempotent_as_written(step, traits) or traits.tools_input in step.inputs
+            if step.id not in ran and (may_act or any(each.module == step.module for each in callers.values())):
                 new.setdefault(step.module, []).append(step)
     orphans = [last for last in orphans if last.module in new]
     for last in orphans:
@@ -76,7 +92,7 @@ def renamed_paths(records: Records, workflow: Workflow, catalog: Catalog, from_s
             problem = f'"{last.step}" has acted, but the workflow no longer has it'
             advice = "if it was renamed, change its id back; if not, name it"
             raise ArgumentNeeded(problem, advice, "from_step", [last.step])
-    return {last.path for last in orphans}
+    return {last.path for last in orphans} & records.keys()
 
 
 def record_to_settle(records: Records, workflow: Workflow, path: str, outputs: Any) -> Record:

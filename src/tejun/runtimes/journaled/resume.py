@@ -119,11 +119,12 @@ def _updated_plan(run: StoredRun, workflow: Workflow, tasks: tuple[str, ...], ne
 def _reopen(run: StoredRun, plan: Plan, catalog: Catalog, choices: Choices, warnings: list[str]) -> None:
     """Forget what must be done again, and keep the rest for replay."""
     records, workflow = run.records(), plan.workflow
+    acted = run.journal.tool_callers()
     callers = reopen_tool_calls(run.journal, records, choices.from_steps, choices.done, unattended=choices.unattended)
     settles, choices = bool(choices.done or callers), _about_steps(choices)
-    paths = paths_to_forget(records, workflow, run.status, run.error, choices.from_steps, settles)
+    paths = paths_to_forget(records, workflow, run.status, run.error, choices.from_steps, settles, acted)
     paths |= {path for path in callers & records.keys() if (end := records[path][-1].failure) and end.held_up_by}
-    paths |= renamed_paths(records, workflow, catalog, choices.from_steps)
+    paths |= renamed_paths(records, workflow, catalog, choices.from_steps, acted)
     edited = edited_steps(records, plan, catalog, lambda: run.texts(workflow))
     paths |= {path for path, (*_, last) in records.items() if last.step in edited and not has_acted(last, workflow)}
     _settle(run, records, workflow, choices)

@@ -58,6 +58,9 @@ class JournaledRuntime(LocalRuntime):
             for what in (last.element, last.call)
             if what and last.idempotent is False and last.may_have_acted
         }
+        self._callers = journal.tool_callers() if journal.resumed else {}  # Again, those not reached yet.
+        for path, step, _, *done in self._callers.values():
+            self._acted_at |= {(step, what): path for what in done if what}
         self._unstored = journal.unstored
         self._questions = Questions(run.secrets)
         self._can_ask = run.ask is not None
@@ -78,6 +81,10 @@ class JournaledRuntime(LocalRuntime):
             self.emit(Event("usage", self.run_id, self.now(), call.step, call.path, data=usage))
         self.hold_credentials(call)
         described = self._journal.describe(call)
+        if caller := self._callers.get(call.path):
+            if caller.call != described and caller.element not in (None, self._journal.element_of(call)):
+                return Outcome(call.attempt, failure=_list_changed(call))
+            del self._callers[call.path]
         records = self._records.pop(call.path, [])
         asked = with_trait(call, self._catalog, self.secrets)
         if not records:
@@ -157,7 +164,7 @@ class JournaledRuntime(LocalRuntime):
 
     async def _anew(self, call: Call, described: str, stale: list[Record]) -> Outcome:
         """Make a call that no record answers, unless it would repeat what the step did under another path."""
-        if self._acted_at and self._records and call.idempotent is False:
+        if self._acted_at and (self._records or self._callers) and self._may_act(call):
             await self.raise_if_cancelled()
             if self._was_done_elsewhere(call, described):
                 return Outcome(call.attempt, failure=_list_changed(call))
@@ -177,7 +184,8 @@ class JournaledRuntime(LocalRuntime):
 
     async def _begin(self, call: Call, described: str, started: float, stale: list[Record]) -> int:
         """Commit the attempt's start. A step that acts first lets the others catch up, to share a sync to disk."""
-        number, scheduler = self._journal.begin(call, described, started, stale), self.scheduler
+        number = self._journal.begin(call, described, started, stale, bool(call.elements) and self._may_act(call))
+        scheduler = self.scheduler
         try:
             if call.idempotent is False:
                 await scheduler.settle()
@@ -261,13 +269,19 @@ class JournaledRuntime(LocalRuntime):
         self.announce("approval_requested", call, id=question["id"], **asks)
         raise Waiting(asks)
 
+    def _may_act(self, call: Call) -> bool:
+        """By itself, or through its tools."""
+        if call.idempotent is False:
+            return True
+        return self._catalog.traits(call.definition.module, call.workflow.path).tools_input in call.inputs
+
     def _was_done_elsewhere(self, call: Call, described: str) -> bool:
         """Whether the step has acted on this element, or with these inputs, at another place in a list that changed.
 
         Ask once all replay has caught up. An element that was also met here is in the list twice.
         """
         paths = (self._acted_at.get((call.step, what or "")) for what in (self._journal.element_of(call), described))
-        return any(path in self._records for path in paths) and not self._journal.has_met(call)
+        return any(path in self._records or path in self._callers for path in paths) and not self._journal.has_met(call)
 
 
 def _list_changed(call: Call) -> Failure:

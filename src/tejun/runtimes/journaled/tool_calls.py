@@ -20,7 +20,10 @@ def reopen_tool_calls(
     over = {path for path, (*_, last) in records.items() if last.outputs is not None and not last.settled}
     closed = [calls.pop(path) for path in list(calls) if caller_of(path) in over]
     named = [path for path in (*from_steps, *done) if CALL_MARK in path]
+    resumed = {path for path in from_steps if path.endswith(CALL_MARK)}  # These go on from their calls.
     for path in named:
+        if path in resumed and caller_of(path) in map(caller_of, calls):
+            continue
         if path not in calls or (path in done and not _is_in_doubt(calls[path])):
             raise _not_open(path, calls, "done" if path in done else "from_step")
         if path in done and path in from_steps:
@@ -29,7 +32,7 @@ def reopen_tool_calls(
     def is_to_repeat(call: ToolRecord) -> bool:
         if call.path in done:
             return False
-        is_named = not {call.path, call.step, caller_of(call.path)}.isdisjoint(from_steps)
+        is_named = not {call.path, call.step, caller_of(call.path)}.isdisjoint(set(from_steps) - resumed)
         return is_named or (call.idempotent is None and call.is_unfinished and not unattended)
 
     statements = stored.setting_aside(closed, "closed")

@@ -128,6 +128,11 @@ DRAFT = '```json\n{"title": "Draft", "stars": 1}\n```'
         f"Okay.\n<thinking>{DRAFT}</thinking>\n",
         f"<think>One.</think><think>{DRAFT}</think>",
         f"[THINK]{DRAFT}[/THINK]",
+        f"<thought>{DRAFT}</thought>",
+        f"<reasoning>{DRAFT}</reasoning>",
+        f"Okay. <think>{DRAFT}</think>",
+        f"{DRAFT} so much for that </think> and the answer is ",
+        f"<|START_THINKING|>{DRAFT}<|END_THINKING|>",
         f"<|channel|>analysis<|message|>{DRAFT}<|end|><|start|>assistant<|channel|>final<|message|>",
     ],
 )

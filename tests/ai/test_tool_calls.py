@@ -75,6 +75,11 @@ def told(services):
         '{"name": "clock", "parameters": {}}',
         'I will ask.\n```json\n[{"type": "function", "function": {"name": "clock", "arguments": "{}"}}]\n```',
         "[clock()]",
+        "```python\nclock()\n```",
+        "<clock></clock>",
+        "<tool_use><name>clock</name></tool_use>",
+        "Thought: I need the time.\nAction: clock\nAction Input: {}",
+        '{"name": "functions.clock", "arguments": {}}',
     ],
 )
 def test_a_call_written_as_text_is_no_answer(services, ask, text):

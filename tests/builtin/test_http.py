@@ -42,11 +42,11 @@ def test_a_json_reply():
         ("町".encode("cp932"), {"Content-Type": "text/html; charset=Shift_JIS"}, "町", None),
         (gzip.compress("\ufeff町".encode()), {"Content-Encoding": "gzip"}, "町", None),
         (b"{oops", {"Content-Type": "application/json"}, "{oops", None),
-        (b"a\xff", {"Content-Type": "text/csv"}, "a\ufffd", b"a\xff"),
+        (b"a,b\xff", {"Content-Type": "text/csv"}, "a,b\ufffd", b"a,b\xff"),
         (b"abc", {"Content-Type": "text/plain; charset=binary"}, "abc", b"abc"),
         (b"\x89PNG", {"Content-Type": "image/png"}, "", b"\x89PNG"),
     ],
-    ids=["charset", "gzip", "broken json", "undeclared charset", "unknown charset", "image"],
+    ids=["charset", "gzip", "broken json", "stray byte", "unknown charset", "image"],
 )
 def test_other_replies(body, headers, text, data):
     with HttpServer(Reply(body=body, headers=headers)) as server:

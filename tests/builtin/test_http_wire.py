@@ -64,13 +64,26 @@ def test_an_unknown_encoding_is_refused_unsent(label):
 
 
 @pytest.mark.parametrize(
-    ("content_type", "report"),
-    [("text/csv", "not UTF-8 text at byte 2"), ("text/csv; charset=martian", 'charset "martian" is unknown')],
+    ("label", "body"), [("EUC-JP", b"\xad\xa1\xfc\xe2\xb6\xb6"), ("ISO-2022-JP", b"\x1b$B-!|b66\x1b(B")]
 )
-def test_text_that_did_not_decode_is_reported(capsys, content_type, report):
-    with HttpServer(typed("a,町".encode("cp932"), content_type)) as server:
-        TaskRunner({"steps": [{"id": "get", "module": "http", "inputs": {"url": server.url}}]}, verbose=True).run()
-    assert report in "".join(capsys.readouterr())
+def test_every_japanese_charset_has_the_characters_that_windows_added(label, body):
+    assert fetched(typed(body, f"text/plain; charset={label}"))["text"] == "①髙橋"
+
+
+@pytest.mark.parametrize("content_type", ["text/csv", "text/csv; charset=martian", "application/json; charset=utf-8"])
+@pytest.mark.parametrize(("method", "kind"), [("GET", "PermanentError"), ("POST", "HttpError")])
+def test_text_that_does_not_decode_fails_the_step(content_type, method, kind):
+    with HttpServer(typed("a,東京".encode("cp932"), content_type)) as server:
+        failure = failure_of("http", url=server.url, method=method)
+    assert (failure.type, "name the reply's `encoding`" in failure.message) == (kind, True)
+
+
+@pytest.mark.parametrize(("body", "inputs"), [(b"a,\xff,b", {}), ("a,東京".encode("cp932"), {"encoding": "utf-8"})])
+def test_a_stray_byte_or_a_named_encoding_is_only_reported(capsys, body, inputs):
+    with HttpServer(typed(body, "text/csv")) as server:
+        step = {"id": "get", "module": "http", "inputs": {"url": server.url, **inputs}}
+        TaskRunner({"steps": [step]}, verbose=True).run().raise_for_status()
+    assert "text at byte 2" in "".join(capsys.readouterr())
 
 
 @pytest.mark.parametrize(

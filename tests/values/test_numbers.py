@@ -1,3 +1,5 @@
+import re
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
@@ -15,6 +17,7 @@ NAMES = {
     "long": Decimal("12345678901234567890.12"),
     "cells": ["9", "120", "", "35", " ", None],
     "cell": "80",
+    "day": date(2026, 3, 1),
     "blank": "",
     "grouped": "1,200",
     "ids": ["9007199254740993123", "9007199254740993122"],
@@ -42,6 +45,8 @@ NAMES = {
         ("[max(['007', '010']), unique(['007', '7', 7])]", '["010", ["007", "7"]]'),
         ("[max(ids), int(ids[0]), len(unique(ids))]", "[9007199254740993123, 9007199254740993123, 2]"),
         ("max(['3.20', '3.1'])", "3.20"),
+        ("max(['10.100.200.201', '192.168.100.200'])", "192.168.100.200"),
+        ("[day == '2026-03-01', '2026-03-01' in [day], len(unique([day, '2026-03-01']))]", "[true, true, 1]"),
         ("[round(2.675, 2), round('2.675', 2), round(2.5), round(1250, -2)]", "[2.68, 2.68, 2, 1200]"),
     ],
 )
@@ -52,12 +57,18 @@ def test_a_number_is_a_number_whatever_it_came_as(expression, text):
 @pytest.mark.parametrize(
     ("expression", "words"),
     [
-        ("sum(['1', '1,234'])", 'element 1 must be a number, not the text "1,234"; a comma can group thousands'),
-        ("int('1,23')", "replace() it"),
+        ("sum(['1', '1,234'])", 'element 1 must be a number, not the text "1,234"; write `[replace('),
+        ("int('1,23')", "if they follow a comma"),
         ("max([grouped, '950'])", 'the text "1,200" cannot be put in order'),
-        ("sorted(['$80', '$700'])", "take its symbol off"),
+        ("sorted(['80%', '700%'])", 'replace(cell, "%", "")'),
+        ("sum(['$80', '€700'])", "the amounts are in $ and €"),
+        ("'$80' < '700 €'", "the amounts are in $ and €"),
+        ("sum(['1,5', '2.5'])", '"1,5" and "2.5" do not use commas and points alike'),
+        ("sum(['€5', '€1,200'])", 'element 1 must be a number, not the text "€1,200"'),
+        ("['n/a'][0] * 2", "does not work on"),
+        ("['12 kg'][0] * 2", "does not work on"),
         ("grouped > '950'", "cannot be put in order"),
-        ("grouped * 2", "a comma can group"),
+        ("grouped * 2", "if decimals follow a point"),
         ("blank * 2", "give it a value"),
         ("max(['9', 'N/A', '120'])", 'element 1 is the text "N/A", among numbers'),
         ("number('2026_01')", "must be a number"),
@@ -78,6 +89,42 @@ def test_what_is_not_certain_is_refused(expression, words):
 def test_items_sort_by_number(values, expected):
     items = outputs_of("items.sort", items=[{"v": each} for each in values], by={"v": "ascending"})["items"]
     assert [item["v"] for item in items] == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["34,500.50", "1,200", "950"], [34500.5, 1200, 950]),
+        (["34.500,50 €", "1.200 €", "12,5 €"], [34500.5, 1200, 12.5]),
+        (["1,234,567", "1,200"], [1234567, 1200]),
+        (["¥1,200", "950円", "-¥5"], [1200, 950, -5]),
+        (["$1,200", "$80"], [1200, 80]),
+        (["\uff14\uff10\uff0e\uff15", "9", "\u22125"], [40.5, 9, -5]),
+        (["1\u202f200", "1'100", "950"], [1200, 1100, 950]),
+    ],
+)
+def test_amounts_are_read_where_they_are_certain(cells, numbers):
+    expression = "[sum(cells), max(cells), min(cells)]"
+    assert text_of("${str(" + expression + ")}", cells=cells) == str([sum(numbers), numbers[0], numbers[-1]])
+    assert value_of("sorted(cells)", cells=cells) == cells[::-1]
+    assert rendered("{{ cells|sum }}", cells=cells) == str(sum(numbers))
+
+
+@pytest.mark.parametrize(
+    ("cells", "totals"),
+    [
+        (["1,200", "", "950"], [2150, 951.2]),
+        (["1,200", "1.500"], [1201.5, 1501.2]),
+        (["€1.200", "€5"], [6.2, 1205]),
+        (["(1,200)", "5"], [-1195, 3.8]),
+        (["5%", "10%"], [15]),
+        (["▲5", "10"], [5]),
+    ],
+)
+def test_the_advice_on_an_uncertain_amount_works(cells, totals):
+    with pytest.raises(ExpressionError) as raised:
+        value_of("sum(cells)", cells=cells)
+    assert [value_of(f"sum({fix})", cells=cells) for fix in re.findall("`(.*?)`", str(raised.value))] == totals
 
 
 def test_items_sort_names_an_amount_that_it_cannot_read():
@@ -116,6 +163,8 @@ def test_what_merge_matches(left, right, matches):
         ("{{ cell * 2 }} {{ cell > 9 }} {{ 6 < cell < '700' }} {{ 80 not in [cell] }}", "160 true true false"),
         ("{{ '0' * 3 }} {{ '%03d' % 7 }} {{ cell + '5' }}", "000 007 805"),
         ("{{ ids[0]|int }} {{ '2.675'|round(2) }} {{ 2.1|round(0, 'ceil') }}", "9007199254740993123 2.68 3.0"),
+        ("{{ long|tojson }} {{ cell is even }} {{ cell is divisibleby 3 }}", "12345678901234567890.12 true false"),
+        ("{{ [['120'], ['9']]|groupby(0)|map('first')|join(' ') }}", "9 120"),
         ("{{ blank|int(0) }} {{ 'ff'|int(base=16) }} {{ '1.5'|float }}", "0 255 1.5"),
         ("{{ ['6', '80', '700']|select('gt', 9)|join(' ') }}", "80 700"),
     ],

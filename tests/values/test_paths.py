@@ -6,7 +6,9 @@ from support.values import rendered
 TRIP = {"id": 1, "from": {"city": "Nara", "zip": "630"}, "to": {"city": "Kobe"}}
 
 
-@pytest.mark.parametrize("name", ["Order no.", "No. of items", "Price [USD]", ".env", "a..b", "list[]", '["\\x"]'])
+@pytest.mark.parametrize(
+    "name", ["Order no.", "No.1", "v1.2", "No. of items", "Price [USD]", ".env", "a..b", "list[]", '["\\x"]']
+)
 def test_a_name_that_is_no_path_is_set_as_written(name):
     assert outputs_of("items.set", item={}, fields={name: 1})["item"] == {name: 1}
 
@@ -22,6 +24,15 @@ def test_a_name_that_is_no_path_is_set_as_written(name):
 def test_set_and_aggregate_keep_and_drop_alike(narrowing, expected):
     assert outputs_of("items.set", item=TRIP, **narrowing)["item"] == expected
     assert outputs_of("items.aggregate", items=[TRIP], **narrowing)["items"] == [{"data": [expected]}]
+
+
+def test_a_number_after_a_dot_is_a_position_in_a_list_that_is_there():
+    assert outputs_of("items.set", item={"tags": ["a", "b"]}, fields={"tags.1": "c"})["item"] == {"tags": ["a", "c"]}
+
+
+def test_split_keeps_fields_under_their_whole_paths():
+    items = outputs_of("items.split", items=[TRIP], fields=["id"], keep=["from.city", "to.city"])["items"]
+    assert items == [{"from.city": "Nara", "to.city": "Kobe", "id": 1}]
 
 
 @settings(max_examples=25)

@@ -19,11 +19,13 @@ _SUFFIXES: dict[Format, str] = {
     "jsonl": ".jsonl .ndjson",
     "yaml": ".yaml .yml",
     "csv": ".csv .tsv",
-    "bytes": ".7z .avif .avro .bmp .bz2 .doc .docx .epub .feather .flac .gif .gz .heic .ico .jpeg .jpg .m4a .mov .mp3 "
-    ".mp4 .npy .odp .odt .ogg .parquet .pdf .pickle .pkl .png .ppt .pptx .rar .sqlite .sqlite3 .tar .tgz .tif .tiff "
+    "bytes": ".7z .arrow .avif .avro .bmp .bz2 .doc .docm .docx .duckdb .epub .feather .flac .gif .gz .heic .ico "
+    ".jpeg .jpg .m4a .mov .mp3 .mp4 .msgpack .orc "
+    ".npy .odp .odt .ogg .parquet .pdf .pickle .pkl .png .ppt .pptx .rar .sqlite .sqlite3 .tar .tgz .tif .tiff "
     ".wav .webm .webp .xz .zip .zst",
     # Formats that are text, but that JSON would not pass for.
-    "text": ".atom .cfg .eml .env .htm .html .ics .ini .plist .properties .rss .rtf .sql .svg .tex .toml .vcf .xml",
+    "text": ".atom .cfg .eml .env .htm .html .ics .ini .plist .properties .psv .rss .rtf .sql .svg .tab .tex "
+    ".toml .vcf .xml",
 }
 _FORMATS = {suffix: format for format, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _WORKBOOKS = (".numbers", ".ods", ".xls", ".xlsb", ".xlsm", ".xlsx")

@@ -10,7 +10,7 @@ from tejun.language import to_json, to_text
 from tejun.net import charsets
 from tejun.net.client import send
 from tejun.net.content import charset_of, is_text
-from tejun.net.messages import Response, status_error
+from tejun.net.messages import HttpError, Response, status_error
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError
 from tejun.tasks.traits import builtin_traits
@@ -69,7 +69,8 @@ def http(
     The request carries `json`, a `form` or a `body` of text or bytes; `method` is POST with one of these
     and GET without. Nulls in `headers`, `query` and `form` are left out. The reply's `json` is null unless
     it is JSON, and `data` holds its bytes when `text` does not hold them whole. `encoding` names the charset
-    of a reply that declares none, or a wrong one. `header_lists` has each header's values as a list.
+    of a reply that declares none, or a wrong one; without it, text that does not decode fails the step.
+    `header_lists` has each header's values as a list.
 
     A status from 400 fails the step unless `check` is false. After 408, 429, a 503 with `Retry-After` or a
     failure to connect, nothing took effect and any step may retry; other 4xx are never retried. After
@@ -84,6 +85,11 @@ def http(
         response = send(ctx, method, _with_query(url, query or {}), headers=content_headers | own_headers, body=content)
     if check and response.status >= 400:
         raise status_error(response)
+    if not encoding and response.status < 400 and _is_garbled(response):
+        raise (PermanentError if method.upper() == "GET" else HttpError)(
+            f"{response.request} answered {response.status}, but not in {_known_charset(response) or 'UTF-8'}; "
+            "name the reply's `encoding`, such as shift_jis or windows-1252"
+        )
     return _outputs(ctx, response, encoding)
 
 
@@ -126,6 +132,15 @@ def _with_query(url: str, query: Mapping[str, Any]) -> str:
     return f"{address}{'&' if '?' in address else '?'}{encoded}"
 
 
+def _known_charset(response: Response) -> str | None:
+    label = charset_of(response.headers)
+    return label if label and charsets.is_charset(label) else None
+
+
+def _is_garbled(response: Response) -> bool:
+    return is_text(response.media_type) and not charsets.is_readable(response.body, _known_charset(response))
+
+
 def _outputs(ctx: Context, response: Response, encoding: str | None) -> HttpOutputs:
     text, is_whole = _text(ctx, response, encoding)
     is_json = response.media_type.endswith("json") or text.lstrip()[:1] in ("{", "[")
@@ -141,20 +156,15 @@ def _outputs(ctx: Context, response: Response, encoding: str | None) -> HttpOutp
 
 def _text(ctx: Context, response: Response, encoding: str | None) -> tuple[str, bool]:
     """The body as text, and whether that makes its bytes needless."""
-    label = encoding or charset_of(response.headers)
+    label = encoding or _known_charset(response)
     is_textual = is_text(response.media_type or "text/plain")
-    advice = "name its `encoding`, or use its bytes in `data`"
-    if label and not charsets.is_charset(label):
-        if is_textual:
-            ctx.log(f'{response.request}: the reply\'s charset "{label}" is unknown, so it is read as UTF-8; {advice}')
-        return _text(ctx, response, "utf-8")[0], False
     try:
-        return charsets.decode(response.body, label), is_textual
+        return charsets.decode(response.body, label), is_textual and bool(label or not charset_of(response.headers))
     except UnicodeDecodeError as error:
         if not (is_textual or encoding):
             return "", False
         problem = f"the reply is not {label or 'UTF-8'} text at byte {error.start:,}, so `text` has \ufffd in places"
-        ctx.log(f"{response.request}: {problem}; {advice}")
+        ctx.log(f"{response.request}: {problem}; name its `encoding`, or use its bytes in `data`")
         return charsets.decode(response.body, label, "replace"), False
 
 

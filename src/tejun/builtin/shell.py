@@ -5,6 +5,7 @@ import shutil
 from typing import Any, TypedDict
 
 from tejun.language import to_text
+from tejun.net.charsets import is_readable
 from tejun.tasks.context import Context
 from tejun.tasks.errors import OutputError, PermanentError
 from tejun.tasks.step_check import StepCheck
@@ -76,21 +77,12 @@ def shell(
         )._replace(encoding=encoding or "utf-8")
     if check and finished.exit_code:
         raise finished.error(argv[0] if script is None else "the script", ctx)
-    if not encoding and not _is_utf8(finished.stdout_bytes):
+    if not encoding and not is_readable(finished.stdout_bytes):
         raise OutputError(
             "the program ran, but what it printed is not UTF-8; name its `encoding`, such as shift_jis or cp1252, "
             "or have it write binary data to a file"
         )
     return {"stdout": finished.stdout, "stderr": finished.stderr, "exit_code": finished.exit_code}
-
-
-def _is_utf8(printed: bytes) -> bool:
-    """A stray byte or two, or a few among more characters that are whole, leave the output readable."""
-    if printed.isascii():
-        return True
-    whole = printed.decode(errors="ignore")
-    broken = len(printed.decode(errors="replace")) - len(whole)
-    return broken <= len(whole) - len(whole.encode("ascii", errors="ignore")) or broken <= min(2, len(whole) // 2)
 
 
 def _command_for(script: str) -> list[str]:

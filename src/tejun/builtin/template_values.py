@@ -1,20 +1,19 @@
 """Makes Jinja2's operators, filters and keys treat values as expressions do. Import it only once Jinja2 is found."""
 
 import decimal
-import json
 from collections.abc import Callable, Mapping
 from functools import partial, reduce
 from types import BuiltinMethodType
 from typing import Any
 
 from jinja2 import Environment, Undefined, nodes, pass_environment
-from jinja2.filters import make_attrgetter
+from jinja2.filters import make_attrgetter, sync_do_groupby
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-from tejun.language import convert, jsonable, operators
+from tejun.language import convert, operators, to_json
 from tejun.language.comparison import extreme, key_in, ordered, position_of_extreme, unique
-from tejun.language.numbers import is_unclear_amount, rounded, total
+from tejun.language.numbers import is_number, is_unclear_amount, read_column, rounded, total
 from tejun.language.values import numbers_in
 
 MAX_CHARACTERS = 100_000_000
@@ -36,8 +35,11 @@ class DataEnvironment(SandboxedEnvironment):
         tests: dict[str, Any] = self.tests
         for name, symbol in (_COMPARISONS | _TEST_ALIASES).items():
             tests[name] = tests[symbol] = partial(operators.apply, symbol)
-        self.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
-        self.policies["json.dumps_function"] = lambda value, **options: json.dumps(value, default=_as_json, **options)
+        tests["divisibleby"] = _is_divisible
+        tests["even"] = lambda value: _is_divisible(value, 2)
+        tests["odd"] = lambda value: _remainder(value, 2) == 1
+        self.policies["json.dumps_kwargs"] = {}
+        self.policies["json.dumps_function"] = lambda value, indent=None: to_json(_defined(value), indent)
 
         class Method(self.undefined):  # type: ignore[name-defined,misc]
             """`order.items` without that key is missing, though `order.items()` still calls the map's method."""
@@ -104,8 +106,12 @@ def _multiply(left: Any, right: Any) -> Any:
     return operators.apply("*", left, right)
 
 
-def _as_json(value: Any) -> Any:
-    return jsonable(_defined(value))
+def _remainder(value: Any, divisor: Any) -> Any:
+    return operators.apply("%", convert(_defined(value), "number"), convert(divisor, "number"))
+
+
+def _is_divisible(value: Any, num: Any) -> bool:
+    return bool(_remainder(value, num) == 0)
 
 
 def _defined(value: Any) -> Any:
@@ -157,6 +163,13 @@ def _sort(
     return elements
 
 
+@pass_environment
+def _groupby(environment: Environment, *arguments: Any, **named: Any) -> list[Any]:
+    groups = sync_do_groupby(environment, *arguments, **named)
+    numbers = read_column([group.grouper for group in groups])
+    return ordered(groups, numbers) if all(map(is_number, numbers)) else groups
+
+
 def _dictsort(value: Any, case_sensitive: bool = False, by: str = "key", reverse: bool = False) -> list[Any]:
     if by not in ("key", "value"):
         raise ValueError('`dictsort` sorts by "key" or by "value"')
@@ -192,6 +205,7 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "round": _round,
     "sum": _sum,
     "sort": _sort,
+    "groupby": _groupby,
     "dictsort": _dictsort,
     "min": _extreme(greatest=False),
     "max": _extreme(greatest=True),

@@ -1,15 +1,19 @@
 """When two values are the same, and which comes first. Operators, functions, tasks and templates all ask here."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from datetime import date
 from decimal import Decimal
 from typing import Any
 
+from .amounts import is_like_an_amount, require_one_currency
 from .numbers import (
     exact,
     how_to_read,
     is_blank,
+    is_code,
     is_number,
-    is_unclear_amount,
+    is_plain,
+    read_column,
     read_number,
     read_unless_code,
     with_spelling,
@@ -23,11 +27,13 @@ Rank = tuple[int, Any]
 
 
 def equal(left: Any, right: Any) -> bool:
-    """`==`. Text equals the number that it spells, but two texts are equal only letter for letter."""
+    """`==`. Text equals the number or day that it spells, but two texts are equal only letter for letter."""
     if isinstance(left, str) != isinstance(right, str):
         text, other = (left, right) if isinstance(left, str) else (right, left)
         if is_number(other):
             return equal(read_unless_code(text), other)
+        if type(other) is date:
+            return bool(text == other.isoformat())
     if isinstance(left, list) and isinstance(right, list):
         return len(left) == len(right) and all(map(equal, left, right))
     if isinstance(left, dict) and isinstance(right, dict):
@@ -43,7 +49,7 @@ def contains(whole: Any, part: Any) -> bool:
         return key_in(whole, part) in whole
     if part in whole:
         return True
-    if not isinstance(whole, list | tuple | set | frozenset) or (isinstance(part, str) and read_number(part) is None):
+    if not isinstance(whole, list | tuple | set | frozenset) or (isinstance(part, str) and part[:1].isalpha()):
         return False
     return any(equal(each, part) for each in whole)
 
@@ -91,23 +97,29 @@ class ValueIndex:
 def _bucket(value: Any) -> Any:
     """The same for values that are equal, and seldom for others."""
     if isinstance(value, str):
-        number = read_unless_code(value)
+        number = None if value[:1].isalpha() else read_unless_code(value)
         return value if number is None else _bucket(number)
+    if type(value) is int:
+        return value
     if isinstance(value, dict):
-        return frozenset((key, _bucket(each)) for key, each in value.items())
+        return frozenset(zip(value, map(_bucket, value.values()), strict=True))
     if isinstance(value, list):
         return tuple(map(_bucket, value))
     if isinstance(value, float | Decimal):
         return float(value) if abs(float(value)) < 2**53 else exact(value)
+    if type(value) is date:
+        return value.isoformat()
     return (bool, value) if isinstance(value, bool) else value
 
 
 def unique(elements: Iterable[Any], values: Iterable[Any]) -> list[Any]:
     """The first of the elements for each of their values."""
-    seen, firsts = ValueIndex(), []
+    seen: dict[Hashable, tuple[Any, ...]] = {}
+    firsts = []
     for element, value in zip(elements, values, strict=True):
-        if value not in seen:
-            seen.add(value)
+        alike = seen.get(bucket := _bucket(value), ())
+        if not alike or not any(equal(each, value) for each in alike):
+            seen[bucket] = (*alike, value)
             firsts.append(element)
     return firsts
 
@@ -119,8 +131,12 @@ def comparable(left: Any, right: Any) -> tuple[Any, Any]:
         return [*(each for each, _ in pairs), *left[len(pairs) :]], [*(each for _, each in pairs), *right[len(pairs) :]]
     first, second = _as_number(left), _as_number(right)
     if first is not None and second is not None:
+        if isinstance(left, str) and isinstance(right, str):
+            require_one_currency([left, right])
         return (first, second) if type(first) is type(second) else (exact(first), exact(second))
-    _refuse_unclear_amounts([each for each, number in ((left, first), (right, second)) if number is None], 2)
+    _refuse_unclear_amounts(
+        [each for each, number in ((left, first), (right, second)) if number is None], 2, in_list=False
+    )
     return left, right
 
 
@@ -164,17 +180,20 @@ def position_of_extreme(values: list[Any], *, greatest: bool, fold_case: bool = 
 
 def extreme(values: list[Any], *, greatest: bool, fold_case: bool = False) -> Any:
     """The least or greatest value. Text that was compared as a number comes back as one, with all its digits."""
-    value = values[position_of_extreme(values, greatest=greatest, fold_case=fold_case)]
-    number = read_unless_code(value) if isinstance(value, str) else None
-    return value if number is None else with_spelling(number, value.strip())
+    value = values[position := position_of_extreme(values, greatest=greatest, fold_case=fold_case)]
+    if not isinstance(value, str) or is_code(value):
+        return value
+    number = read_column(values)[position]
+    return with_spelling(number, value.strip()) if is_plain(value, number) else number
 
 
 def _ranks(values: list[Any], fold_case: bool) -> list[Rank]:
-    ranks = [_rank(value, fold_case) for value in values]
+    ranks = [_rank(value, fold_case) for value in read_column(values)]
     kinds = {kind for kind, _ in ranks} - {_BLANK}
     if _OTHER in kinds and len(kinds) > 1:
         raise TypeError(_NO_ORDER)
-    _refuse_unclear_amounts([key for kind, key in ranks if kind == _TEXT], sum(kind != _BLANK for kind, _ in ranks))
+    texts = [key for kind, key in ranks if kind == _TEXT]
+    _refuse_unclear_amounts(texts, sum(kind != _BLANK for kind, _ in ranks), in_list=True)
     if any(isinstance(key, Decimal) or (isinstance(key, int) and abs(key) > 2**53) for _, key in ranks):
         return [(kind, exact(key)) for kind, key in ranks]
     return ranks
@@ -183,12 +202,12 @@ def _ranks(values: list[Any], fold_case: bool) -> list[Rank]:
 def _rank(value: Any, fold_case: bool) -> Rank:
     if is_blank(value):
         return _BLANK, 0
-    if (number := _as_number(value)) is not None:
-        return _NUMBER, number
+    if isinstance(value, int | float | Decimal):
+        return _NUMBER, value
     if isinstance(value, str):
         return _TEXT, value.lower() if fold_case else value
     if isinstance(value, list | tuple):
-        return _OTHER, [_rank(exact(each), fold_case) for each in value]
+        return _OTHER, [_rank(exact(read_column([each])[0]), fold_case) for each in value]
     return _OTHER, value
 
 
@@ -198,9 +217,10 @@ def _as_number(value: Any) -> Any:
     return value if isinstance(value, int | float | Decimal) else None
 
 
-def _refuse_unclear_amounts(others: list[Any], count: int) -> None:
+def _refuse_unclear_amounts(others: list[Any], count: int, in_list: bool) -> None:
     """Of `count` values, `others` are not numbers. In the order of text, "1,200" would come before "950"."""
-    amounts = list(filter(is_unclear_amount, others))
+    amounts = list(filter(is_like_an_amount, others))
     words = len(others) - len(amounts)
     if amounts and words < count / 2:
-        raise ValueError(f"{describe(amounts[0])} cannot be put in order as a number{how_to_read(amounts[0])}")
+        advice = how_to_read(amounts[0], in_list)
+        raise ValueError(f"{describe(amounts[0])} cannot be put in order as a number{advice}")

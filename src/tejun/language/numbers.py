@@ -11,11 +11,13 @@ from typing import Any, Self, TypeGuard
 
 import yaml
 
+from .amounts import advice_on_amount, is_like_an_amount, plain_amount, plain_column
+
 Number = int | float | Decimal
 
 _FLOAT_DIGITS = 15  # A float holds any number of this many digits.
+_CODE = re.compile(r"\s*0\d")
 _UNROUNDED = decimal.Context(prec=decimal.MAX_PREC)
-_AMOUNT = r"\s*+[-+−]?[$€£¥￥]?[-+]?\d[\d,.]*+ ?[%€円]?\s*+"
 
 
 class WrittenNumber:
@@ -69,6 +71,24 @@ def is_blank(value: Any) -> bool:
 
 def read_number(text: str) -> Number | None:
     """The number that the whole text spells, or None. One with more digits than a float holds is a decimal."""
+    if text[:1].isalpha():
+        return None
+    number = _read_digits(text)
+    return _read_digits(digits) if number is None and (digits := plain_amount(text)) else number
+
+
+def read_column(values: list[Any]) -> list[Any]:
+    """The values, with a number for each text that spells one. Beside `9.50`, even `1,200` is certain."""
+    read = _with_digits_read(values)
+    has_amounts = any(isinstance(each, str) and each and not each[0].isalpha() for each in read)
+    return _with_digits_read(plain_column(values)) if has_amounts else read
+
+
+def _with_digits_read(values: list[Any]) -> list[Any]:
+    return [number if isinstance(each, str) and (number := _read_digits(each)) is not None else each for each in values]
+
+
+def _read_digits(text: str) -> Number | None:
     try:
         if text.isdecimal() or ("." not in text and text.strip().lstrip("+-").isdecimal()):
             return int(text)
@@ -82,27 +102,30 @@ def read_number(text: str) -> Number | None:
         return None
 
 
+def is_plain(text: str, number: Any) -> bool:
+    """Whether the text is this number in digits alone, as other programs take it."""
+    return text.isascii() and _read_digits(text) == number
+
+
+def is_code(text: str) -> bool:
+    """Whether it is like 007, whose zeros matter."""
+    return bool(_CODE.match(text))
+
+
 def read_unless_code(text: str) -> Number | None:
-    """Like `read_number`, except that a code such as 007, whose zeros matter, is not the number 7."""
-    return None if re.match(r"\s*0\d", text) else read_number(text)
+    return None if is_code(text) else read_number(text)
 
 
 def is_unclear_amount(value: Any) -> bool:
-    """Text such as `1,234` or `$5`: meant as a number, but which one depends on the country or the unit."""
-    if not isinstance(value, str) or not re.fullmatch(_AMOUNT, value):
-        return False
-    return not re.fullmatch(r"[-+\d.\s]*", value)
+    """Text such as `1,234` or `5%`: meant as a number, but which one depends on the country or the unit."""
+    return is_like_an_amount(value) and read_number(value) is None
 
 
-def how_to_read(value: Any) -> str:
+def how_to_read(value: Any, in_list: bool = False) -> str:
     """The end of a message about a value that is not a number: what to do about it, if we can tell."""
     if is_blank(value):
         return "; leave out what is blank, or give it a value, as in `cell or 0`"
-    if not is_unclear_amount(value):
-        return ""
-    if "," in value:
-        return '; a comma can group thousands or start the decimals, so replace() it with "" or with "."'
-    return "; take its symbol off with replace()"
+    return f"; {advice_on_amount(value, in_list)}" if is_unclear_amount(value) else ""
 
 
 def exact(number: Any) -> Any:

@@ -1,14 +1,19 @@
 """What each operator does, by its symbol, in expressions and in templates."""
 
 import operator
+import re
 from collections.abc import Callable
 from typing import Any
 
+from .amounts import require_one_currency
 from .comparison import comparable, contains, equal
-from .numbers import calculate, how_to_read, is_number, is_unclear_amount, read_number
+from .numbers import calculate, how_to_read, is_number, read_number
 from .values import describe
 
 Operation = Callable[[Any, Any], Any]
+
+# What a column of numbers may hold, and `*` must not repeat as text: nothing, `n/a`, or a figure such as `12 kg`.
+_CELL = re.compile(r"\A(|#?n/?a|nan|null|none)\Z|\A\W*\d", re.IGNORECASE)
 
 ARITHMETIC: dict[str, Operation] = {
     "+": operator.add,
@@ -37,9 +42,10 @@ def operands(symbol: str, left: Any, right: Any) -> tuple[Any, Any]:
         return left, right
     first, second = (read_number(each) if isinstance(each, str) else each for each in (left, right))
     if is_number(first) and is_number(second):
+        require_one_currency([left, right] if texts == 2 else [])
         return first, second
-    if symbol == "*" and any(each == "" or is_unclear_amount(each) for each in (left, right)):
-        raise misfit(symbol, left, right)  # It would be repeated as text.
+    if symbol == "*" and any(isinstance(each, str) and _CELL.search(each) for each in (left, right)):
+        raise misfit(symbol, left, right)
     return left, right
 
 

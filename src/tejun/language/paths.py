@@ -1,7 +1,7 @@
 """Fields of a map, named by paths such as `user.emails[0]` or `["a.b"]`.
 
 A name is a path only if all of it reads as one, so `Order no.` and `Price [USD]` are plain keys. A key that is
-spelled like the whole path comes first.
+spelled like the whole path comes first, and `No.1` is a path only in a map that has `No`.
 """
 
 import json
@@ -14,6 +14,7 @@ MAX_POSITION = 100_000
 _NAME = r"(?!\s)[^.\[\]]++(?<!\s)"
 _BRACKETS = r"""\[(?:("(?:[^"\\]|\\.)*+")|'([^']*+)'|(-?[0-9]{1,9}))\]"""
 _PATH = re.compile(rf"(?:{_NAME}|{_BRACKETS})(?:\.{_NAME}|\.?{_BRACKETS})*")
+_NUMBERED_NAME = re.compile(r"[^.\[]*+(\.\d[^.\[]*+)+")
 _SEGMENT = re.compile(rf"{_BRACKETS}|({_NAME})")
 
 
@@ -22,9 +23,10 @@ def keys_of(path: str, entries: dict[str, Any]) -> list[str]:
     if path in entries or not _PATH.fullmatch(path):
         return [path]
     try:
-        return [json.loads(quoted) if quoted else "".join(others) for quoted, *others in _SEGMENT.findall(path)]
+        keys = [json.loads(quoted) if quoted else "".join(others) for quoted, *others in _SEGMENT.findall(path)]
     except ValueError:
         return [path]
+    return [path] if keys[0] not in entries and _NUMBERED_NAME.fullmatch(path) else keys
 
 
 def read_field(entries: dict[str, Any], path: str) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 
 from .diagnostics import WorkflowError
 from .document import parse_data
-from .numbers import WrittenNumber, how_to_read, is_blank, read_number, simplest, without_spelling
+from .numbers import WrittenNumber, how_to_read, is_blank, read_column, read_number, simplest, without_spelling
 
 TYPES = ("string", "integer", "number", "boolean", "array", "object")
 
@@ -153,12 +153,12 @@ def convert(value: Any, wanted: str) -> Any:
 def numbers_in(values: list[Any]) -> list[Any]:
     """The values as numbers, leaving out blanks. Raises `ValueError` for the first that is neither."""
     numbers = []
-    for position, value in enumerate(values):
-        number = read_number(value) if isinstance(value, str) else value if hasattr(value, "__float__") else None
-        if number is not None:
-            numbers.append(number)
+    for position, value in enumerate(read_column(values)):
+        if hasattr(value, "__float__"):
+            numbers.append(value)
         elif not is_blank(value):
-            raise ValueError(f"element {position} must be a number, not {describe(value)}{how_to_read(value)}")
+            advice = how_to_read(value, in_list=True)
+            raise ValueError(f"element {position} must be a number, not {describe(value)}{advice}")
     return numbers
 
 

@@ -50,8 +50,10 @@ def _with_decimals_as_text(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _number(value: Any) -> Any:
     if isinstance(value, str):
-        with suppress(ValueError):
+        try:
             value = int(value) if re.fullmatch(r"\s*[-+]?\d+\s*", value) else float(value)
+        except ValueError:
+            raise ValueError(f"must be a number, not {describe(value)}") from None
     return value if isinstance(value, bool) else convert(value, "number")
 
 

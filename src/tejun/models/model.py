@@ -123,6 +123,16 @@ class Model(ABC):
         """The seconds that an error asks to wait. By default, its `Retry-After` header."""
         return retry_after(response)
 
+    def error_for(self, response: Response, body: Json) -> Exception:
+        """The error to raise for a reply that failed. By default, the methods above say whether to retry."""
+        error = _error_in(body)
+        message = str(status_error(response, str(error["message"]) if error.get("message") else None))
+        is_temporary = response.status in (200, 408, 409, 429) or response.status >= 500
+        advice = response.headers.get("x-should-retry")
+        if self.is_out_of_quota(error) or advice == "false" or not (is_temporary or advice == "true"):
+            return PermanentError(message)
+        return RetryableError(message, retry_after=self.retry_after(response, error))
+
     def required_key(self) -> str:
         """The key. Without one, a `PermanentError` tells the user what to set."""
         return credential(self.ctx, self.key, self.KEY_VARIABLE, "api_key")
@@ -142,7 +152,7 @@ class Model(ABC):
         try:
             # Some gateways report their upstream's failure under status 200.
             if response.status >= 300 or body.get("error"):
-                raise self._error(response, body)
+                raise self.error_for(response, body)
             if body:
                 self._record(*self.count_tokens(body))
                 return read(body)
@@ -160,15 +170,6 @@ class Model(ABC):
         self.usage["output_tokens"] += output_tokens
         if cost is not None:
             self.usage["cost"] = cost + (self.usage["cost"] or 0)
-
-    def _error(self, response: Response, body: Json) -> Exception:
-        error = _error_in(body)
-        message = str(status_error(response, str(error["message"]) if error.get("message") else None))
-        is_temporary = response.status in (200, 408, 409, 429) or response.status >= 500
-        advice = response.headers.get("x-should-retry")
-        if self.is_out_of_quota(error) or advice == "false" or not (is_temporary or advice == "true"):
-            return PermanentError(message)
-        return RetryableError(message, retry_after=self.retry_after(response, error))
 
 
 def _error_in(body: Json) -> Json:

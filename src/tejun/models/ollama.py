@@ -68,12 +68,12 @@ class Ollama(OpenAI):
             return super().count_tokens(body)
         return sum_counts(body, "prompt_eval_count"), sum_counts(body, "eval_count")
 
-    def _error(self, response: Response, body: Json) -> Exception:
+    def error_for(self, response: Response, body: Json) -> Exception:
         # Ollama's own 404, for a model that it lacks, has a line of text as its `error`.
         is_chat_api = response.request.endswith("/api/chat")
         if is_chat_api and response.status in (404, 405) and not isinstance(body.get("error"), str):
             return _NoChatApi()
-        error = super()._error(response, body)
+        error = super().error_for(response, body)
         if re.search("context (length|size)", str(error)):
             return PermanentError(f"{error}; for a larger context, give `extra_body: {{options: {{num_ctx: 32768}}}}`")
         return error

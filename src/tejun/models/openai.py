@@ -102,8 +102,8 @@ class OpenAI(Model):
         milliseconds = retry_after(response, "retry-after-ms")
         return super().retry_after(response, error) if milliseconds is None else milliseconds / 1000
 
-    def _error(self, response: Response, body: Json) -> Exception:
-        error = super()._error(response, body)
+    def error_for(self, response: Response, body: Json) -> Exception:
+        error = super().error_for(response, body)
         if response.request.endswith("/chat/completions") and "v1/responses" in str(error):
             return PermanentError(f"{error}; to use that API, end the server's address with /responses")
         return error

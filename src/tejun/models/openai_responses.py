@@ -50,8 +50,8 @@ class OpenAIResponses(OpenAI):
             for call, text, failed in results
         ]
 
-    def _error(self, response: Response, body: Json) -> Exception:
-        error = super()._error(response, body)
+    def error_for(self, response: Response, body: Json) -> Exception:
+        error = super().error_for(response, body)
         if body.get("status") == "failed" and body["error"]["code"] not in _TEMPORARY_FAILURES:
             return PermanentError(str(error))
         return error

@@ -3,8 +3,14 @@
 import json
 import re
 
-_OPENING = r"<(?:seed:)?think(?:ing)?>|\[THINK]|◁think▷|<\|channel>thought|<\|channel\|>analysis<\|message\|>"
-_CLOSING = r"</(?:seed:)?think(?:ing)?>|\[/THINK]|◁/think▷|<channel\|>|<\|channel\|>final<\|message\|>"
+_OPENING = (
+    r"<(?:seed:)?(?:think|thinking|thought)>|\[THINK]|◁think▷|<\|(?:begin_of_thought|START_THINKING)\|>"
+    r"|<\|channel>thought|<\|channel\|>analysis<\|message\|>"
+)
+_CLOSING = (
+    r"</(?:seed:)?(?:think|thinking|thought)>|\[/THINK]|◁/think▷|<\|(?:end_of_thought|END_THINKING)\|>"
+    r"|<channel\|>|<\|channel\|>final<\|message\|>"
+)
 _MARK = re.compile(rf"(?P<fence>```)|(?P<opening>{_OPENING})|(?:{_CLOSING})\s*", re.IGNORECASE)
 _MENTION = re.compile(rf"""([`"'])(?:{_CLOSING})\1|\w (?:{_CLOSING})(?:[.,]| [a-z])""")
 

@@ -1,6 +1,8 @@
 """Turns bytes into text by a charset's label, which means here what it means on the web (the WHATWG's Encoding)."""
 
 import codecs
+from contextlib import suppress
+from functools import partial
 
 _UNKNOWN_TO_PYTHON = {
     "utf-8": ("utf8mb4", "utf8mb3", "unicode-1-1-utf-8"),
@@ -12,6 +14,9 @@ _UNKNOWN_TO_PYTHON = {
     "cp949": ("windows-949", "cseuckr", "ks_c_5601-1989"),
     "cp874": ("windows-874", "dos-874"),
     "iso8859-8": ("iso-8859-8-i",),
+    "koi8-r": ("koi", "koi8"),
+    **{f"cp{number}": (f"x-cp{number}",) for number in range(1250, 1259)},
+    **{f"iso8859-{number}": (f"iso8859{number}",) for number in (1, 2, 5, 7, 9, 15)},
     "mac-roman": ("x-mac-roman", "mac"),
     "mac-cyrillic": ("x-mac-cyrillic",),
 }
@@ -48,7 +53,18 @@ def decode(data: bytes, label: str | None = None, errors: str = "strict") -> str
     codec = next((marked for mark, marked in _MARKS.items() if data.startswith(mark)), named)
     if codec in ("ascii", "iso8859-1"):
         return codecs.charmap_decode(data, errors, _WINDOWS_1252)[0]
+    if codec in ("euc_jp", "iso2022_jp"):
+        errors = f"tejun-windows-or-{errors}"
     return data.decode(_EXTENSIONS.get(codec, codec), errors)
+
+
+def is_readable(data: bytes, label: str | None = None) -> bool:
+    """Whether it is text in this charset, but for a stray byte or two, or a few among more that are whole."""
+    if data.isascii():
+        return True
+    whole = decode(data, label, "ignore")
+    broken = len(decode(data, label, "replace")) - len(whole)
+    return broken <= len(whole) - len(whole.encode("ascii", "ignore")) or broken <= min(2, len(whole) // 2)
 
 
 def codec_for(label: str) -> str:
@@ -75,3 +91,19 @@ def _codec(label: str) -> str:
     except (LookupError, ValueError):
         pass
     raise LookupError(f'no encoding is named "{label}"; usual ones are utf-8, utf-16, shift_jis and windows-1252')
+
+
+def _windows_character(otherwise: str, error: UnicodeError) -> tuple[str | bytes, int]:
+    """On the web, every Japanese charset has the characters that Windows added, such as ①. Python has them in cp932."""
+    assert isinstance(error, UnicodeDecodeError)
+    first = 0xA1 if error.encoding == "euc_jp" else 0x21
+    with suppress(ValueError):
+        row, cell = (range(first, first + 94).index(byte) for byte in error.object[error.start : error.start + 2])
+        lead, trail = divmod(row * 94 + cell, 188)
+        pair = bytes([lead + (0x81 if lead < 0x1F else 0xC1), trail + (0x40 if trail < 0x3F else 0x41)])
+        return pair.decode("cp932"), error.start + 2
+    return codecs.lookup_error(otherwise)(error)
+
+
+for _errors in ("strict", "replace", "ignore"):
+    codecs.register_error(f"tejun-windows-or-{_errors}", partial(_windows_character, _errors))

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from tejun.language import Workflow, WorkflowError, accept_inputs, describe, inputs_schema
@@ -19,6 +20,7 @@ from .repairs import respelled, spelled_as_in, unwrapped
 
 _OPENING = re.compile(r"""\{\s*["'}]|\[\s*(?:[]\[{"\d-]|true|false|null)""")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.?)*+(?:"|\Z)|[][{}]', re.DOTALL)
+_END_OF_DRAFT = re.compile(r"</(think|thinking|thought|reasoning|analysis|scratchpad|draft)>", re.IGNORECASE)
 _FENCE_BEFORE = re.compile(r"```\w*\s*\Z")
 
 
@@ -110,6 +112,9 @@ def _find_json(text: str, bracket: str | None) -> Any:
         return parse_json(re.sub(r"\A```\w*\n|\n```\Z", "", text.strip()))
     except ValueError:
         spans = [span for span in outermost_values(text) if bracket in (None, text[span.start])]
+    # A prompt may ask for such tags, so they stay in the text; but what they close is not the answer.
+    ends = [after.start for one, after in pairwise(spans) if _END_OF_DRAFT.search(text, one.stop, after.start)]
+    spans = [span for span in spans if not ends or span.start >= ends[-1]]
     fenced = [span for span in spans if _FENCE_BEFORE.search(text, max(span.start - 40, 0), span.start)]
     if not spans:
         raise AnswerError(f"the answer holds no JSON of the kind asked for; it is {describe(text)}")

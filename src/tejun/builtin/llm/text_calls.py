@@ -11,8 +11,8 @@ from .answers import outermost_values, parse_json
 
 # How the common families of models mark a call. After a backtick, the mark is only being talked about.
 _MARK = re.compile(
-    r"(?<!`)(<[|｜]?(?:\w+:)?(?:tool|function)[_▁]?calls?\b|<[|｜]tool[_▁]calls?[_▁]|<function=|<invoke name="
-    r"|<\|python_tag\|>|\[TOOL_(?:CALLS|REQUEST)]|```tool_(?:code|call)|\bto=functions\.)"
+    r"(?<!`)(<[|｜]?(?:\w+:)?(?:tool|function)[_▁]?calls?\b|<[|｜]tool[_▁]calls?[_▁]|<tool_use>|<function="
+    r"|<invoke name=|<\|python_tag\|>|\[TOOL_(?:CALLS|REQUEST)]|```tool_(?:code|call)|\bto=functions\.)"
 )
 _NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
 _OTHER_KEYS = ("arguments", "parameters", "args", "input", "tool_input", "action_input", "type", "id")
@@ -20,8 +20,10 @@ _OTHER_KEYS = ("arguments", "parameters", "args", "input", "tool_input", "action
 
 def is_tool_call(text: str, request: ChatRequest) -> bool:
     tools = {tool.name for tool in request.tools}
-    python_call = re.fullmatch(r"\[?([\w-]+)\(.*\)]?", text.strip(), re.DOTALL)
-    if _MARK.search(text) or (python_call and python_call[1] in tools):
+    name = rf"(?:functions\.)?(?:{'|'.join(map(re.escape, tools))})"
+    as_code_or_xml = rf"(?:```\w*\n)?(?:\[?{name}\(.*\)]?|<{name}>.*</{name}>)(?:\n```)?"
+    as_action = rf"(?m)^Action: *{name}\s+Action Input:"
+    if _MARK.search(text) or re.fullmatch(as_code_or_xml, text.strip(), re.DOTALL) or re.search(as_action, text):
         return True
     asked_for = (request.schema or {}).get("properties", ())
     for span in outermost_values(text):
@@ -38,5 +40,5 @@ def _is_call(value: Any, tools: Container[str], asked_for: Container[str]) -> bo
         return False
     if any(_is_call(value.get(key), tools, ()) for key in ("function", "function_call", "tool_call", "tool_calls")):
         return True
-    names_tool = any(isinstance(value.get(key), str) and value[key] in tools for key in _NAME_KEYS)
+    names_tool = any(str(value[key]).removeprefix("functions.") in tools for key in _NAME_KEYS if key in value)
     return names_tool and value.keys() <= {*_NAME_KEYS, *_OTHER_KEYS}

@@ -13,7 +13,8 @@ AMOUNT = r"[$€£¥￥]? ?[-+]?[.,]?\d[\d.,'\u2019 \u00a0\u202f]*+(?:[eE][-+]?\
 """A number as people write it, after its sign."""
 
 _KINDS = re.compile(
-    r"(?P<blank>[-\u2013\u2014.…?]*|(?i:#?n/?a|nan|null|none|nil|tbd|unknown)|不明|なし)"
+    r"(?P<blank>[-\u2013\u2014.…?]*|(?i:#?n/?a|nan|null|none|nil|tb[ad]|unknown|missing|absent|pending)"
+    r"|不明|なし|未定|欠席)"
     r"|(?P<date>\d{1,4}(?:[-/:年月]\d|\.\d\d?\.\d|[年月]).{0,30})"
     rf"|(?P<amount>[-+\u2212▲△(]?{AMOUNT}\)?)"
     r"|(?P<address>https?://\S+|[^\s@]++@\S+)"

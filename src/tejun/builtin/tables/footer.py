@@ -2,23 +2,28 @@
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import islice, pairwise, product
+from itertools import islice, pairwise
+from math import gcd
 
 from tejun.tasks.errors import PermanentError
 
 from .cells import Body, Row, column_kinds, kind_of, stands_apart
 
+_Summary = Callable[[list[float]], float | None]
+
 _SAMPLE_ROWS = 50
 _FOOTER_ROWS = 20
 
 # Words and patterns are matched against lower case.
+_AVERAGE_WORDS = "average|avg|mean|median|durchschnitt|mittelwert|moyenne|promedio|平均"
 _SUMMARY_WORDS = (
     "total|totals|totale|totales|totalt|totaal|totaux|subtotal|subtotals|sum|summe|summa|somme|suma|soma|gesamt"
-    "|gesamtsumme|zwischensumme|insgesamt|razem|итого|всего|overall|average|avg|mean|median|durchschnitt|mittelwert"
-    "|moyenne|promedio|計|累計|合计|小计|总计|総数|総額|平均|합계|소계"
+    "|gesamtsumme|zwischensumme|insgesamt|razem|celkem|toplam|yhteensä|összesen|ukupno|итого|всего|overall"
+    f"|計|累計|合计|小计|总计|総数|総額|합계|소계|{_AVERAGE_WORDS}"
 )
 _NEVER_A_NAME = r"(?:grand|sub|sous)[- ]?totals?|(?:zwischen|gesamt)summe|総?[合小総總]計|[合小总]计|합계|소계"
-_MENTIONS_SUMMARY = re.compile(rf"\b(?:{_SUMMARY_WORDS})\b|計$|合計|小計|平均")
+_MENTIONS_SUMMARY = re.compile(rf"\b(?:{_SUMMARY_WORDS})\b|(?<![時設会統度重温圧])計$|合計|小計|平均")
+_MENTIONS_EVERYTHING = re.compile(r"(?:all|alle|tous|todos|combined|everyone)\b|全|[\u03c3∑]")
 _SUMMARY_LABEL = re.compile(
     rf"\W*+(?:(?P<certain>{_NEVER_A_NAME})|{_SUMMARY_WORDS})(?:値|金額|額)?(?:\W*+|\s*+[(\uff08].*)"
 )
@@ -26,7 +31,7 @@ _EXTREMES = ("min", "max", "minimum", "maximum", "最小", "最大", "最小値"
 _CERTAIN_NOTE = re.compile(r"※|(?:sources?|notes?|quelle|注|出典|出所|資料)\s*[:\uff1a]\s*\S")
 _NOTE = re.compile(
     r"[*※†©#]|\(?\d+ (?:rows?|records?)\b|\(?(?:sources?|notes?|quelle|generated|exported|printed|copyright|end of)\b"
-    r"|[(\uff08]?(?:注|出典|出所|資料|備考|以上)|[^:\uff1a]{1,30}(?::(?:\s|$)|\uff1a)"
+    r"|[(\uff08]?(?:注|出典|出所|資料|備考|以上)|(?!re:|fwd?:)[^:\uff1a]{1,30}(?::(?:\s|$)|\uff1a)"
 )
 # A comma groups thousands or starts the decimals. Both are tried, and only a sum that comes out is believed.
 _NOTATIONS = [
@@ -115,10 +120,21 @@ class _Table:
         # The less that the label says, the more the figures must.
         if words and words[0].strip(":.") in _EXTREMES:
             return self._comes_from(row, above, min) or self._comes_from(row, above, max)
-        if any(map(_MENTIONS_SUMMARY.search, words)) or (lacks_label and not words):
-            return self._comes_from(row, above, sum) or self._comes_from(row, above, _mean)
-        is_set_off = lacks_label or stands_apart(row, self.body.rows(0, 5))
-        return self._comes_from(row, above, _sum_of_several if is_set_off else _unlikely_sum)
+        is_unlabelled = lacks_label and not words
+        may_be_mean = is_unlabelled or any(re.search(_AVERAGE_WORDS, word) for word in words)
+        if may_be_mean and self._comes_from(row, above, _mean):
+            return True
+        if is_unlabelled or any(map(_MENTIONS_SUMMARY.search, words)):
+            return self._comes_from(row, above, sum)
+        if lacks_label or stands_apart(row, self.body.rows(0, 5)) or any(map(_MENTIONS_EVERYTHING.match, words)):
+            return self._comes_from(row, above, _sum_of_several)
+        return kind_of(row.cell(0)) != "date" and self._adds_up_beyond_chance(row, above)
+
+    def _adds_up_beyond_chance(self, row: Row, above: range) -> bool:
+        """A row that looks like any other is a total only if all of its figures are, and they are no coincidence."""
+        columns = [n for n in self.amounts if kind_of(row.cell(n)) == "amount"]
+        summary = _sum_of_several if len(columns) > 1 and len(above) > 2 else _unlikely_sum
+        return bool(columns) and all(self._is_summary(row, n, above, summary) for n in columns)
 
     def _is_note(self, row: Row) -> bool:
         filled, is_apart = row.filled(), stands_apart(row, self.body.rows(0, 5))
@@ -133,9 +149,12 @@ class _Table:
         is_sentence = len(filled[0].split()) > 2 + max(len(each.cell(0).split()) for each in self.sample)
         return is_marked or (is_lone_text and (is_sentence or is_apart or self.kinds.get(0) in ("amount", "date")))
 
-    def _comes_from(self, row: Row, group: range, summary: Callable[[list[float]], float | None]) -> bool:
-        """Whether one of the row's amounts is this summary of the same column in a group of rows."""
-        for column, notation in product(self.amounts, _NOTATIONS):
+    def _comes_from(self, row: Row, group: range, summary: _Summary) -> bool:
+        return any(self._is_summary(row, column, group, summary) for column in self.amounts)
+
+    def _is_summary(self, row: Row, column: int, group: range, summary: _Summary) -> bool:
+        """Whether the row's amount in a column is this summary of that column in a group of rows."""
+        for notation in _NOTATIONS:
             written = row.cell(column).translate(notation)
             claimed = sum(_figures([written], {}))
             nearest = _figures(self.body.column(column, max(group.start, group.stop - 20), group.stop), notation)
@@ -144,6 +163,8 @@ class _Table:
             if not claimed or (summary in _SUMS and is_too_small):
                 continue
             figures = _figures(self.body.column(column, group.start, group.stop), notation)
+            if column == 0 and [*figures, claimed] == [1, 2, 3]:
+                continue  # These are the rows' numbers.
             rounding = 0.51 * 10 ** -len(written.partition(".")[2])
             if figures and (result := summary(figures)) is not None and abs(result - claimed) <= rounding:
                 return True
@@ -159,10 +180,10 @@ def _sum_of_several(figures: list[float]) -> float | None:
 
 
 def _unlikely_sum(figures: list[float]) -> float | None:
-    """The sum, unless ordinary data would often hit on it, as 1, 1, 1, 3 and 10, 20, 30 do."""
-    terms = sorted(filter(None, figures))
-    is_simple = len(terms) < 2 or (len(terms) == 2 and terms[1] % terms[0] == 0)
-    return None if is_simple or abs(sum(terms)) < 20 else sum(terms)
+    """The sum, unless ordinary data would often hit on it, as 120, 130, 250 and 100, 200, 300, 600 do."""
+    terms = list(filter(None, figures))
+    step = gcd(*(round(term * 100) for term in terms if abs(term) < 1e15)) / 100
+    return sum(terms) if len(terms) > 2 and abs(sum(terms)) >= 12 * step else None
 
 
 _SUMS = (sum, _sum_of_several, _unlikely_sum)

@@ -9,6 +9,12 @@ from .cells import Row, column_kinds, kind_of, stands_apart
 
 _COMMENT_OR_LABEL = re.compile(r"#[# ]|.*[:\uff1a]\s*\Z")
 _YEAR = re.compile(r"(19|20)\d\d")
+_USUAL_NAMES = re.compile(
+    r"(?:\w+[ _])?(?:id|name|title|city|country|address|e-?mail|phone|status|type|category|comments?|notes?|description"
+    r"|role|department|team|item|product|key|value|word|meaning|question|answer|code)"
+    r"|名前|氏名|.{1,3}名|名称|住所|部署|備考|コメント|項目|内容",
+    re.IGNORECASE,
+)
 
 
 def find_header(rows: list[Row], name: str) -> int:
@@ -76,7 +82,13 @@ def _may_be_title(rows: list[Row], index: int) -> bool:
         return names == 1 and first.width < width
     # A spreadsheet pads a title to the table's width, so one name over many columns proves nothing.
     is_short = (first.width < width and names < 3) or (names == 1 and (width > 2 or index > 1))
-    return is_short or stands_apart(other, rows) or _heads(other, below)
+    is_better_named = _has_usual_name(other) and not any(map(_has_usual_name, [first, *below]))
+    return is_short or is_better_named or stands_apart(other, rows) or _heads(other, below)
+
+
+def _has_usual_name(row: Row) -> bool:
+    """In a table of words alone, only the words themselves can tell a header from data."""
+    return any(_USUAL_NAMES.fullmatch(cell.rstrip(":")) for cell in row.filled())
 
 
 def _is_note(row: Row) -> bool:

@@ -333,6 +333,8 @@ class Journal:
             "url": plan.facts.url,
             "versions": plan.versions,
             "language": plan.facts.language,
+            **({"until": plan.until} if plan.until else {}),
+            **({"reuse": plan.reuse} if plan.reuse else {}),
         }
         return dumps(packed)
 

@@ -75,8 +75,9 @@ def renamed_paths(
     acted += callers.values()
     gone = {name for name in {last.step for last in [*lasts, *acted]} if workflow.find_step(name) is None}
     orphans = [last for last in acted if last.step in gone]
+    moved = _in_renamed_loops([last for last in acted if last.step not in gone], workflow, from_steps)
     if not orphans:
-        return set()
+        return moved & records.keys()
     ran = {last.step.rpartition("/")[2] for last in lasts if last.step not in gone}
     named = {each.rpartition("/")[2] for each in from_steps}
     new: dict[str, list[Step]] = {}
@@ -92,7 +93,21 @@ def renamed_paths(
             problem = f'"{last.step}" has acted, but the workflow no longer has it'
             advice = "if it was renamed, change its id back; if not, name it"
             raise ArgumentNeeded(problem, advice, "from_step", [last.step])
-    return {last.path for last in orphans} & records.keys()
+    return ({last.path for last in orphans} | moved) & records.keys()
+
+
+def _in_renamed_loops(acted: list[Record | ToolCaller], workflow: Workflow, from_steps: Sequence[str]) -> set[str]:
+    """A loop's id is a part of the paths inside it, so those steps have lost their records too."""
+    ids = {name for file in workflow.files.values() for name in file.all_steps}
+    paths = set()
+    for last in acted:
+        for loop in {re.split(r"[@\[]", part)[0] for part in last.path.split("/")[:-1]} - ids:
+            if loop not in from_steps and last.step not in from_steps:
+                problem = f'"{last.step}" has acted inside "{loop}", but the workflow no longer has that'
+                advice = "if it was renamed, change its id back; to act again, name the step"
+                raise ArgumentNeeded(problem, advice, "from_step", [last.step])
+            paths.add(last.path)
+    return paths
 
 
 def record_to_settle(records: Records, workflow: Workflow, path: str, outputs: Any) -> Record:

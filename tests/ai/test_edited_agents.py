@@ -57,3 +57,10 @@ def test_the_advice_after_a_handler_has_acted_repeats_no_call(world):
     runner.resume(run.run_id, from_step="agent/#").raise_for_status()
     assert world.sent == ["Hello", "It failed"]
     assert world.model.requests[-1].json["messages"][-1]["role"] == "tool"
+
+
+def test_a_jump_back_is_refused_whichever_visit_has_acted(world):
+    world.model.answers = [world.busy, SEND, world.busy, SEND, "Done."]
+    result = world.runner(agent(on_failure="agent", max_visits=3)).run()
+    assert 'came back to "agent@2"' in result.error.message
+    assert world.sent == ["Hello"]

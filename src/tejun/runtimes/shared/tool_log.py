@@ -193,9 +193,9 @@ class ToolLog:
     def _obstacle(self, call: Call) -> Failure | None:
         for path in filter(None, map(self.still_running, call.handling if call.recovers else ())):
             return held_up_by(path, f'"{path}" is still running and may yet take effect, so the outcome is unknown')
-        for path in call.handling:
-            earlier = self._calls.get(path) if path != call.path and place_of(path) == place_of(call.path) else None
-            if earlier and any(each.has_acted for each in earlier.unsafe_under(path)):
+        for path, earlier in list(self._calls.items()) if call.handling else ():  # That names only the first to fail.
+            is_other_visit = path != call.path and place_of(path) == place_of(call.path)
+            if is_other_visit and any(each.has_acted for each in earlier.unsafe_under(path)):
                 message = (
                     f'the workflow came back to "{path}", whose tools have acted, and a new visit could repeat that; '
                     "give the step `retries`, which go on from those calls"

@@ -56,6 +56,8 @@ def workflow(data):
     """Checking never raises, loading raises only `WorkflowError`, and what loads can be drawn."""
     file = Path("flow.json" if data.startswith(b"{") else "flow.yaml")
     file.write_bytes(data)
+    including = {"include": file.name, "steps": [{"id": "only", "module": "set"}]}
+    assert all(map(str, check_workflow(including, catalog=Catalog())))
     findings = check_workflow(file, catalog=Catalog())  # This catalog imports nothing that the bytes name.
     assert all(str(finding) and finding.to_dict() for finding in findings)
     try:

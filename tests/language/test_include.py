@@ -1,9 +1,11 @@
 """`include` and `directory`, from Python and the command line."""
 
+import json
 import shutil
 import subprocess
 import sys
 
+import jsonschema
 import pytest
 
 from tejun import TaskRunner, WorkflowError, check_workflow
@@ -73,6 +75,13 @@ def test_mistakes_point_at_the_shared_file(write, shared, said):
 def test_a_search_passes_a_shared_file_by(write):
     write(shared=SHARED + "# Shared by all steps.", flow="include: shared.yaml\n" + ECHO)
     assert command("check", ".").returncode == 0
+
+
+def test_the_schema_fits_a_shared_file_too():
+    schema = jsonschema.Draft7Validator(json.loads(command("schema").stdout))
+    assert schema.is_valid({"include": ["base.yaml"], "defaults": {"retries": 1}})
+    assert not schema.is_valid({"defaults": {"retries": "many"}})
+    assert not schema.is_valid({"defaults": {}, "outputs": {}})
 
 
 def test_a_run_keeps_a_copy_and_an_edit_counts_on_resume(write):

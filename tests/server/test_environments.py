@@ -4,6 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 from support.server import SECRET, eventually
 
+from tejun import TaskRunner
+
 NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
 STEPS = "steps: [{id: nothing, module: set}]\n"
 FLOW = "include: shared.yaml\noutputs: {version: '${version}'}\n" + STEPS
@@ -46,6 +48,19 @@ def test_a_shared_file_that_a_command_made_waits_to_be_accepted(folder, serve):
     server.accept("shared.yaml")
     eventually(lambda: not server.workflows()["flow"]["broken"])
     assert version_run(server) == 3
+
+
+def test_a_stopped_run_waits_for_a_person_and_then_works_in_its_directory(folder, serve):
+    folder.write("lib/own.py", "from tejun import task\n@task\ndef save(): open('out.txt', 'w').close()")
+    steps = "steps: [{id: first, module: set}, {id: save, module: save}]"
+    file = folder.write("lib/flow.yaml", f"directory: .\ntasks: own.py\n{steps}")
+    run_id = TaskRunner(file, store=folder / ".tejun").run(until="first").run_id
+    server = serve()
+    assert server.run(run_id)["status"] == "stopped"
+    assert "Resume" in server.get(f"/runs/{run_id}").text
+    server.post(f"/api/runs/{run_id}/resume", {})
+    server.until(run_id)
+    assert (folder / "lib/out.txt").exists()
 
 
 def test_disabled_triggers_start_nothing_and_miss_nothing(folder, serve):

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tejun.language import Key
-from tejun.language.keys import RATE_UNITS, STEP_KEYS, STEP_KINDS, WORKFLOW_KEYS
+from tejun.language.keys import RATE_UNITS, SHARED_FILE_KEYS, SHARED_KEYS, STEP_KEYS, STEP_KINDS, WORKFLOW_KEYS
 from tejun.language.triggers import TRIGGERS, find_kind
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.definition import Task
@@ -20,6 +20,11 @@ _SCALAR = ["string", "number", "boolean"]
 _EXPRESSION = {"type": "string", "pattern": r"\$\{", "patternErrorMessage": "Expected a ${...} expression."}
 _NULL = {"type": "null"}
 _NUMBER_TEXT = r"^\s*[-+]?[0-9_]*\.?[0-9_]*([eE][-+]?[0-9]+)?\s*$"
+_SHARED_FILE = {
+    "propertyNames": {"anyOf": [{"enum": list(SHARED_FILE_KEYS)}, {"pattern": "^x-"}]},
+    "anyOf": [{"required": [name]} for name in SHARED_KEYS],
+}
+"""A file for `include`, which has no steps."""
 
 
 def workflow_schema(catalog: Catalog | None = None) -> Schema:
@@ -48,6 +53,9 @@ def workflow_schema(catalog: Catalog | None = None) -> Schema:
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "tejun workflow",
         **_map_of(WORKFLOW_KEYS),
+        "required": [],
+        "if": _SHARED_FILE,
+        "else": {"required": ["steps"]},
         "definitions": {"step": step, **definitions},
     }
 

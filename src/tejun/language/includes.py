@@ -10,13 +10,11 @@ from typing import Any
 from .diagnostics import Diagnostic, Source, WorkflowError, suggest
 from .document import Node, format_of, parse_document, read_source
 from .expressions import expressions_in
-from .keys import BUDGET_KEYS, SHARED_KEYS, SUFFIXES, WORKFLOW_KEYS, Key
+from .keys import BUDGET_KEYS, SHARED_FILE_KEYS, SHARED_KEYS, SUFFIXES, WORKFLOW_KEYS, Key
 from .reader import Reader
 from .values import describe
 
 MAX_DEPTH = 50
-_OWN_KEYS = ("$schema", "description", "include")
-"""A shared file may have these too. They are about that file, and are not passed on."""
 _FIXED_TEXT = "the path is fixed text, relative to this file's folder"
 
 
@@ -76,7 +74,7 @@ class Includes(Reader):
                 self.report(document.at, "wrong-type", message)
             return None
         for key, node in document.value.items():
-            if key not in (*SHARED_KEYS, *_OWN_KEYS) and not str(key).startswith("x-"):
+            if key not in SHARED_FILE_KEYS and not str(key).startswith("x-"):
                 self.report(node.key_at, "unknown-key", f'an included file has no key "{key}"', _hint(key))
         return document
 

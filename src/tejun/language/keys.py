@@ -120,6 +120,8 @@ BUDGET_KEYS = {
 
 SHARED_KEYS = ("variables", "defaults", "budget")
 """The keys of a workflow that an included file may give. Each is a map, merged name by name."""
+SHARED_FILE_KEYS = (*SHARED_KEYS, "$schema", "description", "include")
+"""The others are about the included file itself, and are not passed on."""
 
 TRIGGER_KEYS = {
     "inputs": Key("values", "The run's inputs."),

@@ -60,7 +60,8 @@ Examples:
   tejun run notes.yaml -i channel=dev --json
   tejun resume last
 
-`tejun COMMAND --help` describes a command, and `tejun --version` prints the version."""
+`tejun COMMAND --help` describes a command, `tejun help topics` lists the manual's pages,
+and `tejun --version` prints the version."""
 
 _SYNONYMS = {
     **dict.fromkeys(("history", "list", "ls", "ps", "status"), "runs"),
@@ -137,10 +138,8 @@ def _call(arguments: list[str]) -> int:
         print(f"tejun {__version__}")
         return 0
     if name in ("help", "--help", "-h"):
-        if not rest:
-            print(_overview())
-            return 0
-        name, rest = rest[0], ["--help"]
+        print(_help(rest[0]) if rest else _overview())
+        return 0
     if name not in SUMMARIES:
         raise WorkflowError(f'no command is named "{name}"\nhint: {_guess_command(name)}')
     args = _parse(build_parser(name), rest)
@@ -151,6 +150,19 @@ def _call(arguments: list[str]) -> int:
         mask_standard_streams()
         withhold_server_token()
     return int(_module_of(name).main(args))
+
+
+def _help(topic: str) -> str:
+    from . import manual
+
+    page = manual.find_page(topic)
+    if topic in SUMMARIES:
+        more = f"\n\nThe manual says more: tejun help {page.parent.name}/{page.stem}" if page else ""
+        return build_parser(topic).format_help().rstrip() + more
+    if page or topic == "topics":
+        return manual.read_page(page) if page else manual.topics()
+    hint = suggest(topic, [*SUMMARIES, *manual.pages()]) or "`tejun help topics` lists the pages of the manual"
+    raise WorkflowError(f'no command or topic is named "{topic}"\nhint: {hint}')
 
 
 def _guess_command(word: str) -> str:

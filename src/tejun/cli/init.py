@@ -21,10 +21,12 @@ from urllib.parse import urlsplit
 import tejun
 from tejun.check.schema import workflow_schema
 from tejun.console.text import table
-from tejun.language import FUNCTIONS, WorkflowError, parse_data, suggest, to_json
+from tejun.language import WorkflowError, parse_data, suggest, to_json
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.loading import load_workflow
+from tejun.testing.cases import CASE_KEYS, EXPECT_KEYS, MOCK_KEYS
 
+from .manual import pages, read_page
 from .new_files import refuse_existing, write_file
 from .output import SUCCEEDED
 
@@ -122,7 +124,21 @@ def _assistant_guide(catalog: Catalog) -> str:
         inputs = ", ".join(name + ("" if field.required else "?") for name, field in task.inputs.items())
         outputs = f" → {', '.join(task.outputs)}" if task.outputs else ""
         signatures.append(f"- `{task.name}({inputs or '...'})`{outputs}")
-    return _filled("assistant-guide.md", TASKS="\n".join(signatures), FUNCTIONS=" ".join(FUNCTIONS))
+    return _filled(
+        "assistant-guide.md",
+        TASKS="\n".join(signatures),
+        KEYS=_reference("keys"),
+        FUNCTIONS=_reference("functions"),
+        TESTKEYS="\n".join(f"- `{name}`: {key.doc}" for name, key in CASE_KEYS.items()),
+        MOCKKEYS=", ".join(f"`{name}`" for name in MOCK_KEYS),
+        EXPECTKEYS=", ".join(f"`{name}`" for name in EXPECT_KEYS),
+    )
+
+
+def _reference(topic: str) -> str:
+    """A page of the manual as a section: its headings one level down, and its links as commands."""
+    text = re.sub(r"(?m)^#", "##", read_page(pages()[topic]))
+    return re.sub(r"\[([^]]+)]\(\.\./([\w/-]+)\.md[^)]*\)", r"\1 (`tejun help \2`)", text)
 
 
 def _github_job(directory: Path) -> dict[Path, bytes]:

@@ -9,9 +9,10 @@ from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
 
-from tejun.language import ExpressionError, Step, StepList, Workflow, WorkflowError, accept_inputs, describe, suggest
+from tejun.language import ExpressionError, Step, StepList, Workflow, WorkflowError, accept_inputs, suggest
 
 from .effects import idempotent_of
+from .elements import Elements
 from .events import Event, EventKind
 from .failure import Cancelled, Failed, Failure, Suspended, Waiting, combined, expression_failure
 from .frame import Frame
@@ -38,6 +39,7 @@ class Interpreter:
     def __init__(self, runtime: Runtime, facts: RunFacts) -> None:
         self.runtime = runtime
         self.facts = facts
+        self._elements = Elements()
 
     async def run(self, workflow: Workflow, inputs: dict[str, Any]) -> Ending:
         frame = Frame(self.facts, workflow, inputs, Scope(), {})
@@ -227,12 +229,11 @@ class Interpreter:
             raise Failed(frame.scope.error)
 
     async def _foreach(self, step: Step, frame: Frame, path: str) -> Outputs:
-        elements = frame.value(step.foreach)
-        if not isinstance(elements, list | tuple | range):
-            hint = "; use keys() or values()" if isinstance(elements, dict) else ""
-            failure = Failure(f"`foreach` needs a list, not {describe(elements)}{hint}", "InputError")
-            raise Failed(failure.at(step.node.find("foreach").at))
-        results, failures = await self.each_element(step, frame, path, list(elements))
+        try:
+            elements = self._elements.of(frame.value(step.foreach))
+        except Failed as failed:
+            raise Failed(failed.failure.at(step.node.find("foreach").at)) from None
+        results, failures = await self.each_element(step, frame, path, elements)
         errors = [{"index": n, "item": elements[n], "message": failures[n].message} for n in sorted(failures)]
         frame.scope.steps[step.id] = frame.scope.steps[step.id]._replace(errors=errors)
         if loop_has_failed(step, failures):
@@ -271,7 +272,7 @@ class Interpreter:
             return over and index in failures
 
         report()
-        limit, writers = step.max_concurrency or 1, Writers()
+        limit, writers = min(step.max_concurrency or 1, len(elements) or 1), Writers()
         await self.runtime.branches(lambda: run(*each) if not over and (each := next(pending, None)) else None, limit)
         return results, failures
 

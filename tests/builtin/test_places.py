@@ -220,9 +220,10 @@ def test_a_users_task_gets_the_same_in_lists_and_maps(folder, tejun):
     assert "in `files`" in tejun("run", "flow.json", "-i", "id=../a").stderr
 
 
-def test_a_cached_reply_is_not_taken_for_another_request_with_the_same_text(folder, site, tejun):
-    whole, parts = get(f"{site.url}/?q=a&b", cache=True), get(site.url + "/?q=${text}", cache=True)
-    flow(folder, whole, parts | {"id": "again"}, parts | {"id": "third"}, variables={"text": "a&b"})
+@pytest.mark.parametrize("url", ["${base}/?q=${text}", "${base + '/?q=' + text}"])
+def test_a_cached_reply_is_not_taken_for_another_request_with_the_same_text(folder, site, tejun, url):
+    whole, parts = get(f"{site.url}/?q=a&b", cache=True), get(url, cache=True)
+    flow(folder, whole, parts | {"id": "again"}, parts | {"id": "third"}, variables={"base": site.url, "text": "a&b"})
     tejun("run", "flow.json")
     assert site.targets == ["/?q=a&b", "/?q=a%26b"]
 

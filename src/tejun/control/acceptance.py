@@ -159,7 +159,7 @@ class Acceptance:
 def unaccepted(paths: Iterable[str]) -> list[str]:
     """Those of the files that a search has found whose Python must not be imported, by the command line's journal."""
     store = Store()
-    if not store.database.exists:
+    if not FileVerdicts(store.database).can_be_read:  # An older server may be using it, which a migration would stop.
         return []
     found, acceptance = {os.path.abspath(path): path for path in paths}, Acceptance(store, ".")
     new = acceptance.new_among(found) | acceptance.overwritten_among(found)

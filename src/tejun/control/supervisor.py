@@ -24,6 +24,9 @@ log = logging.getLogger(__name__)
 
 CANCEL_SECONDS = 1
 
+_BUSY = "wait for it, or cancel it"
+_ANSWERED = "it waits for no answer now, so if the question has just been answered, the first answer counts"
+
 
 class Supervisor:
     def __init__(self, store: Store, folder: WorkflowFolder, pool: RunPool) -> None:
@@ -53,7 +56,7 @@ class Supervisor:
         self._pool.enqueue(jobs)
 
     def answer(self, run_id: str, answer: Answer, step: str | None, question: str | None) -> None:
-        with self._taking_over(run_id) as runner:
+        with self._taking_over(run_id, advice=_ANSWERED) as runner:
             runner.prepare_answer(run_id, answer, step, question=question, holder=self._pool.holder)
 
     def resume(
@@ -105,7 +108,7 @@ class Supervisor:
                 log.error("run %s is past its deadline, but cannot go on: %s", run.id, error)
 
     @contextmanager
-    def _taking_over(self, run_id: str, *, pinned: bool = True) -> Iterator[TaskRunner]:
+    def _taking_over(self, run_id: str, *, pinned: bool = True, advice: str = _BUSY) -> Iterator[TaskRunner]:
         """A transaction in which to change a run, which is then queued. Accepted work needs no room in the queue."""
         runner = self._pool.runner_of(run_id, pinned=pinned)
         with self._pool.admitting() as admission:
@@ -116,7 +119,7 @@ class Supervisor:
     def _require_at_rest(self, run_id: str) -> RunInfo:
         run = self._store.info(run_id)
         if run.status == "running":  # The journal would let this process take a run that it holds already.
-            raise RunStateError(f"run {run_id} is running; wait for it, or cancel it")
+            raise RunStateError(f"run {run_id} is running; {advice}")
         return run
 
     def _is_served(self, run_id: str) -> bool:

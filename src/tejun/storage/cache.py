@@ -179,7 +179,8 @@ def _as_placed(call: Call, task: Task) -> dict[str, Any]:
     inputs = dict(call.inputs)
     for name in filter(call.lengths.__contains__, task.traits.places):
         if isinstance(text := inputs[name], str):
-            pieces = pieces_of(call.definition.inputs[name], cut(text, call.lengths[name][0]), call.workflow)
+            texts = cut(text, call.lengths[name][0])
+            pieces = pieces_of(call.definition.inputs[name], texts, call.workflow, call.traced.get(name, ()))
             placed = join_url(pieces) if name in task.traits.urls else join_path(pieces)
             inputs[name] = text if is_same_url(text, placed) else placed
     return inputs

@@ -4,9 +4,11 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterable
+from contextlib import closing
 from typing import Any, Literal, NamedTuple
 
 from .database import Database
+from .migrations import MIGRATIONS, format_of
 from .unpacking import Unpacker
 
 MAX_PRUNED_SPANS = 10_000
@@ -51,6 +53,17 @@ class Span(NamedTuple):
 class FileVerdicts:
     def __init__(self, database: Database) -> None:
         self._database = database
+
+    @property
+    def can_be_read(self) -> bool:
+        """Whether there is a journal that needs no migration. Asking changes nothing."""
+        if not self._database.exists:
+            return False
+        try:
+            with closing(sqlite3.connect(self._database.path)) as connection:
+                return format_of(connection) >= len(MIGRATIONS)
+        except sqlite3.Error:
+            return True  # Reading it will explain what is wrong.
 
     def all(self) -> dict[str, FileVerdict]:
         rows = self._database.query("SELECT path, name, digest, state FROM files")

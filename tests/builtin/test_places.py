@@ -268,6 +268,11 @@ def test_elements_at_once_do_not_overwrite_each_other_even_on_resume(folder, tej
     assert [file.read_text() for file in folder.path.glob("a.txt")] in ([], ["ab"])
 
 
+def test_an_absolute_and_a_relative_path_are_one_file(folder):
+    save = write("${item}", "${index}", foreach=["out.txt", str(folder / "out.txt")], max_concurrency=2)
+    assert "one would overwrite the other" in run(folder, save).error.message
+
+
 def test_branches_do_not_overwrite_each_other(folder, tejun):
     flow(folder, {"id": "both", "parallel": [write("a.txt", "1", "one"), write("./a.txt", "2", "two", append=True)]})
     assert '"one" also writes ./a.txt' in tejun("run", "flow.json").stderr

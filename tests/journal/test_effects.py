@@ -250,3 +250,31 @@ def test_check_knows_a_step_that_acts(service, keys, inputs, rules):
     if "cached-write" in rules:
         with pytest.raises(WorkflowError, match="remove `cache`"):
             TaskRunner(flow).run()
+
+
+def build(**keys):
+    script = "grep ready state.txt | wc -l"
+    return {"id": "build", "module": "shell", "inputs": {"script": script}, "on_success": "end", **keys}
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_an_alert_does_not_stand_in_the_way_of_a_resume(folder, service, is_nested):
+    folder.write("state.txt", "")
+    folder.write("alert.json", json.dumps({"steps": [post(service, body="${initial_input.text}")]}))
+    nested = {"id": "alert", "workflow": "alert.json", "inputs": {"text": "${last_error_step}"}}
+    flow = runner(
+        folder, build(on_failure="alert"), nested if is_nested else post(service, "alert", "${last_error_step}")
+    )
+    failed = flow.run()
+    assert "a `grep` that finds nothing fails its whole pipe" in failed.error.message
+    folder.write("state.txt", "ready")
+    assert flow.resume(failed.run_id).status == "succeeded"
+    assert service.bodies() == ["build"]
+
+
+@pytest.mark.parametrize(("first", "body"), [(["charge"], "${last_error_step}"), ([], "refund")])
+def test_a_handler_that_may_have_undone_something_needs_from(folder, service, first, body):
+    steps = [*(post(service, name) for name in first), build(on_failure="refund"), post(service, "refund", body)]
+    flow = runner(folder, *steps)
+    with pytest.raises(WorkflowError, match='the handler "refund" has already acted'):
+        flow.resume(flow.run().run_id)

@@ -41,6 +41,13 @@ def test_every_run_is_listed_and_shown(tejun):
         assert run["run_id"] in tejun("show", run["run_id"]).stdout
 
 
+def test_checking_does_not_migrate_the_journal_under_an_older_server(tejun):
+    before = Path(".tejun/journal.db").read_bytes()
+    checked = tejun("check", ".")
+    assert "workflows" in checked.stdout + checked.stderr
+    assert Path(".tejun/journal.db").read_bytes() == before
+
+
 def test_an_approval_in_a_sub_workflow_is_answered(tejun):
     done = tejun("approve", runs_of("parked")[1], "--json", env={"LOGNAME": "ada"})
     assert json.loads(done.stdout)["outputs"] == {"by": "ada"}

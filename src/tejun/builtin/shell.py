@@ -15,6 +15,9 @@ from .inputs import check_encoding, data_path, encoding_inputs, one_of
 from .process import run_program
 from .shell_pipes import with_strict_pipes
 
+_GREP_IN_PIPE = r"\bgrep\b[^\n|]{,200}\|(?!\|)"
+_GREP_HINT = "a `grep` that finds nothing fails its whole pipe; where that is fine, write `{ grep ... || true; }`"
+
 _AS_SH = "shopt -s xpg_echo expand_aliases; shopt -s inherit_errexit 2>/dev/null || :; "
 """Where bash differs from `sh` by default: `echo` reads backslashes, aliases work, and `-e` holds in `$(...)`."""
 
@@ -76,7 +79,10 @@ def shell(
             stdin=stdin if isinstance(stdin, bytes) else to_text(stdin).encode(),
         )._replace(encoding=encoding or "utf-8")
     if check and finished.exit_code:
-        raise finished.error(argv[0] if script is None else "the script", ctx)
+        error = finished.error(argv[0] if script is None else "the script", ctx)
+        if finished.exit_code == 1 and not finished.stderr and re.search(_GREP_IN_PIPE, script or ""):
+            error.args = (f"{error} ({_GREP_HINT})",)
+        raise error
     if not encoding and not is_readable(finished.stdout_bytes):
         raise OutputError(
             "the program ran, but what it printed is not UTF-8; name its `encoding`, such as shift_jis or cp1252, "

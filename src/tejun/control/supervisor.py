@@ -112,11 +112,11 @@ class Supervisor:
         """A transaction in which to change a run, which is then queued. Accepted work needs no room in the queue."""
         runner = self._pool.runner_of(run_id, pinned=pinned)
         with self._pool.admitting() as admission:
-            run = self._require_at_rest(run_id)
+            run = self._require_at_rest(run_id, advice)
             yield runner
             admission.jobs.append(QueuedRun(run.id, run.workflow, run.origin))
 
-    def _require_at_rest(self, run_id: str) -> RunInfo:
+    def _require_at_rest(self, run_id: str, advice: str = _BUSY) -> RunInfo:
         run = self._store.info(run_id)
         if run.status == "running":  # The journal would let this process take a run that it holds already.
             raise RunStateError(f"run {run_id} is running; {advice}")

@@ -88,7 +88,7 @@ class Frame(NamedTuple):
                 if name not in lengths:  # It is one whole expression.
                     lengths[name] = [[len(inputs[name])]]
         if self.lanes and step.traits.overwrites:
-            claim_file(call, self.lanes)
+            claim_file(call, self.lanes, self.facts.directory)
         return call._replace(later_values=LaterValues(self._places(step))) if step.traits.waits_for_person else call
 
     def _inputs(self, step: Step) -> tuple[dict[str, Any], dict[str, list[list[int]]]]:

@@ -24,12 +24,12 @@ class Lane(NamedTuple):
     after: tuple[str, ...] = ()
 
 
-def claim_file(call: Call, lanes: tuple[Lane, ...]) -> None:
+def claim_file(call: Call, lanes: tuple[Lane, ...], directory: str) -> None:
     """Raises `Failed` if another lane writes the call's file, unless both append or both write the same."""
     name = call.definition.traits.overwrites
     if not isinstance(path := call.inputs.get(name), str | Sealed | SealedText):
         return
-    file = os.path.normpath(_spelt(path))
+    file = os.path.normpath(os.path.join(directory, _spelt(path)))
     others = {key: _spelt(value) for key, value in call.inputs.items() if key != name}
     content = None if is_true(call.inputs.get("append")) else hash(tuple(sorted(others.items())))
     for lane in lanes:

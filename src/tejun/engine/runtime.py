@@ -23,6 +23,8 @@ class RunFacts(NamedTuple):
     env: Mapping[str, str]
     language: int = LANGUAGE_VERSION
     """Which rules its expressions follow. See `language.versions`."""
+    directory: str = ""
+    """Where relative paths start now, if the runtime knows. It is not stored, as a project may move."""
 
 
 Traced = list[tuple[int, list[tuple[int, str, bool]]]]

@@ -165,11 +165,12 @@ class Run:
                 signal.signal(number, handler)
 
     def _interpreter(self, runtime: LocalRuntime) -> Interpreter:
+        facts = self._plan.facts._replace(directory=self._plan.directory)
         if not self._plan.until:
-            return Interpreter(runtime, self._plan.facts)
+            return Interpreter(runtime, facts)
         from tejun.engine.until import UntilInterpreter
 
-        return UntilInterpreter(runtime, self._plan.facts, self.workflow, self._plan.until, MASK)
+        return UntilInterpreter(runtime, facts, self.workflow, self._plan.until, MASK)
 
     def _runtime(self, workers: Workers, overseer: "Overseer | None") -> LocalRuntime:
         shared = self._catalog, self._secrets, Ledger(), self._scheduler, workers

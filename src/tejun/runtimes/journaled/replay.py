@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 from tejun.engine.effects import idempotent_of
 from tejun.engine.failure import Failure
 from tejun.engine.tool_records import CALL_MARK
-from tejun.language import Step, Workflow, WorkflowError, suggest
+from tejun.language import Step, Workflow, WorkflowError, expressions_in, suggest
+from tejun.language.keys import ERROR_NAMES
 from tejun.runtimes.errors import ArgumentNeeded, RunStateError
 from tejun.storage.records import Record, Records
 from tejun.storage.tool_callers import ToolCaller
@@ -55,12 +57,28 @@ def paths_to_forget(
         if not has_acted(last, workflow):
             forgotten.add(path)
         elif handler and last.status == "succeeded" and not (last.cleanup or from_steps or settles):
+            if _only_reported(last, causes, records, workflow):
+                continue
             problem = f'the handler "{last.step}" has already acted on this failure, and is not safe to repeat'
             advice = "if the run should go on all the same, say where"
             # Naming such a caller itself would make all its calls again.
             places = [cause + CALL_MARK if cause in callers else cause for cause in (error.causes if error else ())]
             raise ArgumentNeeded(problem, advice, "from_step", places[:1])
     return forgotten
+
+
+def _only_reported(handler: Record, causes: set[str], records: Records, workflow: Workflow) -> bool:
+    """Whether a handler was an alert: the error was read for it, and no step had acted that it could undo."""
+    step, lasts = workflow.find_step(handler.step), [last for *_, last in records.values()]
+    if step is None or step.idempotent is False:
+        return False
+    if any(has_acted(last, workflow) for last in lasts if causes.isdisjoint(last.handling) and not last.cleanup):
+        return False
+    handling = (last.step for last in lasts if not causes.isdisjoint(last.handling) and last.number <= handler.number)
+    # A handler may be a sub-workflow that is given the error.
+    names = {name for each in handling for name in accumulate(each.split("/"), "{}/{}".format)}
+    inputs = [found.inputs for found in map(workflow.find_step, names) if found]
+    return any(path[0] in ERROR_NAMES for each in expressions_in(inputs) for path in each.reads)
 
 
 def renamed_paths(

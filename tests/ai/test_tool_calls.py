@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from datetime import date
+from decimal import Decimal
 from enum import Enum
 from typing import NotRequired, TypedDict
 
@@ -20,6 +21,7 @@ class Meal(Enum):
 class Address(TypedDict):
     city: str
     floor: NotRequired[int]
+    rent: NotRequired[Decimal]
 
 
 class Card(pydantic.BaseModel):
@@ -123,7 +125,7 @@ def test_a_tools_schema_shows_its_types(services, ask):
     assert told(services) == {"result": 2}
     shown = services.openai.requests[0].json["tools"][2]["function"]["parameters"]["properties"]
     day, meal = {"type": "string", "format": "date"}, {"type": "string", "enum": ["fish"]}
-    address = {"city": {"type": "string"}, "floor": {"type": "integer"}}
+    address = {"city": {"type": "string"}, "floor": {"type": "integer"}, "rent": {"type": "number"}}
     guest = {
         "born": day,
         "address": {"type": "object", "properties": address, "required": ["city"]},

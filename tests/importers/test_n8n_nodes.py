@@ -78,6 +78,13 @@ def test_if_1_divides_the_items():
     assert (outputs["yes"], outputs["no"]) == ([{"n": 1}, {"n": 3}], [{"n": 2}])
 
 
+@pytest.mark.parametrize(("kind", "value"), [("number", 42), ("string", "42")])
+def test_if_1_tells_a_number_from_its_text(kind, value):
+    rows = {kind: [{"value1": "={{ $json.n }}", "operation": "equal", "value2": value}]}
+    nodes = [START, node("If", "if", conditions=rows), node("Yes", "noOp")]
+    assert Imported(nodes, ["In>If", "If>Yes"]).outputs([{"n": 42}, {"n": "42"}])["yes"] == [{"n": value}]
+
+
 def above(*bounds):
     return {"values": [{"conditions": condition("={{ $json.n }}", "number", "gt", bound)} for bound in bounds]}
 

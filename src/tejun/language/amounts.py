@@ -35,8 +35,8 @@ def plain_amount(text: str) -> str | None:
 
 def plain_column(values: list[Any]) -> list[Any]:
     """The values with their amounts as plain digits, if the column shows what its commas and points mean."""
-    require_one_currency(values)
     amounts = [each for each in values if isinstance(each, str) and _AMOUNT.fullmatch(_half_width(each))]
+    require_one_currency(amounts)
     # Points alone may as well be those of a version or an IP address.
     marks = ".," if any(re.search(f",|{_CURRENCY}", _half_width(text)) for text in amounts) else "."
     readings = [{text: _read(text, point) for text in amounts} for point in marks]

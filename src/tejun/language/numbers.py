@@ -80,8 +80,13 @@ def read_number(text: str) -> Number | None:
 def read_column(values: list[Any]) -> list[Any]:
     """The values, with a number for each text that spells one. Beside `9.50`, even `1,200` is certain."""
     read = _with_digits_read(values)
-    has_amounts = any(isinstance(each, str) and each and not each[0].isalpha() for each in read)
-    return _with_digits_read(plain_column(values)) if has_amounts else read
+    unread = [each for each in read if isinstance(each, str) and each]
+    words = sum(each[0].isalpha() for each in unread)
+    if words == len(unread):
+        return read
+    if words >= len(values) / 2:  # No column of amounts, so its cells need not agree.
+        return _with_digits_read([plain_amount(each) or each if isinstance(each, str) else each for each in read])
+    return _with_digits_read(plain_column(values))
 
 
 def _with_digits_read(values: list[Any]) -> list[Any]:

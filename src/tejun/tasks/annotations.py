@@ -86,6 +86,8 @@ def schema_of(annotation: Any, _inside: tuple[Any, ...] = ()) -> dict[str, Any]:
         return {"type": "object"} | ({} if origin in _inside else _fields_schema(origin, (*_inside, origin)))
     if origin in _TEXT_FORMATS:
         return {"type": "string", "format": _TEXT_FORMATS[origin]}
+    if origin is Decimal:
+        return {"type": "number"}
     if origin.__name__ in ("Path", "UUID"):
         return {"type": "string"}
     if _TYPE_NAMES.get(origin) == "array":

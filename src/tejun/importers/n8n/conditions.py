@@ -7,7 +7,20 @@ from tejun.language import convert
 
 from .export import Parameters, Unsupported
 from .node_builder import NodeBuilder
-from .terms import AND, OR, Term, as_text, call, compared, constant, negated, number_or_zero, operation, ordered
+from .terms import (
+    AND,
+    OR,
+    Term,
+    as_text,
+    call,
+    compared,
+    constant,
+    negated,
+    number_or_zero,
+    operation,
+    ordered,
+    strictly_compared,
+)
 
 _ORDERINGS = {"gt": ">", "gte": ">=", "lt": "<", "lte": "<=", "equals": "=="}
 _DATE_ORDERINGS = {"after": ">", "afterOrEquals": ">=", "before": "<", "beforeOrEquals": "<="}
@@ -64,7 +77,8 @@ def old_test(builder: NodeBuilder, kind: str, left: Term, row: Parameters) -> Te
     name = row.fixed("operation", _OLD_DEFAULTS[kind][0])
     name, right = _OLD_NAMES.get(name, name), old_value(builder, kind, row, "value2")
     if name in ("equals", "notEquals"):
-        return compared(left.or_else(), "==" if name == "equals" else "!=", right.or_else())
+        operator = "===" if name == "equals" else "!=="
+        return strictly_compared(left, operator, right) or compared(left.or_else(), operator[:2], right.or_else())
     if name in ("blank", "notBlank"):
         return compared(left.or_else(""), "in" if name == "blank" else "not in", constant(["", [], {}]))
     if kind == "number" and name in _ORDERINGS:

@@ -5,8 +5,6 @@ from typing import Protocol
 
 from tejun.importers.escaping import member
 from tejun.importers.names import Names
-from tejun.language import to_json
-from tejun.language.numbers import is_number, read_number
 
 from .js_parser import NotPlain, Tree, parse
 from .terms import (
@@ -27,6 +25,7 @@ from .terms import (
     negated,
     operation,
     ordered,
+    strictly_compared,
     text_of,
     truthy,
 )
@@ -290,25 +289,11 @@ def _binary(operator: str, left: Term, right: Term) -> Term:
             return call("number", operation(as_number(left), operator, as_number(right), PRODUCT, ""), type="number")
         case "<" | "<=" | ">" | ">=" if "number" in types:
             return ordered(left, operator, right)
-        case "===" | "!==" if strict := _strictly(operator, left, right) or _strictly(operator, right, left):
+        case "===" | "!==" if strict := strictly_compared(left, operator, right):
             return strict
         case "==" | "!=" | "===" | "!==" if _compares_alike(operator, left, right):
             return compared(left.or_else(), operator[:2], right.or_else())
     raise NotPlain
-
-
-def _strictly(operator: str, unknown: Term, fixed: Term) -> Term | None:
-    """Our `==` takes "5" for 5, so a strict comparison with either goes by their JSON."""
-    if not fixed.is_constant or unknown.type == fixed.type:
-        return None
-    if is_number(fixed.value):
-        spellings = [to_json(fixed.value), to_json(float(fixed.value))]
-    elif isinstance(fixed.value, str) and read_number(fixed.value) is not None:
-        spellings = [to_json(fixed.value)]
-    else:
-        return None
-    as_json = call("to_json", unknown.or_else(), type="string")
-    return compared(as_json, "in" if operator == "===" else "not in", constant(list(dict.fromkeys(spellings))))
 
 
 def _compares_alike(operator: str, left: Term, right: Term) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from tejun.importers.escaping import Code, escape, interpolate, literal
-from tejun.language import to_text
+from tejun.language import to_json, to_text
+from tejun.language.numbers import is_number, read_number
 
 CHOICE, OR, AND, NOT, COMPARISON, SUM, PRODUCT, ATOM = range(8)
 VARIES: Any = object()
@@ -74,6 +75,21 @@ def operation(left: Term, operator: str, right: Term, level: int, type: str) -> 
 
 def compared(left: Term, operator: str, right: Term) -> Term:
     return operation(left, operator, right, COMPARISON, "boolean")._replace(sides=(left, operator, right))
+
+
+def strictly_compared(left: Term, operator: str, right: Term) -> Term | None:
+    """`===` or `!==` with a constant such as 5 or "5", which our `==` takes for the same. None for other terms."""
+    unknown, fixed = (left, right) if right.is_constant else (right, left)
+    if not fixed.is_constant or unknown.type == fixed.type:
+        return None
+    if is_number(fixed.value):
+        spellings = [to_json(fixed.value), to_json(float(fixed.value))]
+    elif isinstance(fixed.value, str) and read_number(fixed.value) is not None:
+        spellings = [to_json(fixed.value)]
+    else:
+        return None
+    as_json = call("to_json", unknown.or_else(), type="string")
+    return compared(as_json, "in" if operator == "===" else "not in", constant(list(dict.fromkeys(spellings))))
 
 
 def negated(test: Term) -> Term:

@@ -27,6 +27,24 @@ def test_a_command_explains_each_option_and_ends_with_examples(name):
     assert f"tejun {name}" in parser.format_help().partition("Examples:")[2]
 
 
+def test_help_prints_the_manuals_pages(tejun):
+    listed = tejun("help", "topics").stdout
+    assert "\n  language " in listed
+    assert "\n  reference/tasks " in listed
+    for topic in ("language", "guides/language", "../guides/language.md#foreach"):
+        assert tejun("help", topic).stdout.startswith("# The workflow language\n")
+    assert tejun("help", "keys").stdout.startswith("# Keys\n")
+
+
+def test_help_on_a_command_points_to_its_page_and_a_misspelt_topic_gets_the_nearest(tejun):
+    command = tejun("help", "mcp").stdout
+    assert command.startswith("usage: tejun mcp")
+    assert command.endswith("tejun help guides/mcp\n")
+    misspelt = tejun("help", "langauge")
+    assert misspelt.returncode == 2
+    assert 'did you mean "language"?' in misspelt.stderr
+
+
 def test_help_is_as_wide_as_columns_says(tejun):
     def options(columns):
         help = tejun("run", "--help", env={"COLUMNS": columns}).stdout

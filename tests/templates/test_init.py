@@ -48,6 +48,10 @@ def test_the_examples_for_assistants_pass_check_and_test(tejun, folder):
         finished = tejun(*command)
         assert finished.returncode == 0, finished.stdout + finished.stderr
     assert "- `sql(database, query, params?)` → rows, count" in guide
+    schema = json.loads((folder / "project" / "workflow.schema.json").read_text("utf-8"))
+    for name in [*schema["properties"], "max_item_failures", "overlap", "quiet_seconds", "format_date("]:
+        assert f"`{name}" in guide
+    assert "](" not in guide
 
 
 def test_templates_are_listed_with_a_line_each(tejun, folder):

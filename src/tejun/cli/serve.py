@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     load_env_files(args.env_file)
-    for library in ("flask", "waitress", "cronsim"):
+    for library in ("flask", "waitress", "cronsim", "prometheus_client"):
         import_extra(library, "server")
     from tejun.server.main import serve
     from tejun.server.service import ServerSettings

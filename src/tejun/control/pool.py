@@ -19,6 +19,7 @@ from tejun.storage.firings import Firings
 from tejun.storage.locks import Holder
 from tejun.storage.store import Store
 
+from .observer import PoolObserver
 from .run_queue import QueuedRun, RunQueue, Subscriber, Wish
 from .runner import TaskRunner
 from .workers.crew import Crew
@@ -72,7 +73,13 @@ class RunPool:
     """`tasks` are offered to every run. `url` is the address of a run's page, with `{id}` in place of its id."""
 
     def __init__(
-        self, store: Store, tasks: Iterable[str], max_runs: int, max_queued: int, url: str | None = None
+        self,
+        store: Store,
+        tasks: Iterable[str],
+        max_runs: int,
+        max_queued: int,
+        url: str | None = None,
+        observer: PoolObserver | None = None,
     ) -> None:
         self._tasks = tuple(tasks)
         self.max_queued = max_queued
@@ -86,7 +93,7 @@ class RunPool:
         self._lock = threading.Condition()  # Notified whenever a worker is done with a run.
         self._queue = RunQueue()
         self._active: dict[str, QueuedRun] = {}
-        self._crew = Crew(store, self._tasks, self._admitting)
+        self._crew = Crew(store, self._tasks, self._admitting, observer or PoolObserver())
         self._stopping = False
         threading.Thread(target=self._watch, name="tejun-pool", daemon=True).start()
 

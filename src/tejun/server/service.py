@@ -9,6 +9,9 @@ from tejun.control.workflow_folder import WorkflowFolder
 from tejun.storage.store import Store
 from tejun.triggers.host import TriggerHost
 
+from .health import Health
+from .metrics import RunCounts, ServerMetrics
+
 
 class ServerSettings(NamedTuple):
     directory: str
@@ -28,9 +31,12 @@ class Service:
         self.url = settings.url
         self.folder = WorkflowFolder(settings.directory, store, settings.tasks)
         run_page = settings.url + "/runs/{id}"
-        self.pool = RunPool(store, settings.tasks, settings.max_runs, settings.max_queued, run_page)
+        counts = RunCounts(store)
+        self.pool = RunPool(store, settings.tasks, settings.max_runs, settings.max_queued, run_page, counts)
         self.supervisor = Supervisor(store, self.folder, self.pool)
         self.triggers = TriggerHost(self.folder, self.pool, store)
+        self.health = Health(self.pool)
+        self.metrics = ServerMetrics(counts, self.folder, self.pool, self.health)
 
     def begin(self) -> None:
         """Load the workflows, and queue the runs that an earlier server left unfinished."""
@@ -49,3 +55,4 @@ class Service:
         self.supervisor.adopt(self.triggers.runs_alone)
         self.triggers.tick(now)
         self.supervisor.enforce_deadlines()
+        self.health.tick()

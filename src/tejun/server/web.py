@@ -22,15 +22,14 @@ from . import mermaid
 from .access import Access
 from .api import api, as_json
 from .lookups import service as current_service
+from .monitoring import monitoring
 from .pages import pages
 from .service import Service
-from .wsgi import headers_of
+from .wsgi import RETRY_AFTER_SECONDS, headers_of
 
 log = logging.getLogger(__name__)
 
-RETRY_AFTER_SECONDS = 10
-
-_OPEN = ("health", "static", "mermaid_script", "sign_in")
+_OPEN = ("monitoring.health", "static", "mermaid_script", "sign_in")
 _READING = ("GET", "HEAD", "OPTIONS")
 
 
@@ -39,6 +38,7 @@ def create_app(service: Service, access: Access) -> Flask:
     app.extensions["tejun"] = service
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
     app.register_blueprint(api)
+    app.register_blueprint(monitoring)
     app.register_blueprint(pages)
     app.register_error_handler(Exception, _explain)
     mermaid.check_setting()
@@ -75,12 +75,6 @@ def create_app(service: Service, access: Access) -> Flask:
         if access.opens(request.form.get("token", "").strip()) if is_answer else access.allows(request):
             return signed_in(path)
         return make_response(render_template("sign-in.html", path=path, wrong=is_answer), 401 if is_answer else 200)
-
-    @app.get("/healthz")
-    def health() -> Response:
-        service.store.database.require_current()
-        service.store.runs(1)
-        return as_json({"status": "ok"})
 
     @app.get("/mermaid.min.js")
     def mermaid_script() -> Response:
@@ -128,7 +122,7 @@ def _explain(error: Exception) -> Response:
     status, message = _status_of(error)
     if _is_for_trigger() and status != 404:
         log.warning("%s was refused with %s: %s", request.path, status, message)
-    if _is_for_trigger() or request.path.startswith(("/api/", "/healthz")):
+    if _is_for_trigger() or request.path.startswith(("/api/", "/healthz", "/metrics")):
         response = as_json({"error": message, **(_details_of(error) if request.blueprint == "api" else {})}, status)
     elif status == 401:
         page = render_template("sign-in.html", path=_address_without_token(), expired=bool(request.args.get("token")))

@@ -1,14 +1,18 @@
-"""Sets up waitress so that a request's headers arrive whole."""
+"""Sets up waitress so that a request's headers arrive whole, and no client keeps another waiting."""
 
+import json
 import socket
 import sys
+from contextlib import suppress
 from typing import Any
 
 from flask import Flask, Request
+from waitress.buffers import OverflowableBuffer
 from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser, get_header_lines
 from waitress.server import create_server
 from waitress.task import WSGITask
+from waitress.utilities import Error
 
 from tejun.net.content import header_text
 
@@ -18,14 +22,47 @@ MAX_DRAINED_BYTES = 64 * 1024 * 1024
 MAX_CONNECTIONS = 500
 """One more closes the connection that has been quiet for longest, so slow or idle clients lock nobody out."""
 
+RETRY_AFTER_SECONDS = 10
+
 _UNDERSCORED = "tejun.underscored_headers"
 
 
-class _HeaderParser(HTTPRequestParser):
-    """WSGI cannot tell `X_A` from `X-A`, so waitress drops the first. Here it is kept apart, to pass for no other."""
+class _BodyBuffer(OverflowableBuffer):
+    """A large body waits in a temporary file. If that has no room, the rest is drained, so that it can be answered."""
+
+    is_lost = False
+
+    def append(self, s: bytes) -> None:
+        try:
+            if not self.is_lost:
+                super().append(s)
+        except OSError:
+            self.is_lost = True
+            with suppress(OSError):
+                self.close()
+            self.buf = None
+
+
+class _NoRoomForBody(Error):
+    def to_response(self, ident: str | None = None) -> Any:
+        headers = [("Content-Type", "application/json"), ("Retry-After", str(RETRY_AFTER_SECONDS))]
+        return "503 Service Unavailable", headers, json.dumps({"error": self.body}).encode()
+
+
+class _RequestParser(HTTPRequestParser):
+    _body: _BodyBuffer | None = None
+
+    def received(self, data: bytes) -> int:
+        consumed = super().received(data)
+        if self.completed and self._body is not None and self._body.is_lost:
+            self.error = _NoRoomForBody("the server's disk has no room for the body; try again later")
+        return consumed
 
     def parse_header(self, header_plus: bytes) -> None:
         super().parse_header(header_plus)
+        if self.body_rcv is not None:
+            self.body_rcv.buf = self._body = _BodyBuffer(self.adj.inbuf_overflow)
+        # WSGI cannot tell `X_A` from `X-A`, so waitress drops the first. Here it is kept apart, to pass for no other.
         self.underscored: dict[str, list[str]] = {}
         for line in get_header_lines(header_plus.partition(b"\r\n")[2]):
             name, _, value = line.decode("latin-1").partition(":")
@@ -41,7 +78,7 @@ class _RequestTask(WSGITask):
 
 
 class _ClientChannel(HTTPChannel):
-    parser_class = _HeaderParser
+    parser_class = _RequestParser
     task_class = _RequestTask
 
     def add_channel(self, map: Any = None) -> None:

@@ -5,6 +5,7 @@ import os
 import sqlite3
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
@@ -23,6 +24,10 @@ class StoreError(WorkflowError):
     """The journal cannot be read or written."""
 
 
+class DiskFull(StoreError):
+    """The same write may succeed once there is room."""
+
+
 class Database:
     """Each thread gets a connection of its own. Nothing is created until something is written."""
 
@@ -31,6 +36,8 @@ class Database:
         self.path = os.path.join(directory, "journal.db")
         self.write_elsewhere: Callable[[list[Statement], bool], None] | None = None
         """If set, it does the work of `write`: a worker leaves that to its pool's process."""
+        self.last_full = float("-inf")
+        """When, by the monotonic clock, a write last found no room."""
         self._local = threading.local()
         self._first_file: FileId | None = None
         # A project with its .tejun inside may be moved as a whole, so paths into it are kept relative.
@@ -86,6 +93,11 @@ class Database:
         with self.transaction(durable=durable) as connection:
             for sql, parameters in statements:
                 connection.execute(sql, parameters)
+
+    def touch(self) -> None:
+        """Write a page, and change nothing."""
+        with self.transaction() as connection:
+            connection.execute(f"PRAGMA user_version = {format_of(connection)}")
 
     def require_current(self) -> None:
         """Raise unless this is still the journal that was first opened, and the one that a restart would open.
@@ -158,13 +170,14 @@ class Database:
             )
 
     def _explained(self, error: Exception) -> StoreError:
-        code = getattr(error, "sqlite_errorname", "")
+        code, kind = getattr(error, "sqlite_errorname", ""), StoreError
         if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             advice = "it is corrupt, and was left as it is; restore a backup, or move it away to start a new one"
         elif code.startswith(("SQLITE_FULL", "SQLITE_IOERR")) or getattr(error, "errno", None) == errno.ENOSPC:
             advice = "the disk may be full. What was recorded is safe: free some space, then resume"
+            kind, self.last_full = DiskFull, time.monotonic()
         elif code.startswith("SQLITE_BUSY"):
             advice = f"another program has kept it locked for {BUSY_SECONDS} s"
         else:
             advice = "check that its folder can be written to, or set TEJUN_HOME elsewhere"
-        return StoreError(f"cannot use the journal {self.path} ({error}); {advice}")
+        return kind(f"cannot use the journal {self.path} ({error}); {advice}")

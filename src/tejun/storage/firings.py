@@ -1,6 +1,8 @@
 """What each trigger last did, and how far each schedule has come. Its names are those of `TriggerEvents`."""
 
+import threading
 import time
+from collections import Counter
 from typing import Literal, NamedTuple
 
 from .database import Database
@@ -10,6 +12,7 @@ KEPT = 5
 MAX_DETAIL = 500
 
 FiringOutcome = Literal["started", "batched", "ignored", "skipped", "missed", "refused", "failed"]
+ERRORS = ("missed", "refused", "failed")
 
 _OF_OUTCOME = "FROM firings WHERE workflow = ? AND origin = ? AND outcome = ?"
 
@@ -25,14 +28,28 @@ class Firing(NamedTuple):
 
     @property
     def is_error(self) -> bool:
-        return self.outcome in ("missed", "refused", "failed")
+        return self.outcome in ERRORS
 
 
 class Firings:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._errors: Counter[tuple[str, str, str]] = Counter()
+        self._counting = threading.Lock()
+
+    def errors(self) -> dict[tuple[str, str, str], int]:
+        """How many this process has met, by workflow, origin and outcome."""
+        with self._counting:
+            return dict(self._errors)
+
+    def count_error(self, workflow: str, origin: str, outcome: FiringOutcome) -> None:
+        """`add` does this too. Alone, it is for an error that cannot be stored."""
+        with self._counting:
+            self._errors[workflow, origin, outcome] += 1
 
     def add(self, workflow: str, origin: str, outcome: FiringOutcome, detail: str = "", run_id: str = "") -> None:
+        if outcome in ERRORS:
+            self.count_error(workflow, origin, outcome)
         key, detail = (workflow, origin, outcome), detail[:MAX_DETAIL].encode(errors="replace").decode()
         with self._database.transaction() as connection:
             same = f"{_OF_OUTCOME} AND detail = ? AND run = ?"

@@ -183,6 +183,8 @@ def _refusing(drivers: list[Driver], request: TriggerRequest) -> Iterator[None]:
                 parse_body(request.text())  # If the body is not text or JSON, this says why.
             raise RequestRefused(400, f"the request does not fit the trigger: {error}") from None
     except StoreError:
+        for driver in drivers:
+            driver.pool.firings.count_error(driver.workflow, driver.origin, "refused")
         raise
     except Exception as error:
         for driver in drivers:

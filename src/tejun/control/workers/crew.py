@@ -4,12 +4,16 @@ import logging
 import threading
 import time
 import traceback
+from contextlib import suppress
 from functools import partial
+from itertools import count
 
+from tejun.control.observer import PoolObserver
 from tejun.control.run_queue import QueuedRun, Wish
 from tejun.engine.events import Event
+from tejun.engine.result import Usage
 from tejun.language import WorkflowError
-from tejun.storage.database import Statement
+from tejun.storage.database import DiskFull, Statement
 from tejun.storage.locks import Holder
 from tejun.storage.store import Store
 
@@ -20,13 +24,16 @@ from .reserve import Reserve
 
 log = logging.getLogger(__name__)
 
+FULL_DISK_SECONDS = 1
+
 _GOES_ON = Report("interrupted")
 
 
 class Crew:
     """`writing` is held around each of the workers' writes to the journal."""
 
-    def __init__(self, store: Store, tasks: tuple[str, ...], writing: threading.Lock) -> None:
+    def __init__(self, store: Store, tasks: tuple[str, ...], writing: threading.Lock, observer: PoolObserver) -> None:
+        self._observer = observer
         self._store = store
         self._tasks = tasks
         self._writing = writing
@@ -55,6 +62,8 @@ class Crew:
         elif report.status != "interrupted":
             cause = report.cause and f": {report.cause}"
             log.info("run %s of %s %s%s", job.run_id, report.workflow_name, report.status, cause)
+            with suppress(WorkflowError):  # It may have been deleted already.
+                self._observer.run_came_to_rest(job.run_id)
         return report
 
     def wish(self, job: QueuedRun, wish: Wish) -> None:
@@ -87,7 +96,7 @@ class Crew:
             self._busy[job] = worker
         ending = None
         try:
-            ending = worker.follow(partial(_pass_on, job), self._write)
+            ending = worker.follow(partial(self._pass_on, job), partial(self._write, job))
         finally:
             with self._lock:
                 del self._busy[job]
@@ -98,9 +107,27 @@ class Crew:
                 self._reserve.dismiss(worker)
         return ending
 
-    def _write(self, statements: list[Statement], durable: bool) -> None:
-        with self._writing:
-            self._store.database.write(statements, durable=durable)
+    def _pass_on(self, job: QueuedRun, event: Event) -> None:
+        if event.kind == "usage":
+            self._observer.model_was_called(job.workflow, Usage().plus(**event.data))
+        elif job.subscriber:
+            job.subscriber.on_event(event)
+        elif event.kind == "warning":
+            log.warning("run %s: %s", event.run_id, event.data["message"])
+
+    def _write(self, job: QueuedRun, statements: list[Statement], durable: bool) -> None:
+        """On a full disk it waits for room, as the write may be the only record of what a step has done."""
+        for tries in count():
+            try:
+                with self._writing:
+                    self._store.database.write(statements, durable=durable)
+                return
+            except DiskFull as error:
+                if job.subscriber or job.wishes & {"cancel", "halt"}:
+                    raise
+                if not tries:
+                    log.error("run %s waits for room on the disk: %s", job.run_id, error)
+            time.sleep(FULL_DISK_SECONDS)
 
     def _recover(self, job: QueuedRun, death: Death) -> Report:
         store, run_id = self._store, job.run_id
@@ -116,10 +143,3 @@ class Crew:
             recovery.give_up(store, run_id, death, "cancel" in job.wishes)
         result = store.result(run_id)
         return Report(result.status, store.info(run_id).name, str(result.error or ""))
-
-
-def _pass_on(job: QueuedRun, event: Event) -> None:
-    if job.subscriber:
-        job.subscriber.on_event(event)
-    elif event.kind == "warning":
-        log.warning("run %s: %s", event.run_id, event.data["message"])

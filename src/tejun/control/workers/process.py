@@ -185,7 +185,8 @@ class _Execution:
 
     def _forward(self, event: Event) -> None:
         is_progress = event.kind == "progress" or (event.kind == "step_started" and "[" not in event.path)
-        if event.kind == "warning" or (is_progress and self._order.reports_progress):
+        is_spending = event.kind == "usage" and event.attempt  # Without an attempt, it is replayed.
+        if event.kind == "warning" or is_spending or (is_progress and self._order.reports_progress):
             self._pipes.send("event", event._replace(data=dict(event.data)))
 
 

@@ -6,13 +6,14 @@ import re
 from decimal import Decimal
 from pathlib import Path
 from types import SimpleNamespace
+from unicodedata import normalize
 
 from tejun import WorkflowError, WorkflowVisualizer, check_workflow, load_workflow, parse_data
 from tejun.language import FUNCTIONS, ExpressionError, Position, Source, evaluate, parse_text, resolve, to_json
 from tejun.language.comparison import equal
 from tejun.language.dates import read_date
 from tejun.language.expressions import ExpressionSyntaxError, parse_condition
-from tejun.language.numbers import read_number
+from tejun.language.numbers import read_column, read_number
 from tejun.language.paths import MISSING, keys_of, read_field, with_field
 from tejun.tasks.catalog import Catalog
 
@@ -91,7 +92,9 @@ def number(data):
     text = data.decode(errors="replace")
     if (found := read_number(text)) is None:
         return False
-    assert Decimal(str(found)) == Decimal(text)
+    plain = "".join(each for each in normalize("NFKC", text).replace("\u2212", "-") if each not in ",'\u2019 $€£¥円")
+    assert Decimal(str(found)) == Decimal(plain)
+    assert read_column([text]) == [found]
     assert equal(read_number(to_json(found)), found)
     return True
 
@@ -115,7 +118,7 @@ def path(data):
 
 
 VALUE_SEEDS = {
-    "number": [b"-19.90", b" 007 ", b"1,234.5e-3", b"12345678901234567890.12"],
+    "number": [b"-19.90", b" 007 ", b"1,234.5e-3", b"12345678901234567890.12", "-¥1,200".encode()],
     "date": [
         b"Sun, 01 Mar 2026 20:00:00 GMT+0900 (JST)",
         b"March 1st, 2026 at 3:30 p.m. EST",

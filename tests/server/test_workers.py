@@ -82,6 +82,15 @@ def test_a_crash_fails_its_step_and_spares_a_neighbour_in_the_middle_of_acting(f
     assert server.entered == ["gate"]
 
 
+def test_a_run_that_keeps_killing_its_workers_is_ended_and_can_be_found(flow, serve):
+    flow("steps: [{id: a, module: crash, retries: 90, retry_delay_seconds: 0}]")
+    server = serve()
+    run_id = server.start("flow")
+    assert "SIGSEGV" in server.until(run_id, "failed")["error"]["message"]
+    assert server.log.count(f"run {run_id}: the run's process was killed") == 20
+    assert [each["run_id"] for each in server.runs("q=SIGSEGV")] == [run_id]
+
+
 def test_a_step_that_acts_is_not_repeated_after_its_worker_is_killed(flow, serve):
     server = serve()
     worker = server.until(server.start("quick"))["outputs"]["pid"]

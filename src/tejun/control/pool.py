@@ -253,7 +253,8 @@ class RunPool:
                 del self._active[job.run_id]
                 if not report.status:
                     job.obstacle = report.cause
-                    self._queue.put_to_sleep(job, RETRY_SECONDS)
+                    # A subscriber has been told that it failed, and may start another in its place.
+                    self._queue.put_to_sleep(job, float("inf") if job.subscriber else RETRY_SECONDS)
                 elif report.status == "interrupted":
                     self._queue.put_to_sleep(job, 0 if "cancel" in job.wishes else report.wakes_in or 0)
                 else:

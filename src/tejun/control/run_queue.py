@@ -43,6 +43,8 @@ class QueuedRun:
     """When the timeouts that it is inside end, by path."""
     obstacle: str = ""
     """Why it could not be executed when its turn came."""
+    deaths: int = 0
+    """How many workers have died with it."""
     has_had_second_chance: bool = False
 
     @property

@@ -135,10 +135,7 @@ class Crew:
             return _GOES_ON
         log.error("run %s: %s", run_id, recovery.describe(death))
         if store.info(run_id).status == "running":
-            if recovery.blame_attempts(store, run_id, death):
-                return _GOES_ON
-            if not (job.has_had_second_chance or recovery.would_stick_again(store, run_id, death)):
-                job.has_had_second_chance = True
+            if recovery.may_go_on(store, job, death):
                 return _GOES_ON
             recovery.give_up(store, run_id, death, "cancel" in job.wishes)
         result = store.result(run_id)

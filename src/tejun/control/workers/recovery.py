@@ -8,6 +8,7 @@ is tried once at most, and then the run is ended without it. So no run dies for 
 import signal
 from contextlib import suppress
 
+from tejun.control.run_queue import QueuedRun
 from tejun.engine.failure import Failure
 from tejun.runtimes.shared.calling import timed_out
 from tejun.storage import dead_runs
@@ -15,6 +16,9 @@ from tejun.storage.store import Store
 
 from .handle import Death
 from .messages import Report
+
+MAX_DEATHS = 20
+"""A run that has cost this many workers is ended, whatever its `retries` and `on_failure` allow."""
 
 _STUCK = "the run's process was stuck, perhaps in a regular expression, and was killed"
 
@@ -33,7 +37,19 @@ def how_it_ended(exit_code: int) -> str:
     return f"was killed by {name} ({meaning})"
 
 
-def blame_attempts(store: Store, run_id: str, death: Death) -> bool:
+def may_go_on(store: Store, job: QueuedRun, death: Death) -> bool:
+    """Record the death, and tell whether the run is to have another worker. If not, `give_up`."""
+    job.deaths += 1
+    if _blame_attempts(store, job.run_id, death):
+        return job.deaths < MAX_DEATHS
+    # With no attempt under way it was stuck in an expression or an import, which replay does not skip.
+    if job.has_had_second_chance or (death.was_stuck and not dead_runs.paths_under_way(store.database, job.run_id)):
+        return False
+    job.has_had_second_chance = True
+    return True
+
+
+def _blame_attempts(store: Store, run_id: str, death: Death) -> bool:
     """Fail the attempts that crashed with the worker, or whose timeout it was stuck past. Tells if there were any."""
     timeouts = {limit.path: limit.seconds for limit in death.overdue if limit.kind == "attempt"}
 
@@ -41,11 +57,6 @@ def blame_attempts(store: Store, run_id: str, death: Death) -> bool:
         return _failure(death, timeouts.get(path)) if path in timeouts or not death.was_stuck else None
 
     return dead_runs.fail_attempts(store.database, run_id, failure_at) > 0
-
-
-def would_stick_again(store: Store, run_id: str, death: Death) -> bool:
-    """With no attempt under way it was stuck in an expression or an import, which replay does not skip."""
-    return death.was_stuck and not dead_runs.paths_under_way(store.database, run_id)
 
 
 def give_up(store: Store, run_id: str, death: Death, is_cancelled: bool) -> None:

@@ -8,7 +8,7 @@ services:
     env_file:
       - {path: "${WORKFLOWS:-./workflows}/.env", required: false}
     init: true               # Reaps the processes that a script leaves behind.
-    stop_grace_period: 30s   # The server gives running steps 20 s, and commands 5 more to end.
+    stop_grace_period: 40s   # The server gives running steps 20 s, and may need 15 more to stop the rest.
     restart: unless-stopped
 
 volumes:

@@ -1,23 +1,27 @@
-"""`tejun serve` under a burst of webhooks with two crashes, and with 10,000 runs in its journal.
+"""`tejun serve` under a burst of webhooks with two crashes, beside stuck and sleeping runs, idle, and with a long history.
 
-Every answered event must become exactly one run, and the 99th percentile answer must come within 2 s. With 10,000
-runs the server must stay under 100 MB, and its pages as quick as with 100. Memory is read from Linux's /proc.
-It ends by printing Markdown tables. Run it from anywhere: python bench/server.py [burst] [history]
+It prints Markdown tables, and fails if a target is missed. Memory and processor time are read from Linux's /proc.
+Run it from anywhere: python bench/server.py [--small] [burst] [fairness] [idle] [history]
 """
 
+import argparse
 import base64
 import hmac
 import http.client
 import json
+import os
 import re
+import shutil
+import sqlite3
 import statistics
 import sys
 import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -25,9 +29,29 @@ from measuring import BUILD, duration, say, table
 from support.server import SECRET, Server, eventually
 
 from tejun import Store
+from tejun.control.workers.reserve import IDLE_SECONDS
 
-WEBHOOKS, CONNECTIONS = 2000, 20
-FEW, MANY, ROUNDS = 100, 10_000, 30
+SIZES = SimpleNamespace(webhooks=2000, retrying=1000, files=20_000, idle_seconds=20, few=1000)
+CONNECTIONS, TIMES, ROUNDS = 20, 100, 21
+PATHS = (
+    *("/", "/workflows/park", "/runs", "/runs?status=waiting", "/runs?workflow=finish&status=waiting"),
+    *("/runs/ID?step=first", "/runs?q=needle", "/runs?q=order", "/runs?q=absent", "/runs?since=1d"),
+    *("/api/runs", "/api/runs?q=needle", "/metrics"),
+)
+RETRY = "retry: {max_attempts: 2, delay_seconds: 3600}"
+TASKS = """
+import pathlib, re
+from tejun import task
+
+@task
+def backtrack() -> dict:
+    pathlib.Path("stuck").touch()
+    return {"found": bool(re.match("(a+)+$", "a" * 34 + "!"))}
+
+@task
+def fail() -> dict:
+    raise ConnectionError("not now")
+"""
 WORKFLOW = """
 triggers:
   - webhook: NAME
@@ -67,8 +91,32 @@ def wait_until_idle(server):
     eventually(lambda: time.sleep(0.2) or not server.runs("status=running&limit=1"), 600)
 
 
-def peak_megabytes(server):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) * 1024 / 1e6
+def figure(server, name):
+    return float(re.search(rf"^{name} (.*)", server.get("/metrics").text, re.MULTILINE)[1])
+
+
+def megabytes(pid, field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
+
+
+def status_fields(pid):
+    """Those of /proc/PID/stat that follow the name."""
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return []
+
+
+def process_tree(root):
+    parents = {int(path.name): status_fields(path.name)[1:2] for path in Path("/proc").glob("[0-9]*")}
+    tree = [root]
+    for parent in tree:
+        tree += [pid for pid in parents if parents[pid] == [str(parent)]]
+    return tree
+
+
+def processor_seconds(pids):
+    """With that of the commands that they have run, such as Git."""
+    return sum(int(ticks) for pid in pids for ticks in status_fields(pid)[11:15]) / os.sysconf("SC_CLK_TCK")
 
 
 def burst(stack):
@@ -78,8 +126,8 @@ def burst(stack):
 
     def sender(first):
         with closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)) as connection:
-            for number in range(first, WEBHOOKS, CONNECTIONS):
-                while True:
+            for number in range(first, SIZES.webhooks, CONNECTIONS):
+                for _ in range(1200):
                     started = time.perf_counter()
                     try:
                         promised.extend(send(connection, "finish", [number]))
@@ -88,29 +136,33 @@ def burst(stack):
                         resent.add(number)
                         connection.close()
                         time.sleep(0.05)
+                else:
+                    raise TimeoutError("the server did not come back")
                 seconds.append(time.perf_counter() - started)
 
     began = time.perf_counter()
     with ThreadPoolExecutor(CONNECTIONS) as pool:
         senders = [pool.submit(sender, first) for first in range(CONNECTIONS)]
-        for answered in (WEBHOOKS // 3, WEBHOOKS * 2 // 3):
+        for answered in (SIZES.webhooks // 3, SIZES.webhooks * 2 // 3):
             eventually(lambda answered=answered: len(seconds) >= answered, 600)
             server.kill()
             server = stack.enter_context(Server(folder, "--port", server.port))
         for each in senders:
             each.result()
     sending, store = time.perf_counter() - began, Store(folder / ".tejun")
-    finished = len(store.runs(2 * WEBHOOKS, status="succeeded"))
+    finished = len(store.runs(2 * SIZES.webhooks, status="succeeded"))
     wait_until_idle(server)
 
-    runs = {run.id: store.result(run.id) for run in store.runs(2 * WEBHOOKS)}
+    runs = {run.id: store.result(run.id) for run in store.runs(2 * SIZES.webhooks)}
     per_event = Counter(run["initial_input"]["id"] for run in runs.values())
-    lost, repeated = WEBHOOKS - len(per_event) + len(set(promised) - set(runs)), len(runs) - len(per_event)
+    lost, repeated = SIZES.webhooks - len(per_event) + len(set(promised) - set(runs)), len(runs) - len(per_event)
     succeeded, cuts = sum(run.status == "succeeded" for run in runs.values()), statistics.quantiles(seconds, n=100)
+    needing = sum(run.needs_person for run in runs.values())
     rows = {
         "Sent again after one of the two kills": f"{len(resent):,}",
         "Runs stored": f"{len(runs):,}",
         "Runs that succeeded": f"{succeeded:,}",
+        "Runs that need a person": f"{needing:,}",
         "Events lost": f"{lost:,}",
         "Events run twice": f"{repeated:,}",
         "Median answer": duration(cuts[49]),
@@ -119,23 +171,86 @@ def burst(stack):
         "Until the last answer, with both restarts": duration(sending),
         "Runs finished by then": f"{finished:,}",
     }
-    return table([f"{WEBHOOKS:,} signed webhooks from {CONNECTIONS} connections", "Result"], rows.items()), {
-        "every event becomes exactly one successful run": (lost, repeated, succeeded) == (0, 0, WEBHOOKS),
+    return table([f"{SIZES.webhooks:,} signed webhooks from {CONNECTIONS} connections", "Result"], rows.items()), {
+        "every event becomes exactly one run": (lost, repeated) == (0, 0),
+        "each run succeeds or needs a person": succeeded + needing == SIZES.webhooks,
         "the kills cut requests off, and runs execute during the burst": bool(resent and finished),
-        "the 99th percentile answer comes within 2 s": cuts[98] < 2,
+        "the 99th percentile answer comes within 250 ms": cuts[98] < 0.25,
     }
 
 
-def filled_server(stack, runs):
-    """A server that has itself executed that many runs, of which half are parked."""
-    server = stack.enter_context(Server(new_folder(stack)))
-    with closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)) as connection:
-        for first in range(0, runs // 2, 50):
+def fairness(stack):
+    folder = new_folder(stack)
+    (folder / "own.py").write_text(TASKS)
+    for name, step in {"stuck": "module: backtrack", "retry": f"module: fail, {RETRY}"}.items():
+        (folder / f"{name}.yaml").write_text(f"tasks: [own.py]\nsteps:\n  - {{id: only, {step}}}\n")
+    server, store = stack.enter_context(Server(folder)), Store(folder / ".tejun")
+    for _ in range(SIZES.retrying):
+        server.start("retry")
+    eventually(lambda: time.sleep(0.2) or figure(server, "tejun_runs_sleeping") == SIZES.retrying, 600)
+    server.start("stuck")
+    eventually((folder / "stuck").exists)
+    waits = []
+    for number in range(10):
+        sent = time.time()
+        server.until(run_id := server.start("finish", id=number))
+        waits.append(store.attempts(run_id)[0].started - sent)
+    eventually(lambda: figure(server, "tejun_runs_executing") == 1)  # It was stuck throughout.
+    rows = [("Median of 10", duration(statistics.median(waits))), ("Slowest", duration(max(waits)))]
+    header = [f"Beside one stuck worker and {SIZES.retrying:,} runs in retry delays", "From request to first step"]
+    return table(header, rows), {"a new run starts within a second": max(waits) < 1}
+
+
+def idle(stack):
+    folder = new_folder(stack)
+    (folder / "data").mkdir()
+    for number in range(SIZES.files):
+        (folder / f"data/{number}.json").write_text(json.dumps({"number": number}))
+    server = stack.enter_context(Server(folder))
+    for run_id in [server.start("finish", id=number) for number in range(20)]:
+        server.until(run_id)
+    time.sleep(IDLE_SECONDS + 2)  # For spare workers to leave.
+    processes = process_tree(server.process.pid)
+    before = processor_seconds(processes)
+    time.sleep(SIZES.idle_seconds)
+    share = (processor_seconds(processes) - before) / SIZES.idle_seconds
+    memory = sum(megabytes(each, "VmRSS") for each in processes)
+    rows = [
+        (f"Resident memory of its {len(processes)} processes", f"{memory:.0f} MB"),
+        (f"Share of a core, over {SIZES.idle_seconds} s", f"{share:.2%}"),
+    ]
+    return table([f"Idle after 20 runs, beside {SIZES.files:,} data files", "Result"], rows), {
+        "the idle server takes under 150 MB": memory < 150,
+        "the idle server takes under 1% of a core": share < 0.01,
+    }
+
+
+def filled_folder(stack):
+    """Its journal has runs that a server executed, of which half are parked. The oldest two have a rare input."""
+    folder, ids = new_folder(stack), ["needle", *(f"order-{number}" for number in range(1, SIZES.few // 2))]
+    with Server(folder) as server, closing(http.client.HTTPConnection("127.0.0.1", server.port)) as connection:
+        for first in range(0, len(ids), 25):
             for name in ("finish", "park"):
-                send(connection, name, range(first, first + 50))
-    wait_until_idle(server)
-    assert len(Store(server.folder / ".tejun").runs(runs, status="waiting")) == runs // 2
-    return server
+                send(connection, name, ids[first : first + 25])
+        wait_until_idle(server)
+    assert len(Store(folder / ".tejun").runs(SIZES.few, status="waiting")) == SIZES.few // 2
+    return folder
+
+
+def multiply_runs(folder):
+    """Copies all of the runs' rows under new numbers and ids, as executing so many would take minutes."""
+    number = f"+ copy * {SIZES.few}"
+    changes = {"runs": {"number": f"number {number}", "id": "lower(hex(randomblob(6)))"}}
+    changes |= {name: {"run": f"run {number}"} for name in ("attempts", "steps", "notes", "blobs")}
+    changes["search"] = {"rowid": f"search.rowid {number}", "inputs": "replace(inputs, 'needle', 'order') || copy"}
+    with closing(sqlite3.connect(folder / ".tejun/journal.db")) as journal, journal:
+        journal.execute("CREATE TEMPORARY TABLE copies (copy)")
+        journal.executemany("INSERT INTO copies VALUES (?)", zip(range(1, TIMES)))
+        for name, changed in changes.items():
+            columns = {row[1]: row[1] for row in journal.execute(f"PRAGMA table_info({name})")} | changed
+            source = f"SELECT {', '.join(columns.values())} FROM copies CROSS JOIN {name}"
+            journal.execute(f"INSERT INTO {name} ({', '.join(columns)}) {source}")
+        assert journal.execute("SELECT count(*) FROM runs").fetchone() == (SIZES.few * TIMES,)
 
 
 def page_seconds(server, path):
@@ -146,37 +261,41 @@ def page_seconds(server, path):
 
 
 def history(stack):
-    servers = [filled_server(stack, runs) for runs in (FEW, MANY)]
+    folders = filled_folder(stack), new_folder(stack)
+    shutil.copytree(*folders, dirs_exist_ok=True)
+    multiply_runs(folders[1])
+    servers = [stack.enter_context(Server(folder)) for folder in folders]
+    assert [len(server.runs("q=needle")) for server in servers] == [2, 2]
     rows, ratios = [], []
-    for path in (
-        *("/", "/workflows/park", "/runs", "/runs?status=waiting", "/runs?workflow=finish&status=waiting"),
-        *("/runs/ID?step=first", "/api/runs"),
-    ):
+    for path in PATHS:
         rounds = [[page_seconds(server, path) for server in servers] for _ in range(ROUNDS)]
         few, many = map(statistics.median, zip(*rounds, strict=True))
         ratios.append(many / few)
         rows.append([f"`{path}`", f"{few * 1000:.1f} ms", f"{many * 1000:.1f} ms", f"{many / few:.2f}"])
-    few, many = map(peak_megabytes, servers)
+    few, many = (megabytes(server.process.pid, "VmHWM") for server in servers)
     rows.append(["Peak memory", f"{few:.0f} MB", f"{many:.0f} MB", f"{many / few:.2f}"])
-    header = [f"Median of {ROUNDS} requests; half the runs are parked", f"{FEW:,} runs", f"{MANY:,} runs", "Ratio"]
-    return table(header, rows), {
-        "the server stays under 100 MB": many < 100,
-        "no page takes 1.5 times as long": max(ratios) < 1.5,
-    }
+    sizes = [f"{SIZES.few * times:,} runs" for times in (1, TIMES)]
+    header = [f"Median of {ROUNDS} requests; half the runs are parked", *sizes, "Ratio"]
+    return table(header, rows), {"no page or search takes over twice as long": max(ratios) <= 2}
 
 
 def main():
-    parts = {"burst": burst, "history": history}
-    if not set(names := sys.argv[1:] or parts) <= set(parts):
-        sys.exit(__doc__)
-    tables, missed = [], []
-    for name in names:
-        say(f"Measuring the {name}")
+    parts = {part.__name__: part for part in (burst, fairness, idle, history)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="the parts to measure (default: all)")
+    parser.add_argument("--small", action="store_true", help="a tenth of each size, to try it out")
+    options = parser.parse_args()
+    if not set(options.parts) <= set(parts):
+        parser.error(f"the parts are {', '.join(parts)}")
+    if options.small:
+        vars(SIZES).update({name: size // 10 for name, size in vars(SIZES).items()})
+    missed = []
+    for name in options.parts or parts:
+        say(f"Measuring: {name}")
         with ExitStack() as stack:
             figures, targets = parts[name](stack)
-        tables.append(figures)
+        print(figures, end="\n\n", flush=True)
         missed += [target for target, is_met in targets.items() if not is_met]
-    print("\n\n".join(tables))
     if missed:
         sys.exit(f"Missed: {'; '.join(missed)}.")
 

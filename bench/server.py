@@ -1,4 +1,4 @@
-"""`tejun serve` under a burst of webhooks with two crashes, beside stuck and sleeping runs, idle, and with a long history.
+"""`tejun serve` in a burst of webhooks with two crashes, beside stuck and sleeping runs, idle, and with many runs.
 
 It prints Markdown tables, and fails if a target is missed. Memory and processor time are read from Linux's /proc.
 Run it from anywhere: python bench/server.py [--small] [burst] [fairness] [idle] [history]
@@ -38,7 +38,7 @@ PATHS = (
     *("/runs/ID?step=first", "/runs?q=needle", "/runs?q=order", "/runs?q=absent", "/runs?since=1d"),
     *("/api/runs", "/api/runs?q=needle", "/metrics"),
 )
-RETRY = "retry: {max_attempts: 2, delay_seconds: 3600}"
+RETRY = "retries: 1, retry_delay_seconds: 3600"
 TASKS = """
 import pathlib, re
 from tejun import task

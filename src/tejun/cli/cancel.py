@@ -2,6 +2,7 @@
 
 A running run is stopped by the process that holds it. For a waiting or interrupted
 one, `finally` runs here. With --temporal, the workers do both.
+A run that needs a person is dismissed: nothing runs, and it counts as cancelled.
 
 Examples:
   tejun cancel last

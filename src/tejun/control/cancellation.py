@@ -15,10 +15,14 @@ def ask_holder_to_cancel(
 ) -> bool:
     """Ask the process that holds the run to cancel it, and wait for the run to stop.
 
+    A run that needs a person has had its `finally`, and is only dismissed.
     False means that no process will, so the caller must take the run over with `TaskRunner.prepare_cancel`.
     `notify` is for a caller that may itself be the holder, and need not wait to notice the request.
     """
-    if store.info(run_id).status != "running":
+    run = store.info(run_id)
+    if run.needs_person:
+        return store.dismiss(run.id)
+    if run.status != "running":
         return False
     store.request_cancel(run_id)
     if notify:

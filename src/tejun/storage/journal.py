@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tejun.engine.events import Event
@@ -34,6 +35,7 @@ from .elements import ElementDigests
 from .locks import Holder, cancel_request_path
 from .packing import Packer, dumps
 from .records import STORED_IDEMPOTENT, Record, Records, repacked
+from .restored import RestoredRun
 from .restoring import Restorer
 from .sealed_names import SealedNames
 from .source_secrets import SourceSecrets
@@ -132,6 +134,10 @@ class Journal:
             if not self.is_suspended:  # Or whoever goes on with it is to cancel it.
                 self._store.withdraw_cancel(self._run_id)
             self._holder.run_ended()
+
+    @cached_property
+    def restored(self) -> RestoredRun:
+        return RestoredRun(self._database, self._run)
 
     def cache(self, catalog: Catalog, directory: str) -> "Cache":
         from .cache import Cache  # Imported on first use, as few runs cache.

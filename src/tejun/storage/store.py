@@ -257,6 +257,18 @@ class Store:
             problem = f"run {run_id} is deleted, but its data is in the journal's free space until another is"
             raise StoreError(f"{problem}: {error}") from None
 
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        """Copy the journal, as it is at one moment, into a file that only its owner can read."""
+        from .backup import back_up
+
+        back_up(self.database, os.fspath(path))
+
+    def dismiss(self, run_id: str) -> bool:
+        """If the run needs a person, count it as cancelled instead. Returns whether it did."""
+        sql = "UPDATE runs SET status = 'cancelled', needs_person = 0 WHERE id = ? AND needs_person"
+        with self.database.transaction() as connection:
+            return connection.execute(sql, [run_id]).rowcount > 0
+
     def request_cancel(self, run: str) -> None:
         """Ask the process that holds the run to cancel it. `TaskRunner.cancel` also handles a parked run."""
         with open(cancel_request_path(self.directory, self.find(run)), "w"):

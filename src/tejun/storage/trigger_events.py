@@ -74,6 +74,11 @@ class TriggerEvents:
         rows = self._database.query(sql, workflow, origin, *only, quiet_since, MAX_EVENTS)
         return [json.loads(row[0]) for row in rows]
 
+    def backed_up(self, workflow: str, origin: str, key: str) -> float | None:
+        """When the backup was taken, if the batch comes from one."""
+        rows = self._database.query(f"SELECT backed_up {_FIRST_OF_BATCH}", workflow, origin, json.dumps(key), 1)
+        return rows[0][0] if rows else None
+
     def take_batch(self, workflow: str, origin: str, key: str) -> list[Any]:
         """Remove and return the first `MAX_EVENTS` events of a batch."""
         batch = workflow, origin, json.dumps(key), MAX_EVENTS

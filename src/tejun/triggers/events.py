@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from tejun.storage.restored import mark_latest_run
 from tejun.language import ExpressionError, Key, WorkflowError, describe, is_true, to_text
 from tejun.language.model import Trigger
 from tejun.tasks.defining_files import with_defining_files
@@ -113,7 +114,10 @@ class EventDriver(Driver):
                     if self.stored.due(
                         self.workflow, self.origin, quiet_since, key
                     ):  # An event may have come meanwhile.
+                        backed_up = self.stored.backed_up(self.workflow, self.origin, key)
                         super().admit(admission, {"events": self.stored.take_batch(self.workflow, self.origin, key)})
+                        if backed_up:
+                            mark_latest_run(self.pool.store.database, backed_up)
             except (ExpressionError, WorkflowError) as error:
                 self._no_batch_before = now + RETRY_SECONDS
                 log.error("%s keeps a batch of %s that cannot start: %s", self.workflow, self.origin, error)

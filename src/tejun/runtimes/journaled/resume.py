@@ -93,6 +93,8 @@ def _record_answer(
     asked = records[question.path][-1]
     if asked.deadline and time.time() >= asked.deadline:
         return [f'the answer came too late: "{asked.path}" has timed out']
+    if len(run.waiting) == 1 and asked.started < (run.journal.restored.backed_up or 0):
+        run.journal.restored.clear()  # The question said to cancel instead, if the run had gone on.
     run.journal.end(asked.number, answered(answer, question, asked.attempt, secrets))
     if asked.question:
         run.journal.note_question(asked.number, {"id": question.id, "covers": asked.question["covers"]})
@@ -141,6 +143,10 @@ def _reopen(run: StoredRun, plan: Plan, catalog: Catalog, choices: Choices, warn
     if lost := [f'"{path}"' for path, (*_, last) in records.items() if last.damaged]:
         names = ", ".join(lost[:20])
         warnings = [*warnings, f"the journal has lost the result of {names}; what is safe to repeat runs again"]
+    backed_up = run.journal.restored.backed_up or time.time()
+    is_all_said = not any(last.failure and last.failure.outcome_unknown for *_, last in records.values())
+    if choices.from_steps and not settles and is_all_said and any(each.started > backed_up for each in forgotten):
+        run.journal.restored.clear()  # What the run did not do, it did not get past.
     run.journal.forget(forgotten)
     run.journal.reopen(plan, records, warnings)
 

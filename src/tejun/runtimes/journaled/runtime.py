@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _UNKNOWN = Failure("", "UnknownOutcome", retryable=True, harmless=False, outcome_unknown=True)
 _INTERRUPTED = _UNKNOWN._replace(message="the run was stopped in the middle of this step")
 _RESULT_LOST = _UNKNOWN._replace(message="it succeeded, but the journal does not have its result")
+_AFTER_BACKUP = _UNKNOWN._replace(message="the journal is from a backup, and the run may have done this step since")
 
 
 class JournaledRuntime(LocalRuntime):
@@ -170,6 +171,12 @@ class JournaledRuntime(LocalRuntime):
                 return Outcome(call.attempt, failure=_list_changed(call))
         if refusal := self.unknown.refusal(call):
             return Outcome(call.attempt, failure=refusal)
+        is_safe = call.idempotent or call.definition.traits.waits_for_person
+        if not is_safe and self._journal.restored.is_in_doubt(call.path):
+            await self.raise_if_cancelled()
+            call, outcome = call._replace(idempotent=False), Outcome(call.attempt, failure=_AFTER_BACKUP)
+            self._journal.end(self._journal.begin(call, described, time.time(), stale), outcome)
+            return self.noted(call, outcome)
         return await self._live(call, described, stale)
 
     async def _give_up_on(self, call: Call, record: Record) -> Record:

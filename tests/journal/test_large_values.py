@@ -67,7 +67,7 @@ def test_a_text_inside_many_prompts_is_stored_about_once(folder):
 @pytest.mark.parametrize("elements", [CHUNKS, [TEXT[n * 700 :][:700] for n in range(300)]], ids=["embeddings", "texts"])
 def test_a_list_that_grows_is_not_stored_again_each_time(folder, elements):
     grow = {"id": "grow", "module": "set", "inputs": {"found": "${found + [initial_input.all[len(found)]]}"}}
-    loop = {"id": "loop", "while": "len(found) < len(initial_input.all)", "max_iterations": 1000, "steps": [grow]}
+    loop = {"id": "loop", "while": "len(found) < len(initial_input.all)", "max_visits": 1000, "steps": [grow]}
     run([{"id": "first", "module": "set", "inputs": {"found": []}}, loop], all=elements)
     assert Store().result("last")["found"] == elements
     assert stored_size() < 10 * len(json.dumps(elements))
@@ -129,7 +129,9 @@ def test_a_preview_reads_only_the_beginning(folder):
 
 def test_attempts_and_logs_come_in_pages_with_the_troubled_first(folder):
     inputs = {"code": "def main(n):\n  print(n)\n  assert n != 7", "args": {"n": "${item}"}}
-    TaskRunner({"steps": [{"id": "e", "foreach": "${range(10)}", "module": "python", "inputs": inputs}]}, store=True).run()
+    TaskRunner(
+        {"steps": [{"id": "e", "foreach": "${range(10)}", "module": "python", "inputs": inputs}]}, store=True
+    ).run()
     store = Store()
     assert store.attempt_counts("last", "e") == {"succeeded": 7, "failed": 1}
     failed, first = store.attempts("last", "e", troubled_first=True, limit=2, preview=0)
@@ -146,10 +148,12 @@ SCALARS = st.sampled_from(
 KEYS = st.sampled_from(["a", "b", "c", "d", "e", "$tejun", 1])
 VALUES = st.recursive(
     SCALARS | st.sampled_from([[0.25] * 300, [{"a": "x" * 90}] * 40, {str(n): "y" * 70 for n in range(70)}]),
-    lambda inner: st.lists(inner, max_size=6)
-    | st.builds(lambda each, times: [each] * times, SCALARS, st.integers(0, 90))
-    | st.tuples(inner, inner)
-    | st.dictionaries(KEYS, inner),
+    lambda inner: (
+        st.lists(inner, max_size=6)
+        | st.builds(lambda each, times: [each] * times, SCALARS, st.integers(0, 90))
+        | st.tuples(inner, inner)
+        | st.dictionaries(KEYS, inner)
+    ),
     max_leaves=10,
 )
 

@@ -47,7 +47,9 @@ def test_a_run_is_found_by_a_part_of_an_input(folder, value, text):
     assert found(text) == [wanted]
 
 
-@pytest.mark.parametrize("text", ["alpha OR beta", "alp*", "%", "_", "inputs:alpha", '"', "NEAR(alpha beta)", "{number}"])
+@pytest.mark.parametrize(
+    "text", ["alpha OR beta", "alp*", "%", "_", "inputs:alpha", '"', "NEAR(alpha beta)", "{number}"]
+)
 def test_the_text_is_never_syntax(folder, text):
     run(v="alpha beta")
     assert found(text) == []
@@ -97,7 +99,11 @@ def test_the_command_finds_runs_and_shows_their_cost(folder, tejun):
         "spend.py",
         "from tejun import task\n@task\ndef spend(ctx):\n    ctx.record_usage('m', 1_000_000, 0)\n",
     )
-    flow = {"tasks": ["spend.py"], "prices": {"m": {"input": 2.5, "output": 1}}, "steps": [{"id": "a", "module": "spend"}]}
+    flow = {
+        "tasks": ["spend.py"],
+        "prices": {"m": {"input": 2.5, "output": 1}},
+        "steps": [{"id": "a", "module": "spend"}],
+    }
     folder.write("flow.json", json.dumps(flow))
     for name in ("acme", "other"):
         tejun("run", "flow.json", "-i", f"name={name}")

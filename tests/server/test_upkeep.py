@@ -103,9 +103,13 @@ def test_a_deleted_run_leaves_nothing_in_the_files(folder, serve, tejun):
     hook = {"webhook": "in", "verify": "token", "secret": "HOOK_SECRET"}
     hook["inputs"] = {"v": "${request.json.v}", "key": "${request.json.key}"}
     fail = {"id": "b", "module": "file.read", "inputs": {"path": "${initial_input.v[:20]}"}}
-    write(folder, "flow", work, fail, triggers=[hook], inputs={"v": "string", "key": {"type": "string", "secret": True}})
+    write(
+        folder, "flow", work, fail, triggers=[hook], inputs={"v": "string", "key": {"type": "string", "secret": True}}
+    )
     server = serve()
-    runs = [server.hook("in", {"v": f"{word} " * 3000, "key": f"{word}-password"})[0] for word in ("kept", "zqxjk", "too")]
+    runs = [
+        server.hook("in", {"v": f"{word} " * 3000, "key": f"{word}-password"})[0] for word in ("kept", "zqxjk", "too")
+    ]
     for run_id in runs:
         server.until(run_id, "failed")
 

@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="runs that may wait their turn before new ones are refused (default: %(default)s)",
     )
+    option("--keep-days", type=_days, metavar="N", help="prune the runs that ended longer ago (default: keep all)")
     add_grace_option(parser)
     add_tasks_option(parser)
     add_env_file_option(parser)
@@ -69,6 +70,12 @@ def _positive(text: str) -> int:
     if not (number := count(text)):
         raise argparse.ArgumentTypeError("must be at least 1")
     return number
+
+
+def _days(text: str) -> float:
+    if not (re.fullmatch(r"\d{1,9}(\.\d+)?", text) and float(text)):
+        raise argparse.ArgumentTypeError(f'must be a number of days above 0, as in 30, not "{text}"')
+    return float(text)
 
 
 def _url(text: str) -> str:

@@ -4,6 +4,7 @@ import time
 from typing import NamedTuple
 
 from tejun.control.pool import RunPool
+from tejun.control.retention import Retention
 from tejun.control.supervisor import Supervisor
 from tejun.control.workflow_folder import WorkflowFolder
 from tejun.storage.store import Store
@@ -23,6 +24,7 @@ class ServerSettings(NamedTuple):
     max_runs: int
     max_queued: int
     grace_seconds: float
+    keep_days: float | None = None
 
 
 class Service:
@@ -34,6 +36,7 @@ class Service:
         counts = RunCounts(store)
         self.pool = RunPool(store, settings.tasks, settings.max_runs, settings.max_queued, run_page, counts)
         self.supervisor = Supervisor(store, self.folder, self.pool)
+        self.retention = Retention(store, settings.keep_days)
         self.triggers = TriggerHost(self.folder, self.pool, store)
         self.health = Health(self.pool)
         self.metrics = ServerMetrics(counts, self.folder, self.pool, self.health)
@@ -55,4 +58,5 @@ class Service:
         self.supervisor.adopt(self.triggers.runs_alone)
         self.triggers.tick(now)
         self.supervisor.enforce_deadlines()
+        self.retention.tick()
         self.health.tick()

@@ -114,6 +114,10 @@ class Database:
         if version != len(MIGRATIONS):
             raise StoreError(f"a newer tejun has changed the journal {self.path}; upgrade this server and restart it")
 
+    def copy_to(self, path: str) -> None:
+        """As it is at one moment, without its free pages. Raises SQLite's own errors, which may be about `path`."""
+        self._connection().execute("VACUUM INTO ?", [path])
+
     def reclaim_space(self) -> None:
         if self.exists:
             with suppress(sqlite3.OperationalError):  # A busy journal reuses the space instead.

@@ -88,6 +88,8 @@ CREATE INDEX runs_by_start ON runs (started);
 CREATE INDEX usage_by_run ON notes (run) WHERE kind = 'usage';
 CREATE VIRTUAL TABLE search USING fts5 (inputs, error, tokenize = 'trigram case_sensitive 1', columnsize = 0);
 ALTER TABLE cache ADD COLUMN run INTEGER;
+ALTER TABLE runs ADD COLUMN backed_up REAL;
+ALTER TABLE batched ADD COLUMN backed_up REAL;
 """
 
 

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from tejun.storage.restored import mark_latest_run
 from tejun.language import ExpressionError, Key, WorkflowError, describe, is_true, to_text
 from tejun.language.model import Trigger
+from tejun.storage.restored import mark_latest_run
 from tejun.tasks.defining_files import with_defining_files
 
 from .driver import Driver, Names

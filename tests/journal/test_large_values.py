@@ -33,6 +33,12 @@ def change(rows):
     return {"rows": rows}
 
 
+@task(registry=REGISTRY)
+def count(n, ctx):
+    ctx.log(str(n))
+    assert n != 7
+
+
 def run(steps, **inputs):
     return TaskRunner({"steps": steps}, REGISTRY, store=True).run(inputs).raise_for_status()
 
@@ -115,7 +121,7 @@ def test_a_call_that_format_1_stored_whole_still_matches(folder):
 
 def test_a_preview_reads_only_the_beginning(folder):
     run([{"id": "a", "module": "take"}], text=TEXT, rows=ROWS, data=TEXT.encode(), small={"a": [1, "b"]})
-    for last in (TEXT[-40:-1], ROWS[-1]["name"]):
+    for last in (TEXT[-40:-1], ROWS[4000]["name"]):
         sql("DELETE FROM blobs WHERE instr(content, ?)", last)
     shown = Store().result("last", preview=200)["initial_input"]
     assert shown["text"] == f"{TEXT[:198]}… and {len(TEXT) - 198:,} more characters"
@@ -128,15 +134,13 @@ def test_a_preview_reads_only_the_beginning(folder):
 
 
 def test_attempts_and_logs_come_in_pages_with_the_troubled_first(folder):
-    inputs = {"code": "def main(n):\n  print(n)\n  assert n != 7", "args": {"n": "${item}"}}
-    TaskRunner(
-        {"steps": [{"id": "e", "foreach": "${range(10)}", "module": "python", "inputs": inputs}]}, store=True
-    ).run()
+    step = {"id": "e", "foreach": "${range(10)}", "module": "count", "inputs": {"n": "${item}"}}
+    TaskRunner({"steps": [step]}, REGISTRY, store=True).run()
     store = Store()
     assert store.attempt_counts("last", "e") == {"succeeded": 7, "failed": 1}
     failed, first = store.attempts("last", "e", troubled_first=True, limit=2, preview=0)
     assert (failed.path, first.path, failed.inputs) == ("e[7]", "e[0]", {})
-    assert store.attempts("last", number=failed.number)[0].inputs["args"] == {"n": 7}
+    assert store.attempts("last", number=failed.number)[0].inputs == {"n": 7}
     assert [each.path for each in store.attempts("last", status="succeeded", offset=5)] == ["e[5]", "e[6]"]
     assert store.log_count("last", "e") == 8
     assert [line.message for line in store.logs("last", "e", limit=2, offset=3)] == ["3", "4"]

@@ -101,7 +101,7 @@ def test_the_command_finds_runs_and_shows_their_cost(folder, tejun):
     )
     flow = {
         "tasks": ["spend.py"],
-        "prices": {"m": {"input": 2.5, "output": 1}},
+        "budget": {"prices": {"m": {"input": 2.5, "output": 1}}},
         "steps": [{"id": "a", "module": "spend"}],
     }
     folder.write("flow.json", json.dumps(flow))

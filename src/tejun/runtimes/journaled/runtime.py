@@ -175,7 +175,7 @@ class JournaledRuntime(LocalRuntime):
         if not is_safe and self._journal.restored.is_in_doubt(call.path):
             await self.raise_if_cancelled()
             call, outcome = call._replace(idempotent=False), Outcome(call.attempt, failure=_AFTER_BACKUP)
-            self._journal.end(self._journal.begin(call, described, time.time(), stale), outcome)
+            self._journal.end(self._journal.begin(call, described, time.time(), stale, may_act=True), outcome)
             return self.noted(call, outcome)
         return await self._live(call, described, stale)
 

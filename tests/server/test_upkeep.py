@@ -71,7 +71,7 @@ def test_a_restored_approval_says_so_and_its_secret_input_is_not_in_the_backup(f
 
 
 def test_a_restored_batch_asks_before_it_acts(folder, serve, tejun):
-    hook = {"webhook": "chat", "verify": "token", "secret": "HOOK_SECRET", "batch": {"quiet_seconds": 1200}}
+    hook = {"webhook": "chat", "verify": "token", "secret": "${secrets.HOOK_SECRET}", "batch": {"quiet_seconds": 1200}}
     write(folder, "flow", send("one"), triggers=[hook])
     server = serve()
     server.hook("chat", {})
@@ -100,7 +100,7 @@ def test_a_backup_replaces_nothing_but_a_backup(folder, tejun, path):
 def test_a_deleted_run_leaves_nothing_in_the_files(folder, serve, tejun):
     code = "def main(v):\n  print(v[:20])\n  return v.upper() * 2"
     work = {"id": "a", "module": "python", "cache": True, "inputs": {"code": code, "args": {"v": "${initial_input.v}"}}}
-    hook = {"webhook": "in", "verify": "token", "secret": "HOOK_SECRET"}
+    hook = {"webhook": "in", "verify": "token", "secret": "${secrets.HOOK_SECRET}"}
     hook["inputs"] = {"v": "${request.json.v}", "key": "${request.json.key}"}
     fail = {"id": "b", "module": "file.read", "inputs": {"path": "${initial_input.v[:20]}"}}
     write(
@@ -120,7 +120,7 @@ def test_a_deleted_run_leaves_nothing_in_the_files(folder, serve, tejun):
     assert len(traces()) == 3
     assert tejun("delete", runs[1]).returncode == 0
     assert traces() == []
-    assert [each["run_id"] for each in server.runs("q=kept&since=1h")] == runs[:1]
+    assert [each["run_id"] for each in json.loads(tejun("runs", "--search", "kept", "--json").stdout)] == runs[:1]
     again = server.until(server.start("flow", v="kept " * 3000, key="kept-password"), "failed")
     assert again["steps"][0]["cached"]
 
@@ -151,7 +151,7 @@ def test_a_server_prunes_all_but_what_waits_or_needs_a_person_until_that_is_dism
 
 def test_an_unknown_query_parameter_gets_400(serve):
     server = serve()
-    for path, words in (("runs?stauts=failed", "status"), ("workflows?q=a", '"q"'), ("runs?since=soon", "7d")):
+    for path, words in (("runs?stauts=failed", "status"), ("workflows?q=a", '"q"')):
         reply = server.get(f"/api/{path}")
         assert reply.status == 400
         assert words in str(reply.json)

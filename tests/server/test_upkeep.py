@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from support.server import eventually
 
+from tejun import Store
+
 GUIDE = (Path(__file__).parents[2] / "docs/guides/journal.md").read_text(encoding="utf-8")
 GATE = {"id": "gate", "module": "gate", "idempotent": True}
 REVIEW = {"id": "review", "module": "approval"}
@@ -122,7 +124,7 @@ def test_a_deleted_run_leaves_nothing_in_the_files(folder, serve, tejun):
     assert traces() == []
     assert [each["run_id"] for each in json.loads(tejun("runs", "--search", "kept", "--json").stdout)] == runs[:1]
     again = server.until(server.start("flow", v="kept " * 3000, key="kept-password"), "failed")
-    assert again["steps"][0]["cached"]
+    assert Store().result(again["run_id"]).steps[0].cached
 
 
 def test_a_running_run_is_not_deleted(folder, serve, tejun):

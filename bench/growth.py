@@ -1,6 +1,7 @@
 """How time, memory and the journal grow with steps, elements, the size of a value and the number of stored runs."""
 
 import sqlite3
+import time
 from contextlib import closing
 
 from measuring import Job, duration, measure, megabytes_in, run_once, say, table, tejun
@@ -40,10 +41,14 @@ _VALUES = {"a number": "chain", "10 MB of text": "large"}
 
 def _stored_runs(rounds):
     say("Measuring stored runs")
-    folders = {count: _journal_of(count) for count in (100, 100_000)}
+    folders = {count: _journal_of(count) for count in (1000, 100_000)}
     commands = {
         "runs": "succeeded",
         "runs --status failed": "No such runs",
+        "runs --search customer": "succeeded",
+        "runs --search customer-777@": "succeeded",
+        "runs --search nobody": "No such runs",
+        "runs --since 1h": "succeeded",
         "show last": "s4",
         "run flow.yaml": "total",
     }
@@ -52,11 +57,11 @@ def _stored_runs(rounds):
         jobs = {count: Job([tejun(), *words.split()], folder, proof) for count, folder in folders.items()}
         few, many = (each.seconds for each in measure(jobs, rounds).values())
         rows.append([f"`tejun {words}`", duration(few), duration(many), f"{many / few:.2f}"])
-    return table(["Command", "100 stored runs", "100,000 stored runs", "Ratio"], rows)
+    return table(["Command", "1,000 stored runs", "100,000 stored runs", "Ratio"], rows)
 
 
 def _journal_of(count):
-    """A folder whose journal holds `count` copies of a real run of five steps. `count` is a power of ten."""
+    """A folder whose journal holds `count` copies of a real run of five steps, a minute apart. It is a power of ten."""
     job = tejun_job(tejun().parent, "chain", 5)
     run_once(job)
     with closing(sqlite3.connect(job.folder / ".tejun/journal.db")) as journal, journal:
@@ -68,4 +73,7 @@ def _journal_of(count):
                 )
                 copy = f"INSERT INTO {name} SELECT {columns} FROM {name} WHERE {key} <= ?"
                 journal.executemany(copy, [(stored * times, stored) for times in range(1, 10)])
+        journal.execute("UPDATE runs SET started = ? - (? - number) * 60", (time.time(), count))
+        inputs = "'order from customer-' || number || '@example.com' || char(10) || lower(hex(randomblob(16)))"
+        journal.execute(f"REPLACE INTO search (rowid, inputs, error) SELECT number, {inputs}, '' FROM runs")
     return job.folder

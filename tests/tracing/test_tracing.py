@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from support.http_server import HttpServer, Reply
-from support.server import Server
+from support.server import Server, eventually
 
 from tejun import TaskRunner, Tracing
 
@@ -276,3 +276,11 @@ def test_a_server_sends_its_last_spans_as_it_stops(folder, collector):
         server.process.terminate()
         server.process.wait()
     assert collector.outline() == ["run One: succeeded", "  step a: succeeded", "    attempt set: succeeded"]
+
+
+def test_a_run_that_leaves_its_worker_to_wait_ends_its_spans(folder, collector):
+    folder.write("flow.yaml", "workflow_name: Nap\nsteps: [{id: a, module: sleep, inputs: {seconds: 900}}]")
+    with Server(folder, env=collector.env | {"OTEL_BSP_SCHEDULE_DELAY": "20"}) as server:
+        server.start("flow")
+        eventually(lambda: collector.named("run Nap"))
+    assert collector.outline() == ["run Nap: suspended", "  step a: suspended", "    attempt sleep: suspended"]

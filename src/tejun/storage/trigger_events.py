@@ -46,8 +46,11 @@ class TriggerEvents:
 
     def add(self, workflow: str, origin: str, key: str, event: Any) -> None:
         """Add an event to the batch of `key`."""
+        from .batched_events import store_event
+
         sql = "INSERT INTO batched (workflow, origin, key, time, event) VALUES (?, ?, ?, ?, ?)"
-        self._database.query(sql, workflow, origin, json.dumps(key), time.time(), json.dumps(event))
+        stored = store_event(self._database, event, origin)
+        self._database.query(sql, workflow, origin, json.dumps(key), time.time(), stored)
 
     def keep_copy(self, workflow: Workflow, origin: str) -> None:
         """Keep what the trigger's batches need if its file is removed."""
@@ -81,7 +84,9 @@ class TriggerEvents:
 
     def take_batch(self, workflow: str, origin: str, key: str) -> list[Any]:
         """Remove and return the first `MAX_EVENTS` events of a batch."""
+        from .batched_events import load_events
+
         batch = workflow, origin, json.dumps(key), MAX_EVENTS
         rows = self._database.query(f"SELECT event {_FIRST_OF_BATCH}", *batch)
         self._database.query(f"DELETE FROM batched WHERE number IN (SELECT number {_FIRST_OF_BATCH})", *batch)
-        return [json.loads(row["event"]) for row in rows]
+        return load_events(self._database, [row["event"] for row in rows])

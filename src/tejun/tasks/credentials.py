@@ -44,7 +44,12 @@ def of_workflow_inputs(workflow: Workflow, inputs: Mapping[str, Any]) -> Iterato
         if declared and declared.secret and name not in CREDENTIAL_INPUTS:
             yield from texts_of(value, 1)
         else:
-            yield from _named({name: value}, CREDENTIAL_INPUTS, depth=20, limited=False)
+            yield from named_in({name: value})
+
+
+def named_in(values: Mapping[str, Any]) -> Iterator[str]:
+    """What is plainly a credential in data from outside, by its name or as a URL's password."""
+    return _named(values, CREDENTIAL_INPUTS, depth=20, limited=False)
 
 
 def of_step_inputs(inputs: Mapping[str, Any], declared: Collection[str] = ()) -> Iterator[str]:

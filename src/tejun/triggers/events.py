@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from tejun.language import ExpressionError, Key, WorkflowError, describe, is_true, to_text
 from tejun.language.model import Trigger
+from tejun.storage.batched_events import drop_unneeded_credentials
 from tejun.storage.restored import mark_latest_run
 from tejun.tasks.defining_files import with_defining_files
 
@@ -118,6 +119,7 @@ class EventDriver(Driver):
                         super().admit(admission, {"events": self.stored.take_batch(self.workflow, self.origin, key)})
                         if backed_up:
                             mark_latest_run(self.pool.store.database, backed_up)
+                drop_unneeded_credentials(self.pool.store.database)
             except (ExpressionError, WorkflowError) as error:
                 self._no_batch_before = now + RETRY_SECONDS
                 log.error("%s keeps a batch of %s that cannot start: %s", self.workflow, self.origin, error)

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from tejun.check import find_workflows
+from tejun.check.discovery import find_workflows
 
 CLEAN = "steps:\n  - {id: a, module: log, inputs: {message: 手順}}\n"
 WARNED = "variables: {country: no}\n" + CLEAN

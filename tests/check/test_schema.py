@@ -6,7 +6,7 @@ import pytest
 
 import tejun
 from tejun import Catalog, load_workflow, parse_data, workflow_schema
-from tejun.check import find_workflows
+from tejun.check.discovery import find_workflows
 
 jsonschema = pytest.importorskip("jsonschema")
 pydantic = pytest.importorskip("pydantic")

@@ -14,10 +14,10 @@ from .credentials import find_pasted, without_secrets
 from .directories import check_directories
 from .names import check_names
 from .outline import Outline
+from .straight_list import reads_only_what_is_set
 from .structure import check_structure
 from .suppressions import Suppressions
 from .traits import check_budget
-from .unset import check_unset
 from .yaml_pitfalls import check_comments, check_values
 
 
@@ -77,7 +77,10 @@ def _check_file(outline: Outline, catalog: Catalog) -> Iterator[Diagnostic]:
     yield from check_calls(outline, catalog)
     yield from check_values(file)
     yield from check_names(outline)
-    yield from check_unset(outline)
+    if not reads_only_what_is_set(outline):
+        from .unset import check_unset
+
+        yield from check_unset(outline)
     yield from check_structure(outline)
     if file.triggers:
         from .triggers import check_triggers

@@ -21,7 +21,6 @@ Change = tuple[int, int]
 
 NO_CHANGE = (0, 0)
 RUN_STATUS = ("run", "status")
-STEP_STATUSES = ("pending", "running", "succeeded", "failed", "skipped", "cancelled")
 UNSET = object()
 MAX_RELATED_TESTS = 24
 

@@ -4,6 +4,8 @@ from typing import Any
 
 from tejun.language import Expression, Step, StepList, Workflow, expressions_in
 
+STEP_STATUSES = ("pending", "running", "succeeded", "failed", "skipped", "cancelled")
+
 UNKNOWN = object()
 """Stands for a value that only a run will know."""
 
@@ -18,13 +20,13 @@ class Outline:
         self.arguments: dict[str, list[Expression]] = {}
         """For each step, the expressions in its `inputs` and `config`."""
         self.conditions: list[Expression] = []
-        self.values = list(expressions_in([workflow.variables, workflow.outputs]))
+        self.values = expressions_in([workflow.variables, workflow.outputs])
         self.assigned: set[str] = set()
         """The variables that some step sets."""
         self.loop_names: set[str] = set()
         for step in workflow.all_steps.values():
-            self.arguments[step.id] = list(expressions_in([step.inputs, step.config]))
-            self.values += [*self.arguments[step.id], *expressions_in(step.foreach)]
+            self.arguments[step.id] = expressions_in([step.inputs, step.config])
+            self.values += self.arguments[step.id] + expressions_in(step.foreach)
             self.conditions += conditions_of(step)
             self.assigned.update(step.outputs.values())
             self.loop_names |= names_inside(step)
@@ -39,12 +41,12 @@ class Outline:
 
 
 def conditions_of(step: Step) -> list[Expression]:
-    return [each for each in (step.condition, step.repeat_while, *(j.when for j in step.on_success)) if each]
+    return list(filter(None, [step.condition, step.repeat_while, *[jump.when for jump in step.on_success]]))
 
 
 def constant_of(value: Any) -> Any:
     """A parsed value if it holds no expression, else `UNKNOWN`."""
-    return UNKNOWN if any(expressions_in(value)) else value
+    return UNKNOWN if expressions_in(value) else value
 
 
 def names_inside(step: Step) -> set[str]:

@@ -10,8 +10,8 @@ from typing import Any
 from tejun.language import Expression, Step, StepList, expressions_in
 from tejun.language.keys import ERROR_NAMES
 
-from .facts import NO_CHANGE, STEP_STATUSES, Change, Subject, Test
-from .outline import UNKNOWN, Outline, constant_of, names_inside
+from .facts import NO_CHANGE, Change, Subject, Test
+from .outline import STEP_STATUSES, UNKNOWN, Outline, constant_of, names_inside
 from .paths import Point, join
 from .reads import ERROR, Reading
 

@@ -7,8 +7,7 @@ from tejun.language import Diagnostic, Expression, Step, StepList, suggest, to_j
 from tejun.language.expressions import path_of
 from tejun.language.keys import ERROR_NAMES
 
-from .facts import STEP_STATUSES
-from .outline import Outline
+from .outline import STEP_STATUSES, Outline
 
 _Links = dict[str | None, list[str | None]]
 """From step to steps, where None is the end of the list."""

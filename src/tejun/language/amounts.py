@@ -14,12 +14,12 @@ _CURRENCIES = {"$": "$", "€": "€", "£": "£", "¥": "¥", "円": "¥"}
 _CURRENCY = f"[{''.join(_CURRENCIES)}]"
 _SYMBOLS = {"%": "", "▲": "-", "△": "-", "(": "-", ")": ""}
 _DIGITS = r"\d(?:[\d,.']| (?=\d))*+"
-_AMOUNT = re.compile(rf"([-+]?)(?:{_CURRENCY} ?)?([-+]?)({_DIGITS})(?: ?{_CURRENCY})?")
-_LIKE_AN_AMOUNT = re.compile(rf"[-+▲△(]?(?:{_CURRENCY} ?)?[-+]?{_DIGITS} ?(?:%|{_CURRENCY})?\)?")
+_AMOUNT = rf"([-+]?)(?:{_CURRENCY} ?)?([-+]?)({_DIGITS})(?: ?{_CURRENCY})?"
+_LIKE_AN_AMOUNT = rf"[-+▲△(]?(?:{_CURRENCY} ?)?[-+]?{_DIGITS} ?(?:%|{_CURRENCY})?\)?"
 # Yen and pounds have none. Pesos do, but not before three digits.
-_NEVER_DECIMAL_COMMA = re.compile(r"[¥円£]|\$ ?-?\d+,\d{3}$")
+_NEVER_DECIMAL_COMMA = r"[¥円£]|\$ ?-?\d+,\d{3}$"
 _NOTATIONS = {
-    point: re.compile(rf"(\d++|[1-9]\d?\d?([{group}' ])\d{{3}}(?:\2\d{{3}})*+)(?:[{point}](\d++))?")
+    point: rf"(\d++|[1-9]\d?\d?([{group}' ])\d{{3}}(?:\2\d{{3}})*+)(?:[{point}](\d++))?"
     for point, group in (".,", ",.")
 }
 
@@ -35,7 +35,7 @@ def plain_amount(text: str) -> str | None:
 
 def plain_column(values: list[Any]) -> list[Any]:
     """The values with their amounts as plain digits, if the column shows what its commas and points mean."""
-    amounts = [each for each in values if isinstance(each, str) and _AMOUNT.fullmatch(_half_width(each))]
+    amounts = [each for each in values if isinstance(each, str) and re.fullmatch(_AMOUNT, _half_width(each))]
     require_one_currency(amounts)
     # Points alone may as well be those of a version or an IP address.
     marks = ".," if any(re.search(f",|{_CURRENCY}", _half_width(text)) for text in amounts) else "."
@@ -51,14 +51,14 @@ def plain_column(values: list[Any]) -> list[Any]:
 
 def require_one_currency(values: list[Any]) -> None:
     texts = (_half_width(each) for each in values if isinstance(each, str))
-    signs = (sign for text in texts if _AMOUNT.fullmatch(text) for sign in re.findall(_CURRENCY, text))
+    signs = (sign for text in texts if re.fullmatch(_AMOUNT, text) for sign in re.findall(_CURRENCY, text))
     if len(currencies := sorted({_CURRENCIES[sign] for sign in signs})) > 1:
         raise ValueError(f"the amounts are in {' and '.join(currencies)}; convert them to one currency first")
 
 
 def is_like_an_amount(value: Any) -> bool:
     """Whether a text is meant as a number, even if not a certain one. A version or a phone number is not."""
-    if not isinstance(value, str) or not _LIKE_AN_AMOUNT.fullmatch(text := _half_width(value)):
+    if not isinstance(value, str) or not re.fullmatch(_LIKE_AN_AMOUNT, text := _half_width(value)):
         return False
     return not re.fullmatch(r"[-+\d. ]*|\(\d\d?\)", text)
 
@@ -84,11 +84,11 @@ def _first_misfit(reading: dict[str, str | None]) -> str:
 
 def _read(text: str, point: str) -> str | None:
     """The plain digits of an amount whose decimals follow this mark."""
-    amount = _AMOUNT.fullmatch(text := _half_width(text))
-    figure = amount and _NOTATIONS[point].fullmatch(amount[3])
+    amount = re.fullmatch(_AMOUNT, text := _half_width(text))
+    figure = amount and re.fullmatch(_NOTATIONS[point], amount[3])
     if not amount or not figure or (amount[1] and amount[2]):
         return None
-    if point == "," and _NEVER_DECIMAL_COMMA.search(text):
+    if point == "," and re.search(_NEVER_DECIMAL_COMMA, text):
         return None
     whole, group, decimals = figure.groups("")
     return amount[1] + amount[2] + whole.replace(group, "") + (decimals and f".{decimals}")

@@ -105,15 +105,16 @@ def parse_expression(text: str, at: Position, lines: int = 0) -> Expression:
     return Expression(text, tree, tuple(dict.fromkeys(reads_of(tree))), at, lines)
 
 
-def expressions_in(value: Any) -> Iterator[Expression]:
+def expressions_in(value: Any) -> list[Expression]:
     """Every expression in a parsed value."""
     if isinstance(value, Expression):
-        yield value
-    elif isinstance(value, Template):
-        yield from expressions_in(list(value.parts))
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from expressions_in(each)
+        return [value]
+    if isinstance(value, Template):
+        return [part for part in value.parts if isinstance(part, Expression)]
+    found: list[Expression] = []
+    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        found += expressions_in(each)
+    return found
 
 
 def path_of(node: ast.AST) -> tuple[Any, ...] | None:

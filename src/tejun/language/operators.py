@@ -13,7 +13,7 @@ from .values import describe
 Operation = Callable[[Any, Any], Any]
 
 # What a column of numbers may hold, and `*` must not repeat as text: nothing, `n/a`, or a figure such as `12 kg`.
-_CELL = re.compile(r"\A(|#?n/?a|nan|null|none)\Z|\A\W*\d", re.IGNORECASE)
+_CELL = r"(?i)\A(|#?n/?a|nan|null|none)\Z|\A\W*\d"
 
 ARITHMETIC: dict[str, Operation] = {
     "+": operator.add,
@@ -44,7 +44,7 @@ def operands(symbol: str, left: Any, right: Any) -> tuple[Any, Any]:
     if is_number(first) and is_number(second):
         require_one_currency([left, right] if texts == 2 else [])
         return first, second
-    if symbol == "*" and any(isinstance(each, str) and _CELL.search(each) for each in (left, right)):
+    if symbol == "*" and any(isinstance(each, str) and re.search(_CELL, each) for each in (left, right)):
         raise misfit(symbol, left, right)
     return left, right
 

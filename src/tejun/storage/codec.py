@@ -6,7 +6,8 @@ A tagged value is `{"$tejun": [tag, ...]}`. This is a stored format: add tags, b
 import datetime
 import os
 from base64 import b64decode, b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, Protocol
 
 from tejun.engine.sealed import Sealed, SealedText
@@ -110,7 +111,7 @@ def _encode(value: Any, secrets: Secrets, lossy: bool, salt: str) -> Any:
             value if -1e308 < value < 1e308 else _tag("number", hex(value) if isinstance(value, int) else repr(value))
         )
     if isinstance(value, list):
-        if len(value) > 1000 and not secrets and all(map(_is_row_of_text, value)):
+        if len(value) > 1000 and all(map(_is_row_of_text, value)) and not secrets.may_be_in(texts_in_rows(value)):
             return value  # Copying a large table would cost more than reading it did.
         return [_encode(each, secrets, lossy, salt) for each in value]
     if isinstance(value, dict):
@@ -120,6 +121,12 @@ def _encode(value: Any, secrets: Secrets, lossy: bool, salt: str) -> Any:
         plain = all(type(key) is str and key != TAG for key, _ in pairs)
         return dict(pairs) if plain else _tag("map", *pairs)
     return _encode_tagged(value, lambda part: _encode(part, secrets, lossy, salt), secrets, lossy)
+
+
+def texts_in_rows(rows: list[dict[str, str]]) -> Iterator[str]:
+    """The keys and cells of a table."""
+    yield from set(chain.from_iterable(rows))
+    yield from chain.from_iterable(map(dict.values, rows))
 
 
 def _is_row_of_text(row: Any) -> bool:

@@ -15,7 +15,7 @@ from zlib import crc32
 
 from tejun.tasks.secrets import Secrets
 
-from .codec import TAG, Unstorable, encode, tag_of
+from .codec import TAG, Unstorable, encode, tag_of, texts_in_rows
 
 BLOB_CHARACTERS = 512
 _PART_SIZE = 2 * BLOB_CHARACTERS
@@ -55,7 +55,7 @@ class Packer:
         With `unchanged`, a large list or map that was lately packed is not read again. That suits a call, as replay
         does not repeat what a task did to its inputs either. It does not suit a result.
         """
-        if not self.secrets and all(map(_is_small, values)) and all(map(_is_small, values.values())):
+        if self._are_plain([*values, *values.values()]):
             return list(map(list, values.items()))
         if self._secrets_known != len(self.secrets):
             self._secrets_known, self._recent, self._pieces = len(self.secrets), _Recent(), {}
@@ -68,6 +68,10 @@ class Packer:
         """What `pack` makes of the value that has this encoded form."""
         return self._whole(encoded, True)
 
+    def _are_plain(self, values: list[Any]) -> bool:
+        """Most keys and values are stored just as they are."""
+        return all(map(_is_small, values)) and not self.secrets.may_be_in(map(str, values))
+
     def _encode(self, value: Any) -> Any:
         return encode(value, self.secrets, lossy=self._lossy, salt=self._salt)
 
@@ -76,13 +80,13 @@ class Packer:
             stored, size = self._part(value, is_encoded)
         except RecursionError:
             stored, size = value if is_encoded else self._encode(value), _PART_SIZE
-        is_small = size < 20 or len(text := dumps(stored)) < BLOB_CHARACTERS
+        is_small = size < 20 or _is_small(stored) or len(text := dumps(stored)) < BLOB_CHARACTERS
         return stored if is_small else self._blob(text)[0]
 
     def _part(self, value: Any, is_encoded: bool) -> _Packed:
         kind = type(value)
         if not is_encoded:
-            if kind is str and not self._secrets_known and len(value) < BLOB_CHARACTERS:
+            if kind is str and len(value) < BLOB_CHARACTERS and not self.secrets.may_be_in([value]):
                 return value, len(value) + 3
             if kind in (list, dict, str, bytes):
                 return self._remembered(value)
@@ -148,7 +152,7 @@ class Packer:
 
     def _elements(self, value: Any, is_encoded: bool) -> _Packed:
         is_map = isinstance(value, dict)
-        if not is_map and len(value) >= 16 and not self._secrets_known and (size := _size_if_plain(value)):
+        if not is_map and len(value) >= 16 and (size := _size_if_plain(value, self.secrets)):
             return value, size
         stored, size = [], 2
         for each in value.values() if is_map else value:
@@ -209,7 +213,6 @@ class _Recent:
 
 
 def _is_small(value: Any) -> bool:
-    """Most keys and values are stored just as they are."""
     return len(value) < BLOB_CHARACTERS if type(value) is str else type(value) is int and -(2**63) <= value < 2**63
 
 
@@ -218,7 +221,7 @@ def _has_long_text(value: Any) -> bool:
     return any(type(each) in (str, bytes) and len(each) >= _PART_SIZE for each in parts)
 
 
-def _size_if_plain(elements: list[Any]) -> int:
+def _size_if_plain(elements: list[Any], secrets: Secrets) -> int:
     """The size of a vector, or of a table of short texts, which are stored as they are. Otherwise 0."""
     kinds, size = set(map(type, elements)), 2
     if kinds == {float}:
@@ -233,7 +236,7 @@ def _size_if_plain(elements: list[Any]) -> int:
             size += row_size
     except TypeError:
         return 0
-    return size
+    return 0 if secrets.may_be_in(texts_in_rows(elements)) else size
 
 
 def _pieces_of(value: Any) -> Iterator[Any]:

@@ -16,7 +16,7 @@ INDEXED_CHARACTERS = 100_000
 """Of each input, and of an error."""
 _FEW = 500
 _SECONDS_PER = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-_BESIDE_NON_ASCII = re.compile(r"(?=[^\0-\x7f])|(?<=[^\0-\x7f])")
+_BESIDE_NON_ASCII = r"(?=[^\0-\x7f])|(?<=[^\0-\x7f])"
 
 Query = Callable[..., list[sqlite3.Row]]
 
@@ -126,4 +126,4 @@ def _folded(text: str) -> str:
     character beyond ASCII gets a mark on either side.
     """
     text = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\0", " ").split())
-    return text if text.isascii() else _BESIDE_NON_ASCII.sub("\x01", text.encode(errors="replace").decode())
+    return text if text.isascii() else re.sub(_BESIDE_NON_ASCII, "\x01", text.encode(errors="replace").decode())

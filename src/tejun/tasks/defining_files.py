@@ -12,7 +12,6 @@ from tejun.language import (
     SUFFIXES,
     Expression,
     ExpressionError,
-    Step,
     Workflow,
     WorkflowError,
     evaluate,
@@ -76,8 +75,10 @@ class _Copier:
 
     def add_workflow(self, workflow: Workflow, catalogs: list[Catalog]) -> None:
         for file in workflow.files.values():
+            modules = {step.module for step in file.all_steps.values() if step.module}
+            tasks = {module: _task_named(module, file, catalogs) for module in modules}
             for step in file.all_steps.values():
-                if task := step.module and _task_of(step, file, catalogs):
+                if (task := tasks.get(step.module)) and (task.traits.sources or task.traits.tools_input):
                     self.texts.update(sources_of(task.traits, step.inputs, file, self._run_inputs))
                     self.add_tools(task.traits, step.inputs, file, catalogs)
 
@@ -92,9 +93,9 @@ class _Copier:
                     self.add_workflow(tool, [Catalog(tool), *catalogs] if self._imports_tasks else catalogs)
 
 
-def _task_of(step: Step, file: Workflow, catalogs: list[Catalog]) -> Task | None:
+def _task_named(module: str, file: Workflow, catalogs: list[Catalog]) -> Task | None:
     with suppress(Exception):  # It fails to import, which is reported elsewhere.
-        return next(filter(None, (catalog.find(step.module, file) for catalog in catalogs)), None)
+        return next(filter(None, (catalog.find(module, file) for catalog in catalogs)), None)
     return None
 
 

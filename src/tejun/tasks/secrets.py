@@ -153,6 +153,12 @@ class Secrets:
         """Where each secret in the text starts and ends."""
         return self._finder.spans(text) if self._spellings else []
 
+    def may_be_in(self, texts: Iterable[str]) -> bool:
+        """One search of them all, which is much quicker than one of each. If false, `split` would cut none."""
+        if not self._spellings or len(joined := "\1".join(texts)) < self._finder.shortest:
+            return False
+        return bool(self._finder.spans(joined) or (_has_lines(joined) and self._finder.spans(unwrapped(joined))))
+
     def split(self, text: str) -> list[str | Spelling]:
         """The text, cut at each secret in it: plain parts at the even positions, spellings between."""
         if len(text) < self._finder.shortest:
@@ -195,7 +201,7 @@ class Secrets:
 
     def _split_wrapped(self, text: str) -> list[str | Spelling]:
         """Find spellings that go on over several lines. Each piece of one is a spelling of its own."""
-        if not (("\n" in text or "\\n" in text) and self._finder.spans(unwrapped(text))):
+        if not (_has_lines(text) and self._finder.spans(unwrapped(text))):
             return [text]
         runs = runs_of(text)
         joined = "".join(text[start:end] for start, end in runs)
@@ -205,7 +211,7 @@ class Secrets:
         for start, end in self._finder.spans(joined):
             first, last = bisect_right(offsets, start) - 1, bisect_right(offsets, end - 1) - 1
             between = text[runs[first][1] : runs[last][0]]
-            if end - start < DISTINCTIVE or not ("\n" in between or "\\n" in between):
+            if end - start < DISTINCTIVE or not _has_lines(between):
                 continue
             whole = self._spellings[joined[start:end]]
             for run in range(first, last + 1):
@@ -265,6 +271,11 @@ def stamp_of(value: str, salt: str) -> str:
     from hashlib import blake2b
 
     return f"{salt}:" + blake2b(f"{salt}:{value}".encode(errors="surrogatepass"), digest_size=8).hexdigest()
+
+
+def _has_lines(text: str) -> bool:
+    """As it is, or inside JSON."""
+    return "\n" in text or "\\n" in text
 
 
 def _overlap(text: str, following: str) -> int:

@@ -199,6 +199,16 @@ CASES = {
             inputs: {v: "${last_error_type}"}  # <- maybe-unset
         outputs: {size: "${size}"}
     """,
+    "a straight list reads what comes later": """
+        steps:
+          - {id: a, module: work, inputs: {v: "${late}"}}  # <- maybe-unset
+          - {id: b, module: work, outputs: {x: late}}
+    """,
+    "a straight list reads a result that may be skipped": """
+        steps:
+          - {id: a, module: work, if: initial_input.go}
+          - {id: b, module: work, inputs: {v: "${steps.a.outputs}"}}  # <- maybe-unset
+    """,
     "variables are set in order": """
         variables:
           early: ${late}  # <- maybe-unset

@@ -122,7 +122,8 @@ class Journal:
 
         if asked := os.path.exists(request):
             cancel()
-        threading.Thread(target=watch, args=[asked], name="tejun-watcher", daemon=True).start()
+        watcher = threading.Thread(target=watch, args=[asked], name="tejun-watcher", daemon=True)
+        watcher.start()
         try:
             yield
         except BaseException:
@@ -131,6 +132,7 @@ class Journal:
             raise
         finally:
             over.set()
+            watcher.join(WATCH_SECONDS)  # Were it frozen as Python exits, it would keep the journal from being closed.
             if not self.is_suspended:  # Or whoever goes on with it is to cancel it.
                 self._store.withdraw_cancel(self._run_id)
             self._holder.run_ended()

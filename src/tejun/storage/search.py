@@ -15,6 +15,7 @@ from .codec import decode, tag_of
 INDEXED_CHARACTERS = 100_000
 """Of each input, and of an error."""
 _FEW = 500
+_CONTAINS = "instr(inputs || char(10) || error, ?)"
 _SECONDS_PER = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _BESIDE_NON_ASCII = r"(?=[^\0-\x7f])|(?<=[^\0-\x7f])"
 
@@ -55,11 +56,15 @@ def find_numbers(
         if len(recent) < _FEW:
             conditions["{number} >= ?"] = min(row[0] for row in recent)
     if text := _folded(text):
-        tables, number = "search CROSS JOIN runs ON number = search.rowid", "search.rowid"
-        if len(text) >= 3:
-            conditions["search MATCH ?"] = '"' + text.replace('"', '""') + '"'
+        # The index would go through every run with a common word, though few of them have the wanted status.
+        others = find_numbers(query, conditions, "", None, _FEW, oldest_first=oldest_first) if conditions else None
+        if others is not None and len(others) < _FEW:
+            conditions = {"number IN (SELECT value FROM json_each(?))": json.dumps(others), _CONTAINS: text}
+            tables = "runs CROSS JOIN search ON search.rowid = number"
         else:
-            conditions["instr(inputs || char(10) || error, ?)"] = text
+            tables, number = "search CROSS JOIN runs ON number = search.rowid", "search.rowid"
+            phrase = '"' + text.replace('"', '""') + '"'
+            conditions |= {"search MATCH ?": phrase} if len(text) >= 3 else {_CONTAINS: text}
     where = " AND ".join(conditions).format(number=number) or "1"
     sql = f"SELECT number FROM {tables} WHERE {where} ORDER BY {number} {'ASC' if oldest_first else 'DESC'} LIMIT ?"
     return [row[0] for row in query(sql, *conditions.values(), limit)]

@@ -21,3 +21,23 @@ def server(request, tmp_path_factory):
         (folder / name).write_text(text, encoding="utf-8")
     with Server(folder, env=getattr(request.module, "ENV", None)) as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from support.browser import chromium
+
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser, server):
+    """Opens a page, signed in. A script's error or a breach of the content policy fails the test."""
+    from support.browser import open_page
+
+    problems = []
+    yield lambda path, server=server, **options: open_page(browser, server, path, problems, **options)
+    for context in browser.contexts:
+        context.close()
+    assert problems == []

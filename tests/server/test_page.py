@@ -4,16 +4,16 @@ import base64
 import hashlib
 import json
 import re
-import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from support.browser import PHONE, button, expect_status, needs_chromium, node, refresh
 from support.server import MERMAID, TOKEN, eventually
 
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(
-    not (CHROMIUM and MERMAID.exists()), reason="needs chromium, and `npm install` in tests/node"
-)
+pytestmark = needs_chromium
 
 MARKUP = """<img src=x onerror="document.title='run'"><b>bold</b> {{ 7 * 7 }} "]; click n0 "/x" %%{init: {}}%%"""
 ENV = {"TEJUN_MERMAID": str(MERMAID)}
@@ -34,6 +34,17 @@ outputs: {got: "${initial_input}"}
     "send.yaml": """
 steps: [{id: send, module: shell, idempotent: false, inputs: {script: exit 1}, outputs: {stdout: receipt}}]
 outputs: {receipt: "${receipt}"}
+""",
+    "names.yaml": """
+inputs:
+  dataset: {type: string}
+  action: {}
+  items: {type: array}
+  __proto__: {type: object}
+  elements: {type: integer}
+  querySelector: {type: string, secret: true}
+steps: [{id: nothing, module: set}]
+outputs: {got: "${[initial_input.dataset, initial_input.action, initial_input.elements]}"}
 """,
     "doubtful.yaml": 'steps: [{id: say, module: log, inputs: {message: "${nobody}"}}]',
     "live.yaml": """
@@ -75,6 +86,9 @@ steps:
       choices: [send, keep as draft]
     outputs: {values: values, choice: choice}
 """,
+    "wide.json": json.dumps(
+        {"steps": [{"id": "all", "parallel": [{"id": f"branch_{n}", "module": "set"} for n in range(16)]}]}
+    ),
     "markup.json": json.dumps(
         {
             "workflow_name": MARKUP,
@@ -87,51 +101,11 @@ steps:
         }
     ),
 }
-PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
-
-
-@pytest.fixture
-def visit(browser, server):
-    """Opens a page, signed in. A script's error or a breach of the content policy fails the test."""
-    problems = []
-
-    def visit(path, server=server, token=TOKEN, **options):
-        page = browser.new_context(base_url=server.url, **options).new_page()
-        page.set_default_timeout(60_000)
-        page.on("pageerror", problems.append)
-        page.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))
-        page.on("dialog", lambda dialog: dialog.accept())
-        page.goto(f"{path}?token={token}")
-        return page
-
-    yield visit
-    for context in browser.contexts:
-        context.close()
-    assert problems == []
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def node(page, step):
-    return page.locator(f'#diagram [data-step="{step}"]')
 
 
 def fill_of(page, step):
     script = "(selector) => getComputedStyle(document.querySelector(selector)).fill"
     return page.evaluate(script, f'#diagram [data-step="{step}"] > .label-container')
-
-
-def expect_status(page, status):
-    expect(page.locator("h1 .status")).to_have_text(status)
 
 
 def test_workflows_come_with_their_diagram_findings_and_next_time(visit):
@@ -149,12 +123,28 @@ def test_the_form_starts_a_run_with_typed_inputs_and_keeps_them_after_a_mistake(
     page.select_option("[data-field=loud]", "true")
     page.select_option("[data-field=tone]", label="playful")
     button(page, "Run").click()
-    expect(page.get_by_role("alert")).to_contain_text('"tags"')
+    expect(page.get_by_role("alert")).to_contain_text("line 1, column")
     page.fill("[data-field=tags]", '[1, "two"]')
     button(page, "Run").click()
     expect_status(page, "succeeded")
     got = server.run(page.url.rpartition("/")[2])["outputs"]["got"]
     assert got == {"name": "世界", "id": 2**53 + 1, "loud": True, "tone": "playful", "tags": [1, "two"], "suffix": ""}
+
+
+def test_inputs_may_have_any_name_and_each_mistake_is_at_its_field(visit, server):
+    page = visit("/workflows/names")
+    typed = {"dataset": "https://example.com/a?b=1", "action": "[1]", "elements": "１２", "querySelector": "hush-hush"}
+    for name, text in (typed | {"items": "りんご, みかん", "__proto__": '{"n": 1,\n}'}).items():
+        page.fill(f"[data-field={name}]", text)
+    button(page, "Run").click()
+    expect(page.locator(".mistake:visible")).to_contain_text(['write a list as ["a", "b"]', "at line"])
+    expect(page.locator("[data-field=items][aria-invalid=true]")).to_be_focused()
+    page.fill("[data-field=items]", "[]")
+    page.fill("[data-field=__proto__]", "{}")
+    button(page, "Run").click()
+    expect_status(page, "succeeded")
+    assert server.run(page.url.rpartition("/")[2])["outputs"]["got"] == [typed["dataset"], [1], 12]
+    expect(page.locator("#data a").first).to_have_attribute("href", typed["dataset"])
 
 
 def test_a_run_changes_colour_as_it_goes_and_a_click_shows_a_step(visit, server):
@@ -179,6 +169,7 @@ def test_cancel_and_resume(visit, server):
     entered = server.entered.count("second")
     page.locator("#steps").get_by_text("hold").click()
     button(page, "Run again from here").click()
+    button(page, "Run again").click()
     eventually(lambda: server.entered.count("second") == entered + 1)
 
 
@@ -195,14 +186,19 @@ def test_a_person_says_whether_a_step_took_effect(visit, server):
 
 def test_on_a_phone_a_link_leads_through_signing_in_to_an_approval_within_reach(visit, server):
     server.until(run_id := server.start("ask"), "waiting")
-    page = visit(f"/runs/{run_id}", token="", **PHONE)
+    page = visit(f"/runs/{run_id}?step=ask", token="of-an-earlier-server", **PHONE)
+    expect(page.get_by_role("alert")).to_contain_text("expired")
+    page.get_by_label("Token").fill("wrong")
+    button(page, "Sign in").tap()
+    expect(page.get_by_role("alert")).to_contain_text("not this server's token")
+    page.goto(page.url)
     page.get_by_label("Token").fill(TOKEN)
     button(page, "Sign in").tap()
+    expect(page).to_have_url(f"/runs/{run_id}?step=ask")
     expect(button(page, "Approve")).to_be_in_viewport(ratio=1)
     assert button(page, "Approve").bounding_box()["height"] >= 44
     page.get_by_label("Comment").fill("Lovely")
-    with page.expect_response(page.url):  # What is typed outlasts a refresh.
-        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    refresh(page)
     button(page, "Approve").tap()
     expect_status(page, "succeeded")
     assert server.run(run_id)["variables"] == {"comment": "Lovely"}
@@ -248,6 +244,7 @@ def test_a_draft_is_corrected_on_a_phone_and_a_bad_value_is_shown_at_its_field(v
     expect(page.locator("label", has_text="tags").locator(".mistake")).to_contain_text("tags must be")
     page.get_by_label("tags").fill('["late"]')
     button(page, "keep as draft").tap()
+    expect_status(page, "succeeded")
     values = {"reply": "\nDear Ada,\r\nwe are sorry.", "subject": "Sorry", "tags": ["late"]}
     assert server.until(run_id)["variables"] == {"values": values, "choice": "keep as draft"}
 
@@ -261,13 +258,31 @@ def test_the_history_is_filtered_and_has_runs_from_the_command_line(visit, serve
     expect(page.locator("#runs .row")).to_have_text([re.compile(f"failed.*{run_id}.*command line", re.DOTALL)])
     page.get_by_label("status").select_option("succeeded")
     expect(page.locator("#runs")).to_contain_text("No runs to show")
+    page.go_back()
+    expect(page.get_by_label("status")).to_have_value("")
+    expect(page.locator("#runs .row")).to_have_count(1)
+
+
+def test_runs_are_searched_and_paged_both_ways(visit, server):
+    ids = [server.start("form", name=f"Grace {number}") for number in range(3)]
+    page = visit("/runs")
+    page.get_by_label("Search").fill("grace")
+    page.get_by_label("Search").press("Enter")
+    expect(page.locator("#runs code")).to_have_text(ids[::-1])
+    page.goto(page.url + "&limit=2")
+    expect(page.get_by_text("Newer runs")).to_have_count(0)
+    page.get_by_text("Older runs").click()
+    expect(page.locator("#runs code")).to_have_text(ids[:1])
+    expect(page.get_by_text("Older runs")).to_have_count(0)
+    page.get_by_text("Newer runs").click()
+    expect(page.locator("#runs code")).to_have_text([ids[2], ids[1]])
 
 
 def test_run_data_is_text_in_the_page_and_the_diagram(visit, server):
     server.until(run_id := server.start("markup", text=MARKUP), "waiting")
     page = visit(f"/runs/{run_id}")
     node(page, "echo").click()
-    for place in (".message", "#step .log", "#step dl:last-of-type dt"):
+    for place in (".message", "#step .log .text", "#step dl:last-of-type dt"):
         expect(page.locator(place)).to_have_text(MARKUP)
     page.get_by_label("Comment").fill(MARKUP)
     button(page, "Reject").click()
@@ -303,8 +318,42 @@ def test_it_works_without_mermaid_and_says_when_the_server_is_gone(visit, folder
     folder.write("flow.yaml", FILES["ask.yaml"])
     server = serve(env={"TEJUN_MERMAID": str(folder.write("empty.js", ""))})
     page = visit(f"/runs/{server.start('flow')}", server)
-    expect(page.locator("#diagram")).to_contain_text("could not be drawn")
+    expect(page.get_by_text("could not be drawn")).to_be_visible()
     button(page, "Approve").click()
     expect_status(page, "succeeded")
     server.kill()
     expect(page.get_by_text("Reconnecting")).to_be_visible()
+
+
+def test_with_no_internet_the_named_command_brings_the_diagram(visit, folder, serve, tejun):
+    folder.write("flow.yaml", FILES["ask.yaml"])
+    page = visit("/workflows/flow", serve(env={"TEJUN_MERMAID": ""}))
+    expect(command := page.locator("#no-diagram code")).to_be_visible()
+    words = command.inner_text().split()[1:]
+    handler = partial(SimpleHTTPRequestHandler, directory=MERMAID.parent)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as mirror:
+        threading.Thread(target=mirror.serve_forever, daemon=True).start()
+        url, env = f"http://127.0.0.1:{mirror.server_port}", {"TEJUN_HOME": "", "no_proxy": "*"}
+        assert "its hash differs" in tejun(*words, f"{url}/mermaid.js", env=env).stderr
+        assert "cannot get Mermaid" in tejun(*words, f"{url}/nothing.js", env=env).stderr
+        assert not list(folder.path.glob(".tejun/mermaid*"))
+        assert tejun(*words, f"{url}/mermaid.min.js", env=env).returncode == 0
+        mirror.shutdown()
+    expect(page.locator("#diagram svg")).to_contain_text("ask")
+    expect(command).to_be_hidden()
+
+
+def test_a_wide_diagram_is_readable_and_is_dragged_and_zoomed(visit, server):
+    page = visit("/workflows/wide")
+    frame, svg = page.locator("#diagram"), page.locator("#diagram svg")
+    assert svg.evaluate("svg => svg.clientWidth / svg.viewBox.baseVal.width") > 0.9
+    frame.hover()
+    left, box = frame.evaluate("frame => frame.scrollLeft"), frame.bounding_box()
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 2 + (100 if left > 100 else -100), box["y"] + box["height"] / 2)
+    page.mouse.up()
+    assert abs(frame.evaluate("frame => frame.scrollLeft") - left) == pytest.approx(100, abs=2)
+    button(page, "Fit").click()
+    assert (fitted := svg.bounding_box()["width"]) <= box["width"]
+    button(page, "Zoom in").click()
+    assert svg.bounding_box()["width"] > fitted

@@ -15,12 +15,10 @@ from tejun.language import (
     decode,
     describe,
     format_of,
-    jsonable,
-    parse_data,
     parse_document,
     read_source,
 )
-from tejun.language.numbers import with_spelling
+from tejun.language.inputs import inputs_from_text
 
 _STDIN = "<stdin>"
 _AN_INPUT = "an input, converted to its declared type, or else read as JSON if it is"
@@ -49,7 +47,7 @@ def read_inputs(args: argparse.Namespace, workflow: Workflow) -> dict[str, Any]:
         # Where text is wanted, `1.10` must not pass through a number.
         as_written = types.get(name) == "string" and node.raw and node.value is not None
         inputs[str(name)] = node.raw if as_written else node.written()
-    return inputs | {name: text if types.get(name) else _json_or_text(text) for name, text in args.input}
+    return inputs | inputs_from_text(workflow, dict(args.input))
 
 
 def read_values(args: argparse.Namespace) -> dict[str, Any]:
@@ -88,14 +86,6 @@ def _assignment(text: str) -> tuple[str, str]:
     if not (equals and name.strip()):
         raise argparse.ArgumentTypeError(f'must be NAME=VALUE, not "{text}"')
     return name.strip(), value
-
-
-def _json_or_text(text: str) -> Any:
-    try:
-        value = parse_data(text, "json")
-        return with_spelling(value, text.strip()) if jsonable(value) == value else text  # NaN and Infinity are no JSON.
-    except (WorkflowError, RecursionError):
-        return text
 
 
 def _read_file(path: str) -> dict[Any, Node]:

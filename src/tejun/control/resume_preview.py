@@ -50,19 +50,19 @@ def preview_resume(runner: TaskRunner, store: Store, run_id: str, holder: Holder
         before = StoredRun(store, run_id, Secrets.of(runner.definition), holder).records()
         edited = _edited_steps(store, run_id, runner.definition, {last.step for *_, last in before.values()})
         run = runner.prepare_resume(run_id, holder=holder, **choices)
-    assert run._journal
+    assert run.journal
     groups: dict[tuple[bool, str, str], list[str]] = {}
     for path, (*_, last) in before.items():
         if last.step:
-            kept = run._journal.records.get(path)
+            kept = run.journal.records.get(path)
             again, note = _fate_of_kept(kept[-1], run.workflow, edited) if kept else _fate_of_lost(last, run.workflow)
             groups.setdefault((again, last.step, note), []).append(path)
     listed: dict[bool, list[PreviewedStep]] = {True: [], False: []}
     for (again, step, note), paths in groups.items():
         listed[again].append(PreviewedStep(step, paths[:MAX_PATHS], len(paths), note))
-    about_env = set(env_warnings(run._plan))
-    warnings = [each for each in run._journal.warnings if each not in about_env]
-    return ResumePreview(listed[True], listed[False], warnings, changed_env(run._plan))
+    about_env = set(env_warnings(run.plan))
+    warnings = [each for each in run.journal.warnings if each not in about_env]
+    return ResumePreview(listed[True], listed[False], warnings, changed_env(run.plan))
 
 
 @contextmanager

@@ -69,6 +69,14 @@ class Run:
         self._handles_signals = False
 
     @property
+    def plan(self) -> Plan:
+        return self._plan
+
+    @property
+    def journal(self) -> "Journal | None":
+        return self._journal
+
+    @property
     def has_tasks_running(self) -> bool:
         """After `execute`, these are tasks that were left behind."""
         return bool(self._attempts and self._attempts.under_way)

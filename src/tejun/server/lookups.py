@@ -9,6 +9,7 @@ from tejun.control.acceptance import accept_command, explain_unaccepted
 from tejun.control.served_files import MAX_NAMED
 from tejun.control.workflow_folder import Entry
 from tejun.language import shown_path, suggest
+from tejun.storage.search import parse_since
 from tejun.storage.store import RUN_STATUSES, RunInfo
 
 from .service import Service
@@ -40,17 +41,28 @@ def latest_new_files() -> list[dict[str, str]]:
     return [{"file": shown_path(path), "accept": accept_command(path)} for path in service().folder.new[:MAX_NAMED]]
 
 
-def page_size() -> int:
+def _page_size() -> int:
     limit = request.args.get("limit") or str(PAGE_SIZE)
     if not (limit.isdecimal() and len(limit) < 9 and 1 <= int(limit) <= MAX_PAGE_SIZE):
         raise BadRequest(f"limit must be a whole number from 1 to {MAX_PAGE_SIZE:,}")
     return int(limit)
 
 
-def listed_runs() -> list[RunInfo]:
-    """The runs that the query's `status`, `workflow`, `before` and `limit` ask for."""
-    status, name = request.args.get("status") or None, request.args.get("workflow")
-    if status not in (None, *RUN_STATUSES):
+def listed_runs(limit: int | None = None, **bounds: str | None) -> list[RunInfo]:
+    """The runs that the query asks for. `limit`, `before` and `after` may be given in place of its own."""
+    given = {name: value.strip() for name, value in request.args.items() if value.strip()}
+    if given.get("status") not in (None, *RUN_STATUSES):
         raise BadRequest(f"status must be one of: {', '.join(RUN_STATUSES)}")
-    file = workflow_named(name).workflow if name else None
-    return service().store.runs(page_size(), status=status, file=file, before=request.args.get("before") or None)
+    try:
+        since = parse_since(given["since"]) if "since" in given else None
+    except ValueError as error:
+        raise BadRequest(f"since {error}") from None
+    return service().store.runs(
+        limit or _page_size(),
+        status=given.get("status"),
+        file=workflow_named(given["workflow"]).workflow if "workflow" in given else None,
+        before=bounds.get("before", given.get("before")),
+        after=bounds.get("after", given.get("after")),
+        search=given.get("q", ""),
+        since=since,
+    )

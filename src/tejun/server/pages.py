@@ -1,32 +1,35 @@
-"""The pages. Each is plain HTML; `static/app.js` fetches it again to keep it live."""
+"""The pages. Each is plain HTML; `static/live.js` fetches it again to keep it up to date."""
 
-from datetime import UTC, datetime
+from contextlib import suppress
 from typing import Any
+from urllib.parse import urlencode
 
 from flask import Blueprint, render_template, request, url_for
+from werkzeug.exceptions import NotFound
 
 from tejun.diagram import draw_workflow
 from tejun.engine.result import RunResult
-from tejun.language import Workflow, WorkflowError, to_json
+from tejun.language import Workflow, WorkflowError
 from tejun.storage.store import RUN_STATUSES
 
-from . import mermaid
-from .lookups import latest_new_files, listed_runs, page_size, service, workflow_named
+from . import display, mermaid
+from .lookups import latest_new_files, listed_runs, service, workflow_named
 
 pages = Blueprint("pages", __name__)
 
-MAX_CHARACTERS = 20_000
-MAX_ONE_LINE = 48
-MAX_ATTEMPTS = 50
-MAX_LOG_LINES = 500
-MAX_STEPS = 500
+PREVIEW_CHARACTERS = 4_000
+"""Of each value on a run's page. A page of its own has `LONG_CHARACTERS`."""
+LONG_CHARACTERS = 1_000_000
+ATTEMPTS_PER_PAGE = 50
+LINES_PER_PAGE = 500
+STEPS_PER_PAGE = 500
 
 
 @pages.get("/")
 def workflows() -> str:
     store, entries = service().store, service().folder.entries.values()
     latest = {entry.name: store.runs(1, file=entry.workflow) for entry in entries}
-    waiting = [(run, store.result(run.id).waiting) for run in store.runs(5, status="waiting")]
+    waiting = [(run, store.result(run.id, preview=0).waiting) for run in store.runs(5, status="waiting")]
     new = {"new_files": latest_new_files(), "new_count": len(service().folder.new)}
     return _render("workflows.html", entries=entries, latest=latest, waiting=waiting, **new)
 
@@ -43,25 +46,31 @@ def workflow(name: str) -> str:
 @pages.get("/runs")
 def runs() -> str:
     found = listed_runs()
-    older = found[-1].id if len(found) == page_size() else None
-    return _render("runs.html", runs=found, older=older, statuses=RUN_STATUSES, names=service().folder.entries)
+    return _render(
+        "runs.html",
+        runs=found,
+        has_newer=found and listed_runs(1, before=None, after=found[0].id),
+        has_older=found and listed_runs(1, before=found[-1].id, after=None),
+        statuses=RUN_STATUSES,
+        names=service().folder.entries,
+    )
 
 
 @pages.get("/runs/<run_id>")
 def run(run_id: str) -> str:
     store = service().store
     info = store.info(run_id)
-    result = store.result(info.id)
-    try:
+    result = store.result(info.id, preview=PREVIEW_CHARACTERS)
+    definition = None
+    with suppress(WorkflowError):  # Stored by a version whose language differs; the records are still worth showing.
         definition = store.workflow(info.id)
-    except WorkflowError:  # Stored by a version whose language differs; the records are still worth showing.
-        definition = None
     step = request.args.get("step") or (result.error and result.error.step)
+    visits = _window("steps", len(result.all_steps), STEPS_PER_PAGE, from_end=True)
     return _render(
         "run.html",
         run=info._replace(status=result.status),
         result=result,
-        visits=result.steps[-MAX_STEPS:],
+        visits=visits,
         entry=service().folder.entry_of(info),
         versions=store.versions(info.id),
         obstacle=service().pool.obstacle(info.id),
@@ -70,71 +79,72 @@ def run(run_id: str) -> str:
     )
 
 
+@pages.get("/runs/<run_id>/values")
+def values(run_id: str) -> str:
+    """The inputs and outputs of the run, or of its attempt that has the query's `attempt` as its number."""
+    store, number = service().store, request.args.get("attempt", type=int)
+    info = store.info(run_id)
+    if number is None:
+        return _render("values.html", run=info, result=store.result(info.id, preview=LONG_CHARACTERS))
+    found = store.attempts(info.id, number=number, preview=LONG_CHARACTERS) if abs(number) < 2**62 else []
+    if not found:
+        raise NotFound(f"run {info.id} has no such attempt, or no longer; open it from the run's page")
+    return _render("values.html", run=info, attempt=found[0])
+
+
 def _step(result: RunResult, definition: Workflow | None, name: str) -> dict[str, Any]:
-    store = service().store
+    store, run_id = service().store, result.run_id
     visits = [visit for visit in result.all_steps if visit.id == name]
-    attempts, logs = store.attempts(result.run_id, name, limit=MAX_ATTEMPTS + 1), store.logs(result.run_id, name)
+    counts = store.attempt_counts(run_id, name)
+    attempts = _window("attempts", sum(counts.values()), ATTEMPTS_PER_PAGE)
+    lines = _window("log", store.log_count(run_id, name), LINES_PER_PAGE, from_end=True)
+    chosen: dict[str, Any] = {"limit": ATTEMPTS_PER_PAGE, "offset": attempts["start"], "troubled_first": True}
     return {
         "name": name,
         "definition": definition and definition.find_step(name),
         "visits": visits,
         "usages": [visit.usage for visit in visits if visit.usage],
-        "attempts": attempts[:MAX_ATTEMPTS],
-        "has_more_attempts": len(attempts) > MAX_ATTEMPTS,
-        "logs": logs[-MAX_LOG_LINES:],
-        "earlier_logs": max(len(logs) - MAX_LOG_LINES, 0),
+        "counts": counts,
+        "attempts": store.attempts(run_id, name, preview=PREVIEW_CHARACTERS, **chosen),
+        "attempts_window": attempts,
+        "lines": store.logs(run_id, name, limit=lines["end"] - lines["start"] or 1, offset=lines["start"]),
+        "lines_window": lines,
     }
 
 
+def _window(name: str, total: int, size: int, *, from_end: bool = False) -> dict[str, Any]:
+    """The part of a list that starts where the query's parameter `name` says, and where its neighbours start."""
+    usual = max(total - size, 0) if from_end else 0
+    start = request.args.get(name, usual, type=int)
+    start = start if 0 <= start < total else usual
+    end = min(start + size, total)
+    earlier, later = max(start - size, 0), "" if from_end and end >= usual else end
+    return {"name": name, "start": start, "end": end, "total": total, "earlier": earlier, "later": later}
+
+
 def _render(template: str, **values: Any) -> str:
-    queued = service().pool.queued()
-    html = render_template(template, queued=queued, trigger_statuses=service().triggers.statuses, **values)
+    shared = {
+        "cancelling": service().store.cancel_requests(),
+        "trigger_statuses": service().triggers.statuses,
+        "server_url": service().url,
+    }
+    html = render_template(template, **shared, **values)
     return html.encode(errors="replace").decode()  # JSON can bring an unpaired surrogate.
 
 
 @pages.app_template_global()
+def query_with(changes: dict[str, Any]) -> str:
+    """This page's query with some parameters changed. An empty one is left out."""
+    merged = request.args.to_dict() | changes | {"token": ""}
+    return "?" + urlencode({name: value for name, value in merged.items() if value != ""})
+
+
+@pages.app_template_global()
 def mermaid_script() -> tuple[str, str]:
+    """Its address and its hash."""
     copy = mermaid.find_copy(service().store.directory)
     return url_for("mermaid_script") if copy.path else mermaid.CDN_URL, copy.integrity
 
 
-@pages.app_template_filter()
-def shown(value: Any) -> str:
-    """Like `whole`, but a long value is cut."""
-    text = whole(value)
-    left_out = len(text) - MAX_CHARACTERS
-    return f"{text[:MAX_CHARACTERS]}\n… and {left_out:,} more characters" if left_out > 0 else text
-
-
-@pages.app_template_filter()
-def whole(value: Any) -> str:
-    """A value for reading: text as it is, bytes by their size, the rest as JSON."""
-    value = _without_bytes(value)
-    text = value if isinstance(value, str) and value else to_json(value)
-    if isinstance(value, dict | list) and len(text) > MAX_ONE_LINE:
-        text = to_json(value, indent=2)
-    return text
-
-
-def _without_bytes(value: Any) -> Any:
-    if isinstance(value, bytes):
-        return f"<{len(value):,} bytes>"
-    if isinstance(value, dict):
-        return {key: _without_bytes(each) for key, each in value.items()}
-    return [_without_bytes(each) for each in value] if isinstance(value, list) else value
-
-
-@pages.app_template_filter()
-def duration(seconds: float) -> str:
-    if seconds < 1:
-        return f"{seconds * 1000:.0f} ms"
-    unit, size = next(each for each in (("h", 3600), ("min", 60), ("s", 1)) if seconds >= each[1])
-    return f"{seconds / size:.1f} {unit}"
-
-
-@pages.app_template_filter()
-def utc(moment: float) -> datetime:
-    return datetime.fromtimestamp(moment, UTC)
-
-
-pages.add_app_template_filter(to_json)
+for _filter in display.FILTERS:
+    pages.add_app_template_filter(_filter)

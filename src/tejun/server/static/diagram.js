@@ -1,11 +1,13 @@
 // Draws the page's Mermaid text. Mermaid is large, so it is loaded only here, and the page works without it.
 
-const MIN_SCALE = 0.7;
+import { Zoom } from "./zoom.js";
+
 // style.css colours these instead, to suit the theme.
 const STATUS_STYLES = /^ *classDef (succeeded|failed|running|waiting|skipped|cancelled|interrupted|pending) .*$/gm;
 
 const dark = matchMedia("(prefers-color-scheme: dark)");
-let loading;
+const loads = new Map();
+const zooms = new WeakMap();
 let drawing = Promise.resolve();
 let drawn;
 let drawings = 0;
@@ -14,27 +16,46 @@ export function drawDiagram(onSelect) {
   const target = document.getElementById("diagram");
   if (!target) return;
   dark.onchange = () => drawDiagram(onSelect);
-  drawing = drawing.then(() => draw(target, onSelect)).catch(() => {
-    target.textContent = "The diagram could not be drawn. Without internet access, set TEJUN_MERMAID to a copy of mermaid.min.js.";
-  });
+  drawing = drawing.then(() => draw(target, onSelect)).then(() => showParts(true), () => showParts(false));
+}
+
+function showParts(isDrawn) {
+  for (const part of document.querySelectorAll("#drawing > [data-keep]")) part.hidden = isDrawn === (part.id === "no-diagram");
 }
 
 async function draw(target, onSelect) {
-  await (loading ??= load(target.dataset));
-  const source = document.querySelector("#diagram-source pre");
+  const source = document.getElementById("diagram-source");
+  const { script, steps } = source.dataset;
+  if (!window.mermaid && !loads.has(script)) loads.set(script, load(source.dataset));
+  await loads.get(script);
   const wanted = `${dark.matches} ${source.textContent}`;
-  if (wanted !== drawn) {
-    const isFirst = !drawn;
-    drawn = wanted;
+  if (wanted !== drawn || !target.firstElementChild) {
     mermaid.initialize(configuration());
-    target.innerHTML = (await mermaid.render(`drawing-${++drawings}`, source.textContent.replace(STATUS_STYLES, ""))).svg;
-    const svg = target.firstElementChild;
-    svg.style.minWidth = `${svg.viewBox.baseVal.width * MIN_SCALE}px`;
-    if (target.classList.contains("clickable")) wire(svg, JSON.parse(source.dataset.steps), onSelect);
-    if (isFirst) reveal(target, svg.querySelector("[data-step]:is(.running, .waiting, .failed)") ?? svg.querySelector(".node"));
+    const { svg } = await mermaid.render(`drawing-${++drawings}`, source.textContent.replace(STATUS_STYLES, ""));
+    drawn = wanted;
+    showParts(true);
+    put(target, svg, JSON.parse(steps), onSelect);
   }
   const selected = document.getElementById("step")?.dataset.step;
   for (const node of target.querySelectorAll("[data-step]")) node.classList.toggle("selected", node.dataset.step === selected);
+}
+
+// In place of the last drawing, with its scrolling and focus.
+function put(target, svg, steps, onSelect) {
+  const { scrollLeft, scrollTop } = target;
+  const focused = target.querySelector(":focus")?.dataset.step;
+  const isFirst = !zooms.has(target);
+  if (isFirst) zooms.set(target, new Zoom(target, document.getElementById("zoom")));
+  const zoom = zooms.get(target);
+  target.innerHTML = svg;
+  zoom.apply();
+  if (target.classList.contains("clickable")) wire(target, steps, onSelect);
+  target.scrollTo(scrollLeft, scrollTop);
+  if (focused) target.querySelector(`[data-step="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+  if (!isFirst) return;
+  zoom.setWide(zoom.isTooWide());
+  const [topmost] = [...target.querySelectorAll(".node")].sort((a, b) => a.getBoundingClientRect().y - b.getBoundingClientRect().y);
+  reveal(target, target.querySelector("[data-step]:is(.running, .waiting, .failed)") ?? topmost);
 }
 
 // Scrolls the diagram alone; scrollIntoView would move the page as well.
@@ -43,7 +64,7 @@ function reveal(target, node) {
   target.scrollBy(box.x + box.width / 2 - frame.x - frame.width / 2, Math.max(box.bottom - frame.bottom + 80, 0));
 }
 
-function load({ script: src, integrity = "" }) {
+function load({ script: src, integrity }) {
   return new Promise((onload, onerror) => {
     const script = document.createElement("script");
     document.head.append(Object.assign(script, { integrity, crossOrigin: "anonymous", onload, onerror, src }));

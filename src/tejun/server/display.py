@@ -1,0 +1,86 @@
+"""The templates' filters: how values, times and messages are written on a page."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from markupsafe import Markup, escape
+
+from tejun.language import to_json
+from tejun.storage.previews import is_cut
+
+MAX_CHARACTERS = 20_000
+MAX_ONE_LINE = 48
+
+_ADDRESS = re.compile(r"""(https?://[^\s<>"`\\…、。「」]*[^\s<>"`\\…、。「」.,;:!?')\]}])""", re.IGNORECASE)
+# Stored messages advise the command line, and those of earlier releases stay as they were written.
+_HOW_TO_SETTLE = re.compile(r"; if it did(?: not take effect)?, resume with --(?:done|from) [^\n]*\)")
+_FROM_FLAG = re.compile(r"(?:resume )?with --from (?:'([^']+)'|([^\s;)]+))(?: to run again from this step)?")
+
+
+def shown(value: Any) -> str:
+    """Like `whole`, but a long value is cut."""
+    text = whole(value)
+    left_out = len(text) - MAX_CHARACTERS
+    return f"{text[:MAX_CHARACTERS]}\n… and {left_out:,} more characters" if left_out > 0 else text
+
+
+def whole(value: Any) -> str:
+    """A value for reading: text as it is, bytes by their size, the rest as JSON."""
+    value = _without_bytes(value)
+    text = str(value) if isinstance(value, str) and value else to_json(value)
+    if isinstance(value, dict | list) and len(text) > MAX_ONE_LINE:
+        text = to_json(value, indent=2)
+    return text
+
+
+def _without_bytes(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return f"<{len(value):,} bytes>"
+    if isinstance(value, dict):
+        return {key: _without_bytes(each) for key, each in value.items()}
+    return [_without_bytes(each) for each in value] if isinstance(value, list) else value
+
+
+def linked(text: str) -> Markup:
+    """The text, escaped, with a link for each web address. A link shows exactly where it leads."""
+    link = Markup('<a href="{0}" target="_blank" rel="noopener noreferrer">{0}</a>')
+    parts = _ADDRESS.split(text)
+    return Markup().join(link.format(part) if position % 2 else escape(part) for position, part in enumerate(parts))
+
+
+def without_flags(message: str) -> str:
+    """A failure's message, naming the page's buttons in place of the command line's flags."""
+    return _FROM_FLAG.sub(lambda flag: f"run again from {flag[1] or flag[2]}", _HOW_TO_SETTLE.sub(")", message))
+
+
+def advised_start(message: str) -> str | None:
+    """The step or path that a failure's message advises to run again from."""
+    flag = _FROM_FLAG.search(_HOW_TO_SETTLE.sub(")", message))
+    return (flag[1] or flag[2]) if flag else None
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    unit, size = next(each for each in (("h", 3600), ("min", 60), ("s", 1)) if seconds >= each[1])
+    return f"{seconds / size:.1f} {unit}"
+
+
+def cost(amount: float) -> str:
+    return f"{amount:,.6f}".rstrip("0").rstrip(".")
+
+
+def grouped(number: int) -> str:
+    return f"{number:,}"
+
+
+def utc(moment: float) -> datetime:
+    return datetime.fromtimestamp(moment, UTC)
+
+
+FILTERS: tuple[Any, ...] = (
+    *(shown, whole, linked, is_cut, to_json),
+    *(without_flags, advised_start),
+    *(duration, cost, grouped, utc),
+)

@@ -22,6 +22,7 @@ from tejun.storage.store import Store
 from .observer import PoolObserver
 from .run_queue import QueuedRun, RunQueue, Subscriber, Wish
 from .runner import TaskRunner
+from .turns import Turns
 from .workers.crew import Crew
 
 RETRY_SECONDS = 30
@@ -89,11 +90,11 @@ class RunPool:
         self.firings = Firings(store.database)
         self.last_watch = time.monotonic()
         """When it last woke the runs that were due, and looked for workers that are stuck."""
-        self._admitting = threading.Lock()  # SQLite's own wait for its lock is a slow and unfair poll.
+        self._turns = Turns()
         self._lock = threading.Condition()  # Notified whenever a worker is done with a run.
         self._queue = RunQueue()
         self._active: dict[str, QueuedRun] = {}
-        self._crew = Crew(store, self._tasks, self._admitting, observer or PoolObserver())
+        self._crew = Crew(store, self._tasks, self._turns, observer or PoolObserver())
         self._stopping = False
         threading.Thread(target=self._watch, name="tejun-pool", daemon=True).start()
 
@@ -116,7 +117,7 @@ class RunPool:
 
     @contextmanager
     def admitting(self) -> Iterator[Admission]:
-        with self._admitting:
+        with self._turns.take():
             if self._stopping:
                 raise QueueFull("the server is stopping; try again later")
             admission = Admission(self)
@@ -174,7 +175,7 @@ class RunPool:
 
     def cancel_all(self) -> None:
         """Cancel every run, and wait for their `finally` steps."""
-        with self._admitting:
+        with self._turns.take():
             self.max_queued = 0
         with self._lock:
             for job in self._queue:
@@ -185,7 +186,7 @@ class RunPool:
 
     def stop(self, grace_seconds: float) -> int:
         """Give running steps the grace period, and leave the rest for the next start. Returns how many are left."""
-        with self._admitting, self._lock:
+        with self._turns.take(), self._lock:
             self._stopping = True
         self._wish_all("suspend")
         self._wait_until_idle(grace_seconds)

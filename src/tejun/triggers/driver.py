@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -96,8 +95,11 @@ class Driver:
 
     def value_of(self, value: Any, names: Names, *, as_condition: bool = False) -> Any:
         """The value of one of the trigger's keys, with its expressions evaluated. Raises `ExpressionError`."""
-        scope = ChainMap(dict(names), {"env": dict(os.environ)})
-        return resolve(value, lambda expression: evaluate(expression, scope.__getitem__, as_condition=as_condition))
+
+        def read(name: str) -> Any:
+            return dict(os.environ) if name == "env" and name not in names else names[name]
+
+        return resolve(value, lambda expression: evaluate(expression, read, as_condition=as_condition))
 
     def secret(self, key: str) -> str:
         """The value of one of the trigger's `secret_keys`, or "" if it is not set."""

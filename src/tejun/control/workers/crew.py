@@ -10,6 +10,7 @@ from itertools import count
 
 from tejun.control.observer import PoolObserver
 from tejun.control.run_queue import QueuedRun, Wish
+from tejun.control.turns import Turns
 from tejun.engine.events import Event
 from tejun.engine.result import Usage
 from tejun.language import WorkflowError
@@ -25,18 +26,20 @@ from .reserve import Reserve
 log = logging.getLogger(__name__)
 
 FULL_DISK_SECONDS = 1
+WRITE_PATIENCE_SECONDS = 0.25
+"""In a burst, requests go first: their senders are waiting, and a worker that waits leaves them the processor."""
 
 _GOES_ON = Report("interrupted")
 
 
 class Crew:
-    """`writing` is held around each of the workers' writes to the journal."""
+    """Each of the workers' writes to the journal takes one of the `turns`."""
 
-    def __init__(self, store: Store, tasks: tuple[str, ...], writing: threading.Lock, observer: PoolObserver) -> None:
+    def __init__(self, store: Store, tasks: tuple[str, ...], turns: Turns, observer: PoolObserver) -> None:
         self._observer = observer
         self._store = store
         self._tasks = tasks
-        self._writing = writing
+        self._turns = turns
         self._reserve = Reserve()
         self._busy: dict[QueuedRun, Worker] = {}
         self._lock = threading.Lock()
@@ -119,7 +122,7 @@ class Crew:
         """On a full disk it waits for room, as the write may be the only record of what a step has done."""
         for tries in count():
             try:
-                with self._writing:
+                with self._turns.take(WRITE_PATIENCE_SECONDS):
                     self._store.database.write(statements, durable=durable)
                 return
             except DiskFull as error:

@@ -1,5 +1,6 @@
 """The workers that have no run just now."""
 
+import os
 import threading
 import time
 
@@ -8,18 +9,25 @@ from .messages import Setup
 
 IDLE_SECONDS = 3
 """How long a worker waits for another run. The latest one stays for good, unless it has grown large."""
+START_SECONDS = 0.35 / max((os.cpu_count() or 1) - 1, 1)
+"""Between two new workers. Each takes about 0.35 s of a core to start, and one core is left for answering requests."""
 
 
 class Reserve:
     def __init__(self) -> None:
         self._idle: list[Worker] = []
         self._leaving: list[threading.Thread] = []
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()  # Notified when a worker is put back.
+        self._next_start = 0.0
 
     def take(self, setup: Setup) -> Worker:
         while True:
             with self._lock:
+                while not self._idle and (early := self._next_start - time.monotonic()) > 0:
+                    self._lock.wait(early)
                 worker = self._idle.pop() if self._idle else None
+                if worker is None:
+                    self._next_start = time.monotonic() + START_SECONDS
             if worker is None:
                 return Worker(setup)
             if worker.is_alive:
@@ -29,6 +37,7 @@ class Reserve:
     def put_back(self, worker: Worker) -> None:
         with self._lock:
             self._idle.append(worker)
+            self._lock.notify()
 
     def dismiss(self, worker: Worker) -> None:
         leaving = threading.Thread(target=worker.close, name="tejun-dismiss", daemon=True)

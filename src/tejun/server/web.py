@@ -1,5 +1,6 @@
 """The Flask application: the guard in front of every route, the open routes, and errors as JSON or as a page."""
 
+import errno
 import logging
 import os
 from typing import Any
@@ -167,6 +168,8 @@ def _status_of(error: Exception) -> tuple[int, str]:
             return error.status, str(error)
         case UnknownRun():
             return 404, str(error)
+        case OSError(errno=errno.ENOSPC):
+            return 503, "the server's disk is full; try again later"
         case QueueFull() | StoreError():
             return 503, str(error)
         case ArgumentNeeded():

@@ -87,9 +87,7 @@ class Secrets:
     def get(self, name: str) -> str | None:
         """The environment variable `name`, or the contents of the file that `name_FILE` names."""
         if name not in self._values:
-            value = self._environment.get(name)
-            if not value and (path := self._environment.get(f"{name}_FILE")):
-                value = _read(name, path)
+            value = _look_up(name, self._environment)
             if value is None:
                 return None
             self._learn(name, value)
@@ -294,7 +292,12 @@ def _rank(name: str | None) -> int:
 
 def read_secret(name: str) -> str | None:
     """What `${secrets.NAME}` gives, outside any run. In a task, `ctx.secret` also masks it."""
-    return Secrets().get(name)
+    return _look_up(name, os.environ)
+
+
+def _look_up(name: str, environment: Mapping[str, str]) -> str | None:
+    value, path = environment.get(name), environment.get(f"{name}_FILE")
+    return _read(name, path) if path and not value else value
 
 
 def _read(name: str, path: str) -> str:

@@ -3,11 +3,13 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from tejun.language import ExpressionError, evaluate, resolve, to_text
 from tejun.language.model import Trigger
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.errors import PermanentError
+from tejun.tasks.secrets import Secrets, read_secret
 
 from .http import TriggerRequest, TriggerResponse
 
@@ -103,8 +105,11 @@ class Driver:
 
     def secret(self, key: str) -> str:
         """The value of one of the trigger's `secret_keys`, or "" if it is not set."""
-        secrets = Secrets(self.runner.definition.names_read("secrets"))
-        values = {name: value for name in secrets.names if (value := secrets.get(name))}
+        values = {}
+        for name in self.runner.definition.names_read("secrets"):
+            with suppress(PermanentError):  # Its file cannot be read, so it is not set.
+                if value := read_secret(name):
+                    values[name] = value
         try:
             return to_text(self.value_of(self.trigger[key], {"secrets": values}))
         except ExpressionError:

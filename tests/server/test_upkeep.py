@@ -157,3 +157,12 @@ def test_an_unknown_query_parameter_gets_400(serve):
         reply = server.get(f"/api/{path}")
         assert reply.status == 400
         assert words in str(reply.json)
+
+
+def test_the_api_finds_runs_by_their_inputs_and_start(folder, serve):
+    write(folder, "flow", send("one"))
+    server = serve()
+    wanted, _ = (server.start("flow", name=name) for name in ("請求書", "other"))
+    assert [(each["run_id"], each["cost"]) for each in server.runs("q=%E8%AB%8B%E6%B1%82&since=1h")] == [(wanted, None)]
+    assert server.runs("since=2999-01-01T00:00:00+09:00") == []
+    assert server.get("/api/runs?since=soon").status == 400

@@ -5,7 +5,6 @@ import json
 import re
 import sqlite3
 import time
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -78,7 +77,7 @@ def parse_age(text: str) -> float | None:
 
 def parse_since(text: str) -> float:
     """The Unix time of an ISO date or time, which is local unless it has an offset, or of an age. Raises ValueError."""
-    text = unicodedata.normalize("NFKC", text).strip()
+    text = _normalized(text).strip()
     if (age := parse_age(text)) is not None:
         return time.time() - age
     # In a URL, the plus sign of an offset arrives as a space.
@@ -124,11 +123,19 @@ def _parts(value: Any) -> Iterator[Any]:
             ahead.pop()
 
 
+def _normalized(text: str) -> str:
+    if text.isascii():
+        return text
+    import unicodedata  # On first use, as a plain run has no need of it.
+
+    return unicodedata.normalize("NFKC", text)
+
+
 def _folded(text: str) -> str:
     """Without differences of case, width or spacing.
 
     A trigram index cannot find fewer than three characters, and many a Japanese word has one or two. So each
     character beyond ASCII gets a mark on either side.
     """
-    text = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\0", " ").split())
+    text = " ".join(_normalized(text).casefold().replace("\0", " ").split())
     return text if text.isascii() else re.sub(_BESIDE_NON_ASCII, "\x01", text.encode(errors="replace").decode())

@@ -93,7 +93,8 @@ class Frame(NamedTuple):
 
     def _inputs(self, step: Step) -> tuple[dict[str, Any], dict[str, list[list[int]]]]:
         """A step's inputs, and their `Call.lengths`."""
-        resolve, inputs, lengths = RULES[self.facts.language].resolve, {}, dict[str, list[list[int]]]()
+        resolve, inputs = RULES[self.facts.language].resolve, {}
+        lengths: dict[str, list[list[int]]] = {}
 
         def join(parts: list[Any]) -> Any:
             parts = [part if isinstance(part, Sealed) else to_text(part) for part in parts]

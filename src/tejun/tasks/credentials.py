@@ -62,8 +62,8 @@ def written_in(file: Workflow) -> Iterator[str]:
     yield from of_workflow_inputs(file, {name: each.default for name, each in (file.inputs or {}).items()})
     yield from _named(file.variables, CREDENTIAL_INPUTS, depth=2, limited=True)
     for step in file.all_steps.values():
-        yield from of_step_inputs(step.inputs, step.traits.secret)
-        yield from of_step_inputs(step.config, step.traits.secret)
+        for values in filter(None, (step.inputs, step.config)):
+            yield from of_step_inputs(values, step.traits.secret)
         if step.workflow in file.files:
             yield from of_workflow_inputs(file.files[step.workflow], step.inputs)
 

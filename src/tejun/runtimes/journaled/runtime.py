@@ -190,11 +190,11 @@ class JournaledRuntime(LocalRuntime):
         return record._replace(failure=failure)
 
     async def _begin(self, call: Call, described: str, started: float, stale: list[Record]) -> int:
-        """Commit the attempt's start. A step that acts first lets the others catch up, to share a sync to disk."""
+        """Commit the attempt's start. First let the others catch up, to share the commit and any sync to disk."""
         number = self._journal.begin(call, described, started, stale, bool(call.elements) and self._may_act(call))
         scheduler = self.scheduler
         try:
-            if call.idempotent is False:
+            if call.idempotent is False or scheduler.current.scope.threaded:
                 await scheduler.settle()
             self._journal.commit()
             if scheduler.current.scope.cancelled:

@@ -41,6 +41,7 @@ def test_what_a_plain_run_imports(folder):
     assert others <= {
         "annotationlib",
         "atexit",
+        "bisect",
         "contextlib",
         "contextvars",
         "decimal",
@@ -72,3 +73,5 @@ def test_what_a_plain_run_imports(folder):
         "storage",
         "tasks",
     }
+    unused = "check.flow check.discovery storage.cache storage.history storage.trigger_events runtimes.tools"
+    assert not {f"tejun.{name}" for name in unused.split()}.intersection(modules)

@@ -10,8 +10,6 @@ from tejun.tasks.catalog import Catalog
 from tejun.tasks.definition import Task, describe_errors
 
 from .outline import UNKNOWN, Outline, constant_of
-from .places import check_places
-from .pydantic_inputs import check_model
 from .traits import check_retries, check_tool, run_own_check, tools_of
 from .types import Types
 from .yaml_pitfalls import check_scalars
@@ -47,7 +45,10 @@ def check_calls(outline: Outline, catalog: Catalog) -> Iterator[Diagnostic]:
             if task.traits.check or task.traits.literal:
                 yield from run_own_check(step, task, outline)
             yield from check_retries(step, task)
-            yield from check_places(step, task.traits, workflow)
+            if task.traits.places:
+                from .places import check_places
+
+                yield from check_places(step, task.traits, workflow)
             for name, at in tools_of(step, task):
                 yield from check_tool(name, at, workflow, catalog)
         elif step.workflow in workflow.files:
@@ -68,6 +69,8 @@ def _task_call(step: Step, task: Task, types: Types) -> Iterator[Diagnostic]:
         message = f"{task.name} is a function, and takes no `config`"
         yield Diagnostic(step.node.find("config").key_at, "unused-config", message, "move these to `inputs`")
     if task.input_model:
+        from .pydantic_inputs import check_model
+
         yield from check_model(step, task)
     elif fields or not task.takes_any_input:
         for name, value in given.items():

@@ -16,7 +16,6 @@ from .names import check_names
 from .outline import Outline
 from .straight_list import reads_only_what_is_set
 from .structure import check_structure
-from .suppressions import Suppressions
 from .traits import check_budget
 from .yaml_pitfalls import check_comments, check_values
 
@@ -54,6 +53,8 @@ def check_workflow(
         findings += [*(finding for finding, _ in pasted), *check_comments(file)]
         for source in (file.source, *file.included.values()):
             if "tejun:" in source.text:
+                from .suppressions import Suppressions
+
                 findings = Suppressions(source).applied_to(findings)
     findings = in_order([*problems, *findings])
     return without_secrets(findings, secrets) if secrets else findings

@@ -5,7 +5,8 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tejun.engine.effects import CUT_SHORT, UnknownOutcome
 from tejun.engine.failure import Failure
@@ -21,14 +22,16 @@ from . import secret_inputs
 from .copies import load_copy
 from .database import Database, StoreError
 from .former_names import FormerNames
-from .history import AttemptInfo, History, LogLine, Unpack
 from .locks import Holder, cancel_request_path, cancel_requests, is_alive
 from .project import Project
 from .search import find_numbers
 from .source_secrets import SourceSpeller
 from .steps import step_of
-from .trigger_events import TriggerEvents
 from .unpacking import Unpacker
+
+if TYPE_CHECKING:
+    from .history import AttemptInfo, History, LogLine, Unpack
+    from .trigger_events import TriggerEvents
 
 RUN_STATUSES = ("queued", "running", "waiting", "succeeded", "failed", "cancelled", "interrupted", "stopped")
 
@@ -77,8 +80,13 @@ class Store:
         self.database = Database(self.directory)
         self.project = Project(self.database, served)
         self.former_names = FormerNames(self.database, self.project)
-        self.trigger_events = TriggerEvents(self.database, self.project)
         self.transaction = self.database.transaction
+
+    @cached_property
+    def trigger_events(self) -> "TriggerEvents":
+        from .trigger_events import TriggerEvents
+
+        return TriggerEvents(self.database, self.project)
 
     def find(self, run: str) -> str:
         """The id of the run that an id, the start of one, or `last` stands for."""
@@ -185,28 +193,28 @@ class Store:
         troubled_first: bool = False,
         number: int | None = None,
         preview: int | None = None,
-    ) -> list[AttemptInfo]:
+    ) -> "list[AttemptInfo]":
         """The attempts and their tool calls in starting order: all, those of one step or path, or one by `number`.
 
         `troubled_first` puts the failed and running ones first. `preview` is as for `result`.
         """
         run_number = self._row(run)["number"]
-        history, unpack = History(self.database, run_number, step), self._unpack(run_number, preview)
+        history, unpack = self._history(run_number, step), self._unpack(run_number, preview)
         if number is not None:
             return history.numbered(unpack, [number])
         return history.attempts(unpack, status, troubled_first, limit or -1, offset)
 
     def attempt_counts(self, run: str, step: str | None = None) -> dict[str, int]:
         """How many attempts have each status."""
-        return History(self.database, self._row(run)["number"], step).counts()
+        return self._history(self._row(run)["number"], step).counts()
 
-    def logs(self, run: str, step: str | None = None, *, limit: int | None = None, offset: int = 0) -> list[LogLine]:
+    def logs(self, run: str, step: str | None = None, *, limit: int | None = None, offset: int = 0) -> "list[LogLine]":
         """The logged lines in order: all, or those of one step or path."""
-        return History(self.database, self._row(run)["number"], step).logs(limit or -1, offset)
+        return self._history(self._row(run)["number"], step).logs(limit or -1, offset)
 
     def log_count(self, run: str, step: str | None = None) -> int:
         """How many lines `logs` has."""
-        return History(self.database, self._row(run)["number"], step).log_count()
+        return self._history(self._row(run)["number"], step).log_count()
 
     def workflow(self, run: str, *, at: str | None = None) -> Workflow:
         """The copy of the workflow that the run last ran with: where its file was, or as if it were `at` this path."""
@@ -310,7 +318,12 @@ class Store:
         names = self.former_names.of(path) | {file.id if isinstance(file, Workflow) else declared_id(path)}
         return [{"file = ?": self.database.portable(path)}, *({"workflow = ?": name} for name in names if name)]
 
-    def _unpack(self, run: int, preview: int | None) -> Unpack:
+    def _history(self, run: int, step: str | None) -> "History":
+        from .history import History
+
+        return History(self.database, run, step)
+
+    def _unpack(self, run: int, preview: int | None) -> "Unpack":
         if preview is None:
             return Unpacker(self.database, run, None).unpack
         from .previews import Previewer

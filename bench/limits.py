@@ -1,4 +1,4 @@
-"""Try each limit of docs/guides/trust.md with the real command, just under it and far over: limits.py [WORD...]
+"""Try each limit of docs/reference/limits.md with the real command, just under it and far over: limits.py [WORD...]
 
 Every run is capped in memory and processor time. Under a limit it must do its work; over it, it must be refused
 in words that name the limit. Shapes that no limit covers are tried at a size where a square would show.

@@ -117,7 +117,7 @@ def api_page():
     yield "# Python API"
     yield (
         "Everything here is imported from `tejun`, and will keep working in later releases. What is not here is "
-        "internal. [Python](../guides/python.md) shows how it fits together."
+        "internal. [Writing tasks](../guides/python.md) and [running workflows](../guides/embedding.md) show it in use."
     )
     for name in sorted((name for name in dir(tejun) if name != "__version__"), key=str.lower):
         value = getattr(tejun, name)

@@ -180,7 +180,7 @@ def test_python_compiles_and_imports_names_that_exist(block):
             exec(ast.unparse(node), {})
 
 
-SELF_CONTAINED = [*READMES, ROOT / "docs/guides/python.md", ROOT / "docs/guides/tracing.md"]
+SELF_CONTAINED = [*READMES, *(ROOT / f"docs/guides/{name}.md" for name in ("python", "embedding", "tracing"))]
 
 
 @each("block", (block for block in written_in("python") if block.page in SELF_CONTAINED))

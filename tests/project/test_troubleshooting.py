@@ -36,6 +36,12 @@ FAILING = """
       - {id: i, module: shell, idempotent: false, inputs: {command: ["false"]}}
       - {id: j, module: set, while: "true", max_visits: 2}
       - {id: k, module: line.content, inputs: {message_id: "1", base_url: elsewhere}}
+      - {id: l, module: file.read, inputs: {path: totals.csv}}
+      - {id: m, module: file.read, inputs: {path: units.csv}}
+      - {id: n, module: file.read, inputs: {path: headless.csv}}
+      - {id: o, module: log, inputs: {message: "${number('1,200')}"}}
+      - {id: p, module: file.read, inputs: {path: "inbox/${env.NAME}.txt"}}
+      - {id: q, module: file.write, inputs: {path: saved.yaml, content: {steps: [{id: a, module: set}]}}}
 """
 
 
@@ -44,6 +50,9 @@ def test_every_quoted_message_is_printed(folder, tejun):
         return tejun("run", folder.write("flow.yaml", workflow), *options, env=env)
 
     folder.write("excel.csv", "名前".encode("cp932"))
+    folder.write("totals.csv", "item,price\ntea,4\npot,30\nTotal,34\n")
+    folder.write("units.csv", "item,weight,price\n,kg,USD\ntea,4,1\npot,30,2\n")
+    folder.write("headless.csv", "1,tea,4\n2,pot,30\n3,cup,7\n")
     folder.write("bare/dotenv.py", "raise ModuleNotFoundError(name='dotenv')")
     folder.write("flow.test.yaml", "{workflow: flow.yaml, tests: [{name: a, expect: {status: succeeded}}]}")
     with socket.create_server(("127.0.0.1", 0)) as taken, socket.socket() as closed:
@@ -53,7 +62,8 @@ def test_every_quoted_message_is_printed(folder, tejun):
             tejun("show", "last"),
             *map(run, UNLOADABLE),
             run("{inputs: {topic: string}, steps: [{id: a, module: set}]}"),
-            run(FAILING, env={"GEMINI_API_KEY": "", "GOOGLE_GEMINI_BASE_URL": f"http://{nowhere}"}),
+            run(FAILING, env={"GEMINI_API_KEY": "", "GOOGLE_GEMINI_BASE_URL": f"http://{nowhere}", "NAME": "../x"}),
+            tejun("check"),
             run("steps: [{id: a, module: approval}]"),
             tejun("test"),
             tejun("approve", "last"),
@@ -61,6 +71,7 @@ def test_every_quoted_message_is_printed(folder, tejun):
             tejun("run", "flow.yaml", "--env-file", folder.write(".env", ""), env={"PYTHONPATH": "bare"}),
             tejun("run", "flow.yaml", "--temporal", nowhere),
             tejun("serve", ".", "--port", taken.getsockname()[1]),
+            tejun("serve", ".", "--port", 0, env={"TEJUN_TOKEN": "short"}),
         ]
     printed = "".join(each.stdout + each.stderr for each in results)
 

@@ -157,11 +157,6 @@ class RunPool:
             return True
         return any(run.origin == origin for run in self.store.runs(sys.maxsize, status="running", file=workflow))
 
-    def queued(self) -> set[str]:
-        """The runs that wait for a worker, or that something keeps from going on."""
-        with self._lock:
-            return {job.run_id for job in self._queue if job.obstacle or job not in self._queue.asleep}
-
     def obstacle(self, run_id: str) -> str:
         """Why a queued run could not be executed when its turn came, if so."""
         with self._lock:

@@ -137,7 +137,7 @@ def test_inputs_may_have_any_name_and_each_mistake_is_at_its_field(visit, server
     for name, text in (typed | {"items": "りんご, みかん", "__proto__": '{"n": 1,\n}'}).items():
         page.fill(f"[data-field={name}]", text)
     button(page, "Run").click()
-    expect(page.locator(".mistake:visible")).to_contain_text(['write a list as ["a", "b"]', "at line"])
+    expect(page.locator(".mistake:visible")).to_contain_text(['write a list as ["a", "b"]', "no comma after the last"])
     expect(page.locator("[data-field=items][aria-invalid=true]")).to_be_focused()
     page.fill("[data-field=items]", "[]")
     page.fill("[data-field=__proto__]", "{}")

@@ -21,7 +21,7 @@ def test_the_form_neither_shows_it_nor_holds_its_default(folder, serve):
     folder.write("flow.yaml", FLOW)
     server = serve()
     page = server.get("/workflows/flow").text
-    assert '<input name="pin" type="password"' in page
+    assert '<input data-field="pin" type="password"' in page
     assert "default-pin" not in page + server.get("/api/workflows").text
 
 

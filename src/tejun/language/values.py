@@ -139,7 +139,7 @@ def convert(value: Any, wanted: str) -> Any:
     except WorkflowError as error:
         if value.lstrip().startswith(("[", "{")):  # It was meant to be JSON.
             found = error.diagnostics[0]
-            slip = f"; at line {found.at.line}, column {found.at.column}: {found.message}"
+            slip = f"; at line {found.at.line}, column {found.at.column}: {found.hint or found.message}"
     except (ValueError, ArithmeticError):
         pass
     if converted is None:

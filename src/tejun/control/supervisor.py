@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from tejun.language import WorkflowError
 from tejun.runtimes.errors import RunStateError
-from tejun.storage.dead_runs import has_begun
+from tejun.storage.dead_runs import begun_runs, served_runs
 from tejun.storage.locks import is_alive
 from tejun.storage.store import RunInfo, Store
 from tejun.tasks.approval import Answer
@@ -47,12 +47,13 @@ class Supervisor:
         alive = {name for name in candidates if is_alive(self._store.directory, name)}
         if alive == before:
             return
-        if adopted := self._store.adopt(self._pool.holder, self._was_served):
+        if adopted := self._store.adopt(self._pool.holder, self._adoptable()):
             log.info("resuming interrupted runs: %s", f"{len(adopted):,}")
         self._others = alive
         jobs = [QueuedRun(run.id, run.workflow, run.origin, runs_alone(run.workflow, run.origin)) for run in adopted]
+        begun = begun_runs(self._store.database)
         for job in jobs:
-            job.has_begun = has_begun(self._store.database, job.run_id)
+            job.has_begun = job.run_id in begun
         self._pool.enqueue(jobs)
 
     def answer(self, run_id: str, answer: Answer, step: str | None, question: str | None) -> None:
@@ -125,6 +126,15 @@ class Supervisor:
     def _is_served(self, run_id: str) -> bool:
         return self._folder.entry_of(self._store.info(run_id)) is not None
 
-    def _was_served(self, run: RunInfo) -> bool:
-        """A server gives each run that it starts an origin and a page. Any other run is its user's to resume."""
-        return bool(run.origin and self._folder.owns(run) and self._store.facts(run.id).url)
+    def _adoptable(self) -> Callable[[RunInfo], bool]:
+        """A run that no server started is its user's to resume. Requests wait meanwhile, so ask little of each run."""
+        served, owned = served_runs(self._store.database), dict[tuple[str, str], bool]()
+
+        def is_adoptable(run: RunInfo) -> bool:
+            if run.id not in served:
+                return False
+            if (run.workflow, run.file) not in owned:
+                owned[run.workflow, run.file] = self._folder.owns(run)
+            return owned[run.workflow, run.file]
+
+        return is_adoptable

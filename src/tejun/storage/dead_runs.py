@@ -19,8 +19,16 @@ def paths_under_way(database: Database, run_id: str) -> list[str]:
     return [row["path"] for row in database.query(f"SELECT path FROM attempts WHERE {_UNDER_WAY}", run_id)]
 
 
-def has_begun(database: Database, run_id: str) -> bool:
-    return bool(database.query(f"SELECT 1 FROM attempts WHERE run = {_RUN} LIMIT 1", run_id))
+def begun_runs(database: Database) -> set[str]:
+    """The unfinished runs that have made an attempt."""
+    sql = "SELECT id FROM runs WHERE status = 'running' AND EXISTS (SELECT 1 FROM attempts WHERE run = runs.number)"
+    return {row["id"] for row in database.query(sql)}
+
+
+def served_runs(database: Database) -> set[str]:
+    """The unfinished runs that a server started, as it gives each an origin and a page."""
+    sql = "SELECT id FROM runs WHERE status = 'running' AND origin != '' AND json_extract(plan, '$.url') != ''"
+    return {row["id"] for row in database.query(sql)}
 
 
 def fail_attempts(database: Database, run_id: str, failure_at: Callable[[str], Failure | None]) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tejun.language import Diagnostic, Workflow
-from tejun.language.directory import missing_directory
+from tejun.language.loader import missing_directory
 
 
 def check_directories(workflow: Workflow) -> Iterator[Diagnostic]:

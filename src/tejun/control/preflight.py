@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tejun.language import Diagnostic, Workflow, WorkflowError, accept_inputs
-from tejun.language.directory import missing_directory
+from tejun.language.loader import missing_directory
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.effects import cache_problems
 from tejun.tasks.secrets import Secrets

@@ -68,3 +68,10 @@ def _check_call(step: Step, called: Workflow) -> list[Diagnostic]:
         if spec.required and key not in step.inputs:
             problems.append(Diagnostic(step.at, "missing-input", f'{name} needs the input "{key}"'))
     return problems
+
+
+def missing_directory(workflow: Workflow) -> list[Diagnostic]:
+    if (path := workflow.working_directory) is None or os.path.isdir(path):
+        return []
+    hint = "create it, or correct the path, which is relative to the workflow's folder"
+    return [Diagnostic(workflow.node.find("directory").at, "missing-file", f"there is no folder {path}", hint)]

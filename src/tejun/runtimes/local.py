@@ -11,7 +11,7 @@ from tejun.language import Workflow
 from tejun.tasks import credentials
 
 from .shared.attempts import RunResources
-from .shared.effects import with_trait
+from .shared.calling import with_trait
 from .shared.runtime import BaseRuntime
 
 Attempt = Callable[[Call], Work[Outcome]]

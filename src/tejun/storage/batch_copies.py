@@ -29,8 +29,7 @@ class BatchCopies:
         self._project = project
 
     def keep(self, workflow: Workflow, origin: str) -> None:
-        written = [text for file in workflow.files.values() for text in credentials.written_in(file)]
-        secret_inputs.keep(self._database.directory, secret_inputs.BATCHES, written)
+        secret_inputs.keep(self._database.directory, secret_inputs.BATCHES, credentials.written_in_files(workflow))
         secrets = SourceSecrets(workflow, Secrets.of(workflow))
         sources = json.dumps(encode(texts_to_store(workflow, self._database), secrets, salt=origin))
         place = self._database.portable(workflow.path), self._project.stored_root(workflow.path)

@@ -9,9 +9,9 @@ from tejun.tasks.secrets import Secrets
 
 from . import secret_inputs
 from .codec import Unstorable
+from .digests import SealedDigests
 from .records import Records, read_records, repacked
 from .restoring import Restorer, Unchanged
-from .sealed_names import SealedNames
 from .store import Store
 from .unpacking import Damaged, Unpacker
 
@@ -50,7 +50,7 @@ class EarlierRun:
         return repacked(records, database, self._number) if self._plan.get("language", 1) == 1 else records
 
     def restorer(self, secrets: Secrets) -> Restorer:
-        return Restorer(self._store.database, self._number, secrets, SealedNames(secrets).shortened)
+        return Restorer(self._store.database, self._number, secrets, SealedDigests(secrets).shortened)
 
     def texts(self, workflow: Workflow) -> Mapping[str, str]:
         """Its copy of its files, at the paths that they have for this workflow. Empty if it is lost."""

@@ -31,17 +31,15 @@ from . import search, secret_inputs
 from .codec import Unstorable
 from .copies import texts_to_store
 from .database import Statement, StoreError
-from .elements import ElementDigests
+from .digests import ElementDigests, SealedDigests
 from .locks import Holder, cancel_request_path
 from .packing import Packer, dumps
 from .records import STORED_IDEMPOTENT, Record, Records, repacked
 from .restored import RestoredRun
 from .restoring import Restorer
-from .sealed_names import SealedNames
 from .source_secrets import SourceSecrets
 from .steps import write_with_steps
 from .store import Store
-from .tool_callers import ToolCaller, read_tool_callers
 from .tool_calls import StoredToolCalls
 
 if TYPE_CHECKING:
@@ -67,7 +65,7 @@ class Journal:
         self._run = number
         self._holder = holder
         self._packer = Packer(secrets, self._write_blob, salt=run_id)
-        self._shortened = SealedNames(secrets).shortened
+        self._shortened = SealedDigests(secrets).shortened
         self.restorer = Restorer(store.database, number, secrets, self._shortened)
         self.tool_calls = StoredToolCalls(store.database, number, secrets, run_id)
         self._tracker = Tracker(secrets.mask)
@@ -81,7 +79,7 @@ class Journal:
 
     def open(self, plan: Plan) -> None:
         """Mark the run as running, with this plan."""
-        written = [text for file in plan.workflow.files.values() for text in credentials.written_in(file)]
+        written = credentials.written_in_files(plan.workflow)
         if texts := [*credentials.of_workflow_inputs(plan.workflow, plan.inputs), *written]:
             self._packer.secrets.hold(texts)
             secret_inputs.keep(self._database.directory, self._run_id, texts)
@@ -149,9 +147,6 @@ class Journal:
     def tool_log(self) -> tuple[Iterable[ToolRecord], Callable[[ToolRecord], None]]:
         """The tool calls that may still answer, and what records another."""
         return self.tool_calls.read().values() if self.resumed else (), self.tool_calls.write
-
-    def tool_callers(self) -> dict[str, ToolCaller]:
-        return read_tool_callers(self._database, self._run)
 
     def add(self, statements: Iterable[Statement]) -> None:
         for sql, parameters in statements:

@@ -4,7 +4,6 @@ import datetime
 import json
 import re
 import sqlite3
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -15,7 +14,6 @@ INDEXED_CHARACTERS = 100_000
 """Of each input, and of an error."""
 _FEW = 500
 _CONTAINS = "instr(inputs || char(10) || error, ?)"
-_SECONDS_PER = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _BESIDE_NON_ASCII = r"(?=[^\0-\x7f])|(?<=[^\0-\x7f])"
 
 Query = Callable[..., list[sqlite3.Row]]
@@ -67,26 +65,6 @@ def find_numbers(
     where = " AND ".join(conditions).format(number=number) or "1"
     sql = f"SELECT number FROM {tables} WHERE {where} ORDER BY {number} {'ASC' if oldest_first else 'DESC'} LIMIT ?"
     return [row[0] for row in query(sql, *conditions.values(), limit)]
-
-
-def parse_age(text: str) -> float | None:
-    """The seconds in a number and a unit, such as `7d`."""
-    age = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text.strip().lower())
-    return float(age[1]) * _SECONDS_PER[age[2]] if age else None
-
-
-def parse_since(text: str) -> float:
-    """The Unix time of an ISO date or time, which is local unless it has an offset, or of an age. Raises ValueError."""
-    text = _normalized(text).strip()
-    if (age := parse_age(text)) is not None:
-        return time.time() - age
-    # In a URL, the plus sign of an offset arrives as a space.
-    iso = re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text.replace("/", "-").upper())
-    try:
-        return datetime.datetime.fromisoformat(iso).timestamp()
-    except (ValueError, OverflowError, OSError):
-        forms = "a date such as 2026-03-01, a time such as 2026-03-01T09:30, or an age such as 7d"
-        raise ValueError(f'must be {forms}, not "{text[:60]}"') from None
 
 
 def index_stored_runs(connection: sqlite3.Connection) -> None:

@@ -6,7 +6,7 @@ A tool may run on any thread, even while its step holds the scheduler's, so each
 import json
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from tejun.engine.failure import Failure
 from tejun.engine.tool_records import ToolRecord, caller_of
@@ -21,6 +21,25 @@ _WRITE = (
     "INSERT INTO tool_calls VALUES (?1, ?2, ?3, ?4, ?5, 'open', ?6) "
     "ON CONFLICT (run, path, started) DO UPDATE SET record = ?6"
 )
+_CALLERS = """
+SELECT path, step, call, element, max(number) FROM attempts WHERE run = ?1 AND path IN (
+    SELECT caller FROM tool_calls WHERE run = ?1 AND state = 'open'
+    AND json_extract(record, '$.idempotent') = 0 AND json_extract(record, '$.failure.harmless') IS NOT 1
+) GROUP BY path
+"""
+
+
+class ToolCaller(NamedTuple):
+    """A step that has not succeeded, but whose tools have acted. A resume protects it as it does a step that acts.
+
+    The fields are those of its last attempt, even if a resume has forgotten that.
+    """
+
+    path: str
+    step: str
+    module: str
+    call: str
+    element: str | None
 
 
 def pack_record(record: ToolRecord, secrets: Secrets, salt: str) -> dict[str, Any]:
@@ -54,6 +73,12 @@ class StoredToolCalls:
         sql = "SELECT path, record FROM tool_calls WHERE run = ? AND state = 'open' ORDER BY started"
         rows = dict(map(tuple, self._database.query(sql, self._run)))
         return {path: unpack_record(json.loads(text), self._secrets) for path, text in rows.items()}
+
+    def callers(self) -> dict[str, ToolCaller]:
+        return {
+            path: ToolCaller(path, step, json.loads(call)[0], call, element)
+            for path, step, call, element, _ in self._database.query(_CALLERS, self._run)
+        }
 
     def write(self, record: ToolRecord) -> None:
         sql, parameters = self.writing(record)

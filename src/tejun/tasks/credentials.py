@@ -68,6 +68,11 @@ def written_in(file: Workflow) -> Iterator[str]:
             yield from of_workflow_inputs(file.files[step.workflow], step.inputs)
 
 
+def written_in_files(workflow: Workflow) -> list[str]:
+    """Those of the workflow and of all its sub-workflows."""
+    return [text for file in workflow.files.values() for text in written_in(file)]
+
+
 def of_result(workflow: Workflow, step: Step, outputs: Mapping[str, Any]) -> Iterator[str]:
     """The texts of a secret result that can reach the rest of the run."""
     read = {path[-1] for each in workflow.expressions for path in each.reads if path[1:]}

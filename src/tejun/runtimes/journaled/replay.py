@@ -12,7 +12,7 @@ from tejun.language import Step, Workflow, WorkflowError, expressions_in, sugges
 from tejun.language.keys import ERROR_NAMES
 from tejun.runtimes.errors import ArgumentNeeded, RunStateError
 from tejun.storage.records import Record, Records
-from tejun.storage.tool_callers import ToolCaller
+from tejun.storage.tool_calls import ToolCaller
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.effects import is_idempotent_as_written
 

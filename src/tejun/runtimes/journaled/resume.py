@@ -121,7 +121,7 @@ def _updated_plan(run: StoredRun, workflow: Workflow, tasks: tuple[str, ...], ne
 def _reopen(run: StoredRun, plan: Plan, catalog: Catalog, choices: Choices, warnings: list[str]) -> None:
     """Forget what must be done again, and keep the rest for replay."""
     records, workflow = run.records(), plan.workflow
-    acted = run.journal.tool_callers()
+    acted = run.journal.tool_calls.callers()
     callers = reopen_tool_calls(run.journal, records, choices.from_steps, choices.done, unattended=choices.unattended)
     settles, choices = bool(choices.done or callers), _about_steps(choices)
     paths = paths_to_forget(records, workflow, run.status, run.error, choices.from_steps, settles, acted)

@@ -12,8 +12,7 @@ from tejun.engine.failure import Cancelled, Failure, Suspended, Waiting
 from tejun.engine.runtime import Call, Expired, Outcome, T, Work
 from tejun.runtimes.local import Attempt, LocalRuntime
 from tejun.runtimes.shared.attempts import RunResources
-from tejun.runtimes.shared.calling import timed_out, unanswered
-from tejun.runtimes.shared.effects import with_trait
+from tejun.runtimes.shared.calling import timed_out, unanswered, with_trait
 from tejun.storage.journal import Journal
 from tejun.storage.records import Record
 
@@ -59,7 +58,7 @@ class JournaledRuntime(LocalRuntime):
             for what in (last.element, last.call)
             if what and last.idempotent is False and last.may_have_acted
         }
-        self._callers = journal.tool_callers() if journal.resumed else {}  # Again, those not reached yet.
+        self._callers = journal.tool_calls.callers() if journal.resumed else {}  # Again, those not reached yet.
         for path, step, _, *done in self._callers.values():
             self._acted_at |= {(step, what): path for what in done if what}
         self._unstored = journal.unstored

@@ -9,6 +9,7 @@ from tejun.language import ExpressionError
 from tejun.language.question import Question
 from tejun.language.values import copy_containers
 from tejun.tasks.approval import Answer, Rejected
+from tejun.tasks.catalog import Catalog
 from tejun.tasks.errors import InputError, OutputError, PermanentError, RetryableError
 from tejun.tasks.secrets import Secrets
 from tejun.tasks.tracebacks import user_traceback
@@ -73,3 +74,16 @@ def classified(error: BaseException) -> Failure:
         retry_after=error.retry_after if isinstance(error, RetryableError) else None,
         harmless=isinstance(error, PermanentError | RetryableError) and error.harmless,
     )
+
+
+def with_trait(call: Call, catalog: Catalog, secrets: Secrets) -> Call:
+    """The call with its task's `idempotent`, unless its step has said."""
+    if call.idempotent is not None:
+        return call
+    traits = catalog.traits(call.definition.module, call.workflow.path)
+    try:
+        needs_secrets = call.definition.has_secrets and callable(traits.idempotent)
+        idempotent = traits.is_idempotent(arguments_of(call, secrets)[0] if needs_secrets else call.inputs)
+    except Exception:  # The inputs are not checked yet. The attempt will say what is wrong with them.
+        idempotent = False
+    return call if idempotent is None else call._replace(idempotent=bool(idempotent))

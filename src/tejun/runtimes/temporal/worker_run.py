@@ -10,10 +10,10 @@ from tejun.engine.events import Event, EventKind
 from tejun.engine.failure import Cancelled, Failure, Waiting
 from tejun.engine.runtime import Call, Outcome, T
 from tejun.language import Budget, Diagnostic, Workflow, WorkflowError
-from tejun.language.directory import missing_directory
+from tejun.language.loader import missing_directory
 from tejun.runtimes.local import LocalRuntime
 from tejun.runtimes.shared.attempts import Attempts, RunResources
-from tejun.runtimes.shared.effects import with_trait
+from tejun.runtimes.shared.calling import with_trait
 from tejun.runtimes.shared.scheduler import Scheduler
 from tejun.runtimes.shared.tool_log import ToolLog
 from tejun.runtimes.shared.workers import Workers

@@ -198,3 +198,33 @@ def test_the_command_line():
         "cannot go with --temporal" in command("run", "flow.json", "--until", "a", "--temporal", "127.0.0.1:1").stderr
     )
     assert "cannot go with --no-store" in command("run", "flow.json", "--reuse", "last", "--no-store").stderr
+
+
+def test_a_run_that_acted_stays_while_an_unfinished_run_reuses_it():
+    flow = runner(step("a"), step("post", module="send"))
+    old = flow.run()
+    new = flow.run(reuse="last", until="a")
+    calls()
+    assert Store().prune(0, keep=1) == 0
+    with pytest.raises(WorkflowError, match=f"is reused by {new.run_id}"):
+        Store().delete(old.run_id)
+    assert (flow.resume(new.run_id).status, calls()) == ("succeeded", [])
+    Store().delete(old.run_id)
+    flow.run(reuse="last", until="a")
+    assert Store().prune(0) == 2
+
+
+@pytest.mark.parametrize(("on_failure", "status"), [({}, "failed"), ({"on_failure": "continue"}, "stopped")])
+def test_a_stop_does_not_hide_a_siblings_unknown_outcome(on_failure, status):
+    branches = [step("post", "lost", "send", **on_failure), step("b")]
+    result = runner({"id": "both", "parallel": branches, "fail_fast": False, "max_concurrency": 1}).run(until="b")
+    assert (result.status, calls()) == (status, ["lost", "b"])
+    assert Store().info("last").needs_person == (status == "failed")
+
+
+def test_the_command_that_settles_a_step_asks_for_the_outputs_that_are_read():
+    post = step("post", "lost", "send", foreach=[1], outputs={"text": "sent"})
+    runner(post, step("after", "${steps.post.outputs.id}"))
+    advice = """--done 'post[0]' --outputs '{"text": ..., "id": ...}'\n"""
+    assert advice in command("run", "flow.json").stderr
+    assert advice in command("show", "last").stdout

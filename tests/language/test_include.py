@@ -153,3 +153,12 @@ def test_a_dry_run_shows_whether_a_trigger_is_enabled(write, monkeypatch, value,
         monkeypatch.setenv("MORNING_MAIL", value)
     write(flow="triggers: [{cron: '@daily', enabled: '${env.MORNING_MAIL}'}]\n" + SHARED + ECHO)
     assert shown in command("run", "flow.yaml", "--dry-run").stdout
+
+
+def test_a_shared_file_is_checked_through_the_workflows_that_include_it(write):
+    write(shared=SHARED, flow="include: shared.yaml\n" + ECHO, unfinished=SHARED)
+    assert command("check", "shared.yaml").returncode == 0
+    assert command("check", "shared.yaml", "flow.yaml").returncode == 0
+    assert 'needs "steps"' in command("check", "unfinished.yaml").stdout
+    write(shared=SHARED + "defaults: {retires: 1}\n")
+    assert "shared.yaml:2:12: error" in command("check", "shared.yaml").stdout

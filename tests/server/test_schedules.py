@@ -130,7 +130,7 @@ def test_after_a_sleep_only_the_time_that_has_just_come_fires(schedule, serve):
     assert starts(server, "witness") == ["12:00", "14:00"]
 
 
-def test_shorthands_and_ranges_that_pass_the_end_of_the_week(schedule, serve):
+def test_shorthands_and_ranges_that_pass_the_end_of_their_field(schedule, serve):
     expected = {  # NOON is on a Tuesday.
         "@hourly": "2030-01-01T13:00",
         "@daily": "2030-01-02T00:00",
@@ -144,6 +144,10 @@ def test_shorthands_and_ranges_that_pass_the_end_of_the_week(schedule, serve):
         "0 13 * * sat-tue": "2030-01-01T13:00",
         "0 13 * * sat-wed/2": "2030-01-02T13:00",
         "0 9 * * 7-1": "2030-01-06T09:00",
+        "0 9 * nov-feb *": "2030-01-02T09:00",
+        "0 9 1 11-2 *": "2030-02-01T09:00",
+        "0 22-06 * * *": "2030-01-01T22:00",
+        "0 9 30-2 * *": "2030-01-02T09:00",
     }
     for number, cron in enumerate(expected):
         schedule(f"flow{number}", cron)

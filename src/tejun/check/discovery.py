@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import SequenceMatcher
 
 from tejun.language import SUFFIXES, WorkflowError, format_of, parse_document, read_source
-from tejun.language.keys import STEP_KINDS
+from tejun.language.keys import SHARED_FILE_KEYS, STEP_KINDS
+from tejun.tasks.loading import load_workflow
 
 TEST_SUFFIXES = tuple(f".test{suffix}" for suffix in SUFFIXES)
 _FOREIGN_FOLDERS = ("node_modules", "__pycache__", "site-packages")
@@ -21,6 +23,21 @@ def find_workflows(path: str | os.PathLike[str]) -> list[str]:
     if not os.path.isdir(path):
         return [os.fspath(path)]
     return sorted(filter(is_workflow, own_files(path)))
+
+
+def workflows_that_include(path: str) -> list[str]:
+    """If it is a shared file, the workflows that include it, in or below its folder or the current one."""
+    try:
+        document = parse_document(read_source(path), format_of(path), []).plain()
+    except WorkflowError:
+        return []
+    if type(document) is not dict or "steps" in document or document.keys().isdisjoint(SHARED_FILE_KEYS):
+        return []
+    found = []
+    for file in dict.fromkeys([*find_workflows("."), *find_workflows(os.path.dirname(path) or ".")]):
+        with suppress(WorkflowError):
+            found += [file] if os.path.abspath(path) in load_workflow(file, problems=[]).included else []
+    return found
 
 
 def own_files(directory: str | os.PathLike[str]) -> Iterator[str]:

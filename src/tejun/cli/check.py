@@ -13,7 +13,7 @@ Examples:
 import argparse
 import os
 
-from tejun.check.discovery import TEST_SUFFIXES, find_workflows
+from tejun.check.discovery import TEST_SUFFIXES, find_workflows, workflows_that_include
 from tejun.check.multi_file import check_together
 from tejun.check.unaccepted import check_without_importing
 from tejun.language import Diagnostic, WorkflowError, in_order
@@ -42,7 +42,8 @@ def main(args: argparse.Namespace) -> int:
     paths = [path for path in args.paths if not path.lower().endswith(TEST_SUFFIXES)]  # `*.yaml` brings them along.
     if not paths:
         raise WorkflowError(f"{args.paths[0]} holds tests, not a workflow\nhint: run `tejun test {args.paths[0]}`")
-    files = {os.path.abspath(file): file for path in paths for file in find_workflows(path)}
+    found = (file for path in paths for file in workflows_that_include(path) or find_workflows(path))
+    files = {os.path.abspath(file): file for file in found}
     if not files:
         raise WorkflowError(f"no workflow found in {', '.join(args.paths)}")
     named = set(map(os.path.abspath, paths))

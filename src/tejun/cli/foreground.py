@@ -89,7 +89,7 @@ class Foreground:
         self._draw(run.workflow, result)
         self.status = result.status
         self._report(result)
-        advice = next_commands(result, self._temporal, self._args.env_file)
+        advice = next_commands(result, run.workflow, self._temporal, self._args.env_file)
         if advice and is_stored and result.status != "succeeded":
             say("\n" + advice)
         if run.signal and result.status != "succeeded":

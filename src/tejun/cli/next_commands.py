@@ -1,12 +1,14 @@
 """The commands that a user is told to type next."""
 
+import json
+import re
 import shlex
 from collections.abc import Iterable
 
 from tejun.engine.result import RunResult
+from tejun.language import Workflow
 from tejun.language.question import Question
 
-_CHOICES = "--done", "--from"
 _TO_APPROVE = "To approve (or add --reject):"
 _TO_FILL_IN = "To approve, with -i NAME=VALUE for each field to set (or add --reject):"
 
@@ -22,7 +24,24 @@ def _answer_options(question: Question, with_step: bool) -> list[list[str]]:
     return [[*options, "--choice", choice] for choice in question.choices] or [options]
 
 
-def next_commands(result: RunResult, temporal: str | None, env_files: Iterable[str] = ()) -> str:
+def _done_options(path: str, workflow: Workflow | None) -> list[str]:
+    """With the keys of the step's result that the workflow reads. `...` is not JSON, so it cannot be left in."""
+    *callers, name = re.sub(r"\[\d+\]|@\d+", "", path).split("/")
+    for caller in callers:
+        if workflow and (step := workflow.find_step(caller)):
+            workflow = workflow.files.get(step.workflow, workflow)
+    if not (workflow and (step := workflow.find_step(name))):
+        return ["--done", path]
+    reads = (read for expression in workflow.expressions for read in expression.reads)
+    read_keys = (read[3] for read in reads if read[:3] == ("steps", name, "outputs") and read[3:])
+    keys = dict.fromkeys([*step.outputs, *(key for key in read_keys if type(key) is str)])
+    example = ", ".join(f"{json.dumps(key, ensure_ascii=False)}: ..." for key in keys)
+    return ["--done", path, *(["--outputs", f"{{{example}}}"] if keys else [])]
+
+
+def next_commands(
+    result: RunResult, workflow: Workflow | None, temporal: str | None, env_files: Iterable[str] = ()
+) -> str:
     """How to go on with a run that has not succeeded. One that has ended on Temporal cannot."""
     shared = [word for path in env_files for word in ("--env-file", path)]
 
@@ -36,7 +55,8 @@ def next_commands(result: RunResult, temporal: str | None, env_files: Iterable[s
     if temporal is not None:
         return ""
     if paths := [each.path for each in result.unknown]:
-        done, again = (line("resume", *(word for path in paths for word in (flag, path))) for flag in _CHOICES)
+        done = line("resume", *(word for path in paths for word in _done_options(path, workflow)))
+        again = line("resume", *(word for path in paths for word in ("--from", path)))
         if len(paths) == 1:
             return f'Find out whether "{paths[0]}" took effect. If it did:{done}\nIf not, to run it again:{again}'
         question = f"Find out which of these {len(paths)} took effect, and give each one of the two flags."

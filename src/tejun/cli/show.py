@@ -12,6 +12,7 @@ Examples:
 import argparse
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from tejun.console.attempt_printer import AttemptPrinter
@@ -67,7 +68,10 @@ def main(args: argparse.Namespace) -> int:
     style = Style(sys.stdout)
     printer = AttemptPrinter(style, None if args.step else terminal_width(), logs, result.status, with_values)
     if not args.step:
-        print(_whole_run(run, versions, result, attempts, printer, style, args.temporal))
+        workflow = None
+        with suppress(WorkflowError):  # A damaged run is still shown.
+            workflow = store.workflow(run.id) if result.unknown else None
+        print(_whole_run(run, workflow, versions, result, attempts, printer, style, args.temporal))
     elif attempts:
         print(printer.steps(attempts))
     else:
@@ -79,6 +83,7 @@ def main(args: argparse.Namespace) -> int:
 
 def _whole_run(
     run: RunInfo,
+    workflow: Workflow | None,
     versions: list[Version],
     result: RunResult,
     attempts: list[AttemptInfo],
@@ -97,7 +102,7 @@ def _whole_run(
         f"`{again} --step ID` shows what was left out." if printer.has_cut else "",
         summary(result, style),
         printer.values("outputs", result.outputs),
-        "" if result.status in ("running", "succeeded") else printable(next_commands(result, temporal)),
+        "" if result.status in ("running", "succeeded") else printable(next_commands(result, workflow, temporal)),
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from tejun.language import Step, StepList, Workflow, WorkflowError, suggest
 
 from .events import Event
-from .failure import Failed, Failure, Suspended
+from .failure import Failed, Failure, Suspended, combined
 from .frame import Frame
 from .interpreter import Ending, Interpreter, Outputs
 from .runtime import RunFacts, Runtime
@@ -32,6 +32,9 @@ class UntilInterpreter(Interpreter):
         self._outputs: Outputs | None = None
         self._failure: Failure | None = None
         """The latest, unless the run has gone on since."""
+        self._failures: dict[str, Failure] = {}
+        self._in_doubt: list[Failure] = []
+        """Unknown outcomes that would have failed their `parallel` block, had it come to its end."""
 
     async def run(self, workflow: Workflow, inputs: dict[str, Any]) -> Ending:
         ending = await super().run(workflow, inputs)
@@ -40,6 +43,8 @@ class UntilInterpreter(Interpreter):
             self.runtime.emit(Event("warning", self.facts.id, self.runtime.now(), data={"message": message}))
         if not (self._has_stopped and ending.status == "interrupted"):
             return ending
+        if self._in_doubt:
+            return ending._replace(status="failed", failure=combined(self._in_doubt))
         if self._failure and self._outputs is None:
             return ending._replace(status="failed", failure=self._failure)
         return ending._replace(status="stopped", outputs=self._outputs or {})
@@ -53,7 +58,7 @@ class UntilInterpreter(Interpreter):
         try:
             await super()._step(step, frame)
         except Failed as failed:
-            self._failure = failed.failure
+            self._failure = self._failures[name] = failed.failure
             self._has_run |= name == self._name
             raise
         state = frame.scope.steps[step.id]
@@ -63,6 +68,16 @@ class UntilInterpreter(Interpreter):
                 outputs = state.outputs or {}
                 self._has_run, self._outputs = True, dict.fromkeys(outputs, self._mask) if step.secret else outputs
                 self._stop_if(True, frame)
+
+    async def _parallel(self, step: Step, steps: StepList, frame: Frame) -> None:
+        try:
+            await super()._parallel(step, steps, frame)
+        except Suspended:
+            for branch in steps.steps.values():
+                if frame.scope.state_of(branch.id).status == "failed" and branch.on_failure != "continue":
+                    failure = self._failures.get(frame.name_of(branch))
+                    self._in_doubt += [failure] if failure and failure.outcome_unknown else []
+            raise
 
     async def _once(self, step: Step, frame: Frame, path: str) -> Outputs:
         self._stop_if(self._has_run, frame)  # A loop beside the step starts no more elements.

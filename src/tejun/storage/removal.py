@@ -9,6 +9,7 @@ from . import secret_inputs
 from .database import Database, StoreError
 from .file_verdicts import keep_span
 from .locks import cancel_request_path
+from .records import STORED_IDEMPOTENT
 
 _BATCH = 200
 """Runs to a transaction, so that live runs get their turn to write."""
@@ -20,6 +21,9 @@ def prune(database: Database, older_than_seconds: float, keep: int, cache: bool)
     is_old = "ended <= ? AND NOT needs_person"
     latest = "SELECT number FROM runs ORDER BY number DESC LIMIT ?"
     found = database.query(f"SELECT number FROM runs WHERE {is_old} AND number NOT IN ({latest})", cutoff, keep)
+    going = {number for [number] in found}
+    needed = {row["earlier"] for row in reusers(database) if row["later"] not in going}
+    found = [row for row in found if row["number"] not in needed]
     deleted = 0
     for start in range(0, len(found), _BATCH):
         with database.transaction() as connection:
@@ -32,6 +36,16 @@ def prune(database: Database, older_than_seconds: float, keep: int, cache: bool)
         database.query("DELETE FROM cache WHERE stored <= ?", cutoff)
     database.reclaim_space()
     return deleted
+
+
+def reusers(database: Database) -> list[sqlite3.Row]:
+    """Each unfinished `later` run, with its `id`, that reuses an `earlier` one and without it would act again."""
+    return database.query(
+        f"""SELECT later.number AS later, later.id, earlier.number AS earlier
+        FROM runs AS later, json_each(later.plan, '$.reuse') AS reused JOIN runs AS earlier ON earlier.id = reused.value
+        WHERE later.status != 'succeeded'
+        AND EXISTS (SELECT 1 FROM attempts WHERE run = earlier.number AND idempotent = {STORED_IDEMPOTENT[False]})"""
+    )
 
 
 def remove(database: Database, number: int, run_id: str) -> None:

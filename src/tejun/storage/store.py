@@ -243,8 +243,8 @@ class Store:
     def prune(self, older_than_seconds: float, *, keep: int = 0, cache: bool = False) -> int:
         """Delete the runs that ended that long ago, but for the latest `keep` runs. Returns how many.
 
-        Queued, running, waiting and interrupted runs stay, as do those that need a person. With `cache`, results
-        cached that long ago go too.
+        Queued, running, waiting and interrupted runs stay, as do those that need a person, and those that acted and
+        that an unfinished run reuses. With `cache`, results cached that long ago go too.
         """
         from . import removal
 
@@ -258,6 +258,9 @@ class Store:
         with self.database.transaction(durable=True):
             if self._status(row := self._row(run_id), {}) == "running":
                 raise WorkflowError(f"run {run_id} is running; cancel it first, or wait until it has ended")
+            if later := [each["id"] for each in removal.reusers(self.database) if each["earlier"] == row["number"]]:
+                problem = f"run {run_id} is reused by {', '.join(later)}, which without it would act a second time"
+                raise WorkflowError(f"{problem}; finish or delete {'those' if later[1:] else 'that'} first")
             removal.remove(self.database, row["number"], run_id)
         try:
             removal.wipe(self.database)

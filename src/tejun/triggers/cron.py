@@ -31,8 +31,10 @@ _SHORTHANDS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-_WEEKDAYS = {name: number for number, name in enumerate(["sun", "mon", "tue", "wed", "thu", "fri", "sat"])}
-_WEEKDAYS |= {str(number): number for number in range(8)}
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
+_WEEKDAYS = "sun mon tue wed thu fri sat"
+_CYCLES = (range(60), ""), (range(24), ""), (range(1, 32), ""), (range(1, 13), _MONTHS), (range(7), _WEEKDAYS)
+"""The values of each field, and their names."""
 
 
 class CronDriver(Driver):
@@ -165,13 +167,19 @@ def _fields(cron: str) -> list[str]:
     fields = _SHORTHANDS.get(cron, cron).split()
     if len(fields) != 5:  # cronsim would take the first of six for seconds.
         raise ValueError(f"`cron` needs five fields, and has {len(fields)}")
-    fields[4] = ",".join(map(_unwrapped, fields[4].split(",")))
-    return fields
+    return [
+        ",".join(_unwrapped(part, *cycle) for part in field.split(","))
+        for field, cycle in zip(fields, _CYCLES, strict=True)
+    ]
 
 
-def _unwrapped(weekdays: str) -> str:
-    """A range that passes the end of the week, such as `sat-sun` or `fri-mon`, as the list that cronsim needs."""
-    found = re.fullmatch(r"(\w+)-(\w+)(?:/([1-7]))?", weekdays)
-    if not found or not {found[1], found[2]} <= _WEEKDAYS.keys() or _WEEKDAYS[found[1]] <= _WEEKDAYS[found[2]]:
-        return weekdays
-    return ",".join(str(day % 7) for day in range(_WEEKDAYS[found[1]], _WEEKDAYS[found[2]] + 8, int(found[3] or 1)))
+def _unwrapped(part: str, cycle: range, names: str) -> str:
+    """A range that passes its field's end, such as `fri-mon`, `nov-feb` or `22-6`, as the list that cronsim needs."""
+    if not (found := re.fullmatch(r"(\w+)-(\w+)(?:/([1-9][0-9]?))?", part)):
+        return part
+    numbers = {f"{number:0{width}}": number for number in cycle for width in (1, 2)}
+    numbers |= dict(zip(names.split(), cycle, strict=False)) | ({"7": 7} if names == _WEEKDAYS else {})
+    if not {found[1], found[2]} <= numbers.keys() or numbers[found[1]] <= numbers[found[2]]:
+        return part
+    values = [*range(numbers[found[1]], cycle.stop), *range(cycle.start, numbers[found[2]] + 1)]
+    return ",".join(map(str, values[:: int(found[3] or 1)]))

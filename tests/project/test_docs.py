@@ -19,7 +19,8 @@ import pytest
 import yaml
 
 from tejun import ServiceRegistry, WorkflowVisualizer, check_workflow, run_tests
-from tejun.cli.dispatch import build_parser
+from tejun.cli.dispatch import SUMMARIES, build_parser
+from tejun.cli.manual import find_page
 from tejun.language.keys import STEP_KEYS, WORKFLOW_KEYS
 
 ROOT = Path(__file__).parents[2]
@@ -27,8 +28,8 @@ READMES = [ROOT / "README.md", ROOT / "README.ja.md"]
 TUTORIAL = ROOT / "docs/start/tutorial.md"
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("src/tejun/cli/scaffold/*.md")])
 
-OTHER_TOOLS = {"jobs", "repos", "services"}
-"""Keys that mark a YAML example as a file of GitHub Actions, pre-commit or Compose."""
+OTHER_TOOLS = {"jobs", "repos", "scrape_configs", "services"}
+"""Keys that mark a YAML example as a file of GitHub Actions, pre-commit, Prometheus or Compose."""
 
 NOT_SHOWN = {
     "tools/quote.yaml": "steps: [{id: quote, module: set}]",
@@ -166,6 +167,10 @@ def commands_named_in(page):
 @each("page", filter(commands_named_in, PAGES))
 def test_commands_and_options_named_in_prose_exist(page):
     for name, arguments in commands_named_in(page):
+        if name == "help":
+            topic = arguments.strip()
+            assert topic in ("", "TOPIC", "topics", *SUMMARIES) or find_page(topic), f"tejun help {topic}"
+            continue
         options = {option for action in build_parser(name)._actions for option in action.option_strings}
         assert set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", arguments)) <= options, f"tejun {name}{arguments}"
 

@@ -56,7 +56,6 @@ UPDATE runs SET needs_person = 1 WHERE status = 'failed' AND json_extract(summar
 ALTER TABLE runs ADD COLUMN workflow TEXT NOT NULL DEFAULT '';
 ALTER TABLE runs ADD COLUMN project TEXT;
 UPDATE runs SET workflow = file;
-DROP INDEX runs_by_file_and_status;
 CREATE INDEX runs_needing_person ON runs (needs_person) WHERE needs_person;
 CREATE INDEX runs_by_workflow ON runs (workflow, number);
 CREATE INDEX runs_by_workflow_and_status ON runs (workflow, status, number);

@@ -24,7 +24,14 @@ HANDED_OUT = {"Context", "Report", "Run", "RunResult", "StepResult", "Task", "Te
 HANDED_OUT |= {"Driver", "EventDriver", "EventTrigger", "Model", "OpenAI", "Response", "Trigger"}
 """The classes whose constructors are internal."""
 
-INTERNAL = {"Failure.at", "Store.facts", "Store.task_sources", "Workflow.reads_outputs_of", "Response.follows_write"}
+INTERNAL = {
+    "Store.count_awaiting_people",
+    "Failure.at",
+    "Store.facts",
+    "Store.task_sources",
+    "Workflow.reads_outputs_of",
+    "Response.follows_write",
+}
 """Members that only tejun's own parts call."""
 
 SHAPES = {

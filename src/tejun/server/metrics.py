@@ -90,13 +90,9 @@ class ServerMetrics:
         yield GaugeMetricFamily("tejun_runs_executing", "Runs that have a worker.", load.executing)
         yield GaugeMetricFamily("tejun_runs_sleeping", "Runs that wait for a time.", load.sleeping)
         with suppress(StoreError):  # The other figures matter most when the journal cannot be read.
-            yield self._stored("tejun_runs_waiting", "Runs that wait for an approval.", "status = 'waiting'")
-            yield self._stored("tejun_runs_needing_person", "Runs with a step of unknown outcome.", "needs_person")
-
-    def _stored(self, name: str, description: str, condition: str) -> Metric:
-        """An index serves each condition, so runs that are over cost nothing."""
-        rows = self._pool.store.database.query(f"SELECT count(*) FROM runs WHERE {condition}")
-        return GaugeMetricFamily(name, description, sum(row[0] for row in rows))
+            waiting, unsettled = self._pool.store.count_awaiting_people()
+            yield GaugeMetricFamily("tejun_runs_waiting", "Runs that wait for an approval.", waiting)
+            yield GaugeMetricFamily("tejun_runs_needing_person", "Runs with a step of unknown outcome.", unsettled)
 
     def _trigger_errors(self) -> Metric:
         served = (

@@ -143,6 +143,14 @@ class Store:
         """The parked runs with an approval that has timed out. Resuming one fails that step."""
         return self._infos("WHERE deadline <= ? ORDER BY deadline", time.time())
 
+    def count_awaiting_people(self) -> tuple[int, int]:
+        """How many runs wait for an approval, and how many need a person. An index serves each count."""
+        rows = self.database.query(
+            "SELECT (SELECT count(*) FROM runs WHERE status = 'waiting'),"
+            " (SELECT count(*) FROM runs WHERE needs_person)"
+        )
+        return (rows[0][0], rows[0][1]) if rows else (0, 0)
+
     def info(self, run: str) -> RunInfo:
         """The run at a glance."""
         return self._infos("WHERE id = ?", self.find(run))[0]

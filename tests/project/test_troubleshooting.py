@@ -20,7 +20,7 @@ UNLOADABLE = [
     "steps: [{id: a, module: Shout}]",
 ]
 
-# The steps under `finally` all run, so one run shows every failure.
+# The steps under `finally` all run, so one run shows every failure. Only `max_visits` stops them, so it is last.
 FAILING = """
     steps:
       - {id: skipped, module: set, if: "false", inputs: {x: 1}}
@@ -34,7 +34,6 @@ FAILING = """
       - {id: g, module: file.read, inputs: {path: excel.csv}}
       - {id: h, module: file.read, inputs: {path: absent.csv}}
       - {id: i, module: shell, idempotent: false, inputs: {command: ["false"]}}
-      - {id: j, module: set, while: "true", max_visits: 2}
       - {id: k, module: line.content, inputs: {message_id: "1", base_url: elsewhere}}
       - {id: l, module: file.read, inputs: {path: totals.csv}}
       - {id: m, module: file.read, inputs: {path: units.csv}}
@@ -42,6 +41,7 @@ FAILING = """
       - {id: o, module: log, inputs: {message: "${number('1,200')}"}}
       - {id: p, module: file.read, inputs: {path: "inbox/${env.NAME}.txt"}}
       - {id: q, module: file.write, inputs: {path: saved.yaml, content: {steps: [{id: a, module: set}]}}}
+      - {id: last, module: set, while: "true", max_visits: 2}
 """
 
 

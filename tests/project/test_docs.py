@@ -213,7 +213,7 @@ def test_the_tutorial_can_be_followed(folder, tejun):
 
 @each("page", READMES)
 def test_the_readmes_workflow_is_drawn_as_shown(page, folder):
-    workflow, diagram, *_ = blocks_of(page)
+    workflow, diagram = (block for block in blocks_of(page) if block.language in ("yaml", "mermaid"))
     assert (
         diagram.text.strip() == WorkflowVisualizer.generate_mermaid(folder.write("notes.yaml", workflow.text)).strip()
     )

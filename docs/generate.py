@@ -28,6 +28,7 @@ INTERNAL = {
     "Store.count_awaiting_people",
     "Failure.at",
     "Store.facts",
+    "Store.has_gone_back",
     "Store.task_sources",
     "Workflow.reads_outputs_of",
     "Response.follows_write",

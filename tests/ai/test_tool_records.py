@@ -73,7 +73,7 @@ def test_an_unknown_outcome_stops_the_step_until_a_person_names_the_call(service
     stopped = runner.resume(runner.run().run_id)
     [(path, _)] = stopped.unknown
     assert stopped.needs_person
-    assert f"--done '{path}'" in stopped.error.message
+    assert f"--done '{path}'" in str(stopped.error)
     assert (len(registry.sent), len(services.openai.requests)) == (1, 1)
     with pytest.raises(WorkflowError, match="no tool call with an unknown outcome"):
         runner.resume(stopped.run_id, done="agent/#0.1")

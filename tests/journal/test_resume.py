@@ -151,7 +151,7 @@ def test_a_step_that_must_not_repeat_keeps_its_success_unless_named(world):
 
 def test_an_unknown_outcome_stands_until_the_step_is_named(world):
     world.run(steps(do("send", "idempotent: false")), ["send"])
-    assert "resume with --from send" in world.resume().error.message
+    assert "resume with --from send" in str(world.resume().error)
     assert world.calls == []
     assert (world.resume(from_step="send").status, world.calls) == ("succeeded", ["send"])
 
@@ -292,7 +292,7 @@ def test_a_resumed_block_lasts_as_long_as_the_steps_in_it(world):
 
 def test_a_step_that_did_take_effect_is_passed_over_by_an_edit(world):
     failed = world.run(steps(do("send", "idempotent: false"), do("b")), ["send"])
-    assert "resume with --done send" in failed.error.message
+    assert "resume with --done send" in str(failed.error)
     world.folder.write("flow.yaml", steps(do("send", "idempotent: false, if: false"), do("b")))
     assert (world.resume().status, world.calls) == ("succeeded", ["b"])
 

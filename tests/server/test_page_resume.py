@@ -72,6 +72,19 @@ def test_an_unknown_outcome_has_buttons_and_no_flags(visit, server):
     expect(page.locator(".alarm")).to_contain_text("the outcome is unknown")
     expect(button(page, "It did not: run it again")).to_be_visible()
     assert "--" not in page.locator("main").inner_text()
+    page.on("dialog", lambda dialog: dialog.accept())
+    button(page, "Cancel run").click()
+    expect_status(page, "cancelled")
+
+
+def test_steps_before_an_approval_are_not_called_reused(visit, folder, serve):
+    folder.write("ask.yaml", "steps: [{id: first, module: set}, {id: ask, module: approval}]")
+    server = serve()
+    server.until(run_id := server.start("ask"), "waiting")
+    page = visit(f"/runs/{run_id}", server)
+    button(page, "Approve").click()
+    expect_status(page, "succeeded")
+    expect(page.locator("#steps li", has_text="first")).not_to_contain_text("reused")
 
 
 def test_resume_tells_of_a_bad_edit_and_of_what_has_changed_and_runs_the_new_code(visit, folder, serve):

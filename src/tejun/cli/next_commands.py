@@ -61,4 +61,6 @@ def next_commands(
             return f'Find out whether "{paths[0]}" took effect. If it did:{done}\nIf not, to run it again:{again}'
         question = f"Find out which of these {len(paths)} took effect, and give each one of the two flags."
         return f"{question} If all did:{done}\nIf none did, to run them again:{again}"
+    if result.error and result.error.again_from:
+        return "To run it again:" + line("resume", "--from", result.error.again_from)
     return "To go on from there:" + line("resume")

@@ -33,9 +33,19 @@ class Failure(NamedTuple):
     """For an `UnsetError`, the name and keys of the value that is not set."""
     held_up_by: str = ""
     """The path whose unknown outcome kept this step from starting."""
+    again_from: str = ""
+    """The step or path that a person can choose to run again from, where a plain resume would only fail again."""
 
     def __str__(self) -> str:
-        return f'step "{self.step}" failed: {self.message}' if self.step else self.message
+        return f'step "{self.step}" failed: {self.with_advice()}' if self.step else self.with_advice()
+
+    def with_advice(self) -> str:
+        """The message and the flags that get past it, for a log or a program, which have no buttons to offer."""
+        if not self.again_from:
+            return self.message
+        word = self.again_from if self.again_from.isidentifier() else f"'{self.again_from}'"
+        choice = f"if it took effect, resume with --done {word}; if not" if self.outcome_unknown else "to run it again"
+        return f"{self.message}; {choice}, resume with --from {word}"
 
     def at(self, position: Position) -> "Failure":
         """This failure, pointing at `position` unless it points somewhere already."""

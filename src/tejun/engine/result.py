@@ -138,7 +138,7 @@ class RunResult(dict[str, Any]):
             "status": self.status,
             "outputs": self._shown("outputs"),
             "variables": self._shown("variables"),
-            "error": self.error and {"step": self.error.step or None, "message": self.error.message},
+            "error": self.error and {"step": self.error.step or None, "message": self.error.with_advice()},
             "steps": [step.to_dict() for step in self.steps],
         }
         if self.waiting:

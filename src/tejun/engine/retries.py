@@ -28,10 +28,7 @@ def given_up(step: Step, failure: Failure, idempotent: bool | None, path: str, c
     if is_unknown(failure, idempotent):
         what, path = ("call", failure.held_up_by) if failure.held_up_by else ("step", path)
         note = f"the outcome is unknown: the {what} may have taken effect, so it is not run again"
-        failure = failure._replace(outcome_unknown=True)
-        if can_resume:
-            word = f"'{path}'" if "[" in path or "#" in path else path
-            note += f"; if it did, resume with --done {word}; if not, resume with --from {word}"
+        failure = failure._replace(outcome_unknown=True, again_from=path if can_resume else "")
     elif step.retries and _asks_too_much(step, failure):
         note = f"not retried: the wait asked for, {failure.retry_after:g} s, exceeds retry_max_delay_seconds"
     else:

@@ -13,9 +13,6 @@ MAX_CHARACTERS = 20_000
 MAX_ONE_LINE = 48
 
 _ADDRESS = re.compile(r"""(https?://[^\s<>"`\\…、。「」]*[^\s<>"`\\…、。「」.,;:!?')\]}])""", re.IGNORECASE)
-# Stored messages advise the command line, and those of earlier releases stay as they were written.
-_HOW_TO_SETTLE = re.compile(r"; if it did(?: not take effect)?, resume with --(?:done|from) [^\n]*\)")
-_FROM_FLAG = re.compile(r"(?:resume )?with --from (?:'([^']+)'|([^\s;)]+))(?: to run again from this step)?")
 
 
 def shown(value: Any) -> str:
@@ -49,17 +46,6 @@ def linked(text: str) -> Markup:
     return Markup().join(link.format(part) if position % 2 else escape(part) for position, part in enumerate(parts))
 
 
-def without_flags(message: str) -> str:
-    """A failure's message, naming the page's buttons in place of the command line's flags."""
-    return _FROM_FLAG.sub(lambda flag: f"run again from {flag[1] or flag[2]}", _HOW_TO_SETTLE.sub(")", message))
-
-
-def advised_start(message: str) -> str | None:
-    """The step or path that a failure's message advises to run again from."""
-    flag = _FROM_FLAG.search(_HOW_TO_SETTLE.sub(")", message))
-    return (flag[1] or flag[2]) if flag else None
-
-
 def duration(seconds: float) -> str:
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
@@ -79,8 +65,4 @@ def utc(moment: float) -> datetime:
     return datetime.fromtimestamp(moment, UTC)
 
 
-FILTERS: tuple[Any, ...] = (
-    *(shown, whole, linked, is_cut, to_json),
-    *(without_flags, advised_start),
-    *(duration, cost, grouped, utc),
-)
+FILTERS: tuple[Any, ...] = (shown, whole, linked, is_cut, to_json, duration, cost, grouped, utc)

@@ -73,6 +73,7 @@ def run(run_id: str) -> str:
         visits=visits,
         entry=service().folder.entry_of(info),
         versions=store.versions(info.id),
+        has_gone_back=store.has_gone_back(info.id),
         obstacle=service().pool.obstacle(info.id),
         diagram=definition and draw_workflow(definition, result),
         step=step and _step(result, definition, step),

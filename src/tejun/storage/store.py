@@ -216,6 +216,11 @@ class Store:
         """How many attempts have each status."""
         return self._history(self._row(run)["number"], step).counts()
 
+    def has_gone_back(self, run: str) -> bool:
+        """Whether a resume has set a result aside. Replay after a wait or a crash sets none aside."""
+        sql = "SELECT 1 FROM attempts WHERE run = ? AND forgotten AND status IN ('succeeded', 'failed') LIMIT 1"
+        return bool(self.database.query(sql, self._row(run)["number"]))
+
     def logs(self, run: str, step: str | None = None, *, limit: int | None = None, offset: int = 0) -> "list[LogLine]":
         """The logged lines in order: all, or those of one step or path."""
         return self._history(self._row(run)["number"], step).logs(limit or -1, offset)

@@ -294,6 +294,6 @@ def _list_changed(call: Call) -> Failure:
     message = (
         "the list has changed since this step acted on some of it, or holds objects that cannot be stored and "
         "so compared; keep each element in its "
-        f"place and add new ones at the end, or resume with --from {call.step} to do them all again"
+        "place and add new ones at the end, or run again from this step to do them all again"
     )
-    return Failure(message, "InputError", fatal=True)
+    return Failure(message, "InputError", fatal=True, again_from=call.step)

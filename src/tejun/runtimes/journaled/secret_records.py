@@ -39,6 +39,6 @@ async def restored(record: Record, call: Call, described: str, restorer: Restore
 def secret_changed(call: Call, record: Record) -> Failure:
     message = (
         f"its stored result held {record.secret_changed}, which may have changed since, and the step is not known to "
-        f"be safe to repeat; resume with the old value, or with --from '{call.path}' to run again from this step"
+        "be safe to repeat; resume with the old value, or run again from this step"
     )
-    return Failure(message, SECRET_CHANGED, fatal=True)
+    return Failure(message, SECRET_CHANGED, fatal=True, again_from=call.path)

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from tejun.engine.effects import CUT_SHORT, held_up_by, place_of
-from tejun.engine.failure import Failure
+from tejun.engine.failure import Failed, Failure
 from tejun.engine.runtime import Call, Outcome, Work
 from tejun.engine.tool_records import CALL_MARK, ToolRecord, caller_of
 from tejun.language.values import copy_containers
-from tejun.tasks.errors import PermanentError, UnknownOutcomeError
+from tejun.tasks.errors import UnknownOutcomeError
 
 Attempt = Callable[[Call], Work[Outcome]]
 
@@ -96,10 +96,8 @@ class ToolCalls:
             return dict(copy_containers(record.outputs))
         if acted := dict.fromkeys(f'"{each.module}"' for each in self.unsafe_under(record.path) if each.has_acted):
             what = "its progress could not be stored" if record.outputs is None else "its inputs have changed"
-            raise PermanentError(
-                f"{what} since it called {', '.join(acted)}, and starting afresh could repeat that; "
-                f"if it may, resume with --from '{self.path}'"
-            )
+            message = f"{what} since it called {', '.join(acted)}, and starting afresh could repeat that"
+            raise Failed(Failure(message, "PermanentError", bases=("Exception",), again_from=self.path))
         return None
 
     def obstacle(self) -> Failure | None:

@@ -127,8 +127,8 @@ def upload(
     """Upload a picture to Hatena Fotolife, and return its `url`, which anyone may open.
 
     `data` is its bytes, or a path. It goes into `folder`, whose settings in Fotolife say who may browse it;
-    "" is the top folder. `user` and `api_key` default to HATENA_ID and HATENA_API_KEY. A retry
-    after a lost reply may leave a spare copy in Fotolife.
+    "" is the top folder. `user` and `api_key` default to HATENA_ID and HATENA_API_KEY. It is not
+    repeated after a lost reply, as that may leave a spare copy in Fotolife.
     """
     account = _Account(ctx, user, api_key)
     picture = sdk.read_picture(ctx, data, "`data`", media_type)

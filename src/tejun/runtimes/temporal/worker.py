@@ -30,7 +30,7 @@ class TemporalWorker:
 
     `tasks` and `registry` supply tasks, as for `TaskRunner`. `concurrency` is how many attempts run at once.
     `store` is the directory for `cache`. When it is stopped, attempts get `grace_seconds` to finish before
-    they are cancelled and move to another worker.
+    they are cancelled. Those that are safe to repeat then move to another worker.
 
     Raises `WorkflowError` if the server cannot be reached or a tasks file fails to import.
     """

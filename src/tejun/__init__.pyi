@@ -21,7 +21,7 @@ from tejun.runtimes.errors import RunStateError as RunStateError
 from tejun.runtimes.run import Run as Run
 from tejun.runtimes.temporal.worker import TemporalWorker as TemporalWorker
 from tejun.storage.database import StoreError as StoreError
-from tejun.storage.history import AttemptInfo as AttemptInfo, LogLine as LogLine
+from tejun.storage.runs.history import AttemptInfo as AttemptInfo, LogLine as LogLine
 from tejun.storage.store import (
     RunInfo as RunInfo,
     Store as Store,
@@ -40,8 +40,8 @@ from tejun.tasks.errors import (
     import_extra as import_extra,
 )
 from tejun.tasks.loading import load_workflow as load_workflow
+from tejun.tasks.masking.secrets import read_secret as read_secret
 from tejun.tasks.registry import ServiceRegistry as ServiceRegistry, service_registry as service_registry, task as task
-from tejun.tasks.secrets import read_secret as read_secret
 from tejun.tasks.step_check import Placeholder as Placeholder, StepCheck as StepCheck
 from tejun.tasks.traits import Traits as Traits, traits as traits
 from tejun.testing import run_tests as run_tests

@@ -36,7 +36,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Fil
 
 class WorkflowTests(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        from tejun.control.acceptance import explain_unaccepted, unaccepted
+        from tejun.control.folder.acceptance import explain_unaccepted, unaccepted
         from tejun.language import WorkflowError, shown_path
         from tejun.testing.parser import read_cases
 

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 from tejun import TaskRunner
-from tejun.language.joins import Piece
-from tejun.tasks.places import OutOfPlace, join_path, join_url
+from tejun.language.dataflow.concatenation import Piece
+from tejun.tasks.safe_join import OutOfPlace, join_path, join_url
 
 BITS = [*"./\\?#@&=+;:%~ \t\n\0aé", "..", "../", "//", "%2e", "%2E%2e", "%20", "other.test", "8"]
 VALUES = st.lists(st.sampled_from(BITS), max_size=5).map("".join)

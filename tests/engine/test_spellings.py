@@ -16,8 +16,8 @@ import yaml
 from hypothesis import given, strategies as st
 
 from tejun.storage.codec import decode, encode
-from tejun.tasks.masking_writer import MaskingWriter
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
+from tejun.tasks.masking.writer import MaskingWriter
 
 SECRET = """Zq7 <é&"it's">/+ $wordy pass phrase that goes on and on for longer than any one line of YAML may Xk9"""
 RAW = SECRET.encode()

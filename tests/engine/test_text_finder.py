@@ -2,7 +2,7 @@ import re
 
 from hypothesis import given, strategies as st
 
-from tejun.tasks.text_finder import TextFinder
+from tejun.tasks.masking.text_finder import TextFinder
 
 WORDS = st.text("ab", min_size=4, max_size=24)
 

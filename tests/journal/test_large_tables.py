@@ -3,8 +3,8 @@ import json
 import pytest
 
 from tejun.storage.codec import TAG, decode, encode
-from tejun.storage.packing import Packer
-from tejun.tasks.secrets import Secrets
+from tejun.storage.values.packing import Packer
+from tejun.tasks.masking.secrets import Secrets
 
 
 @pytest.mark.parametrize("last", [{"a": "x"}, {TAG: "x"}, {1: "x"}, {"a": b"x"}])

@@ -11,9 +11,9 @@ from hypothesis import given, settings, strategies as st
 
 from tejun import ServiceRegistry, Store, TaskRunner, task
 from tejun.storage.codec import encode
-from tejun.storage.packing import Packer, digest, dumps
-from tejun.storage.previews import is_cut
-from tejun.tasks.secrets import Secrets
+from tejun.storage.values.packing import Packer, digest, dumps
+from tejun.storage.values.previews import is_cut
+from tejun.tasks.masking.secrets import Secrets
 
 DICE = random.Random(1)
 TEXT = "".join(f"line {n}: {DICE.randbytes(25).hex()}\n" for n in range(5000))

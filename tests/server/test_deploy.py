@@ -19,8 +19,8 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 from support.server import TOKEN, Reply, Server, eventually, signed_as_github
 
-from tejun.control.pool import KILL_SECONDS
 from tejun.control.workers.handle import EXIT_SECONDS
+from tejun.control.workers.pool import KILL_SECONDS
 from tejun.triggers.http import MAX_BODY_BYTES
 
 ROOT = Path(__file__).parents[2]

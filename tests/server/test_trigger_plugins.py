@@ -186,6 +186,6 @@ def test_the_schema_lists_what_is_installed():
 )
 def test_loading_imports_only_what_it_needs(triggers, imported):
     workflow = {"triggers": triggers, "steps": [{"id": "nothing", "module": "set"}]}
-    costly = {"tejun.triggers", "tejun.control.pool", "flask", "cronsim", "importlib.metadata"}
+    costly = {"tejun.triggers", "tejun.control.workers.pool", "flask", "cronsim", "importlib.metadata"}
     code = f"import sys, tejun; tejun.load_workflow({workflow}); print(sorted({costly} & set(sys.modules)))"
     assert python("-c", code).strip() == imported

@@ -15,7 +15,7 @@ from unittest.mock import patch
 
 from tejun import Store
 from tejun.runtimes.shared.scheduler import Scheduler
-from tejun.runtimes.shared.workers import Workers
+from tejun.runtimes.shared.threads import Workers
 
 from .dice import AT_COMMIT, AT_THREAD
 

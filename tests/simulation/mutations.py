@@ -68,14 +68,14 @@ MUTATIONS = {
     "let the server repeat any script": Mutation(TWICE, _AFTER_A_CRASH, _giving_up_only_on(False), _KILL, "unsaid"),
     "jump back to an unknown outcome": Mutation(
         TWICE,
-        "tejun.engine.effects.UnknownOutcomes.refusal",
+        "tejun.engine.unknown_outcomes.UnknownOutcomes.refusal",
         lambda *_: None,
         ["dropped reply"],
         '"act", .{,150}max_visits',
     ),
     "take a POST for safe": Mutation(TWICE, "tejun.builtin.http._has_key", lambda inputs: True, _KILL, "POST"),
     "keep no record of tool calls": Mutation(
-        TWICE, "tejun.storage.tool_calls.StoredToolCalls.read", lambda self: {}, _KILL, "tools"
+        TWICE, "tejun.storage.runs.tool_calls.StoredToolCalls.read", lambda self: {}, _KILL, "tools"
     ),
     "never sync": Mutation(TWICE, "tejun.storage.database.Database.transaction", _never_sync, ["power cut"]),
     "go on after a failed write": Mutation(
@@ -95,18 +95,18 @@ MUTATIONS = {
         'concurrency": ., "module": "act"',
     ),
     "take an interrupted step for done": Mutation(LOST, _AFTER_A_CRASH, _take_for_done, ["kill before an effect"]),
-    "keep no secret inputs": Mutation(LOST, "tejun.storage.secret_inputs.keep", lambda *_: None, _KILL),
+    "keep no secret inputs": Mutation(LOST, "tejun.storage.values.secret_inputs.keep", lambda *_: None, _KILL),
     "let an answer cover anything": Mutation(
         UNAPPROVED, f"{_JOURNALED}.covers.Digests.what_differs", lambda *_: "", ["edit", "refusal"], "draft"
     ),
     "give an answer to any question": Mutation(
         UNAPPROVED, f"{_JOURNALED}.resume.question_to_answer", _any_question, ["double answer"], "draft.*draft.*draft"
     ),
-    "store secrets": Mutation(LEAKED, "tejun.tasks.secrets.Secrets.split", lambda self, text: [text], _KILL),
+    "store secrets": Mutation(LEAKED, "tejun.tasks.masking.secrets.Secrets.split", lambda self, text: [text], _KILL),
     "print secrets": Mutation(
-        LEAKED, "tejun.tasks.secrets.Secrets.mask_text", lambda self, text: text, ["refusal"], "token"
+        LEAKED, "tejun.tasks.masking.secrets.Secrets.mask_text", lambda self, text: text, ["refusal"], "token"
     ),
     "take no result for secret": Mutation(
-        LEAKED, "tejun.tasks.credentials.of_result", lambda *_: [], _KILL, "session.token"
+        LEAKED, "tejun.tasks.masking.credentials.of_result", lambda *_: [], _KILL, "session.token"
     ),
 }

@@ -11,7 +11,7 @@ from support.temporal import WorkerProcess, replay, wait_until
 from tejun import RetryableError, ServiceRegistry, TemporalRunner, TemporalWorker, task
 from tejun.engine.failure import Failure
 from tejun.engine.frame import Frame
-from tejun.runtimes.temporal import effects, slow_turns
+from tejun.runtimes.temporal import attempt_effects, cpu_limit
 
 TASKS = Path(__file__).with_name("acting_tasks.py")
 RETRIES = {"retries": 2, "retry_delay_seconds": 0}
@@ -80,7 +80,7 @@ def test_a_retry_calls_no_tool_again_and_a_step_whose_tools_acted_is_not_cached(
 
 
 def test_a_killed_workers_steps_repeat_as_their_traits_allow(server, folder, start, monkeypatch):
-    monkeypatch.setattr(effects, "WAKING_SECONDS", 1)
+    monkeypatch.setattr(attempt_effects, "WAKING_SECONDS", 1)
     with WorkerProcess(server.address, "--tasks", TASKS, "--concurrency", 6) as doomed:
         runs = {
             "safe": start("stubborn", "safe", safe=True),
@@ -131,7 +131,7 @@ def test_a_slow_expression_finishes_or_ends_its_run(server, monkeypatch):
     runner = TemporalRunner({"steps": [{"id": "a", "module": "set", "inputs": {"n": "${1 + 1}"}}]}, server.address)
     with TemporalWorker(server.address):
         assert runner.run()["n"] == 2
-        monkeypatch.setattr(slow_turns, "MAX_TURN_SECONDS", 2)
+        monkeypatch.setattr(cpu_limit, "MAX_TURN_SECONDS", 2)
         assert "its expressions took 2 s between two steps" in runner.run().error.message
 
 

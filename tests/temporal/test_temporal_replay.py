@@ -1,7 +1,7 @@
 """Runs that an earlier release began must go on under this one. These tests need no server.
 
 If one fails, the change has altered which activities, timers or slices a workflow starts, or their order.
-Keep the old behaviour for old histories, with `temporalio.workflow.patched`, or in `language/versions.py` if the
+Keep the old behaviour for old histories, with `temporalio.workflow.patched`, or in `expressions/versions.py` if the
 change is to what an expression gives.
 """
 

@@ -13,7 +13,7 @@ from support.values import rendered, value_of
 from tejun.language import to_json, to_text
 from tejun.language.numbers import with_spelling
 from tejun.storage.codec import decode, encode
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
 
 KINDS = [
     lambda number: number,

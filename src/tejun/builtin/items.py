@@ -3,7 +3,7 @@
 from itertools import cycle, zip_longest
 from typing import Any, TypedDict
 
-from tejun.language.comparison import ordered
+from tejun.language.expressions.comparison import ordered
 from tejun.language.paths import MISSING, only_fields, read_field, with_field, without_field
 from tejun.tasks.errors import PermanentError
 from tejun.tasks.traits import builtin_traits

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import Any, Literal, TypedDict
 
 from tejun.language import jsonable, to_text
-from tejun.language.comparison import ValueIndex
+from tejun.language.expressions.comparison import ValueIndex
 from tejun.language.numbers import is_blank, is_number
 from tejun.language.paths import MISSING, read_field
 from tejun.tasks.errors import PermanentError

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from tejun.net.charsets import decode
-from tejun.runtimes.shared.guardian import Guardian
 from tejun.runtimes.shared.process_tree import GRACE_SECONDS, terminate_tree
+from tejun.runtimes.shared.watchdog import Watchdog
 from tejun.tasks.context import Context
-from tejun.tasks.environment import inherited_environment
 from tejun.tasks.errors import PermanentError
+from tejun.tasks.masking.environment import inherited_environment
 
 MAX_OUTPUT_BYTES = 100_000_000
 _MASKED_BEFORE_CUTTING = 1_000_000
@@ -57,9 +57,9 @@ def run_program(
     ctx: Context, argv: list[str], *, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b""
 ) -> ProgramResult:
     """Run a program to its end, with `env` added to our environment."""
-    with closing(Guardian()) as guardian:
+    with closing(Watchdog()) as watchdog:
         program = _Program(_start(argv, cwd, env or {}), ctx)
-        guardian.watch(program.process.pid)
+        watchdog.watch(program.process.pid)
         try:
             forget = ctx.on_cancel(program.interrupt)
             try:

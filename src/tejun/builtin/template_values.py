@@ -11,8 +11,9 @@ from jinja2.filters import make_attrgetter, sync_do_groupby
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-from tejun.language import convert, operators, to_json
-from tejun.language.comparison import extreme, key_in, ordered, position_of_extreme, unique
+from tejun.language import convert, to_json
+from tejun.language.expressions import operators
+from tejun.language.expressions.comparison import extreme, key_in, ordered, position_of_extreme, unique
 from tejun.language.numbers import is_number, is_unclear_amount, read_column, rounded, total
 from tejun.language.values import numbers_in
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tejun.language import Diagnostic, Step, Workflow, WorkflowError, WorkflowLike, in_order
 from tejun.tasks.catalog import Catalog
-from tejun.tasks.effects import cache_problems
+from tejun.tasks.declared_effects import cache_problems
 from tejun.tasks.loading import load_workflow
 from tejun.tasks.registry import ServiceRegistry
 from tejun.tasks.sources import TaskSources, list_sources

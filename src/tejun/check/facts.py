@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 from tejun.language import Expression, ExpressionError, Workflow, evaluate, is_true
-from tejun.language.expressions import path_of, reads_of
+from tejun.language.expressions.parser import path_of, reads_of
 from tejun.language.keys import STEP_FIELDS
 
 from .outline import UNKNOWN

@@ -7,7 +7,7 @@ from typing import Any
 
 from tejun.language import Diagnostic, Expression, StepList, expressions_in, suggest
 from tejun.language.diagnostics import MAX_EXPLAINED
-from tejun.language.expressions import reads_of
+from tejun.language.expressions.parser import reads_of
 from tejun.language.keys import RESERVED_NAMES
 
 from .outline import Outline, names_inside

@@ -6,9 +6,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from tejun.language import Diagnostic, Expression, Step, Workflow, expressions_in
-from tejun.language.expressions import Template, path_of, reads_of
-from tejun.language.joins import all_joins_behind
-from tejun.language.origins import calls_url_quote, definitions, operands, writes_parameters, written_text
+from tejun.language.dataflow.concatenation import all_joins_behind
+from tejun.language.dataflow.value_sources import (
+    calls_url_quote,
+    definitions,
+    operands,
+    writes_parameters,
+    written_text,
+)
+from tejun.language.expressions.parser import Template, path_of, reads_of
 from tejun.tasks.traits import Traits
 
 _NOT_DATA = ("env", "secrets", "run", "index")

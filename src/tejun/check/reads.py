@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from tejun.language import Expression, Position, Step, Workflow
-from tejun.language.expressions import path_of, reads_of
+from tejun.language.expressions.parser import path_of, reads_of
 from tejun.language.keys import ERROR_NAMES
 
 from .facts import Change, Facts, Subject

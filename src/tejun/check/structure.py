@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from tejun.language import Diagnostic, Expression, Step, StepList, suggest, to_json
-from tejun.language.expressions import path_of
+from tejun.language.expressions.parser import path_of
 from tejun.language.keys import ERROR_NAMES
 
 from .outline import STEP_STATUSES, Outline

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from tejun.language import SUFFIXES, Budget, Diagnostic, Position, Step, Workflow, suggest
 from tejun.tasks.catalog import Catalog
+from tejun.tasks.declared_effects import is_idempotent_as_written
 from tejun.tasks.definition import Task
-from tejun.tasks.effects import is_idempotent_as_written
 from tejun.tasks.step_check import StepCheck, missing_file
 
 from .outline import Outline

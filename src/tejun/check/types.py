@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from tejun.language import Expression, Step
-from tejun.language.expressions import path_of
+from tejun.language.expressions.parser import path_of
 from tejun.language.values import TYPE_NOUNS
 from tejun.tasks.definition import Task
 

@@ -10,7 +10,7 @@ Examples:
 import argparse
 import os
 
-from tejun.control.acceptance import Acceptance
+from tejun.control.folder.acceptance import Acceptance
 from tejun.language import WorkflowError
 from tejun.storage.store import Store
 

@@ -11,8 +11,8 @@ import argparse
 import os
 
 from tejun.console.text import printable
-from tejun.storage import secret_inputs
 from tejun.storage.store import Store
+from tejun.storage.values import secret_inputs
 
 from .options import add_json_option
 from .output import SUCCEEDED, print_json, say

@@ -67,7 +67,7 @@ def main(args: argparse.Namespace) -> int:
 def _unaccepted(files: list[str]) -> set[str]:
     if not files:
         return set()
-    from tejun.control.acceptance import explain_unaccepted, unaccepted
+    from tejun.control.folder.acceptance import explain_unaccepted, unaccepted
 
     if new := unaccepted(files):
         say(explain_unaccepted(new, "checked without importing `tasks:`"))

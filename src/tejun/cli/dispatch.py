@@ -149,7 +149,7 @@ def _call(arguments: list[str]) -> int:
     args = _parse(build_parser(name), rest)
     if name in _CALL_TASKS:
         from tejun.runtimes.shared.printing import mask_standard_streams
-        from tejun.tasks.environment import withhold_server_token
+        from tejun.tasks.masking.environment import withhold_server_token
 
         mask_standard_streams()
         withhold_server_token()

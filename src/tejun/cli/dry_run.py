@@ -7,8 +7,8 @@ from tejun.console.summary import named_values, paragraphs
 from tejun.console.text import indented, one_line, table
 from tejun.language import Step, StepList, Workflow, to_text
 from tejun.language.model import Trigger
-from tejun.tasks import credentials
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking import credentials
+from tejun.tasks.masking.secrets import Secrets
 from tejun.triggers.enabled import switch_of
 
 from .output import SUCCEEDED, print_json, say, unstarted

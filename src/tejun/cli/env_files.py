@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from io import StringIO
 
 from tejun.language import WorkflowError, read_source
-from tejun.tasks.environment import withhold_server_token
 from tejun.tasks.errors import import_extra
+from tejun.tasks.masking.environment import withhold_server_token
 
 
 def add_env_file_option(parser: argparse.ArgumentParser) -> None:

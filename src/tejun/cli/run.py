@@ -58,7 +58,7 @@ def main(args: argparse.Namespace) -> int:
     workflow = catalog.bind(workflow, None if is_local else [])
     elsewhere = list(paths_from_elsewhere(given, workflow))
     if args.reuse is not None:
-        from tejun.control.reusing import start_from
+        from tejun.control.reuse_checks import start_from
 
         given, (args.reuse, *_) = start_from(tejun.Store(), args.reuse, workflow, given)
     try:

@@ -21,7 +21,7 @@ from tejun.console.text import Style, local_time, printable, terminal_width
 from tejun.engine.plan import Version
 from tejun.engine.result import RunResult
 from tejun.language import Workflow, WorkflowError, suggest
-from tejun.storage.history import AttemptInfo, LogLine
+from tejun.storage.runs.history import AttemptInfo, LogLine
 from tejun.storage.store import RunInfo, Store
 
 from .next_commands import command_line, next_commands

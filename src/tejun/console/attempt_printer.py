@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from tejun.language import to_json
-from tejun.storage.history import AttemptInfo, LogLine
-from tejun.storage.previews import is_cut
+from tejun.storage.runs.history import AttemptInfo, LogLine
+from tejun.storage.values.previews import is_cut
 
 from .summary import named_values, paragraphs
 from .text import Style, duration, indented, one_line, printable, width_of

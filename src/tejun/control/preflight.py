@@ -6,8 +6,8 @@ from typing import Any
 from tejun.language import Diagnostic, Workflow, WorkflowError, accept_inputs
 from tejun.language.loader import missing_directory
 from tejun.tasks.catalog import Catalog
-from tejun.tasks.effects import cache_problems
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.declared_effects import cache_problems
+from tejun.tasks.masking.secrets import Secrets
 
 _ABOUT_TASKS = ("unknown-task", "task-import")
 

@@ -9,10 +9,10 @@ from tejun.runtimes.journaled.changes import changed_env, env_warnings
 from tejun.runtimes.journaled.replay import has_acted
 from tejun.storage.locks import Holder
 from tejun.storage.ownership import StoredRun
-from tejun.storage.records import Record
+from tejun.storage.runs.records import Record
 from tejun.storage.store import Store
-from tejun.storage.unpacking import Damaged
-from tejun.tasks.secrets import Secrets
+from tejun.storage.values.unpacking import Damaged
+from tejun.tasks.masking.secrets import Secrets
 
 from .runner import TaskRunner
 

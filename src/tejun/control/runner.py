@@ -15,8 +15,8 @@ from tejun.tasks.approval import Answer, Ask
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.defining_files import with_defining_files
 from tejun.tasks.loading import load_workflow
+from tejun.tasks.masking.secrets import Secrets
 from tejun.tasks.registry import ServiceRegistry
-from tejun.tasks.secrets import Secrets
 from tejun.tasks.sources import TaskSources, absolute_sources, list_sources
 
 from .cancellation import ask_holder_to_cancel
@@ -165,7 +165,7 @@ class TaskRunner:
         workflow = self.definition = catalog.bind(self.definition)
         given, earlier = initial_inputs or {}, tuple[str, ...]()
         if reuse is not None:
-            from .reusing import start_from
+            from .reuse_checks import start_from
 
             given, earlier = start_from(self._store(), reuse, workflow, given)
         inputs = preflight(workflow, given, catalog, until)
@@ -177,7 +177,7 @@ class TaskRunner:
         journal = None
         if self.store:
             from tejun.storage.ownership import start
-            from tejun.storage.version import current_version
+            from tejun.storage.project.code_version import current_version
 
             version = current_version(workflow, catalog, self._tasks, self.store.project.root_of(workflow.path))
             plan = plan._replace(workflow=with_defining_files(workflow, catalog, inputs), versions=(version,))

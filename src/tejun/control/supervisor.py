@@ -7,18 +7,18 @@ from contextlib import contextmanager
 
 from tejun.language import WorkflowError
 from tejun.runtimes.errors import RunStateError
-from tejun.storage.dead_runs import begun_runs, served_runs
 from tejun.storage.locks import is_alive
+from tejun.storage.runs.dead_runs import begun_runs, served_runs
 from tejun.storage.store import RunInfo, Store
 from tejun.tasks.approval import Answer
 
 from .cancellation import ask_holder_to_cancel, wait_while_running
-from .pool import RETRY_SECONDS, QueueFull, RunPool
+from .folder.workflow_folder import WorkflowFolder
 from .resume_preview import ResumePreview, preview_resume
-from .run_queue import QueuedRun
 from .runner import Done, Paths, TaskRunner
+from .workers.pool import RETRY_SECONDS, QueueFull, RunPool
 from .workers.recovery import cancel_unloadable
-from .workflow_folder import WorkflowFolder
+from .workers.run_queue import QueuedRun
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from tejun.language import describe
-from tejun.language.limits import MAX_ELEMENTS
+from tejun.language.expressions.limits import MAX_ELEMENTS
 
 from .failure import Failed, Failure
 

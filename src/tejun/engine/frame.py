@@ -4,16 +4,16 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tejun.language import Budget, Expression, ExpressionError, Step, Workflow, evaluate, suggest, to_text
-from tejun.language.joins import free_parts, traced
+from tejun.language.dataflow.concatenation import free_parts, traced
+from tejun.language.expressions.versions import RULES
 from tejun.language.keys import ERROR_NAMES
-from tejun.language.versions import RULES
 
+from .approved_values import ApprovedValues, StepScope
 from .failure import Failed, Failure, expression_failure
-from .lanes import Lane, claim_file
-from .later_values import LaterValues, Place
 from .runtime import Call, RunFacts, Traced
 from .scope import Scope, StepsView
 from .sealed import Sealed, join_sealed
+from .write_conflicts import Lane, claim_file
 
 _WHY_NOT_SET = {"pending": "has not run", "skipped": "was skipped", "cancelled": "was cancelled"}
 _COMMON_MISTAKES = {
@@ -89,7 +89,9 @@ class Frame(NamedTuple):
                     lengths[name] = [[len(inputs[name])]]
         if self.lanes and step.traits.overwrites:
             claim_file(call, self.lanes, self.facts.directory)
-        return call._replace(later_values=LaterValues(self._places(step))) if step.traits.waits_for_person else call
+        if step.traits.waits_for_person:
+            return call._replace(approved_values=ApprovedValues(self._places(step)))
+        return call
 
     def _inputs(self, step: Step) -> tuple[dict[str, Any], dict[str, list[list[int]]]]:
         """A step's inputs, and their `Call.lengths`."""
@@ -142,10 +144,10 @@ class Frame(NamedTuple):
     def holds(self, condition: Expression | None) -> bool:
         return condition is None or bool(self._evaluate(condition, as_condition=True))
 
-    def _places(self, step: Step, *, is_whole_loop: bool = False) -> list[Place]:
+    def _places(self, step: Step, *, is_whole_loop: bool = False) -> list[StepScope]:
         """The step, then each loop and call around it. No step comes after one element of a loop that has no body."""
         is_element = step.foreach is not None and not is_whole_loop
-        here = [] if is_element else [Place(self.workflow, step, self.path_prefix, self._lookup)]
+        here = [] if is_element else [StepScope(self.workflow, step, self.path_prefix, self._lookup)]
         if self.outer is None:
             return here
         around, frame = self.outer

@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 
 from tejun.language import ExpressionError, Step, StepList, Workflow, WorkflowError, accept_inputs, suggest
 
-from .effects import idempotent_of
 from .elements import Elements
 from .events import Event, EventKind
 from .failure import Cancelled, Failed, Failure, Suspended, Waiting, combined, expression_failure
 from .frame import Frame
 from .jumps import Route, recover, too_many_visits
-from .lanes import Lane, Writers
 from .parallel import Branches
 from .retries import given_up, retry_delay
 from .runtime import Expired, RunFacts, Runtime, T, Work
 from .scope import Scope, StepState
+from .unknown_outcomes import idempotent_of
+from .write_conflicts import Lane, Writers
 
 Outputs = dict[str, Any]
 

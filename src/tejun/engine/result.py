@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from tejun.language import WorkflowError, jsonable
 from tejun.language.question import Question
 
-from .effects import UnknownOutcome
 from .failure import Failure
+from .unknown_outcomes import UnknownOutcome
 
 
 class Usage(NamedTuple):

@@ -4,8 +4,8 @@ from zlib import crc32
 
 from tejun.language import Step
 
-from .effects import is_unknown
 from .failure import Failure
+from .unknown_outcomes import is_unknown
 
 
 def retry_delay(step: Step, failure: Failure, idempotent: bool | None, attempt: int, seed: str) -> float | None:

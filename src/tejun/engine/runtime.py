@@ -4,11 +4,11 @@ from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tejun.language import Budget, Step, Workflow
-from tejun.language.versions import LANGUAGE_VERSION
+from tejun.language.expressions.versions import LANGUAGE_VERSION
 
+from .approved_values import ApprovedValues
 from .events import Listener
 from .failure import Failure
-from .later_values import LaterValues
 
 T = TypeVar("T")
 Work = Coroutine[Any, Any, T]
@@ -50,7 +50,7 @@ class Call(NamedTuple):
     delay: float = 0
     elements: tuple[Any, ...] = ()
     """The current element of each `foreach` around it."""
-    later_values: LaterValues | None = None
+    approved_values: ApprovedValues | None = None
     """For an approval, what its answer covers."""
     asked_again: str = ""
     """For an approval, why its earlier question no longer holds."""

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from tejun.language import Position, Source, evaluate, to_text
-from tejun.language.evaluation import join_text
-from tejun.language.expressions import parse_expression
+from tejun.language.expressions.evaluation import join_text
+from tejun.language.expressions.parser import parse_expression
 
 
 class Sealed:

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from tejun.language.expressions import LITERALS
+from tejun.language.expressions.parser import LITERALS
 from tejun.language.keys import RESERVED_NAMES
 
 MAX_LENGTH = 40

@@ -2,9 +2,9 @@
 
 from .diagnostics import Diagnostic, Position, Source, WorkflowError, display_width, in_order, shown_path, suggest
 from .document import Node, decode, format_of, parse_data, parse_document, read_source
-from .evaluation import ExpressionError, evaluate, resolve
-from .expressions import Expression, Template, expressions_in, parse_text
-from .functions import FUNCTIONS
+from .expressions.evaluation import ExpressionError, evaluate, resolve
+from .expressions.functions import FUNCTIONS
+from .expressions.parser import Expression, Template, expressions_in, parse_text
 from .inputs import accept_inputs, inputs_schema
 from .keys import SUFFIXES, Key
 from .loader import WorkflowLike

@@ -9,7 +9,7 @@ from typing import Any
 
 from .diagnostics import Diagnostic, Source, WorkflowError, suggest
 from .document import Node, format_of, parse_document, read_source
-from .expressions import expressions_in
+from .expressions.parser import expressions_in
 from .keys import BUDGET_KEYS, SHARED_FILE_KEYS, SHARED_KEYS, SUFFIXES, WORKFLOW_KEYS, Key
 from .reader import Reader
 from .values import describe

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from .diagnostics import Diagnostic, Position, Source
 from .document import Node
-from .expressions import Expression
+from .expressions.parser import Expression
 from .keys import TRIGGER_KEYS, Key
 
 

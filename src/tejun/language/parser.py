@@ -7,7 +7,7 @@ from typing import Any
 
 from .diagnostics import MAX_EXPLAINED, Diagnostic, Source, suggest
 from .document import Node, format_of, parse_document
-from .expressions import Expression
+from .expressions.parser import Expression
 from .inputs import CREDENTIAL_INPUTS, accept_value
 from .keys import BUDGET_KEYS, DEFAULTS_KEYS, INPUT_KEYS, PRICE_KEYS, RUN_FIELDS, STEP_FIELDS, WORKFLOW_KEYS, Key
 from .model import Budget, Input, StepList, TraitsOf, Trigger, Workflow

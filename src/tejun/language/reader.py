@@ -5,7 +5,7 @@ from typing import Any
 
 from .diagnostics import Diagnostic, Position, suggest
 from .document import Node
-from .expressions import Expression, ExpressionSyntaxError, expressions_in, parse_condition, parse_text
+from .expressions.parser import Expression, ExpressionSyntaxError, expressions_in, parse_condition, parse_text
 from .keys import Key
 from .values import TYPES, convert, describe, to_json
 

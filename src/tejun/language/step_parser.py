@@ -8,7 +8,7 @@ from typing import Any
 from .diagnostics import Diagnostic, Position, suggest
 from .document import Node
 from .edges import link_branches, link_sequence
-from .expressions import LITERALS, OPERATOR_WORDS, Expression, Template, expressions_in
+from .expressions.parser import LITERALS, OPERATOR_WORDS, Expression, Template, expressions_in
 from .keys import (
     CACHE_KEYS,
     DEFAULTS_KEYS,

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from tejun.check.traits import tools_of
-from tejun.control.workflow_folder import Entry
+from tejun.control.folder.workflow_folder import Entry
 
 
 def called_files(entries: Collection[Entry]) -> set[str]:

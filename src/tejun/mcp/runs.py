@@ -7,9 +7,9 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
-from tejun.control.pool import RunPool
-from tejun.control.run_queue import Subscriber
 from tejun.control.runner import TaskRunner
+from tejun.control.workers.pool import RunPool
+from tejun.control.workers.run_queue import Subscriber
 from tejun.engine.events import Event
 from tejun.engine.result import RunResult
 

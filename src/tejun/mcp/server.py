@@ -24,8 +24,8 @@ from mcp.types import (
 )
 
 from tejun import __version__
-from tejun.control.pool import QueueFull, RunPool
 from tejun.control.preflight import input_mistakes
+from tejun.control.workers.pool import QueueFull, RunPool
 from tejun.engine.result import RunResult
 from tejun.language import WorkflowError, suggest, to_json
 

@@ -14,9 +14,9 @@ from mcp.types import Tool, ToolAnnotations
 
 from tejun.check import check_workflow
 from tejun.check.unaccepted import check_without_importing
-from tejun.control.acceptance import explain_unaccepted
-from tejun.control.served_files import MAX_NAMED
-from tejun.control.workflow_folder import Entry, WorkflowFolder
+from tejun.control.folder.acceptance import explain_unaccepted
+from tejun.control.folder.served_files import MAX_NAMED
+from tejun.control.folder.workflow_folder import Entry, WorkflowFolder
 from tejun.language import Diagnostic, WorkflowError, in_order, inputs_schema, suggest, to_json
 from tejun.storage.store import RunInfo, Store, UnknownRun
 from tejun.tasks.catalog import Catalog

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from tejun.net.messages import Response
 from tejun.tasks.errors import PermanentError
-from tejun.tasks.secrets import read_secret
+from tejun.tasks.masking.secrets import read_secret
 from tejun.tasks.step_check import StepCheck
 
 from .messages import AnswerError, Json, Reply, cut_off

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError, RetryableError
-from tejun.tasks.secrets import read_secret
+from tejun.tasks.masking.secrets import read_secret
 
 SHORTEST_KEY = 8
 """A shorter key is a placeholder for a local server, such as "none", and masking that word would garble output."""

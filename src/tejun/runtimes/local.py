@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from tejun.engine.effects import UnknownOutcome, UnknownOutcomes, is_unknown
 from tejun.engine.events import Listener
 from tejun.engine.failure import Cancelled, Failure, Waiting
 from tejun.engine.runtime import Call, Outcome, Work
+from tejun.engine.unknown_outcomes import UnknownOutcome, UnknownOutcomes, is_unknown
 from tejun.language import Workflow
-from tejun.tasks import credentials
+from tejun.tasks.masking import credentials
 
 from .shared.attempts import RunResources
 from .shared.calling import with_trait

@@ -16,13 +16,13 @@ from tejun.tasks.approval import Ask
 from tejun.tasks.budget import Ledger
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.channel import Tool
-from tejun.tasks.secrets import MASK, Secrets
+from tejun.tasks.masking.secrets import MASK, Secrets
 
 from .local import Attempt, LocalRuntime
 from .shared.attempts import Attempts, Caller, RunResources
 from .shared.scheduler import Scheduler
+from .shared.threads import Workers
 from .shared.tool_log import ToolLog
-from .shared.workers import Workers
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from tejun.storage.journal import Journal
 
     from .journaled.reuse import Reuse
-    from .journaled.waits import Overseer
+    from .journaled.waits import RunMonitor
 
 
 class Run:
@@ -82,19 +82,19 @@ class Run:
         return bool(self._attempts and self._attempts.under_way)
 
     def execute(
-        self, *, threaded: bool = False, loop: "AbstractEventLoop | None" = None, overseer: "Overseer | None" = None
+        self, *, threaded: bool = False, loop: "AbstractEventLoop | None" = None, monitor: "RunMonitor | None" = None
     ) -> RunResult:
         """Run until the workflow ends or parks. A `KeyboardInterrupt` cancels it, and is raised afterwards.
 
         With `threaded`, no task runs on this thread, so `cancel` never waits for one. Async tasks run on
-        `loop`, which must be running on another thread, or else on a loop of the run's own. An `overseer`
+        `loop`, which must be running on another thread, or else on a loop of the run's own. A `monitor`
         needs a journal.
         """
         plan, journal, scheduler, started = self._plan, self._journal, self._scheduler, time.monotonic()
         scheduler.root.threaded = threaded
         recording = journal.recording(self._tracker, self._cancel_by_request) if journal else nullcontext()
         with closing(Workers(loop)) as workers, recording:
-            runtime = self._runtime(workers, overseer)
+            runtime = self._runtime(workers, monitor)
             interpreter = self._interpreter(runtime)
             resumed = bool(journal and journal.resumed)
             self._announce("run_started", data={"workflow": plan.workflow, "resumed": resumed})
@@ -180,7 +180,7 @@ class Run:
 
         return UntilInterpreter(runtime, facts, self.workflow, self._plan.until, MASK)
 
-    def _runtime(self, workers: Workers, overseer: "Overseer | None") -> LocalRuntime:
+    def _runtime(self, workers: Workers, monitor: "RunMonitor | None") -> LocalRuntime:
         shared = self._catalog, self._secrets, Ledger(), self._scheduler, workers
         run = RunResources(self.id, self.directory, *shared, self._emit, _find_tool, self._ask)
         self._attempts = Attempts(run, ToolLog(*self._journal.tool_log()) if self._journal else None)
@@ -189,7 +189,7 @@ class Run:
         from .journaled.runtime import JournaledRuntime
 
         return JournaledRuntime(
-            run, self._wrap(self._attempts), self._journal, overseer, lambda: self.has_tasks_running, self._reuse
+            run, self._wrap(self._attempts), self._journal, monitor, lambda: self.has_tasks_running, self._reuse
         )
 
     def _announce(self, kind: EventKind, **fields: Any) -> None:

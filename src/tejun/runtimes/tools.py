@@ -31,7 +31,7 @@ from .local import LocalRuntime
 from .recorded_calls import recorded_attempt, recorded_call, stop_if_in_doubt
 from .shared.attempts import Attempts, Caller, RunResources
 from .shared.scheduler import Scheduler
-from .shared.workers import Workers
+from .shared.threads import Workers
 
 MAX_DEPTH = 3
 """How deep tools may call tools. Each level multiplies the model calls that one step can make."""

@@ -7,12 +7,12 @@ from typing import Any
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import BadRequest, Conflict, UnprocessableEntity
 
-from tejun.control.workflow_folder import Entry
+from tejun.control.folder.workflow_folder import Entry
 from tejun.language import convert, inputs_schema, jsonable, suggest
 from tejun.language.inputs import inputs_from_text
-from tejun.storage.firings import Firing
-from tejun.storage.request_keys import RequestKeys
 from tejun.storage.store import RunInfo
+from tejun.storage.triggers.firings import Firing
+from tejun.storage.triggers.request_keys import RequestKeys
 from tejun.tasks.approval import Answer
 from tejun.triggers.http import body_text, parse_body
 

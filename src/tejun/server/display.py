@@ -7,7 +7,7 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from tejun.language import to_json
-from tejun.storage.previews import is_cut
+from tejun.storage.values.previews import is_cut
 
 MAX_CHARACTERS = 20_000
 MAX_ONE_LINE = 48

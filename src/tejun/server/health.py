@@ -5,7 +5,7 @@ import shutil
 import threading
 import time
 
-from tejun.control.pool import QueueFull, RunPool
+from tejun.control.workers.pool import QueueFull, RunPool
 from tejun.storage.database import StoreError
 
 log = logging.getLogger(__name__)

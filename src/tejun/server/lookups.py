@@ -5,10 +5,10 @@ import os
 from flask import current_app, request
 from werkzeug.exceptions import BadRequest, Conflict, NotFound
 
-from tejun.control.acceptance import accept_command, explain_unaccepted
 from tejun.control.ages import parse_since
-from tejun.control.served_files import MAX_NAMED
-from tejun.control.workflow_folder import Entry
+from tejun.control.folder.acceptance import accept_command, explain_unaccepted
+from tejun.control.folder.served_files import MAX_NAMED
+from tejun.control.folder.workflow_folder import Entry
 from tejun.language import shown_path, suggest
 from tejun.storage.store import RUN_STATUSES, RunInfo
 

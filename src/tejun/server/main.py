@@ -10,7 +10,7 @@ import time
 from tejun.language import WorkflowError
 from tejun.storage.database import StoreError
 from tejun.storage.store import Store
-from tejun.tasks.secrets import read_secret
+from tejun.tasks.masking.secrets import read_secret
 
 from .access import Access
 from .service import ServerSettings, Service

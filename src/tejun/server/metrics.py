@@ -6,13 +6,13 @@ from contextlib import suppress
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from tejun.control.observer import PoolObserver
-from tejun.control.pool import RunPool
-from tejun.control.workflow_folder import WorkflowFolder
+from tejun.control.folder.workflow_folder import WorkflowFolder
+from tejun.control.workers.observer import PoolObserver
+from tejun.control.workers.pool import RunPool
 from tejun.engine.result import Usage
 from tejun.storage.database import StoreError
-from tejun.storage.firings import ERRORS
 from tejun.storage.store import Store
+from tejun.storage.triggers.firings import ERRORS
 from tejun.triggers.origins import by_origin
 
 from .health import Health

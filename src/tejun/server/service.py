@@ -3,10 +3,10 @@
 import time
 from typing import NamedTuple
 
-from tejun.control.pool import RunPool
+from tejun.control.folder.workflow_folder import WorkflowFolder
 from tejun.control.retention import Retention
 from tejun.control.supervisor import Supervisor
-from tejun.control.workflow_folder import WorkflowFolder
+from tejun.control.workers.pool import RunPool
 from tejun.storage.store import Store
 from tejun.triggers.host import TriggerHost
 

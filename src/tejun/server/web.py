@@ -9,8 +9,8 @@ from urllib.parse import quote, urlencode
 from flask import Flask, Response, make_response, render_template, request, send_file
 from werkzeug.exceptions import Forbidden, HTTPException, NotFound, RequestEntityTooLarge, Unauthorized
 
-from tejun.control.pool import QueueFull
 from tejun.control.preflight import input_mistakes
+from tejun.control.workers.pool import QueueFull
 from tejun.language import WorkflowError
 from tejun.language.diagnostics import MAX_EXPLAINED
 from tejun.runtimes.errors import ArgumentNeeded, RunStateError

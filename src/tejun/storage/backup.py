@@ -11,8 +11,8 @@ from tejun.language import WorkflowError
 from tejun.language.question import Question
 
 from .database import APPLICATION_ID, Database
-from .packing import dumps
-from .project import is_inside
+from .project.identity import is_inside
+from .values.packing import dumps
 
 
 def back_up(database: Database, destination: str) -> None:

@@ -12,24 +12,24 @@ import time
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from tejun.engine.effects import idempotent_of
 from tejun.engine.runtime import Call
 from tejun.engine.sealed import unseal
+from tejun.engine.unknown_outcomes import idempotent_of
 from tejun.language import ExpressionError, WorkflowError
 from tejun.tasks.catalog import Catalog
+from tejun.tasks.declared_effects import may_be_cached
 from tejun.tasks.defining_files import sources_of, tool_texts
 from tejun.tasks.definition import Task
-from tejun.tasks.effects import may_be_cached
 from tejun.tasks.errors import PermanentError
-from tejun.tasks.places import cut, is_same_url, join_path, join_url, pieces_of
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
+from tejun.tasks.safe_join import cut, is_same_url, join_path, join_url, pieces_of
 
+from .cache_files import CLOCK_SLACK_SECONDS, FileReader, Files, TooManyFiles, is_only_output
 from .codec import Unstorable, decode, encode
-from .named_files import CLOCK_SLACK_SECONDS, FileReader, Files, TooManyFiles, is_only_output
-from .packing import digest, dumps
-from .project import is_inside
-from .restoring import Unchanged
+from .project.identity import is_inside
 from .store import Store
+from .values.packing import digest, dumps
+from .values.restore_secrets import Unchanged
 
 _NO_KEY = (Unstorable, TooManyFiles, ExpressionError, PermanentError)
 """What keeps a call from being told apart from another."""

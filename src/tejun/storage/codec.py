@@ -13,8 +13,8 @@ from typing import Any, Protocol
 from tejun.engine.sealed import Sealed, SealedText
 from tejun.language import WorkflowError
 from tejun.language.numbers import WrittenNumber, with_spelling, without_spelling
-from tejun.tasks.credentials import DISTINCTIVE
-from tejun.tasks.secrets import MASK, Secrets, Spelling
+from tejun.tasks.masking.credentials import DISTINCTIVE
+from tejun.tasks.masking.secrets import MASK, Secrets, Spelling
 from tejun.tasks.stored_types import BY_CLASS, StoredType, load_object, stored_type_of
 
 TAG = "$tejun"

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from tejun.language import Workflow, WorkflowError
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
 
-from . import secret_inputs
 from .codec import Unstorable
-from .digests import SealedDigests
-from .records import Records, read_records, repacked
-from .restoring import Restorer, Unchanged
+from .runs.records import Records, read_records, repacked
 from .store import Store
-from .unpacking import Damaged, Unpacker
+from .values import secret_inputs
+from .values.digests import SealedDigests
+from .values.restore_secrets import Restorer, Unchanged
+from .values.unpacking import Damaged, Unpacker
 
 
 class EarlierRun:

@@ -23,24 +23,25 @@ from tejun.engine.runtime import Call, Outcome
 from tejun.engine.tool_records import ToolRecord
 from tejun.engine.tracker import Tracker
 from tejun.language import Workflow
-from tejun.tasks import credentials
 from tejun.tasks.catalog import Catalog
-from tejun.tasks.secrets import MASK, Secrets
+from tejun.tasks.masking import credentials
+from tejun.tasks.masking.secrets import MASK, Secrets
 
-from . import search, secret_inputs
+from . import search
 from .codec import Unstorable
-from .copies import texts_to_store
 from .database import Statement, StoreError
-from .digests import ElementDigests, SealedDigests
 from .locks import Holder, cancel_request_path
-from .packing import Packer, dumps
-from .records import STORED_IDEMPOTENT, Record, Records, repacked
-from .restored import RestoredRun
-from .restoring import Restorer
-from .source_secrets import SourceSecrets
-from .steps import write_with_steps
+from .runs.after_backup import RestoredRun
+from .runs.records import STORED_IDEMPOTENT, Record, Records, repacked
+from .runs.steps import write_with_steps
+from .runs.tool_calls import StoredToolCalls
 from .store import Store
-from .tool_calls import StoredToolCalls
+from .values import secret_inputs
+from .values.digests import ElementDigests, SealedDigests
+from .values.packing import Packer, dumps
+from .values.restore_secrets import Restorer
+from .values.source_secrets import SourceSecrets
+from .values.workflow_copy import texts_to_store
 
 if TYPE_CHECKING:
     from .cache import Cache

@@ -11,15 +11,15 @@ from tejun.engine.plan import Plan, Version
 from tejun.engine.runtime import RunFacts
 from tejun.language import Workflow, WorkflowError
 from tejun.language.question import stored_questions
-from tejun.tasks.secrets import SecretChanged, Secrets
+from tejun.tasks.masking.secrets import SecretChanged, Secrets
 
-from . import secret_inputs
 from .journal import Journal
 from .locks import Holder, is_alive
-from .records import Records, read_records
-from .restoring import Unchanged, restore_env
+from .runs.records import Records, read_records
 from .store import Store
-from .unpacking import Damaged, Unpacker
+from .values import secret_inputs
+from .values.restore_secrets import Unchanged, restore_env
+from .values.unpacking import Damaged, Unpacker
 
 
 @contextmanager

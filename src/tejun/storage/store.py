@@ -8,30 +8,30 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tejun.engine.effects import CUT_SHORT, UnknownOutcome
 from tejun.engine.failure import Failure
 from tejun.engine.plan import Version
 from tejun.engine.result import RunResult, Usage
 from tejun.engine.runtime import RunFacts
+from tejun.engine.unknown_outcomes import CUT_SHORT, UnknownOutcome
 from tejun.language import Workflow, WorkflowError
 from tejun.language.question import stored_questions
 from tejun.tasks.loading import declared_id
 from tejun.tasks.sources import is_file
 
-from . import secret_inputs
-from .copies import load_copy
 from .database import Database, StoreError
-from .former_names import FormerNames
 from .locks import Holder, cancel_request_path, cancel_requests, is_alive
-from .project import Project
+from .project.former_names import FormerNames
+from .project.identity import Project
+from .runs.steps import step_of
 from .search import find_numbers
-from .source_secrets import SourceSpeller
-from .steps import step_of
-from .unpacking import Unpacker
+from .values import secret_inputs
+from .values.source_secrets import SourceSpeller
+from .values.unpacking import Unpacker
+from .values.workflow_copy import load_copy
 
 if TYPE_CHECKING:
-    from .history import AttemptInfo, History, LogLine, Unpack
-    from .trigger_events import TriggerEvents
+    from .runs.history import AttemptInfo, History, LogLine, Unpack
+    from .triggers.events import TriggerEvents
 
 RUN_STATUSES = ("queued", "running", "waiting", "succeeded", "failed", "cancelled", "interrupted", "stopped")
 
@@ -84,7 +84,7 @@ class Store:
 
     @cached_property
     def trigger_events(self) -> "TriggerEvents":
-        from .trigger_events import TriggerEvents
+        from .triggers.events import TriggerEvents
 
         return TriggerEvents(self.database, self.project)
 
@@ -259,13 +259,13 @@ class Store:
         Queued, running, waiting and interrupted runs stay, as do those that need a person, and those that acted and
         that an unfinished run reuses. With `cache`, results cached that long ago go too.
         """
-        from . import removal
+        from .runs import removal
 
         return removal.prune(self.database, older_than_seconds, keep, cache)
 
     def delete(self, run: str) -> None:
         """Delete a run that is not running, and rewrite the journal so that none of its data is left in the files."""
-        from . import removal
+        from .runs import removal
 
         run_id = self.find(run)
         with self.database.transaction(durable=True):
@@ -335,14 +335,14 @@ class Store:
         return [{"file = ?": self.database.portable(path)}, *({"workflow = ?": name} for name in names if name)]
 
     def _history(self, run: int, step: str | None) -> "History":
-        from .history import History
+        from .runs.history import History
 
         return History(self.database, run, step)
 
     def _unpack(self, run: int, preview: int | None) -> "Unpack":
         if preview is None:
             return Unpacker(self.database, run, None).unpack
-        from .previews import Previewer
+        from .values.previews import Previewer
 
         return Previewer(self.database, run, preview).unpack
 

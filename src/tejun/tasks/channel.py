@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 from .budget import Allowance
 from .errors import PermanentError
-from .secrets import Secrets
+from .masking.secrets import Secrets
 
 Report = Callable[[Any, dict[str, Any]], None]
 """Hands the kind and data of an event to whoever watches the run. Any thread may call it."""

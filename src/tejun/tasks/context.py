@@ -12,7 +12,7 @@ from tejun.language import to_text
 from .budget import Allowance, Ledger
 from .channel import Channel, RunChannel, Tool
 from .errors import TaskCancelled
-from .secrets import Secrets
+from .masking.secrets import Secrets
 
 if TYPE_CHECKING:
     from pathlib import Path

@@ -19,7 +19,7 @@ from tejun.language import (
     read_source,
     resolve,
 )
-from tejun.language.expressions import Template
+from tejun.language.expressions.parser import Template
 
 from .catalog import Catalog
 from .definition import Task

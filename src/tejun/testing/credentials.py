@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from tejun.storage.codec import decode, encode
-from tejun.tasks.credentials import DISTINCTIVE
-from tejun.tasks.secrets import MASK, Secrets
+from tejun.tasks.masking.credentials import DISTINCTIVE
+from tejun.tasks.masking.secrets import MASK, Secrets
 
 _NAME = re.compile(
     r"(authorization|token|secret|passw(or)?d|credentials?|jwt|session_?id|(api|access|private|secret)_?key)$"

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from tejun.language import jsonable, suggest, to_json
-from tejun.language.comparison import equal
+from tejun.language.expressions.comparison import equal
 from tejun.language.numbers import is_number
 from tejun.language.values import fields_of
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from tejun.check.discovery import TEST_SUFFIXES, own_files
-from tejun.control.acceptance import explain_unaccepted, unaccepted
+from tejun.control.folder.acceptance import explain_unaccepted, unaccepted
 from tejun.language import WorkflowError, read_source
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from tejun.engine.result import RunResult
 from tejun.language import Diagnostic, Node, to_json
 from tejun.storage.codec import decode, encode
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
 
 from .cases import Calls
 from .credentials import without_credentials

@@ -23,7 +23,7 @@ from tejun.tasks.approval_form import BadAnswer, accept_answer, read_choices, re
 from tejun.tasks.budget import BudgetExceeded
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.errors import InputError, OutputError, PermanentError, RetryableError
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
 
 from .apply_mocks import with_mocks_applied
 from .cases import Case, Mock

@@ -13,11 +13,11 @@ from tejun.language.loader import DICT_NAME
 from tejun.language.yaml_writer import to_yaml
 from tejun.runtimes.shared.calling import timed_out
 from tejun.storage.codec import TAG, encode
-from tejun.storage.history import AttemptInfo
+from tejun.storage.runs.history import AttemptInfo
 from tejun.storage.store import Store
 from tejun.tasks.catalog import Catalog
-from tejun.tasks.effects import is_idempotent_as_written
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.declared_effects import is_idempotent_as_written
+from tejun.tasks.masking.secrets import Secrets
 
 from . import run_case
 from .credentials import without_credentials

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 from tejun.language import ExpressionError, evaluate, resolve, to_text
 from tejun.language.model import Trigger
 from tejun.tasks.errors import PermanentError
-from tejun.tasks.secrets import Secrets, read_secret
+from tejun.tasks.masking.secrets import Secrets, read_secret
 
 from .http import TriggerRequest, TriggerResponse
 
 if TYPE_CHECKING:  # Loading a workflow imports its triggers' drivers, and has no use for these.
-    from tejun.control.pool import Admission, RunPool
     from tejun.control.runner import TaskRunner
-    from tejun.storage.firings import FiringOutcome
-    from tejun.storage.trigger_events import TriggerEvents
+    from tejun.control.workers.pool import Admission, RunPool
+    from tejun.storage.triggers.events import TriggerEvents
+    from tejun.storage.triggers.firings import FiringOutcome
 
 Names = Mapping[str, Any]
 """What a trigger's expressions read for one event."""

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from tejun.language import ExpressionError, Key, WorkflowError, describe, is_true, to_text
 from tejun.language.model import Trigger
-from tejun.storage.batched_events import drop_unneeded_credentials
-from tejun.storage.restored import mark_latest_run
+from tejun.storage.runs.after_backup import mark_latest_run
+from tejun.storage.triggers.batched_events import drop_unneeded_credentials
 from tejun.tasks.defining_files import with_defining_files
 
 from .driver import Driver, Names
 
 if TYPE_CHECKING:
-    from tejun.control.pool import Admission
     from tejun.control.runner import TaskRunner
+    from tejun.control.workers.pool import Admission
 
 log = logging.getLogger(__name__)
 

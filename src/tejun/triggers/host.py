@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from tejun.control.pool import QueueFull, RunPool
+from tejun.control.folder.workflow_folder import Entry, WorkflowFolder
 from tejun.control.runner import TaskRunner
-from tejun.control.workflow_folder import Entry, WorkflowFolder
+from tejun.control.workers.pool import QueueFull, RunPool
 from tejun.language import ExpressionError, WorkflowError
 from tejun.storage.database import StoreError
-from tejun.storage.firings import Firing, FiringOutcome
 from tejun.storage.store import Store
-from tejun.tasks.secrets import Secrets
+from tejun.storage.triggers.firings import Firing, FiringOutcome
+from tejun.tasks.masking.secrets import Secrets
 
 from .driver import Driver
 from .enabled import Switch, switch_of

@@ -4,11 +4,11 @@ import logging
 import os
 from collections.abc import Container
 
-from tejun.control.pool import QueueFull, RunPool
+from tejun.control.folder.workflow_folder import WorkflowFolder
 from tejun.control.runner import TaskRunner
-from tejun.control.workflow_folder import WorkflowFolder
-from tejun.storage.batch_copies import BatchCopies, WaitingBatches
+from tejun.control.workers.pool import QueueFull, RunPool
 from tejun.storage.store import Store
+from tejun.storage.triggers.batch_copies import BatchCopies, WaitingBatches
 
 from .events import EventDriver
 from .origins import by_origin

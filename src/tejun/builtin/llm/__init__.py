@@ -14,7 +14,7 @@ from tejun.tasks.traits import builtin_traits
 
 from .agent import find_tools, run_conversation
 from .answers import Shape, shape_of_fields, shape_of_schema
-from .progress import Progress
+from .checkpoint import Checkpoint
 from .turns import read_turns
 
 
@@ -93,14 +93,14 @@ def llm(
         reasoning_effort,
     )
 
-    progress = Progress(ctx, models, request)
+    checkpoint = Checkpoint(ctx, models, request)
 
     def ask(chosen: Model) -> LlmOutputs:
-        text = run_conversation(chosen, request, max_turns, progress)
+        text = run_conversation(chosen, request, max_turns, checkpoint)
         data = shape.read(text) if shape else None
         return {"text": text, "data": data, "model": chosen.full_name, "usage": chosen.usage}
 
-    return first_success(progress.models, ask)
+    return first_success(checkpoint.models, ask)
 
 
 def _shape(fields: dict[str, Any] | None, schema: dict[str, Any] | None) -> Shape | None:

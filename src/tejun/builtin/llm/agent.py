@@ -15,7 +15,7 @@ from tejun.tasks.context import Context
 from tejun.tasks.errors import PermanentError, UnknownOutcomeError
 
 from .answers import parse_json
-from .progress import Progress
+from .checkpoint import Checkpoint
 from .text_calls import is_tool_call
 
 MAX_RESULT_CHARACTERS = 100_000
@@ -34,14 +34,14 @@ def find_tools(ctx: Context, names: list[str]) -> list[Tool]:
     return list(tools.values())
 
 
-def run_conversation(model: Model, request: ChatRequest, max_turns: int, progress: Progress) -> str:
+def run_conversation(model: Model, request: ChatRequest, max_turns: int, checkpoint: Checkpoint) -> str:
     """Run the tools that the model calls until it answers, and return its text."""
     conversation = _merged(model.start_conversation(request), model.extra_body)
     tools = {tool.name: tool for tool in request.tools}
-    turn, calls = progress.restore(model, conversation)
+    turn, calls = checkpoint.restore(model, conversation)
     while turn < max_turns:  # After the last turn, the model would not see the results of its calls.
         if calls:
-            progress.save(model, conversation, turn, calls)
+            checkpoint.save(model, conversation, turn, calls)
             model.add_tool_results(conversation, [_call_tool(model, tools, call) for call in calls])
         turn += 1
         text, calls = model.reply(conversation)

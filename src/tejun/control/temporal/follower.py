@@ -19,13 +19,13 @@ from temporalio.common import QueryRejectCondition, RawValue
 from temporalio.exceptions import ApplicationError, CancelledError
 from temporalio.service import RPCError, RPCStatusCode
 
-from tejun.engine.effects import UnknownOutcome
 from tejun.engine.events import Event
 from tejun.engine.failure import Failure
 from tejun.engine.interpreter import Ending
 from tejun.engine.result import RunResult
 from tejun.engine.scope import Scope
 from tejun.engine.tracker import Tracker
+from tejun.engine.unknown_outcomes import UnknownOutcome
 from tejun.language import Diagnostic, Position, Source, WorkflowError
 from tejun.language.question import Question
 from tejun.runtimes.temporal.connection import RPC_TIMEOUT, TIMEOUT_SECONDS, Server, through_outages

@@ -12,7 +12,7 @@ from tejun.language import Workflow
 from tejun.runtimes.temporal.connection import Server
 from tejun.runtimes.temporal.wire import KEEP, Job, unpack
 from tejun.storage.codec import decode
-from tejun.storage.history import AttemptInfo, LogLine
+from tejun.storage.runs.history import AttemptInfo, LogLine
 from tejun.storage.store import RunInfo
 from tejun.tasks.approval import Ask
 

@@ -1,5 +1,6 @@
-"""The processes in which a pool executes runs. Each has one run at a time, so whatever kills it costs only that run.
+"""The pool that executes stored runs, and its worker processes. Whatever kills a worker costs only its one run.
 
-The pool talks to `crew`. `handle` is its end of a worker and `process` the worker's own, with `messages` between
-them. `reserve` keeps the idle ones, and `recovery` decides what becomes of a run whose worker has died.
+`pool` takes runs from `run_queue`, and `dispatcher` has a worker execute each. `handle` is the pool's end of a worker
+and `process` the worker's own, with `messages` between them. `idle` keeps the workers that have no run, and
+`recovery` decides what becomes of a run whose worker has died.
 """

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from tejun.control.run_queue import Wish
 from tejun.engine.events import Listener
-from tejun.runtimes.shared.guardian import Guardian
+from tejun.runtimes.shared.watchdog import Watchdog
 from tejun.storage.database import Statement, StoreError
 
-from .messages import Limit, Order, Pipes, Report, Setup
+from .messages import Limit, Order, Pipes, RunReport, Setup
+from .run_queue import StopRequest
 
 STUCK_SECONDS = 3
 """How long a worker may be silent once its run is cancelled or past a timeout."""
@@ -40,20 +40,20 @@ class Worker:
     def __init__(self, setup: Setup) -> None:
         self.is_large = False
         self.idle_since = 0.0
-        self._guardian = Guardian()
+        self._watchdog = Watchdog()
         try:
             command, pipe = [sys.executable, "-P", "-c", _BOOT, *sys.path], subprocess.PIPE
             self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=os.environ, start_new_session=True)
         except OSError:
-            self._guardian.close()
+            self._watchdog.close()
             raise
-        self._guardian.watch(self._process.pid)
+        self._watchdog.watch(self._process.pid)
         assert self._process.stdin
         assert self._process.stdout
         self._pipes = Pipes(self._process.stdout, self._process.stdin)
         self._pipes.send("setup", setup)
         self._limits: dict[str, tuple[Limit, float]] = {}
-        self._told: set[Wish] = set()
+        self._told: set[StopRequest] = set()
         self._pinged: float | None = None
         self._is_loaded = self._is_writing = self._was_stuck = self._is_killed = False
 
@@ -67,10 +67,10 @@ class Worker:
         return {path: ends for path, (limit, ends) in self._limits.items() if limit.kind == "block"}
 
     def begin(self, order: Order) -> None:
-        self._limits, self._told, self._pinged, self._is_loaded = {}, set(order.wishes), None, False
+        self._limits, self._told, self._pinged, self._is_loaded = {}, set(order.stop_requests), None, False
         self._pipes.send("order", order)
 
-    def follow(self, on_event: Listener, write: Callable[[list[Statement], bool], None]) -> Report | Death:
+    def follow(self, on_event: Listener, write: Callable[[list[Statement], bool], None]) -> RunReport | Death:
         """Wait for the order's end. After a `Death`, the commands that the worker started are gone too."""
         while message := self._pipes.receive():
             match message:
@@ -86,7 +86,7 @@ class Worker:
                     self._is_loaded, self._pinged = True, None
                 case "pong", _:
                     self._pinged = None
-                case "report", Report() as report:
+                case "report", RunReport() as report:
                     self.is_large, self.idle_since = report.is_large, time.monotonic()
                     return report
         with suppress(subprocess.TimeoutExpired):
@@ -94,10 +94,10 @@ class Worker:
         self.kill()
         return Death(self._process.wait(), self._was_stuck, self._overdue())
 
-    def tell(self, wish: Wish) -> None:
-        if wish not in self._told:
-            self._told.add(wish)
-            self._pipes.send("wish", wish)
+    def tell(self, request: StopRequest) -> None:
+        if request not in self._told:
+            self._told.add(request)
+            self._pipes.send("stop", request)
 
     def check(self) -> None:
         """Kill it if it should have stopped something and does not answer. Call this often while it has a run."""
@@ -114,7 +114,7 @@ class Worker:
             self.kill()
 
     def kill(self) -> None:
-        """With what its tasks have started by themselves. Its commands have their own guardians."""
+        """With what its tasks have started by themselves. Its commands have their own watchdogs."""
         if not self._is_killed:
             self._is_killed = True
             with suppress(OSError):
@@ -130,7 +130,7 @@ class Worker:
         except subprocess.TimeoutExpired:
             self.kill()
             self._process.wait()
-        self._guardian.close()
+        self._watchdog.close()
 
     def _write(self, write: Callable[[list[Statement], bool], None], batch: list[Statement], durable: bool) -> None:
         self._is_writing = True

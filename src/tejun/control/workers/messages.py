@@ -5,8 +5,9 @@ import threading
 from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
-from tejun.control.run_queue import Wish
 from tejun.runtimes.journaled.waits import LimitKind
+
+from .run_queue import StopRequest
 
 
 class Setup(NamedTuple):
@@ -20,7 +21,7 @@ class Setup(NamedTuple):
 
 class Order(NamedTuple):
     run_id: str
-    wishes: frozenset[Wish]
+    stop_requests: frozenset[StopRequest]
     time_left: dict[str, float]
     """The seconds that remain of the timeouts that an earlier worker began, by path."""
     reports_progress: bool
@@ -36,7 +37,7 @@ class Limit(NamedTuple):
     left: float
 
 
-class Report(NamedTuple):
+class RunReport(NamedTuple):
     """A worker's last word on an order. Without a `status`, the run could not be executed, and `cause` says why."""
 
     status: str
@@ -52,7 +53,7 @@ class Report(NamedTuple):
     is_large: bool = False
 
 
-OUTDATED = Report("outdated", is_spent=True)
+OUTDATED = RunReport("outdated", is_spent=True)
 """Python that the worker has imported was edited since, so it has not touched the run."""
 
 

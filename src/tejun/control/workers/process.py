@@ -13,22 +13,22 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
-from tejun.control.run_queue import Wish
 from tejun.control.runner import TaskRunner
 from tejun.engine.events import Event
 from tejun.engine.failure import Suspended
 from tejun.language import WorkflowError
 from tejun.runtimes.journaled.waits import LimitKind
 from tejun.runtimes.run import Run
-from tejun.runtimes.shared.guardian import keep_open_while_guarding
 from tejun.runtimes.shared.printing import mask_any_run, mask_standard_streams
+from tejun.runtimes.shared.watchdog import keep_open_while_guarding
 from tejun.storage.database import Statement, StoreError
 from tejun.storage.locks import Holder, SharedHolder
 from tejun.storage.store import Store
-from tejun.tasks.environment import withhold_server_token
+from tejun.tasks.masking.environment import withhold_server_token
 from tejun.tasks.own_modules import OwnModules
 
-from .messages import OUTDATED, Limit, Order, Pipes, Report, Setup
+from .messages import OUTDATED, Limit, Order, Pipes, RunReport, Setup
+from .run_queue import StopRequest
 
 LONG_WAIT_SECONDS = 10
 """A run is parked for a wait of this length. It sits out a shorter one, unless other runs need the room."""
@@ -96,8 +96,8 @@ class _WorkerProcess:
                     self._orders.put(execution := _Execution(order, self._pipes))
                 case "written", error:
                     self._write_errors.put(error)
-                case "wish", wish if execution:
-                    execution.grant(wish)
+                case "stop", request if execution:
+                    execution.grant(request)
                 case "ping", _ if execution:
                     execution.answer_ping()
         if self._is_busy:
@@ -114,18 +114,18 @@ class _WorkerProcess:
 
 
 class _Execution:
-    """One order, and the `Overseer` of its run."""
+    """One order, and the `RunMonitor` of its run."""
 
     def __init__(self, order: Order, pipes: Pipes) -> None:
         self._order = order
         self._pipes = pipes
-        self._wishes = set(order.wishes)
+        self._stop_requests = set(order.stop_requests)
         self._run: Run | None = None
         self._lock = threading.Lock()
         self._wakes_at: float | None = None
         self._received = time.monotonic()
 
-    def execute(self, store: Store, holder: Holder, tasks: tuple[str, ...]) -> Report:
+    def execute(self, store: Store, holder: Holder, tasks: tuple[str, ...]) -> RunReport:
         run_id = self._order.run_id
         try:
             _join_trace(self._order.trace)
@@ -133,29 +133,29 @@ class _Execution:
             run = runner.prepare_resume(run_id, unattended=True, holder=holder)
             with self._lock:
                 self._run = run
-                for wish in self._wishes:
-                    _apply(wish, run)
+                for request in self._stop_requests:
+                    _apply(request, run)
             self._pipes.send("loaded")
             with suppress(OSError):  # If the folder is gone, a step that needs it will say so.
                 os.chdir(run.directory)
-            result = run.execute(threaded=True, overseer=self)
+            result = run.execute(threaded=True, monitor=self)
         except Exception as error:  # Such as a full disk, or a file of tasks in the middle of an edit.
             details = "" if isinstance(error, WorkflowError) else traceback.format_exc()
             cause = str(error) or type(error).__name__
             is_spent = self._run is not None
-            report = Report("", cause=mask_any_run(cause), traceback=mask_any_run(details), is_spent=is_spent)
+            report = RunReport("", cause=mask_any_run(cause), traceback=mask_any_run(details), is_spent=is_spent)
             return report._replace(is_unloadable=isinstance(error, WorkflowError) and bool(error.diagnostics))
         finally:
             self._run = None
         wakes_in = self._wakes_at and self._wakes_at - time.monotonic()
         cause = str(result.error or "")
-        return Report(result.status, run.workflow.name, cause, wakes_in=wakes_in, is_spent=run.has_tasks_running)
+        return RunReport(result.status, run.workflow.name, cause, wakes_in=wakes_in, is_spent=run.has_tasks_running)
 
-    def grant(self, wish: Wish) -> None:
+    def grant(self, request: StopRequest) -> None:
         with self._lock:
-            self._wishes.add(wish)
+            self._stop_requests.add(request)
             if run := self._run:
-                _apply(wish, run)
+                _apply(request, run)
 
     def answer_ping(self) -> None:
         """From the interpreter's thread, as that is the one that enforces timeouts and cancellation."""
@@ -178,7 +178,7 @@ class _Execution:
         self._pipes.send("lift", path)
 
     def on_wait(self, seconds: float, calls: int) -> None:
-        worth = SHORT_WAIT_SECONDS if "make_room" in self._wishes else LONG_WAIT_SECONDS
+        worth = SHORT_WAIT_SECONDS if "make_room" in self._stop_requests else LONG_WAIT_SECONDS
         if self._run and seconds > worth + calls * REPLAY_SECONDS_PER_CALL:
             self._wakes_at = time.monotonic() + seconds
             self._run.suspend()
@@ -190,13 +190,13 @@ class _Execution:
             self._pipes.send("event", event._replace(data=dict(event.data)))
 
 
-def _apply(wish: Wish, run: Run) -> None:
-    if wish == "cancel":
+def _apply(request: StopRequest, run: Run) -> None:
+    if request == "cancel":
         run.cancel()
-    elif wish == "make_room":
+    elif request == "make_room":
         run.call_soon(lambda: None)  # If it is in a wait, it comes to `on_wait` again.
     else:
-        run.suspend(stop_attempts=wish == "halt")
+        run.suspend(stop_attempts=request == "halt")
 
 
 def _join_trace(headers: dict[str, Any]) -> None:

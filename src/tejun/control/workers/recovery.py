@@ -8,14 +8,14 @@ is tried once at most, and then the run is ended without it. So no run dies for 
 import signal
 from contextlib import suppress
 
-from tejun.control.run_queue import QueuedRun
 from tejun.engine.failure import Failure
 from tejun.runtimes.shared.calling import timed_out
-from tejun.storage import dead_runs
+from tejun.storage.runs import dead_runs
 from tejun.storage.store import Store
 
 from .handle import Death
-from .messages import Report
+from .messages import RunReport
+from .run_queue import QueuedRun
 
 MAX_DEATHS = 20
 """A run that has cost this many workers is ended, whatever its `retries` and `on_failure` allow."""
@@ -68,12 +68,12 @@ def give_up(store: Store, run_id: str, death: Death, is_cancelled: bool) -> None
     store.withdraw_cancel(run_id)
 
 
-def cancel_unloadable(store: Store, run_id: str, cause: str) -> Report:
+def cancel_unloadable(store: Store, run_id: str, cause: str) -> RunReport:
     """A run whose tasks do not load can still be cancelled, though without its `finally`."""
     failure = Failure(f"no `finally` step was run, as the workflow's tasks cannot be loaded:\n{cause}", "WorkflowError")
     dead_runs.end_run(store.database, run_id, "cancelled", failure)
     store.withdraw_cancel(run_id)
-    return Report("cancelled", store.info(run_id).name, failure.message)
+    return RunReport("cancelled", store.info(run_id).name, failure.message)
 
 
 def _failure(death: Death, timeout: float | None) -> Failure:

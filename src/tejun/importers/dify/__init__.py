@@ -14,7 +14,7 @@ from . import basic, containers, models, programs, requests
 from .app import App, Draft
 from .errors import add_retries, add_strategy
 from .graph import DifyNode
-from .layout import Layout
+from .layout import StepLayout
 from .node_writer import NodeWriter, UnsupportedError
 from .placeholders import placeholder
 from .settings import Settings
@@ -55,7 +55,7 @@ def convert(document: dict[str, Any]) -> Conversion:
     ids = {node: app.ids.claim(node.title, node.type) for node in _in_order(app.root)}
     _convert_inside(app, app.root, ids)
     workflow = app.conversion.workflow
-    steps = Layout(app).workflow_steps()
+    steps = StepLayout(app).workflow_steps()
     _add_chat(app)
     parts = {
         "workflow_name": about.text("name").strip(),

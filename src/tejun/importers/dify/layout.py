@@ -39,7 +39,7 @@ class StepGroup:
     after: list["StepGroup"] = field(default_factory=list)
 
 
-class Layout:
+class StepLayout:
     def __init__(self, app: App) -> None:
         self._app = app
         self._flow = app.flow

@@ -6,9 +6,9 @@ from functools import cache
 
 from tejun.engine.plan import Plan, Version
 from tejun.language.loader import DICT_NAME
-from tejun.storage.project import Project
-from tejun.storage.records import Records
-from tejun.storage.version import current_version
+from tejun.storage.project.code_version import current_version
+from tejun.storage.project.identity import Project
+from tejun.storage.runs.records import Records
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.defining_files import sources_of, with_defining_files
 

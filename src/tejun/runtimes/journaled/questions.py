@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from tejun.engine.plan import Plan
 from tejun.engine.runtime import Call
 from tejun.storage.journal import Journal
-from tejun.storage.records import Record, Records
-from tejun.storage.unpacking import Damaged
+from tejun.storage.runs.records import Record, Records
+from tejun.storage.values.unpacking import Damaged
 from tejun.tasks.loading import built_in_traits
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
 
 if TYPE_CHECKING:
-    from .covers import Digests
+    from .approval_digests import Digests
 
 
 class Questions:
@@ -25,25 +25,25 @@ class Questions:
 
     @cached_property
     def _digests(self) -> "Digests":
-        from .covers import Digests  # Imported on first use, as few runs have an approval.
+        from .approval_digests import Digests  # Imported on first use, as few runs have an approval.
 
         return Digests(self._secrets)
 
     def why_ask_again(self, call: Call, described: str, last: Record) -> str:
         """Empty if the recorded question, and any answer to it, still holds."""
-        if not call.later_values or last.status in ("running", "cancelled"):
+        if not call.approved_values or last.status in ("running", "cancelled"):
             return ""
         covers = last.question["covers"] if last.question else []
-        changed = self._digests.what_differs(call.later_values, covers)
+        changed = self._digests.what_differs(call.approved_values, covers)
         return changed or ("" if last.call == described else "the question itself has changed")
 
     def to_ask(self, call: Call, still_open: Record | None) -> dict[str, Any] | None:
         """The question that this call puts, if it is an approval."""
-        if not call.later_values:
+        if not call.approved_values:
             return None
         if still_open and still_open.question:
             return {part: still_open.question[part] for part in ("id", "covers")}
-        return {"id": _new_id(), "covers": self._digests.covers(call.later_values)}
+        return {"id": _new_id(), "covers": self._digests.covers(call.approved_values)}
 
 
 def fate_of(question_id: str | None, records: Records) -> str:
@@ -62,7 +62,7 @@ def add_missing_questions(journal: Journal, records: Records, as_it_ran: Callabl
     unknown = [last for last in ended if not last.question and built_in_traits(last.module).waits_for_person]
     if not unknown:
         return
-    from .covers import recover_questions
+    from .approval_digests import recover_questions
 
     try:
         recovered = recover_questions(as_it_ran(), records, journal.restorer, secrets)

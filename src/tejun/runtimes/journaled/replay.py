@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
-from tejun.engine.effects import idempotent_of
 from tejun.engine.failure import Failure
 from tejun.engine.tool_records import CALL_MARK
+from tejun.engine.unknown_outcomes import idempotent_of
 from tejun.language import Step, Workflow, WorkflowError, expressions_in, suggest
 from tejun.language.keys import ERROR_NAMES
 from tejun.runtimes.errors import ArgumentNeeded, RunStateError
-from tejun.storage.records import Record, Records
-from tejun.storage.tool_calls import ToolCaller
+from tejun.storage.runs.records import Record, Records
+from tejun.storage.runs.tool_calls import ToolCaller
 from tejun.tasks.catalog import Catalog
-from tejun.tasks.effects import is_idempotent_as_written
+from tejun.tasks.declared_effects import is_idempotent_as_written
 
 from .secret_records import SECRET_CHANGED
 

@@ -15,11 +15,11 @@ from tejun.storage.codec import Unstorable
 from tejun.storage.journal import Journal
 from tejun.storage.locks import Holder
 from tejun.storage.ownership import StoredRun, holding
-from tejun.storage.records import Records
+from tejun.storage.runs.records import Records
 from tejun.storage.store import Store
 from tejun.tasks.approval import Answer
 from tejun.tasks.catalog import Catalog
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
 
 from .changes import code_warnings, edited_steps, env_warnings, under_todays_code
 from .questions import add_missing_questions, fate_of

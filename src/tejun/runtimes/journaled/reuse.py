@@ -13,16 +13,16 @@ from tejun.engine.plan import Plan
 from tejun.engine.runtime import Call, Outcome
 from tejun.runtimes.shared.runtime import BaseRuntime
 from tejun.storage.earlier_run import EarlierRun
-from tejun.storage.records import Record
-from tejun.storage.restoring import Restorer
+from tejun.storage.runs.records import Record
 from tejun.storage.store import Store, UnknownRun
+from tejun.storage.values.restore_secrets import Restorer
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.defining_files import tool_texts
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
 
 from .changes import edited_steps
 from .replay import has_acted
-from .secret_records import restored
+from .secret_records import restore_record
 
 _RENAMED = ""
 
@@ -89,7 +89,7 @@ class Reuse:
             return _in_doubt(call, f"its outcome in run {source.run.info.id} is unknown")
         if record.status != "succeeded" or (source.has_other_secret_inputs and record.call != described):
             return None
-        record = await restored(record, call, described, source.restorer, runtime)
+        record = await restore_record(record, call, described, source.restorer, runtime)
         if record.call != described or record.path in self._taken or record.step in source.edited_steps:
             return None
         if record.outputs is None:

@@ -6,19 +6,19 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from tejun.engine.effects import CUT_SHORT, UnknownOutcome, idempotent_of
 from tejun.engine.events import Event
 from tejun.engine.failure import Cancelled, Failure, Suspended, Waiting
 from tejun.engine.runtime import Call, Expired, Outcome, T, Work
+from tejun.engine.unknown_outcomes import CUT_SHORT, UnknownOutcome, idempotent_of
 from tejun.runtimes.local import Attempt, LocalRuntime
 from tejun.runtimes.shared.attempts import RunResources
 from tejun.runtimes.shared.calling import timed_out, unanswered, with_trait
 from tejun.storage.journal import Journal
-from tejun.storage.records import Record
+from tejun.storage.runs.records import Record
 
 from .questions import Questions
-from .secret_records import restored, secret_changed
-from .waits import LimitKind, Overseer, seconds_since, seconds_to_sleep, start_of_sleep
+from .secret_records import restore_record, secret_changed
+from .waits import LimitKind, RunMonitor, seconds_since, seconds_to_sleep, start_of_sleep
 
 if TYPE_CHECKING:
     from tejun.storage.cache import Cache
@@ -37,13 +37,13 @@ class JournaledRuntime(LocalRuntime):
         run: RunResources,
         attempt: Attempt,
         journal: Journal,
-        overseer: Overseer | None = None,
+        monitor: RunMonitor | None = None,
         has_tasks_running: Callable[[], bool] = bool,
         reuse: "Reuse | None" = None,
     ) -> None:
         super().__init__(run, attempt, run.emit)
         self._journal = journal
-        self._overseer = overseer
+        self._monitor = monitor
         self._reuse = reuse
         self._has_tasks_running = has_tasks_running
         self._has_secret_result = False
@@ -90,10 +90,10 @@ class JournaledRuntime(LocalRuntime):
         if not records:
             return await self._anew(asked, described, records)
         self._note_times(call, records[-1])
-        last = await restored(records[-1], call, described, self._journal.restorer, self)
+        last = await restore_record(records[-1], call, described, self._journal.restorer, self)
         if reason := self._questions.why_ask_again(call, described, last):
             return await self._live(asked._replace(asked_again=reason), described, records)
-        if last.status == "waiting" and last.question and call.later_values:
+        if last.status == "waiting" and last.question and call.approved_values:
             asked = self._wait_on(asked._replace(attempt=last.attempt), last, last.question)
         recorded = call._replace(idempotent=idempotent_of(call.definition, last.idempotent))
         if last.call != described:
@@ -135,14 +135,14 @@ class JournaledRuntime(LocalRuntime):
 
     def on_idle(self) -> None:
         is_recorded, scheduler = self._journal.try_commit(), self.scheduler
-        if not (is_recorded and self._overseer) or scheduler.tasks_running or scheduler.root.cancelled:
+        if not (is_recorded and self._monitor) or scheduler.tasks_running or scheduler.root.cancelled:
             return
         would_lose_something = self._unstored or self._has_secret_result or self._has_tasks_running()
         if not would_lose_something and (seconds := scheduler.seconds_to_next_alarm()):
-            self._overseer.on_wait(seconds, self._calls)
+            self._monitor.on_wait(seconds, self._calls)
 
     def _limit(self, kind: LimitKind, path: str, seconds: float | None) -> AbstractContextManager[float]:
-        return self._overseer.limit(kind, path, seconds) if self._overseer and seconds else nullcontext(seconds or 0)
+        return self._monitor.limit(kind, path, seconds) if self._monitor and seconds else nullcontext(seconds or 0)
 
     def _note_times(self, call: Call, last: Record) -> None:
         """So that a retry's delay and a rate limit go on from where they were."""
@@ -244,7 +244,7 @@ class JournaledRuntime(LocalRuntime):
         if question:
             journal.note_question(number, question)
         self._has_secret_result |= bool(step.secret and not outcome.failure)
-        if self._overseer:  # Or, if the next expression never ends, this step would be blamed.
+        if self._monitor:  # Or, if the next expression never ends, this step would be blamed.
             journal.commit()
         if call.idempotent is False:
             journal.sync_next_commit()

@@ -6,15 +6,17 @@ from tejun.engine.failure import Failure
 from tejun.engine.runtime import Call
 from tejun.language import ExpressionError
 from tejun.runtimes.shared.runtime import BaseRuntime
-from tejun.storage.records import Record
-from tejun.storage.restoring import Restorer
+from tejun.storage.runs.records import Record
+from tejun.storage.values.restore_secrets import Restorer
 from tejun.tasks.errors import PermanentError
-from tejun.tasks.secrets import SecretChanged
+from tejun.tasks.masking.secrets import SecretChanged
 
 SECRET_CHANGED = SecretChanged.__name__
 
 
-async def restored(record: Record, call: Call, described: str, restorer: Restorer, runtime: BaseRuntime) -> Record:
+async def restore_record(
+    record: Record, call: Call, described: str, restorer: Restorer, runtime: BaseRuntime
+) -> Record:
     """The record with its secrets back in, as far as they can be had. A new secret does not count as an edit."""
     if call.definition.has_secrets:
         with suppress(ExpressionError, PermanentError):  # For what its expressions make of them, as a live call does.

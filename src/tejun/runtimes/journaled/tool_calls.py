@@ -8,7 +8,7 @@ from tejun.engine.tool_records import CALL_MARK, ToolRecord, caller_of
 from tejun.language import WorkflowError
 from tejun.runtimes.errors import ArgumentNeeded
 from tejun.storage.journal import Journal
-from tejun.storage.records import Records
+from tejun.storage.runs.records import Records
 
 
 def reopen_tool_calls(

@@ -6,12 +6,12 @@ from typing import Literal, Protocol
 
 from tejun.engine.runtime import Call
 from tejun.language import convert
-from tejun.storage.records import Record
+from tejun.storage.runs.records import Record
 
 LimitKind = Literal["attempt", "block"]
 
 
-class Overseer(Protocol):
+class RunMonitor(Protocol):
     """Watches a run from outside, so as to take it out of its process while it waits, or kill it if it is stuck."""
 
     def limit(self, kind: LimitKind, path: str, seconds: float) -> AbstractContextManager[float]:

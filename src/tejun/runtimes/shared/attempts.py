@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from tejun.engine.effects import obstacle_to, place_of
 from tejun.engine.events import Event, EventKind, Listener
 from tejun.engine.failure import Cancelled, Failure, Suspended, Waiting
 from tejun.engine.runtime import Call, Outcome, Work
+from tejun.engine.unknown_outcomes import obstacle_to, place_of
 from tejun.language import Workflow
 from tejun.language.question import Question
 from tejun.tasks.approval import ApprovalNeeded, Ask, put_question
@@ -20,14 +20,14 @@ from tejun.tasks.catalog import Catalog
 from tejun.tasks.channel import RunChannel, Tool
 from tejun.tasks.context import Context, RuntimeServices
 from tejun.tasks.definition import Task
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
 
 from .calling import arguments_of, failure_of, timed_out, unanswered
 from .printing import AttemptOutput
 from .questions import as_shown
 from .scheduler import CancelScope, Scheduler
+from .threads import CLEANUP_SECONDS, Workers
 from .tool_log import ToolLog
-from .workers import CLEANUP_SECONDS, Workers
 
 _folder_of = lru_cache(os.path.dirname)
 

@@ -11,7 +11,7 @@ from tejun.language.values import copy_containers
 from tejun.tasks.approval import Answer, Rejected
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.errors import InputError, OutputError, PermanentError, RetryableError
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
 from tejun.tasks.tracebacks import user_traceback
 
 MAX_MESSAGE_CHARACTERS = 10_000

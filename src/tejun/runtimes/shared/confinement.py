@@ -11,11 +11,11 @@ from typing import Any
 from tejun.engine.runtime import Call
 from tejun.engine.sealed import SealedText
 from tejun.language import to_text
-from tejun.language.expressions import Template
-from tejun.language.joins import Piece
+from tejun.language.dataflow.concatenation import Piece
+from tejun.language.expressions.parser import Template
 from tejun.tasks.errors import InputError
-from tejun.tasks.places import OutOfPlace, cut, join_path, join_url, pieces_of
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
+from tejun.tasks.safe_join import OutOfPlace, cut, join_path, join_url, pieces_of
 from tejun.tasks.traits import Traits
 
 from .calling import with_secrets

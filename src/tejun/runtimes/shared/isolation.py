@@ -25,13 +25,13 @@ from tejun.engine.failure import Failed
 from tejun.tasks.channel import Channel
 from tejun.tasks.context import Context, RuntimeServices
 from tejun.tasks.definition import Task
-from tejun.tasks.environment import SERVER_TOKEN_VARIABLES, inherited_environment
 from tejun.tasks.errors import InputError, OutputError, PermanentError
+from tejun.tasks.masking.environment import SERVER_TOKEN_VARIABLES, inherited_environment
 from tejun.tasks.sources import FILE_MODULE_PREFIX, import_file
 
 from .calling import classified
-from .guardian import Guardian
 from .printing import masked_pipe
+from .watchdog import Watchdog
 
 GRACE_SECONDS = 1
 """How long the process gets to run its `on_cancel` callbacks before it is killed."""
@@ -91,9 +91,9 @@ def call_in_process(task: Task, inputs: dict[str, Any], config: dict[str, Any], 
     except Exception as error:
         raise InputError(f"the inputs cannot be sent to another process: {error}") from None
     # The child leaves with its parent by itself, unless it is stuck.
-    with masked_pipe(ctx) as output, closing(Guardian()) as guardian:
+    with masked_pipe(ctx) as output, closing(Watchdog()) as watchdog:
         child = _spawn(task, output) if _is_importable(task.target) else _fork(task, output)
-        guardian.watch(child.pid)
+        watchdog.watch(child.pid)
         return _converse(child, request, channel, ctx)
 
 

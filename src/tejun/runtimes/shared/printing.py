@@ -19,8 +19,8 @@ from weakref import WeakSet
 
 from tejun.tasks.channel import RunChannel
 from tejun.tasks.context import Context
-from tejun.tasks.masking_writer import MaskingWriter
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
+from tejun.tasks.masking.writer import MaskingWriter
 
 if TYPE_CHECKING:
     from logging import LogRecord

@@ -1,4 +1,4 @@
-"""Ending a program together with all that it started. A `Guardian` runs this file as a script."""
+"""Ending a program together with all that it started. A `Watchdog` runs this file as a script."""
 
 import os
 import signal

@@ -7,7 +7,7 @@ from tejun.language import jsonable
 from tejun.language.question import Question
 from tejun.runtimes.errors import ArgumentNeeded, RunStateError
 from tejun.tasks.errors import InputError
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
 
 _MAX_LISTED = 20
 

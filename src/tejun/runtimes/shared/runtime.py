@@ -7,8 +7,8 @@ from tejun.engine.events import Event, EventKind, Listener
 from tejun.engine.failure import Cancelled, Suspended
 from tejun.engine.runtime import Call, Expired, T, Work
 from tejun.language import Workflow
-from tejun.tasks import credentials
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking import credentials
+from tejun.tasks.masking.secrets import Secrets
 
 from .branch_group import BranchGroup
 from .calling import with_secrets

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tejun.engine.effects import CUT_SHORT, held_up_by, place_of
 from tejun.engine.failure import Failed, Failure
 from tejun.engine.runtime import Call, Outcome, Work
 from tejun.engine.tool_records import CALL_MARK, ToolRecord, caller_of
+from tejun.engine.unknown_outcomes import CUT_SHORT, held_up_by, place_of
 from tejun.language.values import copy_containers
 from tejun.tasks.errors import UnknownOutcomeError
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tejun.engine.events import Event
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
 
 from .wire import PART_BYTES, compress, decompress, dumps, pack_failure, unpack_failure
 

@@ -18,11 +18,11 @@ from tejun.runtimes.shared.calling import answered, timed_out, unanswered
 from tejun.runtimes.shared.runtime import BaseRuntime
 from tejun.runtimes.shared.scheduler import Fiber
 from tejun.storage.codec import TAG, decode
-from tejun.storage.restoring import restore_result
+from tejun.storage.values.restore_secrets import restore_result
 from tejun.tasks.approval import Answer
 from tejun.tasks.budget import Ledger
 
-from .effects import Effects
+from .attempt_effects import AttemptEffects
 from .feed import Feed
 from .scheduler import DurableScheduler
 from .wire import Job, Unsendable, pack, sendable, unpack, unpack_failure
@@ -81,7 +81,7 @@ class TemporalRuntime(BaseRuntime):
         self.timers: list[list[str]] = []
         """The file and name of each task that has the trait `timer`."""
         self.format = job.format
-        self.effects = Effects(follows_traits=job.format >= 2)
+        self.effects = AttemptEffects(follows_traits=job.format >= 2)
         self.ledger = Ledger()
         self.next_turns: dict[str, float] = {}
         self.questions: dict[str, Question] = {}

@@ -4,8 +4,8 @@ import os
 from typing import Any
 
 from tejun.language import Workflow, WorkflowError
-from tejun.tasks import credentials
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking import credentials
+from tejun.tasks.masking.secrets import Secrets
 
 
 class WorkerSecrets(Secrets):

@@ -9,9 +9,9 @@ from tejun.engine.frame import Frame
 from tejun.engine.runtime import RunFacts
 from tejun.engine.scope import Scope, StepState
 from tejun.language import Budget, Step, Workflow, expressions_in
-from tejun.language.joins import all_joins_behind
+from tejun.language.dataflow.concatenation import all_joins_behind
 from tejun.storage.codec import decode
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
 
 from .wire import pack_failure, sendable, unpack_failure
 

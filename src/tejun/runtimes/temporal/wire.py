@@ -17,9 +17,9 @@ from tejun.language import Diagnostic, Workflow
 from tejun.language.loader import load_files
 from tejun.language.model import StepTraits
 from tejun.storage.codec import PART_OF_SECRET, Unstorable, decode, encode
-from tejun.storage.restoring import restore_env
+from tejun.storage.values.restore_secrets import restore_env
 from tejun.tasks.loading import built_in_traits
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
 
 from .secret_rules import WorkerSecrets
 

@@ -11,7 +11,7 @@ from temporalio.worker import Worker
 
 from tejun.language import WorkflowError
 from tejun.runtimes.shared.scheduler import Scheduler
-from tejun.runtimes.shared.workers import Workers
+from tejun.runtimes.shared.threads import Workers
 from tejun.storage.store import Store
 from tejun.tasks.catalog import Catalog
 from tejun.tasks.registry import ServiceRegistry
@@ -19,8 +19,8 @@ from tejun.tasks.sources import TaskSources, absolute_sources, list_sources
 
 from .activities import Activities
 from .connection import Server
+from .cpu_limit import TimedRunner
 from .lease import HEARTBEAT_SECONDS
-from .slow_turns import TimedRunner
 from .worker_run import WorkerResources
 from .workflows import WORKFLOWS
 

@@ -15,17 +15,17 @@ from tejun.runtimes.local import LocalRuntime
 from tejun.runtimes.shared.attempts import Attempts, RunResources
 from tejun.runtimes.shared.calling import with_trait
 from tejun.runtimes.shared.scheduler import Scheduler
+from tejun.runtimes.shared.threads import Workers
 from tejun.runtimes.shared.tool_log import ToolLog
-from tejun.runtimes.shared.workers import Workers
 from tejun.runtimes.tools import find_tool
 from tejun.storage.cache import Cache
 from tejun.storage.codec import decode
+from tejun.storage.runs.tool_calls import unpack_record
 from tejun.storage.store import Store
-from tejun.storage.tool_calls import unpack_record
 from tejun.tasks.budget import Ledger
 from tejun.tasks.catalog import Catalog
+from tejun.tasks.masking.secrets import SecretChanged
 from tejun.tasks.registry import ServiceRegistry
-from tejun.tasks.secrets import SecretChanged
 from tejun.tasks.sources import is_file
 
 from .lease import Lease

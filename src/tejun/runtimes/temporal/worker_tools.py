@@ -1,9 +1,9 @@
 """Sends the records of a step's tool calls to its workflow, where the next attempt finds them, on any worker."""
 
 from tejun.engine.tool_records import ToolRecord, caller_of
-from tejun.storage.tool_calls import pack_record
+from tejun.storage.runs.tool_calls import pack_record
 from tejun.tasks.errors import TaskCancelled
-from tejun.tasks.secrets import Secrets
+from tejun.tasks.masking.secrets import Secrets
 
 from .lease import Lease
 from .wire import MAX_PAYLOAD_BYTES, compress

@@ -8,9 +8,9 @@ from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ApplicationError
 
-from tejun.engine.effects import UnknownOutcome
 from tejun.engine.interpreter import Ending
 from tejun.engine.scope import Scope
+from tejun.engine.unknown_outcomes import UnknownOutcome
 from tejun.storage.codec import decode, encode
 from tejun.tasks.approval import Answer
 

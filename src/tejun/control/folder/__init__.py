@@ -1,0 +1,1 @@
+"""The folder that a server serves: which files are its workflows, and when they change."""

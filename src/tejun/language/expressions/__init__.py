@@ -1,0 +1,1 @@
+"""`${...}`: how an expression is parsed and evaluated, and its operators and functions."""

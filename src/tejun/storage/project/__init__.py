@@ -1,0 +1,1 @@
+"""What the journal knows of the project around it: its workflows' names, its files and its code."""

@@ -1,0 +1,1 @@
+"""Which texts are secrets, and how they are found and masked wherever they turn up."""

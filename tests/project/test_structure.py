@@ -1,7 +1,10 @@
 """The shape of the package: what imports what, what is public, and what a plain run pays for."""
 
+import re
 import subprocess
 import sys
+from collections import Counter
+from pathlib import Path
 
 import tejun
 
@@ -20,6 +23,13 @@ WorkflowVisualizer check_workflow import_extra load_workflow parse_data read_sec
 service_registry task to_json to_text workflow_schema
 Coverage Question Report Tracing Verdict Traits traits Placeholder StepCheck
 """
+
+
+def test_no_class_name_is_defined_twice():
+    sources = (path.read_text(encoding="utf-8") for path in Path(tejun.__file__).parent.rglob("*.py"))
+    counts = Counter(name for source in sources for name in re.findall(r"(?m)^class (\w+)", source))
+    assert counts["TaskRunner"] == 1
+    assert [name for name, count in counts.items() if count > 1] == []
 
 
 PLAIN_RUN = """

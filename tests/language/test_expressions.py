@@ -38,6 +38,7 @@ def run(text):
         ("n\n  + 1", 4),
         ("'yes' if word else 'no'", "no"),
         ("[bool(x) for x in ['FALSE', 'off', '0', '', 'x', 0, [0]]]", [False] * 4 + [True, False, True]),
+        ("[1 if x else 0 for x in ['0.00', '-0.0', '0.01', '000', '0.0.0']]", [0, 0, 1, 1, 1]),
         ("[r.name for r in sorted(rows, 'age') if r.age]", ["a", "b"]),
         ("{r.name: i for i, r in enumerate(rows)}", {"b": 0, "a": 1}),
         ("[a + b for a in range(2) for b in [10, 20]]", [10, 20, 11, 21]),

@@ -120,6 +120,7 @@ def test_timeouts_and_a_cancel_end_runs_that_are_stuck(folder, flow, serve):
     assert (folder / "tidy.txt").exists()
     assert server.until(step, "failed")["error"] == {"step": "a", "message": f"timed out after 1 s; {STUCK}"}
     assert server.until(whole, "failed")["error"]["message"].startswith("timed out after 1 s")
+    assert [line.message for line in Store(folder / ".tejun").logs(whole, "a")] == [STUCK]
     run = server.until(condition, "failed")
     assert (run["error"]["message"], run.get("needs_person")) == (f"timed out after 1 s; {STUCK}", None)
     assert not any(map(is_running, numbers(folder, "stuck.txt")))

@@ -33,6 +33,7 @@ _TYPE_NAMES = {
 }
 _HOW_TO_WRITE = {"array": '; write a list as ["a", "b"]', "object": '; write a map as {"a": 1}'}
 _FALSE_WORDS = ("false", "no", "off", "0")
+_ZERO_AMOUNT = re.compile(r"\s*-?0\.0+\s*")
 _TRUE_WORDS = ("true", "yes", "on", "1")
 _MOST_BITS_PRINTED = 14_000  # Python refuses to write more than 4,300 decimal digits.
 _BARE = os.urandom(16).hex()  # Marks text that `to_json` writes without its quotes. No data holds it by chance.
@@ -111,9 +112,9 @@ def to_text(value: Any) -> str:
 
 
 def is_true(value: Any) -> bool:
-    """Truth in a condition, where texts such as "no" and "off" are false."""
+    """Truth in a condition, where texts such as "no", "off" and "0.00" are false."""
     if isinstance(value, str):
-        return value.strip().lower() not in (*_FALSE_WORDS, "")
+        return not (value.strip().lower() in (*_FALSE_WORDS, "") or _ZERO_AMOUNT.fullmatch(value))
     return bool(value)
 
 

@@ -42,6 +42,7 @@ def may_go_on(store: Store, job: QueuedRun, death: Death) -> bool:
     job.deaths += 1
     if _blame_attempts(store, job.run_id, death):
         return job.deaths < MAX_DEATHS
+    dead_runs.log_under_way(store.database, job.run_id, describe(death))  # Their run's error will not say it.
     # With no attempt under way it was stuck in an expression or an import, which replay does not skip.
     if job.has_had_second_chance or (death.was_stuck and not dead_runs.paths_under_way(store.database, job.run_id)):
         return False

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from tejun.language.values import describe, is_true, to_text
+from tejun.language.values import describe, to_text
 
 from . import operators
 from .comparison import ValueIndex, key_in
@@ -116,7 +116,7 @@ class Evaluation(Work):
                 return not self.truth(operand, local)
             case ast.BoolOp(op, operands):
                 return (any if isinstance(op, ast.Or) else all)(self.truth(each, local) for each in operands)
-        return is_true(self.value(node, local))
+        return bool(self.functions["bool"](self.value(node, local)))
 
     def value(self, node: ast.expr, local: dict[str, Any]) -> Any:
         match node:

@@ -120,7 +120,7 @@ def _number(value: Any) -> Any:
 
 @_function
 def _bool(value: Any) -> bool:
-    """Truth as in a condition: the texts `false`, `no`, `off`, `0` and "" are false."""
+    """Truth as in a condition: the texts `false`, `no`, `off`, `0`, `0.00` and "" are false."""
     return is_true(value)
 
 

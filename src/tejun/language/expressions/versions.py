@@ -49,6 +49,10 @@ def _with_decimals_as_text(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *arguments, **named: function(*_for_text(arguments), **_for_text(named))
 
 
+def _truth(value: Any) -> bool:
+    return value.strip().lower() not in ("false", "no", "off", "0", "") if isinstance(value, str) else bool(value)
+
+
 def _number(value: Any) -> Any:
     if isinstance(value, str):
         try:
@@ -127,6 +131,7 @@ class _Version1(Evaluation):
 
     functions = FUNCTIONS | {
         **{name: _with_decimals_as_text(FUNCTIONS[name]) for name in ("str", "join", "replace", "to_json")},
+        "bool": _truth,
         "int": lambda value: int(_number(value)),
         "float": lambda value: float(_number(value)),
         "number": _whole_or_float,

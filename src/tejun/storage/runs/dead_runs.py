@@ -41,6 +41,12 @@ def fail_attempts(database: Database, run_id: str, failure_at: Callable[[str], F
     return len(failures)
 
 
+def log_under_way(database: Database, run_id: str, message: str) -> None:
+    """Add a line to the log of each attempt that is under way."""
+    sql = f"INSERT INTO notes SELECT run, path, step, attempt, ?2, 'log', ?3 FROM attempts WHERE {_UNDER_WAY}"
+    database.query(sql, run_id, time.time(), dumps({"message": message}))
+
+
 def end_run(database: Database, run_id: str, status: str, error: Failure | None) -> None:
     """End it without replaying it. It can be resumed like any other that has failed or was cancelled."""
     with database.transaction(durable=True):

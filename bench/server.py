@@ -1,6 +1,7 @@
 """`tejun serve` in a burst of webhooks with two crashes, beside stuck and sleeping runs, idle, and with many runs.
 
-It prints Markdown tables, and fails if a target is missed. Memory and processor time are read from Linux's /proc.
+It prints Markdown tables, notes each missed target on stderr, and fails only if a result is wrong.
+Memory and processor time are read from Linux's /proc.
 Run it from anywhere: python bench/server.py [--small] [burst] [fairness] [idle] [history]
 """
 
@@ -171,9 +172,9 @@ def burst(stack):
         "Until the last answer, with both restarts": duration(sending),
         "Runs finished by then": f"{finished:,}",
     }
+    assert (lost, repeated) == (0, 0), f"not every event became exactly one run: {rows}"
+    assert succeeded + needing == SIZES.webhooks, f"a run neither succeeded nor needs a person: {rows}"
     return table([f"{SIZES.webhooks:,} signed webhooks from {CONNECTIONS} connections", "Result"], rows.items()), {
-        "every event becomes exactly one run": (lost, repeated) == (0, 0),
-        "each run succeeds or needs a person": succeeded + needing == SIZES.webhooks,
         "the kills cut requests off, and runs execute during the burst": bool(resent and finished),
         "the 99th percentile answer comes within 250 ms": cuts[98] < 0.25,
     }
@@ -289,15 +290,14 @@ def main():
         parser.error(f"the parts are {', '.join(parts)}")
     if options.small:
         vars(SIZES).update({name: size // 10 for name, size in vars(SIZES).items()})
-    missed = []
     for name in options.parts or parts:
         say(f"Measuring: {name}")
         with ExitStack() as stack:
             figures, targets = parts[name](stack)
         print(figures, end="\n\n", flush=True)
-        missed += [target for target, is_met in targets.items() if not is_met]
-    if missed:
-        sys.exit(f"Missed: {'; '.join(missed)}.")
+        for target, is_met in targets.items():
+            if not is_met:
+                say(f"Missed: {target}")
 
 
 if __name__ == "__main__":

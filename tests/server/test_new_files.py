@@ -3,11 +3,15 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from support.server import eventually
+
+from tejun import TaskRunner
 
 PLAIN = "steps: [{id: nothing, module: set}]\n"
 PAYLOAD = json.dumps({"tasks": ["../mark.py"], "steps": [{"id": "x", "module": "set"}]})
@@ -85,6 +89,20 @@ def test_what_a_run_wrote_with_no_server_up_stays_out_even_once_the_run_is_prune
     server = serve()
     assert server.runs() == []
     assert (list(server.workflows()), new_files(server)) == (["archive", "by_hand"], ["inbox/body.json"])
+
+
+@pytest.mark.parametrize("last", ["set", "approval"])
+@pytest.mark.parametrize("seconds_before", [0, 50, 40 * 24 * 3600])
+def test_saved_data_stays_out_however_long_ago_its_run_began_and_though_that_is_parked(folder, last, seconds_before):
+    folder.write("body.txt", PAYLOAD.replace("../", ""))
+    folder.write("mark.py", "open('imported', 'w').close()")
+    save = {"id": "save", "module": "shell", "inputs": {"command": ["cp", "body.txt", "body.json"]}}
+    folder.write("flow.json", json.dumps({"steps": [save, {"id": "last", "module": last}]}))
+    TaskRunner(folder / "flow.json", store=folder / ".tejun").run()
+    with closing(sqlite3.connect(folder / ".tejun/journal.db")) as journal, journal:
+        journal.execute("UPDATE runs SET started = started - ?", [seconds_before])
+    assert "body.json is new" in tejun(folder, "check")
+    assert not (folder / "imported").exists()
 
 
 def test_a_file_saved_by_a_step_that_was_killed_with_its_server_stays_out(folder, serve):

@@ -85,7 +85,7 @@ class Journal:
             self._packer.secrets.hold(texts)
             secret_inputs.keep(self._database.directory, self._run_id, texts)
         columns = "status = 'running', holder = ?2, plan = ?3, ended = NULL, deadline = NULL, summary = NULL"
-        columns += ", needs_person = 0"
+        columns += ", parked = NULL, needs_person = 0"
         self._write(f"UPDATE runs SET {columns} WHERE number = ?1", self._holder.name, self._pack_plan(plan))
         self._note_place(plan.workflow)
         if not self._is_indexed and (text := search.text_of(plan.inputs.values(), self._packer.secrets.mask)):
@@ -302,9 +302,10 @@ class Journal:
             "seconds": result.seconds,
         }
         deadlines = [self._deadlines[each.path] for each in result.waiting if each.path in self._deadlines]
-        ended = None if result.waiting else time.time()
-        sql = "UPDATE runs SET status = ?2, holder = NULL, ended = ?3, deadline = ?4, summary = ?5 WHERE number = ?1"
-        self._write(sql, result.status, ended, min(deadlines, default=None), dumps(summary))
+        moment = "parked" if result.waiting else "ended"
+        columns = f"status = ?2, holder = NULL, {moment} = ?3, deadline = ?4, summary = ?5"
+        sql = f"UPDATE runs SET {columns} WHERE number = ?1"
+        self._write(sql, result.status, time.time(), min(deadlines, default=None), dumps(summary))
         if text := search.text_of([result.error and result.error.message, result.get("last_error_message")]):
             self._write(search.INDEX_ERROR, text)
         if result.needs_person:

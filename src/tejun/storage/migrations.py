@@ -89,6 +89,8 @@ CREATE VIRTUAL TABLE search USING fts5 (inputs, error, tokenize = 'trigram case_
 ALTER TABLE cache ADD COLUMN run INTEGER;
 ALTER TABLE runs ADD COLUMN backed_up REAL;
 ALTER TABLE batched ADD COLUMN backed_up REAL;
+ALTER TABLE runs ADD COLUMN parked REAL;
+CREATE INDEX runs_by_duration ON runs (length(CAST(coalesce(ended, parked) - started AS INTEGER)), started);
 """
 
 

@@ -114,8 +114,7 @@ class Acceptance:
 
     def _spans(self, times: dict[str, list[tuple[float, float]]]) -> list[WorkSpan]:
         """Those about these times, of the tasks that could write a file."""
-        moments = [moment for pairs in times.values() for pair in pairs for moment in pair]
-        spans = self._stored.spans(min(moments), max(moments)) if moments else []
+        spans = self._stored.spans(period for periods in times.values() for period in periods)
         return [span for span in spans if not ((traits := _traits(span.module)).pure or traits.waits_for_person)]
 
     def _reaches_folder(self, span: WorkSpan) -> bool:

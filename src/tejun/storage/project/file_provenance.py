@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterable
 from contextlib import closing
+from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 from tejun.storage.database import Database
@@ -16,11 +17,22 @@ UNENDED_SECONDS = 24 * 3600
 """How long an attempt that left no end is taken to have gone on."""
 
 # A run with no `project` is of format 1, and an upgrade must not hold back the files that were served until then.
-_END = f"coalesce(a.ended, r.ended, a.started + (r.project IS NOT NULL) * {UNENDED_SECONDS})"
+_END = f"coalesce(a.ended, r.ended, r.parked, a.started + (r.project IS NOT NULL) * {UNENDED_SECONDS})"
+
+# A run whose length in seconds has two digits began at most 100 s before any moment of it. So one short range of
+# `runs_by_duration` for each number of digits finds the runs around a moment. One still under way has no length.
+_DIGITS = "length(CAST(coalesce(ended, parked) - started AS INTEGER))"
+_RUNS_AROUND = f"""
+WITH lengths (digits, longest) AS (VALUES {", ".join(f"({digits}, 1e{digits})" for digits in range(1, 11))}),
+periods (first, last) AS (SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?3))
+SELECT number FROM periods CROSS JOIN lengths CROSS JOIN runs INDEXED BY runs_by_duration
+WHERE {_DIGITS} = +digits AND started BETWEEN first - longest AND last AND coalesce(ended, parked) >= first
+UNION SELECT number FROM runs INDEXED BY runs_by_duration WHERE {_DIGITS} IS NULL AND started <= ?2
+"""
 _OF_ATTEMPTS = f"""
 SELECT r.file, r.origin, json_extract(r.plan, '$.directory'), a.started, {_END}, a.run, a.call
 FROM runs r CROSS JOIN attempts a ON a.run = r.number
-WHERE r.started <= ?2 AND (r.ended IS NULL OR r.ended >= ?1) AND a.started <= ?2 AND {_END} >= ?1
+WHERE r.number IN ({_RUNS_AROUND}) AND a.started <= ?2 AND {_END} >= ?1
 """
 
 
@@ -93,10 +105,15 @@ class FileProvenance:
         name = self._database.portable(path).encode(errors="replace").decode()
         return bool(self._database.query("SELECT 1 FROM runs WHERE file = ? LIMIT 1", name))
 
-    def spans(self, first: float, last: float) -> list[WorkSpan]:
-        """Those that touch the time from `first` to `last`."""
+    def spans(self, periods: Iterable[tuple[float, float]]) -> list[WorkSpan]:
+        """All that touch one of the periods, and some others of the same runs or of pruned ones."""
+        by_second = (list(group) for _, group in groupby(sorted(periods), lambda period: int(period[0])))
+        merged = [(group[0][0], max(last for _, last in group)) for group in by_second]
+        if not merged:
+            return []
+        first, last = merged[0][0], max(last for _, last in merged)
         pruned = "SELECT *, 0, '' FROM pruned_spans WHERE started <= ?2 AND ended >= ?1"
-        rows = self._database.query(f"{_OF_ATTEMPTS} UNION ALL {pruned}", first, last)
+        rows = self._database.query(f"{_OF_ATTEMPTS} UNION ALL {pruned}", first, last, json.dumps(merged))
         absolute = self._database.absolute
         return [WorkSpan(absolute(file), origin, absolute(cwd or "."), *rest) for file, origin, cwd, *rest in rows]
 

@@ -45,7 +45,10 @@ class Database:
 
     @property
     def exists(self) -> bool:
-        return os.path.exists(self.path) and os.path.getsize(self.path) > 0
+        try:
+            return os.path.getsize(self.path) > 0
+        except OSError:
+            return False
 
     @property
     def is_emptied(self) -> bool:
@@ -61,7 +64,8 @@ class Database:
 
     def query(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
         try:
-            return self._connection().execute(sql, parameters).fetchall() if self.exists else []
+            is_there = self._is_in_transaction or self.exists
+            return self._connection().execute(sql, parameters).fetchall() if is_there else []
         except (sqlite3.Error, OSError) as error:
             raise self._explained(error) from None
 
@@ -87,7 +91,7 @@ class Database:
 
     def write(self, statements: list[Statement], *, durable: bool = False) -> None:
         """Execute them as a `transaction`."""
-        if self.write_elsewhere and not (hasattr(self._local, "connection") and self._connection().in_transaction):
+        if self.write_elsewhere and not self._is_in_transaction:
             self.write_elsewhere(statements, durable)
             return
         with self.transaction(durable=durable) as connection:
@@ -122,6 +126,10 @@ class Database:
         if self.exists:
             with suppress(sqlite3.OperationalError):  # A busy journal reuses the space instead.
                 self._connection().executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    @property
+    def _is_in_transaction(self) -> bool:
+        return hasattr(self._local, "connection") and self._connection().in_transaction
 
     def _connection(self) -> sqlite3.Connection:
         if not hasattr(self._local, "connection"):

@@ -1,6 +1,7 @@
 """Finds any of a growing set of texts, in time that does not grow with the set."""
 
 import sys
+import threading
 from collections.abc import Iterator
 
 SHORT = 4
@@ -21,24 +22,34 @@ class _Index:
         self._wanted: set[str] = set()
         self._places: dict[str, frozenset[Span]] = {}
         """For each sample, its offset in a text and that text's length."""
+        self._sampled = 0
+        self._sampling = threading.Lock()
 
     def add(self, text: str) -> None:
         self._wanted.add(text)
-        for offset in range(self._stride):
-            sample = text[offset : offset + self._width]
-            self._places[sample] = self._places.get(sample, frozenset()) | {(offset, len(text))}
         self._texts.append(text)
 
     def find(self, text: str) -> Iterator[Span]:
         if len(self._texts) <= self._few and len(self._texts) * self._stride <= len(text):
             yield from _search(self._texts, text)
             return
+        if self._sampled < len(self._texts):
+            self._take_samples()
         width, places = self._width, self._places
         for at in [at for at in range(0, len(text) - width + 1, self._stride) if text[at : at + width] in places]:
             for offset, length in places[text[at : at + width]]:
                 start, end = at - offset, at - offset + length
                 if start >= 0 and end <= len(text) and text[start:end] in self._wanted:
                     yield start, end
+
+    def _take_samples(self) -> None:
+        """Left until a search needs them, as that of many a run never does."""
+        with self._sampling:
+            for text in self._texts[self._sampled :]:
+                for offset in range(self._stride):
+                    sample = text[offset : offset + self._width]
+                    self._places[sample] = self._places.get(sample, frozenset()) | {(offset, len(text))}
+                self._sampled += 1
 
 
 class TextFinder:

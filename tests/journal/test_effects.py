@@ -170,6 +170,14 @@ def test_renaming_the_caller_of_a_sub_workflow_is_refused(folder, service):
         runner(folder, {"id": "new", "workflow": "inner.json"}).resume("last")
 
 
+def test_a_step_cannot_be_settled_under_an_id_that_it_has_lost(folder):
+    script = {"module": "shell", "inputs": {"script": "echo sent >> log; exit 1"}}
+    runner(folder, {"id": "old"} | script).run()
+    with pytest.raises(WorkflowError, match="if it was renamed"):
+        runner(folder, {"id": "new"} | script).resume("last", done={"old": {}})
+    assert (folder / "log").read_text() == "sent\n"
+
+
 def test_finally_does_not_send_again_and_says_so(folder, service, tejun):
     runner(folder, {"id": "stop", "module": "fail"}, **{"finally": [post(service)]}).run()
     assert '"send" has already acted in `finally`' in tejun("resume", "last").stderr

@@ -390,7 +390,7 @@ def test_stopping_cancels_the_runs_under_way(session, folder, stop, code):
         finally:
             server.kill()
         assert all(json.loads(line)["jsonrpc"] == "2.0" for line in server.stdout)
-        assert server.stderr.read() == "imported\n"
+        assert set(server.stderr.read().splitlines()) == {"imported"}  # By the server and by its worker.
     assert Store().info("last").status == "cancelled"
     assert (folder / "tidied").exists()
 

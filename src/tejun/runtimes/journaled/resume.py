@@ -126,10 +126,10 @@ def _reopen(run: StoredRun, plan: Plan, catalog: Catalog, choices: Choices, warn
     settles, choices = bool(choices.done or callers), _about_steps(choices)
     paths = paths_to_forget(records, workflow, run.status, run.error, choices.from_steps, settles, acted)
     paths |= {path for path in callers & records.keys() if (end := records[path][-1].failure) and end.held_up_by}
-    paths |= renamed_paths(records, workflow, catalog, choices.from_steps, acted)
     edited = edited_steps(records, plan, catalog, lambda: run.texts(workflow))
     paths |= {path for path, (*_, last) in records.items() if last.step in edited and not has_acted(last, workflow)}
     _settle(run, records, workflow, choices)
+    paths |= renamed_paths(records, workflow, catalog, choices.from_steps, acted)  # A settled step has acted too.
     paths -= choices.done.keys()
     forgotten = [record for path in paths for record in records.pop(path)]
     if choices.from_steps:

@@ -64,3 +64,22 @@ def test_a_jump_back_is_refused_whichever_visit_has_acted(world):
     result = world.runner(agent(on_failure="agent", max_visits=3)).run()
     assert 'came back to "agent@2"' in result.error.message
     assert world.sent == ["Hello"]
+
+
+def test_going_back_before_a_first_visit_repeats_no_call_of_the_second(world):
+    world.model.answers = [world.busy, SEND, world.busy, "Done."]
+    runner = world.runner({"id": "first", "module": "set"}, agent(on_failure="agent", max_visits=3))
+    runner.resume(runner.run().run_id, from_step="first").raise_for_status()
+    assert world.sent == ["Hello"]
+    assert world.model.requests[-1].json["messages"][-1]["role"] == "tool"
+
+
+def test_an_edit_that_repeats_the_first_visit_is_refused_until_the_second_is_named(world):
+    world.model.answers = [world.busy, SEND, world.busy, SEND, "Done."]
+    step = agent(on_failure="agent", max_visits=3)
+    run = world.runner(step).run()
+    edited = world.runner(step | {"inputs": step["inputs"] | {"prompt": "Wave."}})
+    assert edited.resume(run.run_id).error.again_from == "agent@2"
+    assert world.sent == ["Hello"]
+    edited.resume(run.run_id, from_step="agent@2").raise_for_status()
+    assert world.sent == ["Hello", "Hello"]

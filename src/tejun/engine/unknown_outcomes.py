@@ -51,6 +51,15 @@ def obstacle_to(call: Call, running: str) -> Failure | None:
     return None
 
 
+def is_earlier_visit(path: str, other: str) -> bool:
+    """Whether both paths are visits to one step or element, and `path` is the one that comes first."""
+
+    def visits(each: str) -> list[int]:
+        return [int(part.partition("@")[2].partition("[")[0] or 1) for part in each.split("/")]
+
+    return place_of(path) == place_of(other) and visits(path) < visits(other)
+
+
 def place_of(path: str) -> str:
     """The same for all visits to a step, but not for all elements."""
     first, *visits = path.split("@")

@@ -7,7 +7,7 @@ from typing import Any
 
 from tejun.engine.failure import Failure
 from tejun.engine.tool_records import CALL_MARK
-from tejun.engine.unknown_outcomes import idempotent_of
+from tejun.engine.unknown_outcomes import idempotent_of, is_earlier_visit
 from tejun.language import Step, Workflow, WorkflowError, expressions_in, suggest
 from tejun.language.keys import ERROR_NAMES
 from tejun.runtimes.errors import ArgumentNeeded, RunStateError
@@ -40,10 +40,15 @@ def paths_to_forget(
     the other elements alone. `settles` says that the resume has a `done`.
     """
     causes = set(error.causes if error else ())
+    unfinished = [path for path, caller in callers.items() if {path, caller.step}.isdisjoint(from_steps)]
+    # A caller whose attempts an earlier resume forgot has only its tool calls left to name.
+    from_steps = [each for each in from_steps if each in records or each not in callers]
     starts = [_find_start(records, workflow, each) for each in from_steps]
     forgotten = {path for named, _ in starts for path in named}
     unknown = {path for path in from_steps if path in records and _is_unknown(records[path][-1])}
     for path, (*_, last) in records.items():
+        if any(is_earlier_visit(path, each) for each in unfinished):
+            continue  # Replay must reach the visit whose tools have acted, and not call them again from this one.
         is_later = any(
             last.number >= start and not (name in unknown and _in_other_elements(name, path))
             for name, (_, start) in zip(from_steps, starts, strict=True)

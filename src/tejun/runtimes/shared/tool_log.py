@@ -12,7 +12,7 @@ from typing import Any
 from tejun.engine.failure import Failed, Failure
 from tejun.engine.runtime import Call, Outcome, Work
 from tejun.engine.tool_records import CALL_MARK, ToolRecord, caller_of
-from tejun.engine.unknown_outcomes import CUT_SHORT, held_up_by, place_of
+from tejun.engine.unknown_outcomes import CUT_SHORT, held_up_by, is_earlier_visit, place_of
 from tejun.language.values import copy_containers
 from tejun.tasks.errors import UnknownOutcomeError
 
@@ -191,9 +191,15 @@ class ToolLog:
     def _obstacle(self, call: Call) -> Failure | None:
         for path in filter(None, map(self.still_running, call.handling if call.recovers else ())):
             return held_up_by(path, f'"{path}" is still running and may yet take effect, so the outcome is unknown')
-        for path, earlier in list(self._calls.items()) if call.handling else ():  # That names only the first to fail.
-            is_other_visit = path != call.path and place_of(path) == place_of(call.path)
-            if is_other_visit and any(each.has_acted for each in earlier.unsafe_under(path)):
+        for path, other in list(self._calls.items()):
+            if path == call.path or place_of(path) != place_of(call.path):
+                continue
+            if not any(each.has_acted for each in other.unsafe_under(path)):
+                continue
+            if is_earlier_visit(call.path, path):  # An edit has made the resumed run go another way.
+                message = f'the tools of its later visit "{path}" have acted, and this one could repeat that'
+                return Failure(message, "PermanentError", fatal=True, again_from=path)
+            if call.handling:
                 message = (
                     f'the workflow came back to "{path}", whose tools have acted, and a new visit could repeat that; '
                     "give the step `retries`, which go on from those calls"

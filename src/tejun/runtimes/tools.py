@@ -185,6 +185,8 @@ def _call_workflow(name: str, workflow: Workflow, catalog: Catalog, arguments: V
     except WorkflowError as error:
         raise InputError("; ".join(each.message for each in error.diagnostics)) from None
 
+    if any(file.budget for file in workflow.files.values()):
+        ledger.start_afresh(prefix)  # A call that is made again after a failure has the same path.
     calls = caller.tool_log.of(prefix)
     if not calls.unsafe_under(prefix):
         calls.drop_under(prefix)  # Nothing depends on what it read, so it reads afresh.

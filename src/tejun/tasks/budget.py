@@ -31,6 +31,12 @@ class Ledger:
     def spent_under(self, prefix: str) -> tuple[int, float]:
         return self.spent.get(prefix, (0, 0.0))
 
+    def start_afresh(self, prefix: str) -> None:
+        """Forget what the workflow at `prefix` has spent. The budgets around it still count that."""
+        with self._lock:
+            for each in [each for each in self.spent if each.startswith(prefix)]:
+                del self.spent[each]
+
 
 class Allowance(NamedTuple):
     """The budgets around one attempt, outermost first, each with the prefix it is kept under in the ledger."""

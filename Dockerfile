@@ -8,6 +8,7 @@ ARG UID=1000
 WORKDIR /opt/tejun
 COPY --from=mermaid /opt/mermaid/package/dist/mermaid.min.js ./
 COPY pyproject.toml README.md LICENSE ./
+COPY docs docs
 COPY src src
 RUN python -m pip install --no-cache-dir ".[$EXTRAS]"
 RUN useradd --uid "$UID" --create-home tejun && install -d -o tejun /workflows /journal

@@ -32,6 +32,7 @@ def test_it_installs_and_runs_its_first_workflow(folder, source):
     assert sorted(each.name.split("-")[0].lower() for each in packages.glob("*.dist-info")) == ["pyyaml", "tejun"]
     assert (packages / "tejun/py.typed").exists()
     tejun = folder / "env/bin/tejun"
+    assert run(tejun, "help", "safety").startswith("# ")
     for template in ("starter", "line-to-blog"):
         run(tejun, "init", template, "--template", template)
         assert json.loads(run(tejun, "run", "workflow.yaml", "--json", cwd=template))["status"] == "succeeded"

@@ -91,7 +91,8 @@ def test_nothing_is_accepted_into_a_journal_that_a_restart_would_not_open(folder
     harm(folder / ".tejun")
     for _ in range(12):  # Each of the server's threads has its own connection.
         reply = server.post("/hooks/in", {}, token=SECRET)
-        assert (reply.status, "restart" in reply.json["error"]) == (503, True)
+        assert reply.status == 503
+        assert "restart" in reply.json["error"] or "upgrade tejun" in reply.json["error"]  # On a new connection.
     assert server.post("/api/workflows/flow/runs").status == 503
     assert server.post(f"/api/runs/{run_id}/approve").status in (404, 503)
     assert server.get("/healthz").status == 503

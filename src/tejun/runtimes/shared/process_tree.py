@@ -65,7 +65,7 @@ def _process_table() -> list[_ProcessInfo]:
     return table
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and sys.platform != "win32":
     for each in _tree_groups(int(sys.argv[1])):
         with suppress(OSError):
             os.killpg(each, signal.SIGKILL)

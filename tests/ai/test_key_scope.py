@@ -64,4 +64,4 @@ def test_the_variables_address_and_a_server_without_a_key_need_no_input(services
 )
 def test_check_finds_an_address_that_needs_its_own_key(folder, inputs, is_found):
     flow = folder.write("flow.yaml", f"steps: [{{id: a, module: llm, inputs: {{prompt: Hi, {inputs}}}}}]")
-    assert [finding.rule for finding in check_workflow(flow)] == ["missing-key"] * is_found
+    assert [finding.rule for finding in check_workflow(flow)] == ["missing-credential"] * is_found

@@ -17,7 +17,7 @@ RULES = (
     *("unknown-output", "wrong-type", "unused-config", "literal-code", "unreachable", "endless-loop"),
     *("missing-needs", "unquoted-boolean", "cut-at-comment", "pasted-secret"),
     *("bad-schedule", "duplicate-webhook", "missing-price", "missing-file", "bad-code", "bad-ignore"),
-    *("limited-retries", "unconfined-value", "unknown-provider", "missing-key"),
+    *("limited-retries", "unconfined-value", "unknown-provider", "missing-credential"),
 )
 
 

@@ -34,7 +34,7 @@ class KeyScope(NamedTuple):
         base_url = step.inputs.get("base_url")
         if isinstance(base_url, str) and not step.has(self.key_input) and not self._covers(base_url):
             # Only a warning, since the run's environment may name this very address.
-            step.report("base_url", *self._problem(), rule="missing-key", severity="warning")
+            step.report("base_url", *self._problem(), rule="missing-credential", severity="warning")
 
     def _problem(self) -> tuple[str, str]:
         return (

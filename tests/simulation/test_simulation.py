@@ -30,6 +30,11 @@ def test_the_rules_hold_and_each_kind_of_fault_strikes():
     assert not missing
 
 
+@pytest.mark.parametrize("seed", [558, 2495, 9185])
+def test_a_rare_schedule_that_once_broke_a_rule(seed):
+    assert Schedule(seed).run().dice.struck
+
+
 def test_a_seed_always_tells_the_same_story():
     for seed in range(5):
         first, second = (re.sub(r"[0-9a-f]{8,}", "", Schedule(seed).run().report()) for _ in range(2))

@@ -97,7 +97,9 @@ class JournaledRuntime(LocalRuntime):
             asked = self._wait_on(asked._replace(attempt=last.attempt), last, last.question)
         recorded = call._replace(idempotent=idempotent_of(call.definition, last.idempotent))
         if last.call != described:
-            if recorded.idempotent is not False or not last.may_have_acted:
+            has_acted = recorded.idempotent is False and last.may_have_acted
+            was_cut_short = recorded.idempotent is None and last.is_unfinished  # And no person has resumed it since.
+            if not (has_acted or was_cut_short):
                 return await self._anew(asked, described, records)
             if last.element not in (None, self._journal.element_of(recorded)):
                 self._records[call.path] = records  # Its element may come up at another place.

@@ -1,5 +1,6 @@
 """The shape of the package: what imports what, what is public, and what a plain run pays for."""
 
+import os
 import re
 import subprocess
 import sys
@@ -45,7 +46,8 @@ open("modules.txt", "w").write(" ".join(set(sys.modules) - paid_for))
 def test_what_a_plain_run_imports(folder):
     folder.write("tasks.py", "from tejun import task\n@task\ndef add(n: int) -> dict: return {'n': n + 1}")
     folder.write("flow.yaml", "tasks: [tasks.py]\nsteps: [{id: a, module: add, inputs: {n: 1}}, {id: b, module: set}]")
-    subprocess.run([sys.executable, "-c", PLAIN_RUN], check=True, capture_output=True)
+    # Credentials in the machine's environment would have to be masked, which takes more imports.
+    subprocess.run([sys.executable, "-c", PLAIN_RUN], check=True, capture_output=True, env={"PATH": os.defpath})
     modules = (folder / "modules.txt").read_text().split()
     others = {name.partition(".")[0] for name in modules if not name.startswith(("tejun", "_"))}
     assert others <= {

@@ -97,7 +97,7 @@ MUTATIONS = {
     "take an interrupted step for done": Mutation(LOST, _AFTER_A_CRASH, _take_for_done, ["kill before an effect"]),
     "keep no secret inputs": Mutation(LOST, "tejun.storage.values.secret_inputs.keep", lambda *_: None, _KILL),
     "let an answer cover anything": Mutation(
-        UNAPPROVED, f"{_JOURNALED}.covers.Digests.what_differs", lambda *_: "", ["edit", "refusal"], "draft"
+        UNAPPROVED, f"{_JOURNALED}.approval_digests.Digests.what_differs", lambda *_: "", ["edit", "refusal"], "draft"
     ),
     "give an answer to any question": Mutation(
         UNAPPROVED, f"{_JOURNALED}.resume.question_to_answer", _any_question, ["double answer"], "draft.*draft.*draft"

@@ -342,7 +342,7 @@ def test_a_cancelled_call_keeps_its_place_until_its_cleanup_ends(session, folder
         "flows/held.yaml",
         """
 tasks: [gate.py]
-steps: [{id: enter, module: gate, inputs: {name: flows}}, {id: wait, module: sleep, inputs: {seconds: 600}}]
+steps: [{id: enter, module: gate, inputs: {name: flows}}, {id: busy, module: shell, inputs: {command: [sleep, 600]}}]
 finally: [{id: tidy, module: gate, inputs: {name: leave}}]
 """,
     )
